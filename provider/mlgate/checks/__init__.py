@@ -1,0 +1,7 @@
+"""Every built-in check, one to a file. A family's `__all__` is what makes a check known to policies."""
+
+from mlgate.checks.behaviour import *
+from mlgate.checks.data import *
+from mlgate.checks.fairness import *
+from mlgate.checks.monitoring import *
+from mlgate.checks.performance import *

@@ -1,0 +1,84 @@
+"""What every check has, whatever its stage."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from pydantic import Field
+
+from mlgate.judge import Kind
+from mlgate.measurements import Severity
+from mlgate.options import Options
+from mlgate.tables.conditions import Where
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Stage = Literal["data", "gate", "monitor"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """What the workflow must load for a check, so that it reads nothing else and can refuse at once."""
+
+    columns: tuple[str, ...] = ()
+    every_column: bool = False
+    labels: bool = False
+    train: bool = False
+    tables: tuple[str | Path, ...] = ()
+    """Other tables: by the name under which the caller gives them, or as a file beside the policy."""
+    documents: tuple[Path, ...] = ()
+    """Files to be read whole, such as a suite."""
+    models: tuple[str, ...] = ()
+    """Other models: a version of the policy's model, or an MLflow URI."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (*self.documents, *(table for table in self.tables if isinstance(table, Path)))
+
+
+class Check(Options):
+    """Options, a docstring and a `measure` method. A check does no I/O, decides no status and catches no errors."""
+
+    stage: ClassVar[Stage]
+    kind: ClassVar[Kind]
+
+    check: str
+    name: str | None = Field(None, description="Shown in findings. It replaces a shared check of the same name.")
+    severity: Severity = Field("block", description="Only `block` findings count towards the verdict.")
+    where: Where | None = Field(None, description="The rows that the check applies to.")
+
+    def needs(self) -> Needs:
+        """What this check reads, apart from the columns in `where`."""
+        return Needs()
+
+    @classmethod
+    def family(cls) -> str:
+        """The name that `only=` selects by: the folder of a built-in check, and `custom` for a user's own."""
+        return cls.__module__.split(".")[2] if cls.__module__.startswith("mlgate.checks.") else "custom"
+
+    @classmethod
+    def policy_name(cls) -> str:
+        """What a policy writes after `check:`."""
+        if cls.family() == "custom":
+            return f"{cls.__module__}.{cls.__qualname__}"
+        return str(cls.model_fields["check"].default)
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of what the check measures. Its name and severity play no part."""
+        options = self.model_dump(
+            mode="json", exclude_defaults=True, exclude={"name", "severity"}, context={"portable": True}
+        )
+        return hashlib.sha256(json.dumps([self.policy_name(), options], sort_keys=True).encode()).hexdigest()[:12]
+
+    def rng(self) -> np.random.Generator:
+        """Random draws of this check's own, so that adding a check changes no other figure."""
+        import numpy as np
+
+        return np.random.default_rng(int(self.identity, 16))

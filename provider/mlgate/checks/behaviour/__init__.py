@@ -1,0 +1,3 @@
+"""How the candidate responds when its inputs change."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Facts about a batch of rows."""
+
+__all__: list[str] = []

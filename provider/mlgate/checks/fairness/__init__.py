@@ -1,0 +1,3 @@
+"""Whom the candidate serves worse."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""What changed in production."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""How well the candidate predicts."""
+
+__all__: list[str] = []

@@ -1,0 +1,25 @@
+"""What can go wrong. Each message is a sentence that names the cause, and holds no row and no credential."""
+
+
+class MlgateError(Exception):
+    """The run could not be made. The command exits with 2."""
+
+
+class UsageError(MlgateError):
+    """The request itself is wrong, so trying again cannot help."""
+
+
+class PolicyError(UsageError):
+    """The policy cannot be read, or does not suit the request."""
+
+
+class DataError(UsageError):
+    """The data was reached, but is malformed or ambiguous."""
+
+
+class UnreachableError(MlgateError):
+    """A file or server could not be reached. Trying again may help."""
+
+
+class CheckError(Exception):
+    """One check cannot run. It becomes an `error` finding, and the other checks go on."""

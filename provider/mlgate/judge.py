@@ -1,0 +1,193 @@
+"""The one place where measurements become findings, and findings a verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from mlgate.measurements import (
+    Comparison,
+    Errored,
+    Guard,
+    Inconclusive,
+    Measurement,
+    Rule,
+    Search,
+    Severity,
+    Skipped,
+)
+from mlgate.phrases import figure
+
+Status = Literal["pass", "fail", "inconclusive", "error", "skipped"]
+Verdict = Literal["pass", "hold", "fail"]
+Kind = Literal["rule", "claim", "guard", "search"]
+
+
+class Finding(BaseModel):
+    """What one check found about one subject."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    check: str
+    subject: str | None = None
+    status: Status
+    severity: Severity = "block"
+    value: int | float | None = None
+    interval: tuple[float, float] | None = None
+    threshold: int | float | None = None
+    n: int | None = None
+    message: str
+    details: dict[str, Any] = Field(default_factory=dict)
+    kind: Kind | None = None
+    name: str | None = Field(None, description="The name that the policy gives the check.")
+    identity: str = Field("", description="A hash of the check's options, which tells it from others of its type.")
+
+    @field_validator("value", "interval", "threshold", "details", mode="before")
+    @classmethod
+    def _keep_to_strict_json(cls, given: Any) -> Any:
+        plain = _plain(given)
+        return None if isinstance(plain, list) and None in plain else plain
+
+    @property
+    def is_problem(self) -> bool:
+        return self.status in ("fail", "error")
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's values as Python's, and NaN and infinity as None."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value
+
+
+def judge(
+    measurement: Measurement, *, check: str, severity: Severity = "block", name: str | None = None, identity: str = ""
+) -> Finding:
+    """Decide a measurement's status by its kind."""
+    stated = {
+        "check": check,
+        "name": name,
+        "identity": identity,
+        "subject": measurement.subject,
+        "severity": measurement.severity or severity,
+        "message": measurement.message,
+        "details": measurement.details,
+    }
+    return Finding.model_validate(stated | _decide(measurement))
+
+
+def _decide(measured: Measurement) -> dict[str, Any]:
+    match measured:
+        case Rule(holds=holds, value=value, threshold=threshold, n=n):
+            return dict(kind="rule", status="pass" if holds else "fail", value=value, threshold=threshold, n=n)
+        case Comparison():
+            return _decide_comparison(measured)
+        case Search():
+            return _decide_search(measured)
+        case Inconclusive(value=value, n=n):
+            return dict(status="inconclusive", value=value, n=n)
+        case Skipped():
+            return dict(status="skipped")
+        case Errored():
+            return dict(status="error")
+    raise TypeError(f"A check must yield a kind of measurement, not {type(measured).__name__}.")
+
+
+def _decide_comparison(measured: Comparison) -> dict[str, Any]:
+    estimate, limit = measured.estimate, measured.limit
+    if not math.isfinite(estimate.value):
+        return dict(status="error", n=estimate.n, message=f"The {measured.quantity} is not defined on these rows.")
+
+    guard = measured if isinstance(measured, Guard) else None
+    kind = "guard" if guard and not guard.proof else "claim"
+    clears = limit.allows(estimate.value)
+    surely_clears = clears and limit.allows(estimate.low) and limit.allows(estimate.high)
+    surely_misses = not clears and (limit.is_under(estimate.high) or limit.is_over(estimate.low))
+
+    quantity = f"The {measured.quantity} of {figure(estimate.value)}"
+    span = f"({figure(estimate.low)} to {figure(estimate.high)})"
+    if guard and guard.too_few_rows and not surely_misses:
+        status, conclusion = "inconclusive", f"{quantity} {span} rests on too few rows to judge."
+    elif surely_clears:
+        status, conclusion = "pass", f"{quantity} {span} is {limit}, as required."
+    elif surely_misses or (kind == "claim" and not clears):
+        status, conclusion = "fail", f"{quantity} {span} should be {limit}."
+    elif kind == "guard" and clears:
+        status, conclusion = "pass", f"{quantity} is {limit}, though its interval {span} crosses that limit."
+    else:
+        doubt = "may be noise" if clears else f"should be {limit}, but may be noise"
+        status, conclusion = "inconclusive", f"{quantity} {doubt}; {_what_would_settle(measured)}."
+
+    decided = dict(
+        kind=kind,
+        status=status,
+        value=estimate.value,
+        interval=(estimate.low, estimate.high),
+        threshold=limit.nearest_bound(estimate.value),
+        n=estimate.n,
+        message=f"{measured.message} {conclusion}".strip(),
+    )
+    if status == "inconclusive" and guard and guard.doubt_only_warns:
+        decided["severity"] = "warn"
+    return decided
+
+
+def _what_would_settle(measured: Comparison) -> str:
+    """Assumes that the estimate stays put, and that its interval narrows with the square root of the rows."""
+    estimate = measured.estimate
+    bound = measured.limit.nearest_bound(estimate.value)
+    if bound is None or math.isclose(bound, estimate.value, abs_tol=1e-9):
+        return "it lies on the limit, so more rows may not settle it"
+    reach = estimate.value - estimate.low if bound < estimate.value else estimate.high - estimate.value
+    rows = estimate.n * max((reach / (bound - estimate.value)) ** 2, 1.1)
+    if not math.isfinite(rows):
+        return "there are too few rows to bound it"
+    return f"about {figure(float(f'{rows:.2g}'))} rows would settle it"
+
+
+def _decide_search(measured: Search) -> dict[str, Any]:
+    effect = measured.value if measured.effect is None else measured.effect
+    if math.isnan(effect) or math.isnan(measured.p_value):
+        message = f"{measured.subject or 'The effect'} cannot be measured on these rows."
+        return dict(status="error", n=measured.n, message=message)
+    found = measured.p_value < measured.level and not measured.limit.allows(effect)
+    return dict(
+        kind="search",
+        status="fail" if found else "pass",
+        value=measured.value,
+        interval=measured.interval,
+        threshold=measured.limit.nearest_bound(effect),
+        n=measured.n,
+        message=(found and measured.if_found) or measured.message,
+        details={**measured.details, "p_value": measured.p_value},
+    )
+
+
+def verdict(findings: Iterable[Finding]) -> Verdict:
+    """The verdict on a stage, from its blocking findings."""
+    return decide(findings)[0]
+
+
+def decide(findings: Iterable[Finding]) -> tuple[Verdict, list[Finding]]:
+    """The verdict, and the findings that stand in the way of a pass."""
+    blocking = [finding for finding in findings if finding.severity == "block"]
+    if problems := [finding for finding in blocking if finding.is_problem]:
+        return "fail", problems
+    if doubts := [finding for finding in blocking if finding.status == "inconclusive"]:
+        return "hold", doubts
+    skipped = [finding for finding in blocking if finding.status == "skipped"]
+    if skipped and len(skipped) == len(blocking):
+        return "hold", skipped
+    unopposed = [finding for finding in skipped if finding.check == "beats_champion"]
+    if unopposed and not any(finding.kind == "claim" and finding.status == "pass" for finding in blocking):
+        return "hold", unopposed
+    return "pass", []

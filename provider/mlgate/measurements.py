@@ -1,0 +1,138 @@
+"""What checks yield. A measurement states figures; only the judge turns it into a status."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from mlgate.phrases import figure
+
+Severity = Literal["block", "warn"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its two-sided interval, from `n` rows. An end that the rows cannot bound is infinite."""
+
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limit:
+    """The allowed values. `min` and `max` are inclusive; `above` and `below` are strict."""
+
+    min: float | None = None
+    max: float | None = None
+    above: float | None = None
+    below: float | None = None
+
+    def allows(self, value: float) -> bool:
+        return not (math.isnan(value) or self.is_under(value) or self.is_over(value))
+
+    def is_under(self, value: float) -> bool:
+        return _exceeds(self.min, value) or (self.above is not None and not _exceeds(value, self.above))
+
+    def is_over(self, value: float) -> bool:
+        return _exceeds(value, self.max) or (self.below is not None and not _exceeds(self.below, value))
+
+    def nearest_bound(self, value: float) -> float | None:
+        bounds = [bound for bound in (self.min, self.max, self.above, self.below) if bound is not None]
+        return min(bounds, key=lambda bound: abs(bound - value), default=None)
+
+    def __str__(self) -> str:
+        bounds = {"at least": self.min, "above": self.above, "at most": self.max, "below": self.below}
+        return " and ".join(f"{words} {figure(bound)}" for words, bound in bounds.items() if bound is not None)
+
+
+def _exceeds(value: float | None, other: float | None) -> bool:
+    # 0.24 / 0.3 is a hair under 0.8 in floating point, and must not miss `min: 0.8` for that.
+    return value is not None and other is not None and value > other and not math.isclose(value, other, rel_tol=1e-14)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`message` is a sentence for the person on call. `details` holds plain JSON values, and never a row."""
+
+    subject: str | None
+    message: str
+    _: KW_ONLY
+    details: Mapping[str, Any] = field(default_factory=dict)
+    severity: Severity | None = None
+    """In place of the check's own, as when a suite marks one expectation as a warning."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Measurement):
+    """A fact: it holds or it does not. The message is complete."""
+
+    holds: bool
+    value: float | None = None
+    threshold: float | None = None
+    n: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Measurement):
+    """An estimate against a limit. The message gives the figures, and the judge adds what follows from them."""
+
+    estimate: Estimate
+    limit: Limit
+    quantity: str
+    """What the estimate is, in the judge's sentence: "gain", "ratio", "recall"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim(Comparison):
+    """Merit to be shown: the whole interval must clear the limit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guard(Comparison):
+    """Harm to be kept out: it fails only when the whole interval misses the limit."""
+
+    proof: bool = False
+    """The policy says `require: proof`, which makes this a Claim."""
+    too_few_rows: bool = False
+    """It can fail, but it cannot pass."""
+    doubt_only_warns: bool = False
+    """If it is inconclusive, that is a warning."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Measurement):
+    """One place among many. It is a find when it is both significant and beyond the limit."""
+
+    value: float
+    p_value: float
+    level: float
+    """The p-value under which this is significant, after correction for all that was searched."""
+    limit: Limit
+    effect: float | None = None
+    """What the limit applies to, where that is not `value`: the drop, when the value is the metric."""
+    interval: tuple[float, float] | None = None
+    n: int | None = None
+    if_found: str | None = None
+    """The message for a find, where it differs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inconclusive(Measurement):
+    """There was too little to go on. The message says what would settle it."""
+
+    value: float | None = None
+    n: int | None = None
+
+
+@dataclass(frozen=True)
+class Skipped(Measurement):
+    """The check does not apply."""
+
+
+@dataclass(frozen=True)
+class Errored(Measurement):
+    """This subject could not be measured, though the check's other subjects may be."""

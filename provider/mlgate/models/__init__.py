@@ -1,0 +1,1 @@
+"""Any local model as labels and scores."""

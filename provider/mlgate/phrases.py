@@ -1,0 +1,43 @@
+"""The parts that messages are made of."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def figure(value: float) -> str:
+    """A number as a person would quote it: 7,043 or 19.25 or 0.846 or 0.00004."""
+    if abs(value) >= 1e15 or value != value:
+        return f"{value:.3g}"
+    if abs(value) >= 1000 or value == int(value):
+        return f"{round(value):,}"
+    if abs(value) >= 0.001:
+        return f"{value:.3f}".rstrip("0").rstrip(".")
+    return f"{value:.1g}" if abs(value) < 1e-6 else f"{float(f'{value:.2g}'):.7f}".rstrip("0")
+
+
+def percent(share: float) -> str:
+    """A share as 13% or 0.35%, never rounded to all or nothing."""
+    if 0.99 < share < 1:
+        return f"{min(share * 100, 99.99):.4g}%"
+    return f"{figure(float(f'{share * 100:.2g}')) if abs(share) < 0.1 else f'{share * 100:,.0f}'}%"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """A count with its noun: 1 row, 7,043 rows."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[object], *, most: int = 8, joiner: str = "and") -> str:
+    """Names in a sentence: a, b and c. A long list is cut short."""
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """A sentence saying that a name is not known, with the nearest one that is."""
+    folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=0)
+    hint = f"; the nearest is {folded[nearest[0]]!r}" if nearest else ""
+    return f"There is no {what} {name!r}{hint}."

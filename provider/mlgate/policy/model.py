@@ -1,0 +1,130 @@
+"""The rules for one model."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, cast
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializationInfo,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from mlgate.checks.base import Check, Stage
+from mlgate.errors import PolicyError
+from mlgate.options import Duration, Options, PolicyPath, Several, mistake, read_beside_policy
+from mlgate.phrases import listed, unknown
+from mlgate.policy.catalogue import STAGES, built_in_checks, parse_check
+from mlgate.roles import Roles
+from mlgate.tables.options import ReadOptions
+
+
+def _parse_entry(given: Any, info: ValidationInfo) -> Check:
+    return parse_check(given, cast(Stage, info.field_name), info.context)
+
+
+Entry = Annotated[Check, BeforeValidator(_parse_entry)]
+
+
+class Promotion(Options):
+    """When a person must agree before the alias moves."""
+
+    approval: Literal["never", "on_hold", "always"] = Field("never", description="When to ask a person.")
+    approvers: Several[str] | None = Field(None, description="Only these authenticated Airflow users may approve.")
+    expires: Duration | None = Field(None, description="How long after its result an approval can be given and used.")
+    via: str | None = Field(None, description="An alias that a version must hold before it can become champion.")
+
+
+class Policy(Roles):
+    """The rules for one model: what its data, its candidates and its production traffic must meet."""
+
+    model: str | None = Field(None, description="The registered model in MLflow. Needed only for registry work.")
+    alias: str = Field("champion", description="The alias that serving reads.")
+    promotion: Promotion = Field(default_factory=Promotion)
+    read: ReadOptions = Field(default_factory=ReadOptions)
+    extends: PolicyPath | None = Field(None, description="A file of shared rules.")
+
+    data: tuple[Entry, ...] = ()
+    gate: tuple[Entry, ...] = ()
+    monitor: tuple[Entry, ...] = ()
+
+    @field_validator(*STAGES, mode="before")
+    @classmethod
+    def _allow_an_empty_section(cls, given: Any) -> Any:
+        return () if given is None else given
+
+    @model_validator(mode="after")
+    def _refuse_repeated_names(self) -> Self:
+        for stage in STAGES:
+            names = Counter(check.name for check in getattr(self, stage) if check.name)
+            if repeated := [repr(name) for name, count in names.items() if count > 1]:
+                raise mistake(f"More than one {stage} check is named {listed(repeated)}.", at=stage)
+        return self
+
+    @field_serializer(*STAGES)
+    def _spell_checks(self, checks: tuple[Check, ...], info: SerializationInfo) -> list[dict[str, Any]]:
+        return [
+            {"check": check.policy_name()}
+            | check.model_dump(mode=info.mode, exclude_defaults=True, exclude={"check"}, context=info.context)
+            for check in checks
+        ]
+
+    def checks(self, stage: Stage, only: Iterable[str] | None = None) -> tuple[Check, ...]:
+        """The checks of a stage, or of some of its families. Refuses a stage that could never stop anything."""
+        checks: tuple[Check, ...] = getattr(self, stage)
+        if not checks:
+            raise PolicyError(f"The policy has no `{stage}:` checks.")
+        if stage == "gate" and all(check.severity != "block" for check in checks):
+            raise PolicyError("Every gate check is only a warning, so the gate could never refuse a model.")
+        if self.target is None and (labelled := [check.check for check in checks if check.needs().labels]):
+            raise PolicyError(f"The policy needs a `target` for {listed(dict.fromkeys(labelled))}.")
+        if only is None:
+            return checks
+
+        wanted = [only] if isinstance(only, str) else list(only)
+        families = {"custom", *(cls.family() for cls in built_in_checks(stage).values())}
+        for family in wanted:
+            if family not in families:
+                raise PolicyError(unknown("family of checks", family, sorted(families)))
+        if chosen := tuple(check for check in checks if check.family() in wanted):
+            return chosen
+        raise PolicyError(f"The policy has no {listed(wanted, joiner='or')} checks under `{stage}:`.")
+
+    @property
+    def registered_model(self) -> str:
+        if self.model is None:
+            raise PolicyError("The policy needs a `model` key with the registered model's name.")
+        return self.model
+
+    def rules_hash(self, stage: Stage) -> str:
+        """A hash of all that decides this stage's findings, the content of its files included, and nothing else."""
+        keys = {stage, "read", *Roles.model_fields}
+        if stage != "monitor":
+            keys -= {"labels", "scored_by"}
+        rules = self.model_dump(mode="json", include=keys, exclude_defaults=True, context={"portable": True})
+        digest = hashlib.sha256(json.dumps(rules, sort_keys=True).encode())
+        for check in getattr(self, stage):
+            for path in check.needs().files:
+                digest.update(read_beside_policy(path))
+        return digest.hexdigest()[:16]
+
+    def extending(self, shared: Policy) -> Policy:
+        """The shared rules with this policy laid over them."""
+        own = {key: getattr(self, key) for key in self.model_fields_set}
+        for stage in STAGES:
+            merged = [*getattr(shared, stage), *getattr(self, stage)]
+            own[stage] = tuple({check.name or index: check for index, check in enumerate(merged)}.values())
+        for key in ("promotion", "labels", "read"):
+            # Setting `expires` here must not drop a shared `approval: always`.
+            section: Options = getattr(self, key)
+            given = {name: getattr(section, name) for name in section.model_fields_set}
+            own[key] = getattr(shared, key).model_copy(update=given)
+        return shared.model_copy(update=own | {"extends": None})

@@ -1,0 +1,1 @@
+"""The reference, and a window, as counts and a bounded sample."""

@@ -1,0 +1,1 @@
+"""All that talks to MLflow's tracking server and model registry."""

@@ -1,0 +1,108 @@
+"""What a run found."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+from mlgate.checks.base import Stage
+from mlgate.errors import UsageError
+from mlgate.judge import Finding, Verdict, decide
+from mlgate.phrases import counted
+
+FORMAT = 1
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, serialize_by_alias=True, validate_by_name=True)
+
+
+class DataSummary(_Part):
+    """The rows that were checked."""
+
+    source: str
+    columns: dict[str, str] = Field(alias="schema")
+    rows: int
+    fingerprint: str | None = None
+
+
+class ModelSummary(_Part):
+    """A model that took part."""
+
+    name: str
+    version: int | None = None
+    threshold: float | None = None
+    mismatched_requirements: tuple[str, ...] = ()
+
+
+class WindowSummary(_Part):
+    """Which stretch of production a monitor report is about."""
+
+    key: str
+    """Names the window: two reports with one key are about the same rows."""
+    position: float
+    """Orders windows: the start as a POSIX time, or a count."""
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+class Report(_Part):
+    """The findings of one stage, in the policy's order, and the verdict that follows from them."""
+
+    format: int = FORMAT
+    stage: Stage
+    findings: tuple[Finding, ...]
+    rules_hash: str
+    data: DataSummary
+    model: str | None = Field(None, description="The registered model.")
+    candidate: ModelSummary | None = None
+    champion: ModelSummary | None = None
+    attempt: int | None = None
+    window: WindowSummary | None = None
+    notes: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        return decide(self.findings)[0]
+
+    @property
+    def reason(self) -> str:
+        """Why the verdict is what it is, in a sentence or two."""
+        obstacles = decide(self.findings)[1]
+        if not obstacles:
+            passed = sum(finding.status == "pass" for finding in self.findings)
+            warnings = sum(finding.status not in ("pass", "skipped") for finding in self.findings)
+            warned = f", with {counted(warnings, 'warning')}" if warnings else ""
+            return f"{passed:,} of {counted(len(self.findings), 'finding')} passed{warned}."
+        first = obstacles[0]
+        unopposed = first.status == "skipped" and first.check == "beats_champion"
+        more = f" ({len(obstacles) - 1:,} more in the report.)" if len(obstacles) > 1 else ""
+        return f"{first.message}{' No other check shows that the candidate is any good.' if unopposed else ''}{more}"
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = self.model_dump(mode="json")
+        return {key: fields[key] for key in ("format", "stage", "verdict")} | fields
+
+    def to_json(self, *, indent: int | None = None) -> str:
+        return json.dumps(self.to_dict(), indent=indent, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Report:
+        fields = json.loads(text)
+        if fields.get("format", FORMAT) > FORMAT:
+            raise UsageError(f"This report has format {fields['format']}, which needs a newer mlgate.")
+        return cls.model_validate(fields)
+
+
+def assert_passes(report: Report) -> None:
+    """Fail a test, with the findings that stand in the way, unless the verdict is `pass`."""
+    __tracebackhide__ = True
+    verdict, obstacles = decide(report.findings)
+    if verdict != "pass":
+        lines = [f"  {finding.status}: {finding.check}: {finding.message}" for finding in obstacles]
+        raise AssertionError("\n".join([f"The {report.stage} verdict is {verdict}.", *lines]))

@@ -1,0 +1,79 @@
+"""Which rows a check applies to: `where: {Contract: Two year, tenure: {below: 12}, region: [north, east]}`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import narwhals as nw
+from pydantic import ConfigDict, Field, RootModel, model_validator
+
+from mlgate.options import Options, Several, Value
+
+if TYPE_CHECKING:
+    from mlgate.tables.table import Table
+
+_BOUNDS = {
+    "min": (operator.ge, ">="),
+    "above": (operator.gt, ">"),
+    "max": (operator.le, "<="),
+    "below": (operator.lt, "<"),
+}
+
+
+class Condition(Options):
+    """What one column must hold. A bare value or list stands for `in`."""
+
+    among: Several[Value] | None = Field(None, alias="in")
+    other_than: Several[Value] | None = Field(None, alias="not")
+    min: Value | None = None
+    above: Value | None = None
+    max: Value | None = None
+    below: Value | None = None
+    missing: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_shorthand(cls, given: Any) -> Any:
+        return given if isinstance(given, Mapping | Condition) else {"in": given}
+
+    def parts(self, table: Table, name: str) -> Iterator[nw.Expr]:
+        column = table.column(name)
+        if self.among is not None:
+            yield column.is_in(self.among)
+        if self.other_than is not None:
+            yield ~column.is_in(self.other_than)
+        if self.missing is not None:
+            yield column.is_null() == self.missing
+        for key, (compare, _) in _BOUNDS.items():
+            if (bound := getattr(self, key)) is not None:
+                yield compare(column, bound)
+
+    def spell(self, name: str) -> Iterator[str]:
+        for sign, values in (("=", self.among), ("!=", self.other_than)):
+            if values is not None:
+                yield f"{name}{sign}{'|'.join(map(str, values))}"
+        if self.missing is not None:
+            yield f"{name} is {'missing' if self.missing else 'present'}"
+        for key, (_, sign) in _BOUNDS.items():
+            if (bound := getattr(self, key)) is not None:
+                yield f"{name}{sign}{bound}"
+
+
+class Where(RootModel[dict[str, Condition]]):
+    """Conditions on columns, all of which a row must meet."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.root)
+
+    def matches(self, table: Table) -> nw.Expr:
+        """True or false for each row, never null."""
+        parts = [part for name, condition in self.root.items() for part in condition.parts(table, name)]
+        return nw.all_horizontal(*parts, ignore_nulls=False).fill_null(False)
+
+    def __str__(self) -> str:
+        return " & ".join(part for name, condition in self.root.items() for part in condition.spell(name))

@@ -1,0 +1,1 @@
+"""The only code that puts tables, models, checks and the registry together."""

@@ -1,0 +1,42 @@
+"""Run checks so that none can vanish, and none can take the others down."""
+
+from __future__ import annotations
+
+import logging
+import traceback
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from mlgate.checks.base import Check
+from mlgate.errors import CheckError, MlgateError
+from mlgate.judge import Finding, judge
+from mlgate.measurements import Errored, Measurement
+
+log = logging.getLogger(__name__)
+
+C = TypeVar("C", bound=Check)
+
+
+def run_checks(checks: Iterable[C], measure: Callable[[C], Iterable[Measurement]]) -> tuple[Finding, ...]:
+    """Judge all that each check measures. Every check leaves at least one finding."""
+    return tuple(finding for check in checks for finding in _run_check(check, measure))
+
+
+def _run_check(check: C, measure: Callable[[C], Iterable[Measurement]]) -> list[Finding]:
+    def judged(measurement: Measurement) -> Finding:
+        return judge(measurement, check=check.check, severity=check.severity, name=check.name, identity=check.identity)
+
+    findings = []
+    try:
+        for measurement in measure(check):
+            findings.append(judged(measurement))
+    except MlgateError:
+        raise
+    except CheckError as error:
+        findings.append(judged(Errored(None, str(error))))
+    except Exception as error:
+        # Other libraries quote rows in their messages, so only the type and the place are told.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.error("The check %s raised %s:\n%s", check.check, type(error).__name__, frames)
+        findings.append(judged(Errored(None, f"The check raised {type(error).__name__}; the log shows where.")))
+    return findings or [judged(Errored(None, "The check measured nothing."))]

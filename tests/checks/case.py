@@ -1,0 +1,16 @@
+"""What each family's `cases.py` lists in `CASES`, for the test that runs over every check."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+SECRET = "s3cr3t"
+"""Part of every id, free text and offending value in a case's rows. No report may hold it."""
+
+
+@dataclass(frozen=True)
+class Case:
+    stage: str
+    entry: dict
+    """The check as a policy writes it."""
+    run: Callable
+    """`run(entry, scenario)` gives the Report, where the scenario is "pass", "fail" or "empty" (no rows)."""

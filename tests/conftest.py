@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import mlgate  # noqa: F401  (switches telemetry off before a test imports MLflow, GX or Evidently)
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public data sets."""
+    folder = os.environ.get("MLGATE_TEST_DATA")
+    if not folder:
+        pytest.skip("MLGATE_TEST_DATA is not set")
+    return Path(folder)
