@@ -15,13 +15,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     PlainSerializer,
     SerializationInfo,
     ValidationInfo,
     WithJsonSchema,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import CoreSchema, PydanticCustomError
 
 from mlgate.errors import UnreachableError
 from mlgate.phrases import unknown
@@ -70,7 +71,13 @@ def _as_several(given: Any) -> Any:
     return given if isinstance(given, list | tuple | set | frozenset | None) else (given,)
 
 
-Several = Annotated[tuple[T, ...], BeforeValidator(_as_several), Field(min_length=1)]
+class _OneOrMany:
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        many = handler(schema)
+        return {"anyOf": [many, many["items"]]}
+
+
+Several = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(_as_several), _OneOrMany()]
 """A list, where a single item may stand without brackets."""
 
 Value = bool | int | float | str | datetime | date

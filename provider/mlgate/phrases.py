@@ -41,3 +41,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=0)
     hint = f"; the nearest is {folded[nearest[0]]!r}" if nearest else ""
     return f"There is no {what} {name!r}{hint}."
+
+
+def one_line(text: str) -> str:
+    """Without the line breaks and control codes by which a user's text could forge a log line or drive a terminal."""
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)

@@ -37,6 +37,9 @@ class ModelSummary(_Part):
     threshold: float | None = None
     mismatched_requirements: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        return self.name if self.version is None else f"{self.name} version {self.version}"
+
 
 class WindowSummary(_Part):
     """Which stretch of production a monitor report is about."""
@@ -83,6 +86,32 @@ class Report(_Part):
         unopposed = first.status == "skipped" and first.check == "beats_champion"
         more = f" ({len(obstacles) - 1:,} more in the report.)" if len(obstacles) > 1 else ""
         return f"{first.message}{' No other check shows that the candidate is any good.' if unopposed else ''}{more}"
+
+    @property
+    def title(self) -> str:
+        """What the report is about."""
+        rows = counted(self.data.rows, "row")
+        if self.candidate:
+            against = f" against {self.champion}" if self.champion else ""
+            return f"Gate of {self.candidate}{against}, on {rows}"
+        if self.window:
+            return f"Monitoring of {self.model or self.data.source}, window {self.window.key}, on {rows}"
+        return f"Validation of {self.data.source}, on {rows}"
+
+    def findings_by_urgency(self) -> list[Finding]:
+        """What blocks, then what warns, then the rest; within each, in the policy's order."""
+
+        def urgency(finding: Finding) -> tuple[int, bool]:
+            if finding.status in ("pass", "skipped"):
+                return 2, finding.status == "pass"
+            return int(finding.severity == "warn"), not finding.is_problem
+
+        return sorted(self.findings, key=urgency)
+
+    def to_text(self) -> str:
+        from mlgate.report.text import plain_text
+
+        return plain_text(self)
 
     def to_dict(self) -> dict[str, Any]:
         fields = self.model_dump(mode="json")
