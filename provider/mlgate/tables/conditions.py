@@ -14,7 +14,7 @@ from mlgate.options import Options, Several, Value
 if TYPE_CHECKING:
     from mlgate.tables.table import Table
 
-_BOUNDS = {
+BOUNDS = {
     "min": (operator.ge, ">="),
     "above": (operator.gt, ">"),
     "max": (operator.le, "<="),
@@ -39,16 +39,15 @@ class Condition(Options):
         return given if isinstance(given, Mapping | Condition) else {"in": given}
 
     def parts(self, table: Table, name: str) -> Iterator[nw.Expr]:
-        column = table.column(name)
         if self.among is not None:
-            yield column.is_in(self.among)
+            yield table.is_in(name, self.among)
         if self.other_than is not None:
-            yield ~column.is_in(self.other_than)
+            yield ~table.is_in(name, self.other_than)
         if self.missing is not None:
-            yield column.is_null() == self.missing
-        for key, (compare, _) in _BOUNDS.items():
+            yield table.column(name).is_null() == self.missing
+        for key, (compare, _) in BOUNDS.items():
             if (bound := getattr(self, key)) is not None:
-                yield compare(column, bound)
+                yield table.compare(name, compare, bound)
 
     def spell(self, name: str) -> Iterator[str]:
         for sign, values in (("=", self.among), ("!=", self.other_than)):
@@ -56,7 +55,7 @@ class Condition(Options):
                 yield f"{name}{sign}{'|'.join(map(str, values))}"
         if self.missing is not None:
             yield f"{name} is {'missing' if self.missing else 'present'}"
-        for key, (_, sign) in _BOUNDS.items():
+        for key, (_, sign) in BOUNDS.items():
             if (bound := getattr(self, key)) is not None:
                 yield f"{name}{sign}{bound}"
 
@@ -73,7 +72,7 @@ class Where(RootModel[dict[str, Condition]]):
     def matches(self, table: Table) -> nw.Expr:
         """True or false for each row, never null."""
         parts = [part for name, condition in self.root.items() for part in condition.parts(table, name)]
-        return nw.all_horizontal(*parts, ignore_nulls=False).fill_null(False)
+        return nw.all_horizontal(*parts, ignore_nulls=False).fill_null(False) if parts else nw.lit(True)
 
     def __str__(self) -> str:
         return " & ".join(part for name, condition in self.root.items() for part in condition.spell(name))

@@ -9,6 +9,7 @@ import narwhals as nw
 import polars as pl
 
 from mlgate.errors import UnreachableError
+from mlgate.tables.frames import scan_frame
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.table import Table
 
@@ -18,9 +19,7 @@ def open_table(data: Any, options: ReadOptions | None = None) -> Table:
     if isinstance(data, Table):
         return data
     if not isinstance(data, str | Path):
-        frame = nw.from_native(data)
-        native = frame.to_native() if isinstance(frame, nw.LazyFrame) else frame.to_polars()
-        return Table(nw.from_native(native.lazy()), type(data).__name__)
+        return Table(nw.from_native(scan_frame(data).cast({pl.Null: pl.String})), type(data).__name__)
     if not Path(data).exists():
         raise UnreachableError(f"There is no file {data}.")
     if Path(data).suffix == ".parquet":

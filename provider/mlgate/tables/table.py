@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import narwhals as nw
 
 from mlgate.errors import CheckError
 from mlgate.phrases import unknown
+from mlgate.tables.values import ColumnKind, adapt, equivalents, kind_of, spelled_numbers
 
 if TYPE_CHECKING:
+    import numpy as np
     import polars as pl
+    from numpy.typing import NDArray
+
+    from mlgate.tables.bins import Bins, Levels
+    from mlgate.tables.polars_engine import PolarsEngine
 
 Key = TypeVar("Key", bound=Hashable)
 
 
-@dataclass(frozen=True)
+class Sample(NamedTuple):
+    rows: pl.DataFrame
+    weights: NDArray[np.float64]
+    """How many of the table's rows each stands for."""
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """Rows that have not been read yet."""
 
@@ -27,10 +39,23 @@ class Table:
     """Where the rows come from, without credentials."""
     notes: list[str] = field(default_factory=list)
     """What the reader should know about how the table was understood."""
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    """For each column that is left as text because it reads in two ways, the sentence that says what settles it."""
 
     @cached_property
     def schema(self) -> nw.Schema:
         return self.frame.collect_schema()
+
+    @cached_property
+    def row_count(self) -> int:
+        return int(self.aggregate({"rows": nw.len()})["rows"])
+
+    @property
+    def engine(self) -> PolarsEngine:
+        """All that Narwhals cannot say, or cannot say in a way that is quick everywhere."""
+        from mlgate.tables.polars_engine import PolarsEngine
+
+        return PolarsEngine(self)
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a column. Case and padding may differ, if only one column fits."""
@@ -52,24 +77,162 @@ class Table:
     def dtype(self, name: str) -> nw.dtypes.DType:
         return self.schema[self.require(name)]
 
+    def kind(self, name: str) -> ColumnKind:
+        return kind_of(self.dtype(name))
+
     def column(self, name: str) -> nw.Expr:
         """The column's values, with every spelling of "missing" as null."""
         values, dtype = nw.col(self.require(name)), self.dtype(name)
         if dtype.is_float():
             values = values.fill_nan(None)
-        elif dtype in (nw.String, nw.Categorical, nw.Enum):
+        elif dtype.is_decimal():
+            values = values.cast(nw.Float64)
+        elif kind_of(dtype) == "text":
             text = values.cast(nw.String)
             values = nw.when(text.str.strip_chars() != "").then(text)
         return values.alias(name)
 
+    def numbers(self, name: str) -> nw.Expr:
+        """The column as floats. Times are POSIX seconds, and text that spells no number is null."""
+        values, kind = self.column(name), self.kind(name)
+        if kind == "text":
+            self.refuse_doubt(name)
+            return spelled_numbers(values).alias(name)
+        if kind in ("date", "datetime"):
+            return (values.cast(nw.Datetime) if kind == "date" else values).dt.timestamp("us") / 1e6
+        if kind == "other":
+            raise CheckError(f"{name} holds {self.dtype(name)}, not numbers.")
+        return values.cast(nw.Float64)
+
+    def refuse_doubt(self, name: str) -> None:
+        """Call this before taking a text column for numbers or times."""
+        if doubt := self.doubts.get(self.require(name)):
+            raise CheckError(doubt)
+
+    def value(self, name: str, given: Any) -> Any:
+        """A policy's value as this column would hold it: `Yes` as true, "1" as 1, a date's spelling as the date."""
+        adapted = adapt(given, self.dtype(name))
+        if adapted is None:
+            raise CheckError(f"{name} holds {self.kind(name)} values, which cannot be compared with {given!r}.")
+        return adapted
+
+    def is_in(self, name: str, given: Iterable[Any]) -> nw.Expr:
+        """Whether each value is one of a policy's. Null where it is missing."""
+        values, dtype = self.column(name), self.dtype(name)
+        wanted = [same for value in given for same in equivalents(value, dtype)]
+        if dtype.is_integer():
+            values = values if dtype == nw.UInt64 else values.cast(nw.Int64)
+        elif dtype == nw.Float32:
+            import numpy as np
+
+            values, wanted = values.cast(nw.Float64), np.array(wanted, dtype=np.float32).tolist()
+        elif dtype == nw.Datetime:
+            values = values.cast(nw.Datetime("us", getattr(dtype, "time_zone", None)))
+        return values.is_in(wanted) if wanted else nw.when(~values.is_null()).then(False)
+
+    def compare(self, name: str, comparison: Callable[[Any, Any], Any], bound: Any) -> nw.Expr:
+        """The column against a policy's bound. Null where it is missing, or is text where a number was meant."""
+        compared: nw.Expr
+        if self.kind(name) == "text" and isinstance(bound, int | float):
+            compared = comparison(self.numbers(name), bound)
+        else:
+            self.refuse_doubt(name)
+            compared = comparison(self.column(name), nw.lit(self.value(name, bound)))
+        return compared
+
     def filter(self, keep: nw.Expr) -> Table:
         return replace(self, frame=self.frame.filter(keep))
 
+    def with_columns(self, **columns: nw.Expr) -> Table:
+        return replace(self, frame=self.frame.with_columns(**columns))
+
+    def join(self, other: Table, on: str, columns: Iterable[str]) -> Table:
+        """These rows, with columns of the other table in place of any of the same name.
+
+        No row is gained or lost: a key that the other table repeats gives its value, or null if its values disagree.
+        """
+        names = list(dict.fromkeys(columns))
+        alike = self.dtype(on) == other.dtype(on)
+        own_key, other_key = (table.column(on) if alike else table._as_key(on) for table in (self, other))
+        least, most = [f"least {name}" for name in names], [f"most {name}" for name in names]
+        lookup = (
+            other.frame.select(other_key.alias(_KEY), *map(other.column, names))
+            .group_by(_KEY)
+            .agg(
+                *(nw.col(name).min().alias(low) for name, low in zip(names, least, strict=True)),
+                *(nw.col(name).max().alias(high) for name, high in zip(names, most, strict=True)),
+            )
+            .select(
+                _KEY,
+                *(
+                    nw.when(nw.col(low) == nw.col(high)).then(nw.col(low)).alias(name)
+                    for name, low, high in zip(names, least, most, strict=True)
+                ),
+            )
+        )
+        replaced = [found for name in names if (found := self.find(name))]
+        keyed = self.frame.with_columns(own_key.alias(_KEY)).drop(replaced)
+        return replace(self, frame=self.engine.left_join(keyed, lookup, _KEY).drop(_KEY))
+
+    def _as_key(self, name: str) -> nw.Expr:
+        """As text, in which 7, 7.0 and "7" are one key."""
+        text = self.column(name).cast(nw.String)
+        return text.str.replace(r"\.0$", "") if self.kind(name) == "float" else text
+
     def aggregate(self, aggregates: Mapping[Key, nw.Expr]) -> dict[Key, Any]:
         """Compute all the aggregates in one scan."""
-        named = [aggregate.alias(f"a{index}") for index, aggregate in enumerate(aggregates.values())]
-        return dict(zip(aggregates, self.frame.select(named).collect().row(0), strict=True))
+        return aggregate_together([(self, aggregates)])
+
+    def grouped(self, keys: Mapping[str, nw.Expr], aggregates: Mapping[str, nw.Expr]) -> pl.DataFrame:
+        """One row for each combination of keys that occurs, in the keys' order.
+
+        Each aggregate must be one plain reduction of a column, such as `nw.col("x").sum()`: add it by `with_columns`.
+        """
+        groups = self.frame.with_columns(**keys).group_by(*keys).agg(**aggregates)
+        return self.engine.collect(groups).sort(list(keys), nulls_last=True)
+
+    def histogram(self, bins: Mapping[str, Bins | Levels]) -> dict[str, NDArray[np.int64]]:
+        """Each column's counts in its bins, then of other values, then of missing ones. One scan."""
+        import numpy as np
+
+        groups = self.engine.histograms(bins, None)
+        return groups[None] if groups else {name: np.zeros(each.size, np.int64) for name, each in bins.items()}
+
+    def histograms(self, bins: Mapping[str, Bins | Levels], by: nw.Expr) -> dict[Any, dict[str, NDArray[np.int64]]]:
+        """A histogram for each value of `by` that occurs, null included, in no particular order. One scan."""
+        return self.engine.histograms(bins, by)
+
+    def frequent(self, columns: Iterable[str], most: int) -> dict[str, dict[Any, int]]:
+        """Each column's commonest values with their counts: at most `most`, commonest first, ties by value."""
+        return self.engine.frequent(list(columns), most)
 
     def rows(self, columns: Iterable[str]) -> pl.DataFrame:
         """Read these columns into memory, under the names that were asked for."""
-        return self.frame.select(self.column(name) for name in dict.fromkeys(columns)).collect().to_polars()
+        return self.engine.collect(self.frame.select(self.column(name) for name in dict.fromkeys(columns)))
+
+    def sample(self, columns: Iterable[str], size: int, *, stratify: str | None = None, seed: int = 0) -> Sample:
+        """At most `size` rows, the same each time. `stratify` shares them evenly among that column's values."""
+        return self.engine.sample(list(dict.fromkeys(columns)), size, stratify, seed)
+
+
+_KEY = "mlgate join key"
+
+
+def count_of(condition: nw.Expr) -> nw.Expr:
+    """The number of rows where the condition is true. SQL engines do not sum booleans."""
+    return condition.cast(nw.Int64).sum()
+
+
+def aggregate_together(requests: Sequence[tuple[Table, Mapping[Key, nw.Expr]]]) -> dict[Key, Any]:
+    """The aggregates of several views of one table, in one query."""
+    keys: list[Key] = []
+    totals = []
+    for table, aggregates in requests:
+        if aggregates:
+            named = [each.alias(f"a{index}") for index, each in enumerate(aggregates.values(), len(keys))]
+            totals.append(table.frame.select(named))
+            keys.extend(aggregates)
+    if not totals:
+        return {}
+    query = reduce(lambda left, right: left.join(right, how="cross"), totals)
+    return dict(zip(keys, requests[0][0].engine.collect(query).row(0), strict=True))

@@ -1,0 +1,58 @@
+"""Frames that are already in memory: pandas, Polars and Arrow."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import narwhals as nw
+import polars as pl
+
+from mlgate.errors import DataError, UsageError
+from mlgate.phrases import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def scan_frame(data: Any) -> pl.LazyFrame:
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return data.lazy()
+    if nw.dependencies.is_pandas_dataframe(data):
+        names = [str(name) for name in data.columns]
+        refuse_repeated_names(names, "The frame")
+        return pl.LazyFrame({name: _from_pandas(column) for name, (_, column) in zip(names, data.items(), strict=True)})
+    if hasattr(data, "__arrow_c_stream__") and not nw.dependencies.is_into_series(data):
+        refuse_repeated_names(getattr(data, "column_names", ()), "The frame")
+        return pl.DataFrame(data).lazy()
+    raise UsageError(f"Data is a path or a pandas, Polars or Arrow frame, not {type(data).__name__}.")
+
+
+def refuse_repeated_names(names: Iterable[str], source: str) -> None:
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"{source} has more than one column named {listed(repeated)}.")
+
+
+def _from_pandas(column: pd.Series[Any]) -> pl.Series:
+    import pandas as pd
+    import pyarrow as pa
+
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.inferred_type != "string":
+        column = column.astype(object)
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        blank = column.map(lambda value: isinstance(value, str) and not value.strip()).to_numpy(bool)
+        column = column.where(column.notna().to_numpy() & ~blank, None)
+    try:
+        converted = pl.Series(pa.array(column, from_pandas=True))
+        if converted.dtype != pl.Object and not isinstance(converted.dtype, pl.BaseExtension):
+            return converted
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        pass
+    # Values of several types become text, so that `schema` can count the ones that do not belong.
+    spelled = [None if missing else str(value) for value, missing in zip(column, column.isna(), strict=True)]
+    return pl.Series(spelled, dtype=pl.String)

@@ -1,0 +1,141 @@
+"""How Polars runs a Table's queries."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mlgate.errors import DataError, UnreachableError
+from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
+from mlgate.tables.table import Sample, Table
+from mlgate.tables.values import equivalents
+
+_ROWS_PER_BATCH = 250_000
+_ROW = "mlgate row number"
+
+
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Tell a fault in the source in our own words, because Polars' messages quote rows and signed addresses."""
+    try:
+        yield
+    except OSError as error:
+        raise UnreachableError(f"{source} cannot be read: {error.strerror or type(error).__name__}.") from None
+    except pl.exceptions.PolarsError as error:
+        said = str(error).partition("\n")[0]
+        if said.startswith("parquet"):
+            raise DataError(f"{source} is damaged, or is not Parquet.") from None
+        raise
+
+
+@dataclass(frozen=True)
+class PolarsEngine:
+    table: Table
+
+    def collect(self, frame: nw.LazyFrame[Any]) -> pl.DataFrame:
+        query: pl.LazyFrame = frame.to_native()
+        with reading(self.table.source):
+            return query.collect(engine="streaming")
+
+    def batches(self, frame: nw.LazyFrame[Any]) -> Iterator[pl.DataFrame]:
+        with reading(self.table.source):
+            yield from frame.to_native().collect_batches(chunk_size=_ROWS_PER_BATCH)
+
+    def left_join(self, left: nw.LazyFrame[Any], right: nw.LazyFrame[Any], on: str) -> nw.LazyFrame[Any]:
+        # Samples are drawn by position, so the rows must keep their order.
+        joined: pl.LazyFrame = left.to_native().join(right.to_native(), on=on, how="left", maintain_order="left")
+        return nw.from_native(joined)
+
+    def frequent(self, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
+        queries = [
+            self.table.frame.select(value=self.table.column(name))
+            .to_native()
+            .drop_nulls()
+            .group_by("value")
+            .len()
+            .sort("len", "value", descending=[True, False])
+            .head(most)
+            for name in columns
+        ]
+        with reading(self.table.source):
+            counted = pl.collect_all(queries, engine="streaming")
+        return {name: dict(counts.iter_rows()) for name, counts in zip(columns, counted, strict=True)}
+
+    def histograms(
+        self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None
+    ) -> dict[Any, dict[str, NDArray[np.int64]]]:
+        table = self.table
+        selected = {} if by is None else {"by": by}
+        codes = {}
+        for index, (name, each) in enumerate(bins.items()):
+            if isinstance(each, Levels):
+                selected[f"v{index}"] = table.column(name)
+                levels = reversed(list(enumerate(each.values)))
+                codes[name] = {same: code for code, level in levels for same in equivalents(level, table.dtype(name))}
+            else:
+                selected[f"v{index}"] = table.numbers(name)
+                if table.kind(name) == "text":
+                    selected[f"other{index}"] = table.numbers(name).is_null() & ~table.column(name).is_null()
+
+        totals: dict[Any, dict[str, NDArray[np.int64]]]
+        totals = defaultdict(lambda: {name: np.zeros(each.size, np.int64) for name, each in bins.items()})
+        for batch in self.batches(table.frame.select(**selected)):
+            groups = {(None,): batch} if by is None else batch.partition_by("by", as_dict=True)
+            for (group,), rows in groups.items():
+                for index, (name, each) in enumerate(bins.items()):
+                    counts, values = totals[group][name], rows[f"v{index}"]
+                    other = int(rows[f"other{index}"].sum()) if f"other{index}" in selected else 0
+                    counts[OTHER] += other
+                    counts[MISSING] += values.null_count() - other
+                    if isinstance(each, Bins):
+                        counts[:OTHER] += _count_in_bins(values.drop_nulls(), each)
+                    else:
+                        counts[:MISSING] += _count_levels(values.drop_nulls(), codes[name], len(each.values))
+        return dict(totals)
+
+    def sample(self, columns: list[str], size: int, stratify: str | None, seed: int) -> Sample:
+        table, rng = self.table, np.random.default_rng(seed)
+        if table.row_count <= size:
+            return Sample(table.rows(columns), np.ones(table.row_count))
+
+        strata = [] if stratify is None else self._strata(stratify)
+        if 1 < len(strata) <= size // 2:
+            drawn, weighed, room = [], [], size
+            for done, members in enumerate(strata):
+                share = min(len(members), room // (len(strata) - done))
+                drawn.append(rng.choice(members, share, replace=False))
+                weighed.append(np.full(share, len(members) / share))
+                room -= share
+            positions, weights = np.concatenate(drawn), np.concatenate(weighed)
+        else:
+            positions, weights = rng.choice(table.row_count, size, replace=False), np.full(size, table.row_count / size)
+
+        chosen = pl.col(_ROW).is_in(pl.Series(positions, dtype=pl.get_index_type()).implode())
+        kept = nw.from_native(table.frame.to_native().with_row_index(_ROW).filter(chosen))
+        return Sample(self.collect(kept.select(map(table.column, columns))), weights[np.argsort(positions)])
+
+    def _strata(self, name: str) -> list[NDArray[Any]]:
+        """The positions of each value's rows, rarest value first."""
+        labels = self.table.frame.select(label=self.table.column(name)).to_native().with_row_index(_ROW)
+        groups = self.collect(nw.from_native(labels.group_by("label").agg(_ROW)))
+        return sorted((np.sort(rows.to_numpy()) for rows in groups[_ROW]), key=lambda rows: (len(rows), rows[0]))
+
+
+def _count_in_bins(values: pl.Series, bins: Bins) -> NDArray[np.int64]:
+    # NumPy's vectorised sort is several times quicker than placing each value among the edges.
+    ends = np.searchsorted(np.sort(values.to_numpy()), bins.edges, side="right")
+    return np.diff(ends, prepend=0, append=len(values))
+
+
+def _count_levels(values: pl.Series, codes: Mapping[Any, int], other: int) -> NDArray[np.int64]:
+    seen, counts = values.value_counts().get_columns()
+    places = [codes.get(value, other) for value in seen.to_list()]
+    return np.bincount(np.array(places, dtype=np.intp), counts.to_numpy(), other + 1).astype(np.int64)

@@ -1,0 +1,92 @@
+"""The kinds of column, and what a policy's value means in each."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+import narwhals as nw
+
+ColumnKind = Literal["int", "float", "bool", "text", "date", "datetime", "other"]
+
+NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
+TRUE_WORDS = ("true", "yes", "y", "t", "1")
+FALSE_WORDS = ("false", "no", "n", "f", "0")
+
+
+def kind_of(dtype: nw.dtypes.DType) -> ColumnKind:
+    if dtype.is_integer():
+        return "int"
+    if dtype.is_numeric():
+        return "float"
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return "text"
+    if dtype == nw.Boolean:
+        return "bool"
+    if dtype == nw.Date:
+        return "date"
+    return "datetime" if dtype == nw.Datetime else "other"
+
+
+def spelled_numbers(text: nw.Expr) -> nw.Expr:
+    """The numbers that a text column spells, and null for other text."""
+    trimmed = text.str.strip_chars()
+    return nw.when(trimmed.str.contains(f"^{NUMBER}$")).then(trimmed).cast(nw.Float64)
+
+
+def adapt(value: Any, dtype: nw.dtypes.DType) -> Any:
+    """The value as a column of this type would hold it, or None if it has no meaning there."""
+    match kind_of(dtype):
+        case "text":
+            return str(value).lower() if isinstance(value, bool) else str(value)
+        case "int" | "float":
+            return _as_number(value)
+        case "bool":
+            word = str(value if (number := _as_number(value)) is None else number).strip().casefold()
+            return True if word in TRUE_WORDS else False if word in FALSE_WORDS else None
+        case "date":
+            moment = _as_moment(value, None)
+            return moment.date() if moment and moment.time() == time() else moment
+        case "datetime":
+            return _as_moment(value, getattr(dtype, "time_zone", None))
+    return value
+
+
+def equivalents(value: Any, dtype: nw.dtypes.DType) -> list[Any]:
+    """All that a column of this type can hold which equals the value: for `true` in text, also `Yes` and `TRUE`."""
+    kind, adapted = kind_of(dtype), adapt(value, dtype)
+    if kind == "text" and isinstance(value, bool):
+        words = TRUE_WORDS if value else FALSE_WORDS
+        return sorted({spell(word) for word in words for spell in (str.lower, str.upper, str.title)})
+    if adapted is None or (kind == "date" and isinstance(adapted, datetime)):
+        return []
+    if kind == "int":
+        return [adapted] if isinstance(adapted, int) else []
+    return [float(adapted) if kind == "float" else adapted]
+
+
+def _as_number(value: Any) -> int | float | None:
+    if isinstance(value, str):
+        text = value.strip()
+        if not re.fullmatch(NUMBER, text):
+            return None
+        value = int(text) if text.lstrip("+-").isdigit() else float(text)
+    if not isinstance(value, int | float | Decimal):
+        return None
+    return int(value) if abs(value) < 2**63 and value == int(value) else float(value)
+
+
+def _as_moment(value: Any, zone: str | None) -> datetime | None:
+    """A time with no zone is taken to be in the column's, and a column with no zone to be in UTC."""
+    try:
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        return None
+    if not isinstance(value, str | date):
+        return None
+    if zone is None:
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return moment.astimezone(ZoneInfo(zone)) if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))

@@ -1,0 +1,14 @@
+"""How a report names the rows that it is about."""
+
+from mlgate.report import DataSummary
+from mlgate.tables.table import Table
+
+
+def summarise(table: Table, *, rows: int | None = None, fingerprint: str | None = None) -> DataSummary:
+    """Give `rows` if they have been counted already, which saves a scan."""
+    return DataSummary(
+        source=table.source,
+        schema={name: table.kind(name) for name in table.schema},
+        rows=table.row_count if rows is None else rows,
+        fingerprint=fingerprint,
+    )
