@@ -1,0 +1,73 @@
+"""Every built-in metric: what it is called, which way is better, what it reads and how it is computed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from mlgate.stats import confusion, losses, ranking
+from mlgate.stats.intervals import Linearised, weighted_mean
+from mlgate.stats.rows import Array, Outputs, Truth
+
+Reads = Literal["labels", "scores", "values"]
+"""`values` are a regression model's predictions. The other two are for classification."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    title: str
+    reads: Reads
+    higher_is_better: bool
+    bounds: tuple[float, float]
+    figure: Callable[..., Linearised] | None = None
+    """Takes the truth, the outputs and the options. Left out where the metric is the mean loss."""
+    loss: Callable[..., Array] | None = None
+    """Each row's loss, where the metric is a function of their mean alone."""
+    per_class: bool = False
+    """It takes `class` or `average`, which reach `figure` as `over`."""
+    option: str | None = None
+    """The option that it requires."""
+
+
+def _accuracy(truth: Truth, outputs: Outputs) -> Linearised:
+    return weighted_mean(truth.values == outputs.predictions, truth.row_weights)
+
+
+def _f_beta(truth: Truth, outputs: Outputs, over: Any, beta: float) -> Linearised:
+    return confusion.f_score(truth, outputs, beta**2 / (1 + beta**2), over)
+
+
+def _recall_at_fpr(truth: Truth, outputs: Outputs, over: Any, fpr: float) -> Linearised:
+    return ranking.one_against_rest(partial(ranking.recall_at_fpr, fpr=fpr), truth, outputs, over)
+
+
+_recall = partial(confusion.f_score, recall_weight=1)
+_share = partial(Definition, higher_is_better=True, bounds=(0, 1))
+_class_share = partial(_share, per_class=True)
+_error = partial(Definition, higher_is_better=False, bounds=(0, math.inf))
+
+METRICS: dict[str, Definition] = {
+    "accuracy": _share("accuracy", "labels", figure=_accuracy, loss=losses.mistakes),
+    "balanced_accuracy": _share("balanced accuracy", "labels", figure=partial(_recall, over="actual")),
+    "precision": _class_share("precision", "labels", figure=partial(confusion.f_score, recall_weight=0)),
+    "recall": _class_share("recall", "labels", figure=_recall),
+    "f1": _class_share("F1", "labels", figure=partial(_f_beta, beta=1)),
+    "fbeta": _class_share("F-beta", "labels", figure=_f_beta, option="beta"),
+    "mcc": Definition("MCC", "labels", True, (-1, 1), figure=confusion.matthews),
+    "cost": Definition("mean cost", "labels", False, (-math.inf, math.inf), loss=losses.costs_of, option="costs"),
+    "roc_auc": _class_share("ROC AUC", "scores", figure=partial(ranking.one_against_rest, ranking.roc_auc)),
+    "average_precision": _class_share(
+        "average precision", "scores", figure=partial(ranking.one_against_rest, ranking.average_precision)
+    ),
+    "recall_at_fpr": _class_share("recall", "scores", figure=_recall_at_fpr, option="fpr"),
+    "log_loss": _error("log loss", "scores", loss=losses.log_losses),
+    "brier": _error("Brier score", "scores", loss=losses.brier_losses),
+    "mae": _error("MAE", "values", loss=losses.absolute_errors),
+    "rmse": _error("RMSE", "values", figure=losses.rmse, loss=losses.squared_errors),
+    "mape": _error("MAPE", "values", loss=losses.relative_errors),
+    "wape": _error("WAPE", "values", figure=losses.wape),
+    "r2": Definition("R2", "values", True, (-math.inf, 1), figure=losses.r2),
+}

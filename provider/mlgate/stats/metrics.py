@@ -1,0 +1,228 @@
+"""A metric as a policy names it, with its value, its interval and its paired gain."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, GetJsonSchemaHandler, model_validator
+
+from mlgate.errors import CheckError
+from mlgate.measurements import Estimate
+from mlgate.options import Options, imported, mistake
+from mlgate.phrases import figure, percent, unknown
+from mlgate.stats.confusion import Average
+from mlgate.stats.intervals import Linearised, share_interval, student_interval, weighted_mean
+from mlgate.stats.losses import OUTCOMES
+from mlgate.stats.metric_table import METRICS, Definition, Reads
+from mlgate.stats.resampling import bootstrap
+from mlgate.stats.rows import Array, Outputs, Truth, class_name
+
+ClassName = Annotated[str, BeforeValidator(class_name)]
+
+_AVERAGED = [f"{name}_{way}" for name, row in METRICS.items() if row.per_class for way in ("macro", "weighted")]
+
+
+class Metric(Options):
+    """`f1`, `f1_macro`, `{name: fbeta, beta: 2}`, or the import path of a function like scikit-learn's."""
+
+    name: str = Field(description="A built-in metric, or the import path of a function of `y_true` and `y_pred`.")
+    of_class: ClassName | None = Field(None, alias="class", description="One class. Of two, the positive by default.")
+    average: Average | None = Field(None, description="Over classes. With more than two, `macro` by default.")
+    beta: float | None = Field(None, gt=0, description="For `fbeta`: how many times recall outweighs precision.")
+    fpr: float | None = Field(None, gt=0, lt=1, description="For `recall_at_fpr`: the false positive rate.")
+    costs: dict[ClassName, float] | dict[ClassName, dict[ClassName, float]] | None = Field(
+        None, description="For `cost`: by outcome, such as `false_negative`, or by true and then predicted class."
+    )
+    better: Annotated[str, Field(pattern="^(higher|lower)$")] | None = Field(
+        None, description="For a function: `higher` (the default) or `lower`."
+    )
+    on_scores: bool = Field(False, description="For a function: give it scores in place of labels.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_shorthand(cls, given: Any) -> Any:
+        given = {"name": given} if isinstance(given, str) else given
+        if isinstance(given, Mapping) and given.get("name") in _AVERAGED:
+            name, average = given["name"].rsplit("_", 1)
+            return {**given, "name": name, "average": average}
+        return given
+
+    @model_validator(mode="after")
+    def _refuse_what_does_not_fit(self) -> Self:
+        if self.is_custom and not callable(imported(self.name)):
+            raise mistake(f"{self.name} is not a function.")
+        if not self.is_custom and self.name not in METRICS:
+            raise mistake(unknown("metric", self.name, [*METRICS, *_AVERAGED]), at="name")
+        required, given = self.definition.option, self.model_dump(exclude_defaults=True)
+        allowed = {"name", required, *(("class", "average") if self.definition.per_class else ())}
+        for key in given:
+            if key not in allowed and not (self.is_custom and key in ("better", "on_scores")):
+                raise mistake(f"The metric {self.name} takes no `{key}`.", at=key)
+        if required and not given.get(required):
+            raise mistake(f"The metric {self.name} needs `{required}`, as in {{name: {self.name}, {required}: ...}}.")
+        if self.of_class is not None and self.average:
+            raise mistake("A metric takes `class` or `average`, not both.", at="average")
+        for key, cost in (self.costs or {}).items():
+            if isinstance(cost, float) and key not in OUTCOMES:
+                raise mistake(unknown("outcome", key, OUTCOMES), at="costs")
+        return self
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return {"anyOf": [{"type": "string", "examples": list(METRICS)}, handler(core_schema)]}
+
+    @property
+    def is_custom(self) -> bool:
+        return "." in self.name or ":" in self.name
+
+    @property
+    def definition(self) -> Definition:
+        if not self.is_custom:
+            return METRICS[self.name]
+        title, reads = re.split("[.:]", self.name)[-1], "scores" if self.on_scores else "labels"
+        return Definition(title, reads, self.better != "lower", (-math.inf, math.inf))  # type: ignore[arg-type]
+
+    @property
+    def reads(self) -> Reads:
+        return self.definition.reads
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.definition.higher_is_better
+
+    @property
+    def sign(self) -> int:
+        """What a rise in the metric is multiplied by to make a gain."""
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def subject(self) -> str:
+        """What findings call it: `roc_auc`, `f1_macro`, `recall:cat`."""
+        averaged = f"{self.name}_{self.average}" if self.average else self.name
+        return averaged if self.of_class is None else f"{averaged}:{self.of_class}"
+
+    @property
+    def title(self) -> str:
+        """What the middle of a sentence calls it: "ROC AUC", "macro F1", "recall of cat"."""
+        words = [
+            self.average,
+            f"F{figure(self.beta)}" if self.beta else self.definition.title,
+            None if self.of_class is None else f"of {self.of_class}",
+            f"at {percent(self.fpr)} false positives" if self.fpr else None,
+        ]
+        return " ".join(word for word in words if word)
+
+    @property
+    def heading(self) -> str:
+        """The title at the start of a sentence."""
+        return self.title if self.is_custom else self.title[0].upper() + self.title[1:]
+
+    def value(self, truth: Truth, outputs: Outputs) -> float:
+        """The metric on these rows, by their weights. NaN, or a CheckError that says why, if it is not defined."""
+        return self._call(truth, outputs) if self.is_custom else self.linearised(truth, outputs).value
+
+    def losses(self, truth: Truth, outputs: Outputs) -> Array | None:
+        """Each row's loss, if the metric follows from their mean: a mistake for accuracy, a square for RMSE."""
+        self._refuse_unsuitable(truth)
+        return self.definition.loss(truth, outputs, **self._options(truth)) if self.definition.loss else None
+
+    def linearised(self, truth: Truth, outputs: Outputs) -> Linearised:
+        """A built-in metric with each row's influence on it, from which any contrast's variance follows."""
+        self._refuse_unsuitable(truth)
+        if self.definition.figure:
+            return self.definition.figure(truth, outputs, **self._options(truth))
+        if (losses := self.losses(truth, outputs)) is None:
+            raise CheckError(f"This needs a built-in metric, not {self.name}.")
+        return weighted_mean(losses, truth.row_weights)
+
+    def estimate(self, truth: Truth, outputs: Outputs, confidence: float = 0.95) -> Estimate:
+        """The metric with its interval: Wilson's if it is bounded, else Student's. A function's is a bootstrap."""
+        if self.is_custom:
+            value = self.value(truth, outputs)
+            return bootstrap(value, lambda rows: self._call(truth[rows], outputs[rows]), truth, confidence)
+        metric, (least, most) = self.linearised(truth, outputs), self.definition.bounds
+        if math.isinf(span := most - least):
+            return _within(student_interval(metric, truth, confidence), least, most)
+        share = Linearised((metric.value - least) / span, metric.influence / span, metric.support)
+        ends = share_interval(share, truth, confidence, counted=self.reads == "labels")
+        return Estimate(metric.value, least + span * ends.low, least + span * ends.high, len(truth))
+
+    def gain(
+        self, truth: Truth, new: Outputs, old: Outputs, confidence: float = 0.95, *, relative_margin: float = 0
+    ) -> Estimate:
+        """How much better `new` is than `old` on the same rows, by the paired delta method. Positive is better.
+
+        A margin that is a share of the old metric is uncertain too, and the interval takes that in.
+        """
+        if self._reads_the_same(new, old):
+            nothing = 0.0 if math.isfinite(self.value(truth, new)) else math.nan
+            return Estimate(nothing, nothing, nothing, len(truth))
+        if self.is_custom:
+            return self._resampled_gain(truth, new, old, confidence, relative_margin)
+
+        ours, theirs = self.linearised(truth, new), self.linearised(truth, old)
+        margin_slope = relative_margin * math.copysign(1, theirs.value)
+        gain = Linearised(
+            self.sign * (ours.value - theirs.value),
+            self.sign * (ours.influence - theirs.influence) - margin_slope * theirs.influence,
+            min(ours.support or theirs.support, theirs.support or ours.support),
+        )
+        # Rows that all agree show no variance, though the next row might differ: allow for one that does.
+        span = self.definition.bounds[1] - self.definition.bounds[0]
+        is_coarse = math.isfinite(span) and (self.reads == "labels" or np.abs(gain.influence).max() < 1e-15)
+        least_error = 1 / max(gain.support, 1) if is_coarse else 0
+        return _within(student_interval(gain, truth, confidence, least_error=least_error), -span, span)
+
+    def _resampled_gain(self, truth: Truth, new: Outputs, old: Outputs, confidence: float, margin: float) -> Estimate:
+        def lead(rows: Array) -> float:
+            ours, theirs = self._call(truth[rows], new[rows]), self._call(truth[rows], old[rows])
+            return self.sign * (ours - theirs) - margin * abs(theirs)
+
+        return bootstrap(self.sign * (self._call(truth, new) - self._call(truth, old)), lead, truth, confidence)
+
+    def _reads_the_same(self, new: Outputs, old: Outputs) -> bool:
+        if self.reads == "scores":
+            return np.array_equal(new.require_scores(), old.require_scores())
+        return np.array_equal(new.predictions, old.predictions)
+
+    def _options(self, truth: Truth) -> dict[str, Any]:
+        options = {key: getattr(self, key)} if (key := self.definition.option) else {}
+        if self.of_class is not None:
+            options["over"] = truth.code(self.of_class)
+        elif self.definition.per_class:
+            options["over"] = self.average or (1 if len(truth.classes) == 2 else "macro")
+        return options
+
+    def _refuse_unsuitable(self, truth: Truth) -> None:
+        if not truth.units:
+            raise CheckError(f"There are no rows to measure {self.title} on.")
+        if not self.is_custom and (self.reads == "values") == bool(truth.classes):
+            task = "regression" if self.reads == "values" else "classification"
+            raise CheckError(f"{self.heading} needs a policy with `task: {task}`.")
+
+    def _call(self, truth: Truth, outputs: Outputs) -> float:
+        """Two classes reach the function as 0 and 1, and more as their own labels."""
+        self._refuse_unsuitable(truth)
+        actual, predicted = truth.values, outputs.predictions
+        if len(truth.classes) > 2:
+            labels = _as_labels(truth.classes, int(predicted.max()) + 1)
+            actual, predicted = labels[actual], labels[predicted]
+        weights = {} if truth.weights is None else {"sample_weight": truth.weights}
+        return float(imported(self.name)(actual, outputs.require_scores() if self.on_scores else predicted, **weights))
+
+
+def _as_labels(classes: tuple[str, ...], size: int) -> Array:
+    unseen = range(size - len(classes))
+    if all(re.fullmatch(r"-?\d+", name) for name in classes):
+        numbers = [int(name) for name in classes]
+        return np.array([*numbers, *(max(numbers) + 1 + index for index in unseen)])
+    return np.array([*classes, *(f"unseen {index}" for index in unseen)])
+
+
+def _within(estimate: Estimate, least: float, most: float) -> Estimate:
+    return replace(estimate, low=max(estimate.low, least), high=min(estimate.high, most))

@@ -1,0 +1,108 @@
+"""What a metric is computed from: the truth about some rows, and one model's outputs for them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlgate.errors import CheckError
+from mlgate.phrases import unknown
+
+Array = NDArray[Any]
+
+
+def class_name(label: object) -> str:
+    """The one spelling of a label, so that 1, 1.0 and "1" are the same class, as are True and "true"."""
+    text = str(label).strip()
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+
+
+def class_key(label: object) -> str:
+    """What labels are matched by: their name, with true and false standing for 1 and 0."""
+    name = class_name(label)
+    return {"true": "1", "false": "0"}.get(name, name)
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The right answer for each row."""
+
+    values: Array
+    """Indexes into `classes`, or for regression the values themselves."""
+    classes: tuple[str, ...] = ()
+    """Empty for regression. Of two classes, the positive one is second."""
+    weights: Array | None = None
+    clusters: Array | None = None
+    """Small whole numbers. Rows that share one are a single unit in intervals."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Array | slice) -> Truth:
+        weights, clusters = _select(self.weights, rows), _select(self.clusters, rows)
+        return replace(self, values=self.values[rows], weights=weights, clusters=clusters)
+
+    @cached_property
+    def row_weights(self) -> Array:
+        """The weights, which are all 1 if there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @cached_property
+    def units(self) -> int:
+        """How many independent units the rows make up."""
+        counted = self.row_weights if self.clusters is None else np.bincount(self.clusters, self.weights)
+        return int(np.count_nonzero(counted))
+
+    def code(self, label: object) -> int:
+        """The index of a class that a policy names."""
+        keys = [class_key(name) for name in self.classes]
+        if class_key(label) not in keys:
+            raise CheckError(unknown("class", label, self.classes))
+        return keys.index(class_key(label))
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """What one model says about each row."""
+
+    predictions: Array
+    """Coded like `Truth.values`. A class that the truth does not have gets an index past its last."""
+    scores: Array | None = None
+    """For two classes the positive one's score, and for more a column per class. None if there are only labels."""
+    threshold: float | None = None
+    """The score from which a row was labelled positive, unless the model gave labels of its own."""
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    def __getitem__(self, rows: Array | slice) -> Outputs:
+        return replace(self, predictions=self.predictions[rows], scores=_select(self.scores, rows))
+
+    def require_scores(self) -> Array:
+        if self.scores is None:
+            raise CheckError("The model gives labels only, and this needs scores.")
+        return self.scores
+
+    def require_probabilities(self) -> Array:
+        scores = self.require_scores()
+        if scores.size and (scores.min() < 0 or scores.max() > 1):
+            raise CheckError("The model's scores are not probabilities: some lie outside 0 to 1.")
+        return scores
+
+    def scores_of(self, code: int) -> Array:
+        """Scores that rise with the chance of one class."""
+        scores = self.require_scores()
+        if scores.ndim == 2:
+            return scores[:, code]
+        return scores if code == 1 else 1 - scores
+
+
+def _select(values: Array | None, rows: Array | slice) -> Array | None:
+    return None if values is None else values[rows]
