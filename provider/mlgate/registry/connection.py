@@ -1,0 +1,304 @@
+"""A connection to MLflow's tracking server and model registry."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from mlgate.errors import MlgateError, UnreachableError, UsageError
+from mlgate.registry.access import Access
+
+__all__ = ["Access", "MissingError", "ModelVersion", "RegisteredModel", "Registry", "RejectedError", "pages"]
+
+VERSIONS_PER_PAGE = 1000
+
+
+class RejectedError(UsageError):
+    """MLflow understood a call, and would not make it."""
+
+
+class MissingError(RejectedError):
+    """MLflow does not have what was asked for."""
+
+
+@dataclass(frozen=True)
+class RegisteredModel:
+    name: str
+    aliases: dict[str, int]
+    stages: dict[str, int]
+    """What came before aliases: the newest version in Staging and in Production."""
+    tags: dict[str, str]
+    created: int
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    number: int
+    tags: dict[str, str]
+    ready: bool
+
+
+class Registry:
+    """One MLflow, reached with one set of credentials. Nothing is contacted until it is needed.
+
+    Without `access`, the credentials are those in MLflow's environment variables. Only registry calls that Unity
+    Catalog also allows are made.
+    """
+
+    def __init__(
+        self,
+        tracking_uri: str,
+        *,
+        registry_uri: str | None = None,
+        access: Access | None = None,
+        experiment: str = "mlgate",
+        artifact_location: str | None = None,
+    ) -> None:
+        self._tracking_uri, self._tracking_access = _take_login(tracking_uri, access)
+        self._registry_uri, self._registry_access = _take_login(registry_uri or tracking_uri, access)
+        self.address = _without_login(self._tracking_uri)
+        self.experiment = experiment
+        self.artifact_location = artifact_location
+
+    @classmethod
+    def from_environment(cls) -> Registry:
+        """The registry that MLflow's own client would use."""
+        import mlflow
+
+        if not mlflow.is_tracking_uri_set():
+            raise UsageError("Set MLFLOW_TRACKING_URI to the address of your MLflow server.")
+        return cls(
+            mlflow.get_tracking_uri(),
+            registry_uri=mlflow.get_registry_uri(),
+            experiment=os.environ.get("MLGATE_EXPERIMENT") or "mlgate",
+            artifact_location=os.environ.get("MLGATE_ARTIFACT_LOCATION") or None,
+        )
+
+    def __repr__(self) -> str:
+        return f"Registry({self.address!r})"
+
+    @cached_property
+    def tracking(self) -> Any:
+        """MLflow's tracking store, for use within `calling`."""
+        from mlgate.registry.stores import tracking_store
+
+        return tracking_store(self._tracking_uri, self._tracking_access)
+
+    @cached_property
+    def models(self) -> Any:
+        """MLflow's model registry store, for use within `calling`."""
+        from mlgate.registry.stores import model_store
+
+        return model_store(self._registry_uri, self._tracking_uri, self._registry_access)
+
+    def artifacts(self, uri: str) -> Any:
+        """MLflow's artifact store at a URI, for use within `calling`."""
+        from mlgate.registry.stores import artifact_store
+
+        return artifact_store(uri, self._tracking_uri, self._registry_uri, self._tracking_access)
+
+    @contextmanager
+    def calling(self, *, missing: str | None = None) -> Iterator[None]:
+        """Turn what MLflow raises into one sentence without credentials. `missing` is the one for "not found"."""
+        try:
+            yield
+        except MlgateError:
+            raise
+        except Exception as error:
+            raise self._explain(error, missing) from None
+
+    def _explain(self, error: Exception, missing: str | None) -> MlgateError:
+        from mlflow.exceptions import MlflowException
+
+        from mlgate.registry.stores import is_passing
+
+        where = f"MLflow at {' or '.join(dict.fromkeys([self.address, _without_login(self._registry_uri)]))}"
+        if isinstance(error, MlflowException) and not is_passing(error):
+            status, code = error.get_http_status_code(), error.error_code
+            said = self._censor(str(error).removeprefix(f"{code}: ").split("\n")[0].split(" Response body")[0])[:300]
+            if status in (401, 403):
+                return UsageError(f"{where} did not accept the credentials, or they lack a permission (HTTP {status}).")
+            if code in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND"):
+                return MissingError(missing or f"{where} answered: {said}")
+            return RejectedError(f"{where} answered: {said}")
+        # These messages hold whole URLs and headers, so only the kind of fault is told.
+        faults = {
+            "CERTIFICATE_VERIFY_FAILED": "its TLS certificate is not trusted",
+            "SSLError": "the TLS handshake failed",
+            "timed out": "it did not answer in time",
+            "refused": "the connection was refused",
+            "resolve": "its host name is not known",
+            "password authentication": "the database did not accept the password",
+        }
+        fault = next((told for sign, told in faults.items() if sign in str(error)), None)
+        fault = fault or f"the call failed with {getattr(error, 'error_code', type(error).__name__)}"
+        return UnreachableError(f"{where} cannot be reached: {fault}.")
+
+    def _censor(self, text: str) -> str:
+        secrets = [os.environ.get(f"MLFLOW_TRACKING_{name}") for name in ("TOKEN", "PASSWORD")]
+        for access in filter(None, (self._tracking_access, self._registry_access)):
+            secrets += [access.token, access.password]
+        for secret in filter(None, secrets):
+            text = text.replace(secret, "***")
+        return re.sub(r"\w[\w+]*://\S+", lambda uri: _without_login(uri[0]), text)
+
+    def ping(self) -> None:
+        """Raise unless both the tracking server and the registry answer."""
+        with self.calling():
+            self.tracking.search_experiments(max_results=1)
+            self.models.search_registered_models(max_results=1)
+
+    def model(self, name: str) -> RegisteredModel:
+        with self.calling(missing=f"There is no registered model {name!r} at {_without_login(self._registry_uri)}."):
+            found = self.models.get_registered_model(name)
+        staged = [version for version in found.latest_versions or () if version.current_stage in _LIVE_STAGES]
+        return RegisteredModel(
+            name,
+            aliases={alias: int(version) for alias, version in found.aliases.items()},
+            stages={version.current_stage: int(version.version) for version in staged},
+            tags=found.tags,
+            created=found.creation_timestamp,
+        )
+
+    def version(self, name: str, number: int) -> ModelVersion:
+        with self.calling(missing=f"The registry has no version {number} of a model {name!r}."):
+            found = self.models.get_model_version(name, str(number))
+        return ModelVersion(int(found.version), found.tags, found.status == "READY")
+
+    def versions_above(self, name: str, number: int) -> list[int]:
+        """The ready versions above a number, in order, up to the first that is still being registered."""
+        self.model(name)
+        quoted = f'"{name}"' if "'" in name else f"'{name}'"
+        with self.calling():
+            search = partial(self.models.search_model_versions, f"name={quoted}", VERSIONS_PER_PAGE)
+            found = list(pages(search))
+            if len(found) > VERSIONS_PER_PAGE:
+                # The order is by last change, so a version that changes meanwhile can slip between two pages.
+                found += pages(search)
+        status = {int(version.version): version.status for version in found if int(version.version) > number}
+        unfinished = [version for version in status if status[version] == "PENDING_REGISTRATION"]
+        end = min(unfinished, default=float("inf"))
+        return sorted(version for version in status if status[version] == "READY" and version < end)
+
+    def tag_version(self, name: str, number: int, tags: Mapping[str, str]) -> None:
+        from mlflow.entities.model_registry import ModelVersionTag
+
+        with self.calling():
+            for key, value in tags.items():
+                self.models.set_model_version_tag(name, str(number), ModelVersionTag(key, value))
+
+    def tag_model(self, name: str, key: str, value: str) -> None:
+        from mlflow.entities.model_registry import RegisteredModelTag
+
+        with self.calling():
+            self.models.set_registered_model_tag(name, RegisteredModelTag(key, value))
+
+    def set_alias(self, name: str, alias: str, number: int | None) -> None:
+        """Point an alias at a version, or remove it. Only the ledger should call this."""
+        with self.calling():
+            if number is None:
+                self.models.delete_registered_model_alias(name, alias)
+            else:
+                self.models.set_registered_model_alias(name, alias, str(number))
+
+    def download_version(self, name: str, number: int, folder: Path) -> Path:
+        """Fetch a version's files into a folder, and return the folder that holds its `MLmodel`."""
+        with self.calling(missing=f"The files of version {number} of {name!r} are not in the registry."):
+            if self._registry_uri.startswith(("databricks", "uc:")):
+                # These registries hand out short-lived credentials for the files, and only through this form.
+                return Path(self.artifacts(f"models:/{name}/{number}").download_artifacts("", str(folder)))
+            return self.download(self.models.get_model_version_download_uri(name, str(number)), folder)
+
+    def download(self, uri: str, folder: Path) -> Path:
+        """Fetch a folder of artifacts. MLflow would look up `runs:` and `models:` with the global credentials."""
+        scheme, _, path = uri.partition(":/")
+        owner, _, rest = path.strip("/").partition("/")
+        folder.mkdir(parents=True, exist_ok=True)
+        with self.calling():
+            if scheme == "runs":
+                uri = self._in_run(owner, rest)
+            elif scheme == "models" and rest:
+                return self.download_version(owner, int(rest), folder)
+            elif scheme == "models":
+                uri = self.tracking.get_logged_model(owner).artifact_location
+            return Path(self.artifacts(uri).download_artifacts("", str(folder)))
+
+    def _in_run(self, run_id: str, path: str) -> str:
+        run = self.tracking.get_run(run_id)
+        # Since MLflow 3, a model that a run logs is kept apart from the run's own files.
+        for output in run.outputs.model_outputs if run.outputs else ():
+            if (logged := self.tracking.get_logged_model(output.model_id)).name == path:
+                return str(logged.artifact_location)
+        return f"{run.info.artifact_uri}/{path}"
+
+    def find_experiment(self, name: str) -> Any:
+        """The experiment of that name, deleted or not, or None."""
+        with self.calling():
+            return self.tracking.get_experiment_by_name(name)
+
+    def ensure_experiment(self, name: str, tags: Mapping[str, str] = {}) -> Any:
+        """The experiment of that name. When several create it at once, all get the one that came first."""
+        from mlflow.entities import ExperimentTag
+
+        if found := self.find_experiment(name):
+            return found
+        try:
+            with self.calling():
+                self.tracking.create_experiment(name, self.artifact_location, [ExperimentTag(*t) for t in tags.items()])
+        except RejectedError:
+            if not self.find_experiment(name):
+                raise
+        return self.find_experiment(name)
+
+    @cached_property
+    def experiment_id(self) -> str:
+        """The experiment that holds all our runs, made on first use."""
+        found = self.ensure_experiment(self.experiment)
+        if found.lifecycle_stage != "active":
+            raise UsageError(f"The MLflow experiment {self.experiment!r} was deleted; restore it, with its ledgers.")
+        return str(found.experiment_id)
+
+    def run_url(self, run_id: str) -> str | None:
+        """A run's page in MLflow's UI, if there is one."""
+        if self.address.startswith("http"):
+            return f"{self.address}/#/experiments/{self.experiment_id}/runs/{run_id}"
+        return None
+
+
+_LIVE_STAGES = ("Staging", "Production")
+
+
+def pages(search: Callable[..., Any]) -> Iterator[Any]:
+    """All that one of MLflow's searches finds, fetched as it is needed."""
+    token = None
+    while True:
+        page = search(page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _take_login(uri: str, access: Access | None) -> tuple[str, Access | None]:
+    """Move a user and password out of a web address, which MLflow prints."""
+    uri = uri.strip()
+    with suppress(ValueError):
+        parts = urlsplit(uri)
+        if parts.scheme not in ("http", "https"):
+            return uri, access
+        if parts.hostname and parts.port != 0 and "@" not in "".join(parts[2:]):
+            if parts.password:
+                login: dict[str, Any] = {"username": unquote(parts.username or ""), "password": unquote(parts.password)}
+                access = replace(access or Access(), **login)
+            return _without_login(uri), access
+    raise UsageError("MLflow's address is not a valid URL; special characters in a password must be percent-encoded.")
+
+
+def _without_login(uri: str) -> str:
+    return re.sub(r"(?<=://).*@", "", uri).split("?")[0].rstrip("/")

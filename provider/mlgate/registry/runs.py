@@ -1,0 +1,198 @@
+"""Reports and profiles, each kept as a run in the connection's experiment."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from mlgate.checks.base import Stage
+from mlgate.judge import Verdict
+from mlgate.registry.actor import Actor
+from mlgate.registry.connection import MissingError, Registry, pages
+from mlgate.report import Report
+
+if TYPE_CHECKING:
+    from mlgate.profile import Profile
+
+PREFIX = "mlgate."
+RUNS_PER_PAGE = 200
+
+
+@dataclass(frozen=True)
+class StoredReport:
+    """What is known of a report without downloading it."""
+
+    run_id: str
+    time: datetime
+    stage: Stage
+    verdict: Verdict
+    reason: str
+    model: str | None
+    version: int | None
+    window: str | None
+    actor: Actor
+    tags: dict[str, str]
+
+
+def save_report(
+    registry: Registry, report: Report, actor: Actor, *, tags: Mapping[str, str] = {}, files: Mapping[str, str] = {}
+) -> str:
+    """Store a report as JSON and as a page, with any further tags and text files. Returns the run's id."""
+    version = report.candidate and report.candidate.version
+    summary = {
+        "kind": "report",
+        "stage": report.stage,
+        "verdict": report.verdict,
+        "reason": report.reason[:1000],
+        "model": report.model,
+        "version": version,
+        "window": report.window and report.window.key,
+        "rules_hash": report.rules_hash,
+    }
+    page = {"report.html": report.to_html()} if hasattr(report, "to_html") else {}
+    name = " ".join(str(part) for part in (report.stage, report.model, version and f"v{version}") if part)
+    with TemporaryDirectory() as folder:
+        for file, text in {"report.json": report.to_json(), **page, **files}.items():
+            Path(folder, file).write_text(text, encoding="utf-8")
+        return _store(registry, f"{name}: {report.verdict}", {**tags, **summary}, actor, folder)
+
+
+def load_report(registry: Registry, run_id: str) -> Report:
+    return Report.from_json(load_file(registry, run_id, "report.json"))
+
+
+def load_file(registry: Registry, run_id: str, name: str) -> str:
+    with _downloaded(registry, run_id, name) as path:
+        return path.read_text(encoding="utf-8")
+
+
+def describe_report(registry: Registry, run_id: str) -> StoredReport:
+    run = get_run(registry, run_id)
+    if _own_tags(run).get("kind") != "report":
+        raise MissingError(f"The MLflow run {run_id} is not a report.")
+    return _describe(run)
+
+
+def find_reports(
+    registry: Registry,
+    *,
+    model: str | None = None,
+    stage: Stage | None = None,
+    tags: Mapping[str, str] = {},
+    allow: Callable[[StoredReport], bool] | None = None,
+    limit: int | None = 100,
+) -> list[StoredReport]:
+    """The newest reports that match and that `allow` lets through, newest first."""
+    wanted = {key: value for key, value in {**tags, "kind": "report", "model": model, "stage": stage}.items() if value}
+    return list(islice(filter(allow, map(_describe, find_runs(registry, wanted))), limit))
+
+
+def tag_report(registry: Registry, run_id: str, tags: Mapping[str, str]) -> None:
+    with registry.calling():
+        registry.tracking.log_batch(run_id, [], [], _run_tags(tags))
+
+
+def save_profile(registry: Registry, profile: Profile, actor: Actor, *, model: str, version: int) -> str:
+    """Store a version's profile. Returns the run's id."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "profile").mkdir()
+        profile.save(Path(folder, "profile"))
+        tags = {"kind": "profile", "model": model, "version": version}
+        return _store(registry, f"profile {model} v{version}", tags, actor, folder)
+
+
+def load_profile(registry: Registry, run_id: str) -> Profile:
+    from mlgate.profile import Profile
+
+    with _downloaded(registry, run_id, "profile") as folder:
+        return Profile.load(folder)
+
+
+def start_run(registry: Registry, name: str, tags: Mapping[str, object], user: str = "mlgate") -> Any:
+    with registry.calling():
+        return registry.tracking.create_run(registry.experiment_id, user, _now(), _run_tags(tags), name[:250]).info
+
+
+def finish_run(registry: Registry, run_id: str) -> None:
+    from mlflow.entities import RunStatus
+
+    with registry.calling():
+        registry.tracking.update_run_info(run_id, RunStatus.FINISHED, _now(), None)
+
+
+def get_run(registry: Registry, run_id: str) -> Any:
+    with registry.calling(missing=f"MLflow has no run {run_id}; it may have been deleted."):
+        return registry.tracking.get_run(run_id)
+
+
+def find_runs(registry: Registry, tags: Mapping[str, str]) -> Iterator[Any]:
+    """The finished runs that have these tags, newest first."""
+    from mlflow.entities import ViewType
+
+    if (experiment := registry.find_experiment(registry.experiment)) is None:
+        return
+    # MLflow's filters have no way to escape a quote, so unusual text is compared here and never sent.
+    plain = {key: value for key, value in tags.items() if re.fullmatch(r"[\w .:+/-]+", key + value)}
+    terms = ["attributes.status = 'FINISHED'", *(f"tags.`{PREFIX}{key}` = '{value}'" for key, value in plain.items())]
+    with registry.calling():
+        ids, wanted = [experiment.experiment_id], " and ".join(terms)
+        for run in pages(partial(registry.tracking.search_runs, ids, wanted, ViewType.ACTIVE_ONLY, RUNS_PER_PAGE)):
+            if tags.items() <= _own_tags(run).items():
+                yield run
+
+
+def _store(registry: Registry, name: str, tags: Mapping[str, object], actor: Actor, folder: str) -> str:
+    # Only finished runs are ever found, so a crash on the way leaves nothing half-written in sight.
+    run = start_run(registry, name, {**tags, **actor.model_dump(), "key": actor.key}, actor.user)
+    with registry.calling():
+        registry.artifacts(run.artifact_uri).log_artifacts(folder)
+    finish_run(registry, run.run_id)
+    return str(run.run_id)
+
+
+@contextmanager
+def _downloaded(registry: Registry, run_id: str, name: str) -> Iterator[Path]:
+    uri = get_run(registry, run_id).info.artifact_uri
+    with TemporaryDirectory() as folder:
+        with registry.calling(missing=f"The MLflow run {run_id} has no {name}."):
+            path = registry.artifacts(uri).download_artifacts(name, folder)
+        yield Path(path)
+
+
+def _describe(run: Any) -> StoredReport:
+    tags = _own_tags(run)
+    return StoredReport(
+        run_id=run.info.run_id,
+        time=datetime.fromtimestamp(run.info.start_time / 1000, UTC),
+        stage=tags["stage"],
+        verdict=tags["verdict"],
+        reason=tags["reason"],
+        model=tags.get("model"),
+        version=int(tags["version"]) if "version" in tags else None,
+        window=tags.get("window"),
+        actor=Actor.model_validate(tags),
+        tags=tags,
+    )
+
+
+def _own_tags(run: Any) -> dict[str, Any]:
+    return {key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)}
+
+
+def _run_tags(tags: Mapping[str, object]) -> list[Any]:
+    from mlflow.entities import RunTag
+
+    return [RunTag(PREFIX + key, str(value)) for key, value in tags.items() if value is not None]
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000
