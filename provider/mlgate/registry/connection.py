@@ -15,9 +15,23 @@ from urllib.parse import unquote, urlsplit
 from mlgate.errors import MlgateError, UnreachableError, UsageError
 from mlgate.registry.access import Access
 
-__all__ = ["Access", "MissingError", "ModelVersion", "RegisteredModel", "Registry", "RejectedError", "pages"]
+__all__ = [
+    "Access",
+    "DeniedError",
+    "MissingError",
+    "ModelVersion",
+    "RegisteredModel",
+    "Registry",
+    "RejectedError",
+    "pages",
+]
 
 VERSIONS_PER_PAGE = 1000
+_LIVE_STAGES = ("Staging", "Production")
+
+
+class DeniedError(UsageError):
+    """The credentials are wrong, or lack a permission."""
 
 
 class RejectedError(UsageError):
@@ -124,7 +138,7 @@ class Registry:
             status, code = error.get_http_status_code(), error.error_code
             said = self._censor(str(error).removeprefix(f"{code}: ").split("\n")[0].split(" Response body")[0])[:300]
             if status in (401, 403):
-                return UsageError(f"{where} did not accept the credentials, or they lack a permission (HTTP {status}).")
+                return DeniedError(f"{where} refused the credentials, or they lack a permission (HTTP {status}).")
             if code in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND"):
                 return MissingError(missing or f"{where} answered: {said}")
             return RejectedError(f"{where} answered: {said}")
@@ -270,9 +284,6 @@ class Registry:
         if self.address.startswith("http"):
             return f"{self.address}/#/experiments/{self.experiment_id}/runs/{run_id}"
         return None
-
-
-_LIVE_STAGES = ("Staging", "Production")
 
 
 def pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -41,12 +41,20 @@ class StoredReport:
     window: str | None
     actor: Actor
     tags: dict[str, str]
+    metrics: dict[str, float]
 
 
 def save_report(
-    registry: Registry, report: Report, actor: Actor, *, tags: Mapping[str, str] = {}, files: Mapping[str, str] = {}
+    registry: Registry,
+    report: Report,
+    actor: Actor,
+    *,
+    tags: Mapping[str, str] = {},
+    files: Mapping[str, str] = {},
+    metrics: Mapping[str, float] = {},
+    run_id: str | None = None,
 ) -> str:
-    """Store a report as JSON and as a page, with any further tags and text files. Returns the run's id."""
+    """Store a report as JSON and as a page, in a new run or over the one in `run_id`. Returns the run's id."""
     version = report.candidate and report.candidate.version
     summary = {
         "kind": "report",
@@ -63,7 +71,7 @@ def save_report(
     with TemporaryDirectory() as folder:
         for file, text in {"report.json": report.to_json(), **page, **files}.items():
             Path(folder, file).write_text(text, encoding="utf-8")
-        return _store(registry, f"{name}: {report.verdict}", {**tags, **summary}, actor, folder)
+        return _store(registry, name, {**tags, **summary}, actor, folder, metrics, run_id)
 
 
 def load_report(registry: Registry, run_id: str) -> Report:
@@ -79,7 +87,7 @@ def describe_report(registry: Registry, run_id: str) -> StoredReport:
     run = get_run(registry, run_id)
     if _own_tags(run).get("kind") != "report":
         raise MissingError(f"The MLflow run {run_id} is not a report.")
-    return _describe(run)
+    return stored_report(run)
 
 
 def find_reports(
@@ -93,7 +101,7 @@ def find_reports(
 ) -> list[StoredReport]:
     """The newest reports that match and that `allow` lets through, newest first."""
     wanted = {key: value for key, value in {**tags, "kind": "report", "model": model, "stage": stage}.items() if value}
-    return list(islice(filter(allow, map(_describe, find_runs(registry, wanted))), limit))
+    return list(islice(filter(allow, map(stored_report, find_runs(registry, wanted))), limit))
 
 
 def tag_report(registry: Registry, run_id: str, tags: Mapping[str, str]) -> None:
@@ -134,8 +142,15 @@ def get_run(registry: Registry, run_id: str) -> Any:
         return registry.tracking.get_run(run_id)
 
 
-def find_runs(registry: Registry, tags: Mapping[str, str]) -> Iterator[Any]:
-    """The finished runs that have these tags, newest first."""
+def find_runs(
+    registry: Registry,
+    tags: Mapping[str, str],
+    *,
+    where: Sequence[str] = (),
+    order_by: Sequence[str] = (),
+    page_size: int = RUNS_PER_PAGE,
+) -> Iterator[Any]:
+    """The finished runs with these tags that meet the filter terms in `where`, newest first unless ordered."""
     from mlflow.entities import ViewType
 
     if (experiment := registry.find_experiment(registry.experiment)) is None:
@@ -144,17 +159,31 @@ def find_runs(registry: Registry, tags: Mapping[str, str]) -> Iterator[Any]:
     plain = {key: value for key, value in tags.items() if re.fullmatch(r"[\w .:+/-]+", key + value)}
     terms = ["attributes.status = 'FINISHED'", *(f"tags.`{PREFIX}{key}` = '{value}'" for key, value in plain.items())]
     with registry.calling():
-        ids, wanted = [experiment.experiment_id], " and ".join(terms)
-        for run in pages(partial(registry.tracking.search_runs, ids, wanted, ViewType.ACTIVE_ONLY, RUNS_PER_PAGE)):
+        query = [experiment.experiment_id], " and ".join([*terms, *where]), ViewType.ACTIVE_ONLY
+        for run in pages(partial(registry.tracking.search_runs, *query, page_size, list(order_by))):
             if tags.items() <= _own_tags(run).items():
                 yield run
 
 
-def _store(registry: Registry, name: str, tags: Mapping[str, object], actor: Actor, folder: str) -> str:
-    # Only finished runs are ever found, so a crash on the way leaves nothing half-written in sight.
-    run = start_run(registry, name, {**tags, **actor.model_dump(), "key": actor.key}, actor.user)
+def _store(
+    registry: Registry,
+    name: str,
+    tags: Mapping[str, object],
+    actor: Actor,
+    folder: str,
+    metrics: Mapping[str, float] = {},
+    run_id: str | None = None,
+) -> str:
+    from mlflow.entities import Metric
+
+    tags = {**tags, **actor.model_dump(), "key": actor.key}
+    run = get_run(registry, run_id).info if run_id else start_run(registry, name, tags, actor.user)
     with registry.calling():
         registry.artifacts(run.artifact_uri).log_artifacts(folder)
+        if metrics or run_id:
+            values = [Metric(key, value, _now(), 0) for key, value in metrics.items()]
+            registry.tracking.log_batch(run.run_id, values, [], _run_tags(tags))
+    # Only finished runs are ever found, so a crash on the way leaves nothing half-written in sight.
     finish_run(registry, run.run_id)
     return str(run.run_id)
 
@@ -168,7 +197,7 @@ def _downloaded(registry: Registry, run_id: str, name: str) -> Iterator[Path]:
         yield Path(path)
 
 
-def _describe(run: Any) -> StoredReport:
+def stored_report(run: Any) -> StoredReport:
     tags = _own_tags(run)
     return StoredReport(
         run_id=run.info.run_id,
@@ -181,6 +210,7 @@ def _describe(run: Any) -> StoredReport:
         window=tags.get("window"),
         actor=Actor.model_validate(tags),
         tags=tags,
+        metrics=run.data.metrics,
     )
 
 

@@ -1,0 +1,212 @@
+"""An append-only list of entries for each model, kept in MLflow.
+
+A run's parameter can be written only once. So entry N is the parameter `seq.N`, and of several writers who read the
+same entries, exactly one gets to add the next. Entries are kept a page to a run, and a full page's `next` parameter
+names its successor in the same way.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from mlgate.errors import UsageError
+from mlgate.registry.connection import MissingError, RegisteredModel, Registry, RejectedError, pages
+from mlgate.registry.entries import Entries, Entry, last_move, unfinished
+from mlgate.registry.runs import find_runs, finish_run, get_run, start_run
+
+FORMAT = 1
+PAGE_SIZE = 100
+"""Small enough to read at each step, and far below the 1,600 parameters that Databricks allows a run."""
+POINTER = "mlgate_ledger"
+"""The registered model's tag that names a recent page. It also shows that there is a ledger, should one be deleted."""
+LONGEST_PARAMETER = 6000
+NEWEST = math.inf
+"""As `about`, asks only for where each alias stands."""
+
+
+class Opening(BaseModel):
+    """What a page says of those before it, so that most readers need not fetch them."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format: int = FORMAT
+    previous: str | None = None
+    first: int = 1
+    size: int
+    highest_version: int = 0
+
+
+@dataclass(frozen=True)
+class Page:
+    run_id: str
+    opening: Opening
+    carried: list[Entry]
+    """Copies from earlier pages: each alias's last move, and the last entry."""
+    entries: list[Entry]
+    next: str | None
+
+    @property
+    def next_seq(self) -> int:
+        return self.opening.first + len(self.entries)
+
+
+class Ledger:
+    """One model's ledger. Reading writes nothing."""
+
+    def __init__(self, registry: Registry, model: str) -> None:
+        self.registry = registry
+        self.model = model
+        self._registered = registry.model(model)
+        self._pointer = self._registered.tags.get(POINTER)
+        self._head: Page | None = None
+        self._full_pages: dict[str, Page] = {}
+
+    def read(self, about: float = 0) -> list[Entry]:
+        """All entries, oldest first; or recent ones, with all about a version and the last move of each alias."""
+        run_id = self._head.run_id if self._head else self._pointer or self._elected()
+        if run_id is None:
+            return []
+        page = self._page(run_id)
+        while page.next:
+            page = self._page(page.next)
+        self._head = page
+
+        if not about and page.opening.previous and page.opening.previous not in self._full_pages:
+            self._fetch_full_pages()
+        chain = [page]
+        while page.opening.previous and page.opening.highest_version >= about:
+            chain.append(page := self._page(page.opening.previous))
+        return [*page.carried, *(entry for page in reversed(chain) for entry in page.entries)]
+
+    def append(self, entry: Entry, *, after: Entries) -> Entry | None:
+        """Add an entry that was decided on the entries last read. None means that someone else wrote first."""
+        entry = entry.model_copy(update={"seq": after[-1].seq + 1 if after else 1})
+        page = self._head or self._page(self._elect())
+        if len(page.entries) >= page.opening.size and not unfinished(page.entries):
+            page = self._page(self._turn(page))
+        self._head = page
+        if page.next_seq != entry.seq:
+            return None
+        if self._pointer != page.run_id:
+            self.registry.tag_model(self.model, POINTER, page.run_id)
+            self._pointer = page.run_id
+        # Writing the same value twice succeeds, so each writer's must differ.
+        value = _spell(entry, nonce=uuid4().hex[:12])
+        if self._write_once(page.run_id, f"seq.{entry.seq}", value) != value:
+            return None
+        page.entries.append(entry)
+        return entry
+
+    def _page(self, run_id: str) -> Page:
+        if run_id in self._full_pages:
+            return self._full_pages[run_id]
+        with suppress(MissingError):
+            run = get_run(self.registry, run_id)
+            if run.info.lifecycle_stage == "active":
+                return self._parse(run)
+        raise UsageError(f"The ledger of {self.model!r} was deleted. Restore the MLflow run {run_id} to go on.")
+
+    def _fetch_full_pages(self) -> None:
+        """One search in place of a call for each page. A search may lag, but a full page never changes."""
+        for run in find_runs(self.registry, {"kind": "ledger", "model": self.model}):
+            if "next" in run.data.params:
+                self._parse(run)
+
+    def _parse(self, run: Any) -> Page:
+        run_id, params = run.info.run_id, run.data.params
+
+        def entries(prefix: str) -> list[Entry]:
+            found = [Entry.model_validate_json(value) for key, value in params.items() if key.startswith(prefix)]
+            return sorted(found, key=lambda entry: entry.seq)
+
+        try:
+            opening = Opening.model_validate_json(params["opening"])
+            if opening.format > FORMAT:
+                raise UsageError(f"The ledger of {self.model!r} has format {opening.format}; upgrade mlgate to use it.")
+            page = Page(run_id, opening, entries("carried."), entries("seq."), params.get("next"))
+        except (KeyError, ValidationError):
+            raise UsageError(f"The ledger of {self.model!r} cannot be read in the MLflow run {run_id}.") from None
+        if page.next:
+            self._full_pages[run_id] = page
+        return page
+
+    def _elected(self) -> str | None:
+        election = self.registry.find_experiment(_election(self.registry, self._registered))
+        return str(election.tags[POINTER]) if election else None
+
+    def _elect(self) -> str:
+        """Agree on a first page. Runs have no unique names, but only one caller can create an experiment."""
+        mine = self._new_page(Opening(size=PAGE_SIZE), [])
+        tags = {POINTER: mine, "mlgate_kind": "ledger", "mlgate_model": self.model}
+        election = self.registry.ensure_experiment(_election(self.registry, self._registered), tags)
+        return self._keep(election.tags[POINTER], rather_than=mine)
+
+    def _turn(self, page: Page) -> str:
+        known = [*page.carried, *page.entries]
+        last_moves = filter(None, (last_move(known, alias) for alias in {entry.alias for entry in known}))
+        named = [version or 0 for entry in page.entries for version in (entry.version, entry.previous)]
+        highest = max(page.opening.highest_version, *named)
+        opening = Opening(previous=page.run_id, first=page.next_seq, size=PAGE_SIZE, highest_version=highest)
+        mine = self._new_page(opening, [*last_moves, known[-1]])
+        return self._keep(self._write_once(page.run_id, "next", mine), rather_than=mine)
+
+    def _new_page(self, opening: Opening, carried: Entries) -> str:
+        from mlflow.entities import Param
+
+        name = f"ledger {self.model} from {opening.first}"
+        run_id = str(start_run(self.registry, name, {"kind": "ledger", "model": self.model}).run_id)
+        params = {"opening": opening.model_dump_json(), **{f"carried.{entry.seq}": _spell(entry) for entry in carried}}
+        with self.registry.calling():
+            self.registry.tracking.log_batch(run_id, [], [Param(*item) for item in params.items()], [])
+        finish_run(self.registry, run_id)
+        return run_id
+
+    def _keep(self, winner: str, *, rather_than: str) -> str:
+        if winner != rather_than:
+            with suppress(UsageError), self.registry.calling():
+                self.registry.tracking.delete_run(rather_than)
+        return winner
+
+    def _write_once(self, run_id: str, key: str, value: str) -> str:
+        """Offer a value for a parameter, and return the one that it has."""
+        from mlflow.entities import Param
+
+        try:
+            with self.registry.calling():
+                self.registry.tracking.log_param(run_id, Param(key, value))
+        except RejectedError:
+            if (taken := get_run(self.registry, run_id).data.params.get(key)) is None:
+                raise
+            return str(taken)
+        return value
+
+
+def models_with_a_ledger(registry: Registry) -> list[str]:
+    from mlflow.entities import ViewType
+
+    with registry.calling():
+        search = partial(registry.tracking.search_experiments, ViewType.ALL, 1000, "tags.mlgate_kind = 'ledger'")
+        ours = [found for found in pages(search) if found.name.startswith(f"{registry.experiment}-ledger-")]
+    return sorted({found.tags["mlgate_model"] for found in ours})
+
+
+def _election(registry: Registry, model: RegisteredModel) -> str:
+    # A model that is deleted and registered again numbers its versions anew, so the old ledger is not about it.
+    return f"{registry.experiment}-ledger-{model.name}-{model.created}"
+
+
+def _spell(entry: Entry, **extra: str) -> str:
+    fields = entry.model_dump(mode="json", exclude_none=True)
+    text = json.dumps(fields | extra, ensure_ascii=False, separators=(",", ":"))
+    if len(text.encode()) > LONGEST_PARAMETER:
+        # MLflow would cut it short without a word.
+        raise UsageError("The reason is too long for the ledger; keep it under 1,000 characters.")
+    return text

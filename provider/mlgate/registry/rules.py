@@ -1,0 +1,176 @@
+"""Whether a version may become champion. Nothing here reads or writes the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+from mlgate.errors import UsageError
+from mlgate.judge import Finding, Verdict, decide
+from mlgate.options import spell_duration
+from mlgate.phrases import listed
+from mlgate.policy import Policy, Promotion
+from mlgate.registry.actor import Actor
+from mlgate.registry.connection import RegisteredModel
+from mlgate.registry.entries import RESULTS, RETREATS, Entries, Entry, basis_in, champion_in, last_move, moves
+from mlgate.report import Report
+
+Decision = Literal["champion", "allowed", "needs_approval", "refused"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a version's recorded results add up to."""
+
+    model: str
+    version: int
+    champion: int | None
+    decision: Decision = "refused"
+    reason: str = ""
+    verdict: Verdict | None = None
+    """None while checks are still to run and none has failed."""
+    findings: tuple[Finding, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    """The results that count."""
+    result: str | None = None
+    """Names those results, if a person could approve them."""
+    ask: bool = False
+    """Approval is needed, and the policy says to ask for it."""
+    expires: datetime | None = None
+
+    @property
+    def reports(self) -> tuple[str, ...]:
+        return tuple(entry.report for entry in self.entries if entry.report)
+
+
+class NotAllowedError(UsageError):
+    """The ledger does not allow the promotion or approval. It is an outcome, not a fault: the command exits with 1."""
+
+    def __init__(self, reason: str, standing: Standing | None = None) -> None:
+        super().__init__(reason)
+        self.standing = standing
+
+
+def weigh(
+    entries: Entries,
+    model: RegisteredModel,
+    version: int,
+    policy: Policy,
+    *,
+    rules_hash: str,
+    report_of: Callable[[str], Report],
+    now: datetime,
+) -> Standing:
+    """A version's standing, from all the entries about it and the last move of the alias."""
+    name = f"Version {version} of {model.name}"
+    standing = Standing(model.name, version, champion_in(entries, policy.alias))
+    if version == standing.champion:
+        return replace(standing, decision="champion", reason=f"{name} is the champion already.")
+
+    results = results_in(entries, policy.alias, version)
+    basis = basis_in(entries, policy.alias)
+    valid = [entry for entry in results if (entry.rules_hash, entry.basis) == (rules_hash, basis)]
+    if not valid:
+        return replace(standing, reason=f"{name} {_why_void(results, rules_hash)}.")
+
+    same_data = [entry for entry in valid if entry.fingerprint == valid[-1].fingerprint]
+    latest = {family: entry for entry in same_data for family in entry.families}
+    counting = tuple(entry for entry in same_data if entry in latest.values())
+    doubts = doubts_on_first_promotion(model, policy, version)
+    findings = _gather(policy, {family: report_of(entry.report or "") for family, entry in latest.items()}, doubts)
+    verdict, obstacles = decide(findings)
+    standing = replace(standing, findings=findings, entries=counting)
+    if verdict == "fail":
+        return replace(standing, verdict=verdict, reason=f"{name} failed the gate. {obstacles[0].message}")
+    if missing := sorted({check.family() for check in policy.gate} - latest.keys()):
+        return replace(standing, reason=f"{name} has no result for the {listed(missing)} checks on its last test set.")
+
+    result = "+".join([*(str(entry.seq) for entry in counting), *(doubt.check for doubt in doubts)])
+    expires = counting[0].time + policy.promotion.expires if policy.promotion.expires else None
+    standing = replace(standing, verdict=verdict, result=result, expires=expires)
+    doubt = f"is on hold. {obstacles[0].message}" if obstacles else _why_wait(entries, policy, version)
+    standing = _with_answer(standing, entries, policy.promotion, doubt, now)
+    if (via := policy.promotion.via) and standing.decision != "refused" and model.aliases.get(via) != version:
+        return replace(standing, decision="refused", ask=False, reason=f"{name} must first hold the alias {via!r}.")
+    return replace(standing, reason=f"{name} {standing.reason}")
+
+
+def results_in(entries: Entries, alias: str, version: int) -> list[Entry]:
+    """A version's gate runs that got as far as a report."""
+    about = (entry for entry in entries if (entry.alias, entry.version) == (alias, version))
+    return [entry for entry in about if entry.action in RESULTS and entry.report]
+
+
+def may_answer(actor: Actor, promotion: Promotion) -> bool:
+    return promotion.approvers is None or (actor.authenticated and actor.user in promotion.approvers)
+
+
+def doubts_on_first_promotion(model: RegisteredModel, policy: Policy, version: int) -> list[Finding]:
+    """A model with no champion but other aliases may well be serving under one of them."""
+    others = {name: held for name, held in model.aliases.items() if (name, held) != (policy.promotion.via, version)}
+    if policy.alias in model.aliases or not (others or model.stages):
+        return []
+    places = [f"the alias {alias!r} (version {held})" for alias, held in sorted(others.items())]
+    places += [f"the stage {stage} (version {held})" for stage, held in sorted(model.stages.items())]
+    message = (
+        f"No version holds the alias {policy.alias!r}, but the model has {listed(places)}, so it may be serving"
+        " already. Set `alias` in the policy to the one that serving reads, or approve this first promotion."
+    )
+    details = {"aliases": others, "stages": model.stages}
+    return [Finding(check="first_promotion", status="inconclusive", message=message, details=details)]
+
+
+def _why_void(results: Entries, rules_hash: str) -> str:
+    if not results:
+        return "has no gate result"
+    if results[-1].rules_hash != rules_hash:
+        return "was gated under other rules, and must be gated again"
+    return "was gated before the alias last moved, and must be gated again"
+
+
+def _gather(policy: Policy, reports: dict[str, Report], doubts: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Each check's findings from the last report on its family, in the policy's order; then those of no check."""
+    families = {check.identity: check.family() for check in policy.gate if check.family() in reports}
+    findings = [
+        finding
+        for identity, family in families.items()
+        for finding in reports[family].findings
+        if finding.identity == identity
+    ]
+    known = {check.identity for check in policy.gate}
+    others = [finding for report in reports.values() for finding in report.findings if finding.identity not in known]
+    return (*findings, *{finding.message: finding for finding in (*others, *doubts)}.values())
+
+
+def _why_wait(entries: Entries, policy: Policy, version: int) -> str | None:
+    """Why a version that passed must still be approved."""
+    move = last_move(entries, policy.alias)
+    if move and move.action in RETREATS:
+        return f"passed, but version {move.previous} was rolled back, and the next promotion waits for a person."
+    displaced = [move for move in moves(entries, policy.alias) if move.previous == version]
+    if displaced and displaced[-1].action != "promote":
+        return "passed, but a person took the alias from it before."
+    if policy.promotion.approval == "always":
+        return "passed, and the policy always wants approval."
+    return None
+
+
+def _with_answer(
+    standing: Standing, entries: Entries, promotion: Promotion, doubt: str | None, now: datetime
+) -> Standing:
+    answers = [entry for entry in entries if entry.action in ("approve", "decline") and entry.result == standing.result]
+    answer = next((entry for entry in reversed(answers) if may_answer(entry.actor, promotion)), None)
+    if answer and answer.action == "decline":
+        return replace(standing, reason=f"was declined by {answer.actor.user}: {answer.reason}")
+    if doubt is None:
+        return replace(standing, decision="allowed", reason="passed the gate.")
+    if promotion.expires and standing.expires and now > standing.expires:
+        reason = f"needs approval, but its result is over {spell_duration(promotion.expires)} old; gate it again."
+        return replace(standing, result=None, reason=reason)
+    if answer:
+        return replace(standing, decision="allowed", reason=f"was approved by {answer.actor.user}: {answer.reason}")
+    # Named approvers can answer only in Airflow, so after a rollback they must be asked whatever `approval` says.
+    ask = promotion.approval != "never" or (standing.verdict == "pass" and promotion.approvers is not None)
+    return replace(standing, decision="needs_approval", ask=ask, reason=doubt)

@@ -1,0 +1,96 @@
+"""Where a version stands, and a person's yes or no."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import Literal
+
+from mlgate.errors import UsageError
+from mlgate.phrases import listed
+from mlgate.policy import Policy
+from mlgate.registry.actor import Actor
+from mlgate.registry.alias import Alias
+from mlgate.registry.connection import Registry
+from mlgate.registry.entries import Entry
+from mlgate.registry.rules import NotAllowedError, Standing, may_answer, weigh
+from mlgate.registry.runs import load_report
+
+
+class Candidacy:
+    """One version's bid for the policy's alias."""
+
+    def __init__(self, registry: Registry, policy: Policy, version: int, actor: Actor | None) -> None:
+        policy.checks("gate")
+        self.policy = policy
+        self.rules_hash = policy.rules_hash("gate")
+        self.alias = Alias(registry, policy.registered_model, policy.alias, actor)
+        found = registry.version(policy.registered_model, version)
+        if not found.ready:
+            raise UsageError(f"Version {version} of {policy.model} is not ready: its registration has not succeeded.")
+        self.version = found.number
+        self.report_of = cache(partial(load_report, registry))
+
+    def look(self) -> tuple[Standing, list[Entry]]:
+        """The standing now, and the entries that it follows from."""
+        entries = self.alias.settle(self.version)
+        known = (entries, self.alias.model, self.version, self.policy)
+        return weigh(*known, rules_hash=self.rules_hash, report_of=self.report_of, now=datetime.now(UTC)), entries
+
+    def entry_on(self, found: Standing, action: Literal["approve", "decline", "promote"], reason: str) -> Entry:
+        last = found.entries[-1]
+        evidence = last.model_dump(include={"previous", "rules_hash", "fingerprint", "report"})
+        return self.alias.entry(action, self.version, reason=reason, result=found.result, **evidence)
+
+
+def standing(registry: Registry, policy: Policy, version: int, *, actor: Actor | None = None) -> Standing:
+    """Whether a version may be promoted, needs approval or is refused, and why."""
+    return Candidacy(registry, policy, version, actor).look()[0]
+
+
+def approve(
+    registry: Registry,
+    policy: Policy,
+    version: int,
+    *,
+    reason: str,
+    actor: Actor | None = None,
+    result: str | None = None,
+) -> Standing:
+    """Record a person's yes to a version's results. `result` names those that the person was shown."""
+    if not may_answer(actor or Actor(), policy.promotion):
+        approvers = listed(policy.promotion.approvers or (), joiner="or")
+        raise NotAllowedError(f"Only {approvers}, signed in to Airflow, may approve a version of {policy.model}.")
+    return _answer(Candidacy(registry, policy, version, actor), "approve", reason, result)
+
+
+def decline(
+    registry: Registry,
+    policy: Policy,
+    version: int,
+    *,
+    reason: str,
+    actor: Actor | None = None,
+    result: str | None = None,
+) -> Standing:
+    """Record a person's no to a version's results."""
+    return _answer(Candidacy(registry, policy, version, actor), "decline", reason, result)
+
+
+def _answer(candidacy: Candidacy, action: Literal["approve", "decline"], reason: str, result: str | None) -> Standing:
+    if not reason.strip():
+        raise UsageError("The ledger records why, so a reason is needed.")
+    actor = candidacy.alias.actor
+    while True:
+        found, entries = candidacy.look()
+        if found.decision == "champion" and action == "approve":
+            return found
+        if found.result is None:
+            raise NotAllowedError(found.reason, found)
+        if result not in (None, found.result):
+            raise NotAllowedError(f"The results of version {found.version} have changed since they were shown.", found)
+        answers = (entry for entry in entries if (entry.action, entry.result) == (action, found.result))
+        if any(actor.is_retry_of(entry.actor) and actor.user == entry.actor.user for entry in answers):
+            return found
+        if candidacy.alias.ledger.append(candidacy.entry_on(found, action, reason.strip()), after=entries):
+            return candidacy.look()[0]
