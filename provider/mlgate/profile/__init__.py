@@ -1,1 +1,5 @@
 """The reference, and a window, as counts and a bounded sample."""
+
+from mlgate.profile.model import Profile
+
+__all__ = ["Profile"]

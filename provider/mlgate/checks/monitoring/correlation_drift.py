@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.window import SearchOverTime, Window
+from mlgate.errors import CheckError
+from mlgate.measurements import Inconclusive, Limit, Measurement, Search
+from mlgate.phrases import counted, figure
+from mlgate.profile.correlations import pairs_in
+from mlgate.stats.correlation import change_p_values
+
+_FEWEST_ROWS = 30
+_PAIRS_SHOWN = 5
+
+
+class CorrelationDrift(SearchOverTime):
+    """Features move together as they did in the reference.
+
+    It finds what no single column shows, such as a join that pairs the wrong rows. It looks at the 40 features that
+    the model depends on most, and at a sample of 10,000 rows.
+    """
+
+    about_model: ClassVar[bool] = False
+
+    check: Literal["correlation_drift"] = "correlation_drift"
+    min_shift: float = Field(0.15, ge=0, le=2, description="The least change in a rank correlation worth an alert.")
+
+    def measure(self, window: Window) -> Iterator[Measurement]:
+        reference = window.profile.correlations
+        if reference is None:
+            raise CheckError("The reference has fewer than two numeric or categorical features.")
+        before, after = reference.pairs, pairs_in(window.table, reference.terms)
+        p_values, changes = change_p_values(before, after), np.abs(after.correlation - before.correlation)
+        compared = np.flatnonzero(~np.isnan(p_values) & (np.minimum(before.rows, after.rows) >= _FEWEST_ROWS))
+        if len(compared) == 0:
+            yield Inconclusive(None, f"No two features vary together in at least {_FEWEST_ROWS} rows.", n=window.rows)
+            return
+
+        names = list(combinations(map(str, reference.terms), 2))
+        strongest = sorted(compared, key=lambda pair: (changes[pair] < self.min_shift, p_values[pair], -changes[pair]))
+        pairs = [
+            {"columns": names[pair], "reference": before.correlation[pair], "window": after.correlation[pair].round(4)}
+            for pair in strongest[:_PAIRS_SHOWN]
+        ]
+        top = strongest[0]
+        yield Search(
+            None,
+            f"No correlation has clearly changed among {counted(len(compared), 'pair')} of features.",
+            if_found=f"The correlation of {names[top][0]} with {names[top][1]} is {figure(after.correlation[top])}, "
+            f"against {figure(before.correlation[top])} in the reference.",
+            value=changes[top],
+            p_value=p_values[top],
+            level=self.level(window, len(compared)),
+            limit=Limit(below=self.min_shift),
+            n=int(after.rows[top]),
+            details={"pairs": pairs},
+        )

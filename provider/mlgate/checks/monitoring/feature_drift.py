@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from mlgate.checks.base import Needs
+from mlgate.checks.monitoring.pooled import PooledDrift
+from mlgate.checks.window import Window
+from mlgate.errors import CheckError
+from mlgate.measurements import Errored, Measurement, Rule
+from mlgate.options import Several
+from mlgate.phrases import unknown
+
+
+class FeatureDrift(PooledDrift):
+    """Each feature is distributed as in the reference.
+
+    Columns come in the order of how much the model depends on them. Free text is judged by its length and its share
+    of familiar words; ids and times only by how often they are missing.
+    """
+
+    about_model: ClassVar[bool] = False
+
+    check: Literal["feature_drift"] = "feature_drift"
+    columns: Several[str] | None = Field(None, description="The columns to watch. By default every feature.")
+    ignore: Several[str] | None = Field(None, description="Features that are expected to change.")
+
+    def needs(self) -> Needs:
+        return Needs(columns=self.columns or ())
+
+    def measure(self, window: Window) -> Iterator[Measurement]:
+        profile = window.profile
+        names = [name for name in self.columns or profile.features if name not in (self.ignore or ())]
+        if not names:
+            raise CheckError("There are no features to watch.")
+        names.sort(key=lambda name: -profile.importance.get(name, 0))
+
+        present = {name: profile.columns[name] for name in names if name in profile.columns and window.table.find(name)}
+        searched = {measurement.subject: measurement for measurement in self.search(window, present)}
+        for name in names:
+            if name in searched:
+                yield searched[name]
+            elif name in profile.columns:
+                yield Rule(name, f"{name} has disappeared from the data.", holds=False, value=1.0, n=window.rows)
+            else:
+                yield Errored(name, unknown("profiled column", name, profile.columns))

@@ -1,0 +1,105 @@
+"""How a column moved, in words and as a chart."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mlgate.phrases import figure, percent
+from mlgate.profile.binning import Binning
+from mlgate.profile.distribution import Distribution
+from mlgate.stats.shift import Floats, jensen_shannon_distance, population_stability_index
+from mlgate.tables.bins import MISSING, OTHER
+
+_BARS = 10
+_LONGEST_LEVEL = 40
+_TOPICS = {"length": "The length of {}", "wording": "The share of familiar words in {}"}
+
+
+def describe(distribution: Distribution, counts: Floats) -> str:
+    """The plainest account of the difference, in a sentence."""
+    binning = distribution.binning
+    before, after = np.array(distribution.counts) / sum(distribution.counts), counts / counts.sum()
+    gaps = after - before
+    name = _TOPICS.get(binning.aspect, "{}").format(binning.column)
+
+    def against(place: Any) -> str:
+        return f"{percent(after[place].sum())} of rows, against {percent(before[place].sum())} in the reference"
+
+    # A gain in one place is a loss in the others, so missing and unknown values are named even when they only tie.
+    notable = 0.75 * np.abs(gaps.cumsum() if binning.layout == "ranges" else gaps).max()
+    if abs(gaps[MISSING]) >= notable:
+        return f"{binning.column} is missing in {against(MISSING)}."
+    if abs(gaps[OTHER]) >= notable:
+        what = "text that is not a number" if binning.layout == "ranges" else "a value that was rare or unseen"
+        return f"{binning.column} holds {what} in {against(OTHER)}."
+    if binning.aspect == "ending":
+        return f"The mix of rare values in {name} has changed."
+    if binning.layout != "ranges":
+        moved = np.abs(gaps[:OTHER])
+        tied = np.flatnonzero(moved >= 0.999 * moved.max())
+        level = tied[before[tied].argmin()]
+        return f"{name} is {_level_names(binning)[level]} in {against(level)}."
+
+    below = gaps[:OTHER].cumsum()[:-1]
+    most, least = int(below.argmax()), int(below.argmin())
+    if min(below[most], -below[least]) > 0.5 * max(below[most], -below[least]):
+        low, high = sorted((most, least))
+        span = f"between {_edge(binning, low)} and {_edge(binning, high)}"
+        change = "spread out" if most < least else "narrowed"
+        return f"{name} has {change}: it is {span} in {against(np.s_[low + 1 : high + 1])}."
+    if below[most] > -below[least]:
+        return f"{name} has moved down: it is at most {_edge(binning, most)} in {against(np.s_[: most + 1])}."
+    return f"{name} has moved up: it is above {_edge(binning, least)} in {against(np.s_[least + 1 : OTHER])}."
+
+
+def chart(distribution: Distribution, counts: Floats) -> dict[str, Any]:
+    """The familiar figures, and the shares in a dozen bars at most."""
+    binning = distribution.binning
+    both = np.array([distribution.counts, counts], dtype=float)
+    names, bars = _deciles(binning, both) if binning.layout == "ranges" else _largest_levels(binning, both)
+    shown = np.flatnonzero(bars.any(axis=0))
+    shares = (bars / bars.sum(axis=1, keepdims=True)).round(4)[:, shown]
+    # Other tools compute both figures on deciles, or on all levels.
+    compared = bars if binning.layout == "ranges" else both
+    return {
+        "aspect": binning.aspect,
+        "psi": round(population_stability_index(*compared), 4),
+        "jensen_shannon": round(jensen_shannon_distance(*compared), 4),
+        "chart": {"bins": [names[index] for index in shown], "reference": shares[0], "window": shares[1]},
+    }
+
+
+def _deciles(binning: Binning, both: Floats) -> tuple[list[str], Floats]:
+    reached = both[0, :OTHER].cumsum() / max(both[0, :OTHER].sum(), 1)
+    tenths = np.searchsorted(reached, np.arange(1, _BARS) / _BARS - 0.01)
+    cuts = np.unique(np.minimum(tenths, len(binning.points) - 1)).tolist()
+    edges = [_edge(binning, cut) for cut in cuts]
+    names = [f"up to {edges[0]}", *(f"{low} to {high}" for low, high in pairwise(edges)), f"over {edges[-1]}"]
+    starts = [0, *(cut + 1 for cut in cuts), both.shape[1] + OTHER, both.shape[1] + MISSING]
+    return [*names, "(other)", "(missing)"], np.add.reduceat(both, starts, axis=1)
+
+
+def _largest_levels(binning: Binning, both: Floats) -> tuple[list[str], Floats]:
+    largest = (both / both.sum(axis=1, keepdims=True))[:, :OTHER].max(axis=0)
+    kept, names = np.sort(np.argsort(-largest, kind="stable")[:_BARS]), _level_names(binning)
+    rest = both[:, :MISSING].sum(axis=1) - both[:, kept].sum(axis=1)
+    bars = np.column_stack([both[:, kept], rest, both[:, MISSING]])
+    return [*(names[index] for index in kept), "(other)", "(missing)"], bars
+
+
+def _level_names(binning: Binning) -> list[str]:
+    if binning.aspect == "presence":
+        return ["(present)"]
+    return [_rounded(value) for value in binning.points] or [str(level)[:_LONGEST_LEVEL] for level in binning.levels]
+
+
+def _edge(binning: Binning, index: int) -> str:
+    # An edge is a quantile, so some row's own value until it is rounded.
+    return _rounded(float(f"{round(binning.points[index], 10):.4g}"))
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.4g}" if 0 < abs(value) < 0.1 else figure(value)

@@ -1,0 +1,107 @@
+"""What the checks for drift in one column at a time have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.monitoring.movement import chart, describe
+from mlgate.checks.window import SearchOverTime, Window
+from mlgate.measurements import Inconclusive, Limit, Measurement, Search
+from mlgate.options import Share
+from mlgate.phrases import counted, figure
+from mlgate.profile.binning import count
+from mlgate.profile.distribution import Distribution
+from mlgate.stats.pooling import Pool, pools
+from mlgate.stats.shift import Floats
+
+FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Evidence:
+    distribution: Distribution
+    pool: Pool
+    limit: Limit
+
+
+class PooledDrift(SearchOverTime):
+    """Compares counts with the reference's, in this window alone and together with the last few."""
+
+    min_shift: Share = Field(0.05, description="The least shift worth an alert, from 0 to 1.")
+
+    def least_shift(self, distribution: Distribution, counts: Floats) -> float:
+        return self.min_shift
+
+    def search(self, window: Window, columns: Mapping[str, Sequence[Distribution]]) -> Iterator[Measurement]:
+        """One measurement for each column, from one scan."""
+        counts = iter(count(window.table, [each.binning for aspects in columns.values() for each in aspects]))
+        level = self.level(window, len(columns))
+        for name, aspects in columns.items():
+            own = {each.binning.aspect: next(counts) for each in aspects}
+            yield self._search_column(window, name, aspects, own, level / len(aspects))
+
+    def _search_column(
+        self, window: Window, name: str, aspects: Sequence[Distribution], own: Mapping[Any, Floats], level: float
+    ) -> Measurement:
+        earlier = [finding.details["counts"] for finding in window.earlier(name) if "counts" in finding.details]
+        evidence = []
+        for distribution in aspects:
+            windows = np.array([counts[distribution.binning.aspect] for counts in (own, *earlier)], dtype=float)
+            for pool in pools(distribution.yardstick(window.length), windows, level):
+                least = self.least_shift(distribution, pool.counts) + pool.size - pool.excess
+                evidence.append(Evidence(distribution, pool, Limit(below=least)))
+
+        details: dict[str, Any] = {"counts": {aspect: counts.astype(int) for aspect, counts in own.items()}}
+        if name in window.profile.importance:
+            details["importance"] = window.profile.importance[name]
+        enough = [each for each in evidence if min(each.pool.rows, sum(each.distribution.counts)) >= FEWEST_ROWS]
+        if not enough:
+            rows = min(evidence[-1].pool.rows, sum(aspects[0].counts))
+            message = f"{name} has {counted(rows, 'row')} to compare; it takes at least {FEWEST_ROWS}."
+            return Inconclusive(name, message, n=rows, details=details)
+
+        # The fewest windows that show a shift describe it best.
+        telling = [each for each in enough if each.pool.p_value < level and not each.limit.allows(each.pool.size)]
+        return _measurement(name, min(telling or enough, key=lambda each: each.pool.windows), level, details)
+
+
+def _measurement(name: str, evidence: Evidence, level: float, details: Mapping[str, Any]) -> Search:
+    distribution, pool = evidence.distribution, evidence.pool
+    rows = counted(pool.rows, "row") + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
+    size = f"{figure(pool.size)} in {rows}"
+    return Search(
+        name,
+        f"{name} shows no drift: its shift of {size} is small, or within noise.",
+        if_found=f"{describe(distribution, pool.counts)} The shift is {size}.",
+        value=pool.size,
+        p_value=pool.p_value,
+        level=level,
+        limit=evidence.limit,
+        n=pool.rows,
+        details={**details, "windows": pool.windows, **chart(distribution, pool.counts)},
+    )
+
+
+class OutputDrift(PooledDrift):
+    """For predictions and labels, where a rare class matters however small its share."""
+
+    min_change: float = Field(
+        0.33, gt=0, description="A class whose share changes by this part of itself counts even under `min_shift`."
+    )
+
+    def least_shift(self, distribution: Distribution, counts: Floats) -> float:
+        if distribution.binning.layout != "levels":
+            return self.min_shift
+        before = np.array(distribution.counts) / sum(distribution.counts)
+        classes = len(distribution.binning.levels)
+        moved = np.abs(counts / counts.sum() - before)[:classes]
+        return float(
+            np.min(
+                self.min_change * before[:classes][moved > self.min_change * before[:classes]], initial=self.min_shift
+            )
+        )

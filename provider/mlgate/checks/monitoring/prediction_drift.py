@@ -1,0 +1,24 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+from mlgate.checks.monitoring.pooled import OutputDrift
+from mlgate.checks.window import Window
+from mlgate.errors import CheckError
+from mlgate.measurements import Measurement
+
+
+class PredictionDrift(OutputDrift):
+    """The model's scores, and the share of rows that it puts in each class, are as in the reference."""
+
+    check: Literal["prediction_drift"] = "prediction_drift"
+
+    def measure(self, window: Window) -> Iterator[Measurement]:
+        outputs = [each for each in (window.profile.prediction, window.profile.score) if each is not None]
+        if not outputs:
+            raise CheckError("The profile has no outputs. Build it with the model, or from rows with logged outputs.")
+        logged = {each.binning.column: [each] for each in outputs if window.table.find(each.binning.column)}
+        if not logged:
+            window.table.require(outputs[-1].binning.column)
+        yield from self.search(window, logged)

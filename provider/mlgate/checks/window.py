@@ -1,0 +1,92 @@
+"""What a monitor check is given, and the classes that it extends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from mlgate.checks.base import Check, Stage
+from mlgate.errors import UsageError
+from mlgate.judge import Finding, Kind
+from mlgate.measurements import Measurement
+from mlgate.profile import Profile
+from mlgate.roles import Roles
+from mlgate.tables.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Window:
+    """One stretch of production, as one check sees it."""
+
+    table: Table
+    """The rows that the check's `where` keeps. For a check that needs labels, they are under the target's name."""
+    roles: Roles
+    reference: Profile | None
+    now: datetime
+    length: timedelta = timedelta(days=1)
+    champion_since: datetime | None = None
+    parts: int = 1
+    """How many model versions scored the window. The check runs once for each, on a part of its false alarms."""
+    findings: Mapping[str | None, Sequence[Finding]] = field(default_factory=dict)
+    """What `earlier` returns, by subject."""
+
+    @property
+    def rows(self) -> int:
+        return self.table.row_count
+
+    @property
+    def profile(self) -> Profile:
+        """Of the reference rows that the check's `where` keeps."""
+        if self.reference is None:
+            raise UsageError("There is no reference to compare the window with.")
+        return self.reference
+
+    @cached_property
+    def labelled(self) -> Window:
+        """Only the rows that have a label."""
+        return replace(self, table=self.table.filter(~self.table.column(self.roles.target or "").is_null()))
+
+    def sample(self, columns: Iterable[str], size: int = 100_000) -> pl.DataFrame:
+        """At most `size` rows, the same each time."""
+        return self.table.sample(columns, size).rows
+
+    def earlier(self, subject: str | None) -> list[Finding]:
+        """What this check measured against the same profile in the last windows, newest first."""
+        return list(self.findings.get(subject, ()))
+
+
+class MonitorCheck(Check):
+    """A check of one window of production."""
+
+    stage: ClassVar[Stage] = "monitor"
+    kind: ClassVar[Kind] = "rule"
+    about_model: ClassVar[bool] = True
+    """Rows are judged against the version that scored them, even when a reference is pinned."""
+    about_rows: ClassVar[bool] = True
+    """If not, the check runs once whoever scored the rows, and also when there are none."""
+
+    def measure(self, window: Window) -> Iterable[Measurement]:
+        raise NotImplementedError
+
+
+class SearchOverTime(MonitorCheck):
+    """A check that looks again in every window, on one budget of false alarms."""
+
+    kind: ClassVar[Kind] = "search"
+
+    false_alarms: float = Field(
+        0.05, gt=0, lt=1, description="The chance of any alert from this check in `per_windows` quiet windows."
+    )
+    per_windows: int = Field(365, ge=1, description="How many windows share that chance: 365 is a year of days.")
+
+    def level(self, window: Window, places: int = 1) -> float:
+        """The p-value under which one of so many places in this window is a find (Bonferroni)."""
+        return self.false_alarms / (self.per_windows * window.parts * max(places, 1))

@@ -1,0 +1,97 @@
+"""How a column is reduced to counts, which any engine can compute and which can be added across windows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Literal
+
+import narwhals as nw
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from mlgate.stats.shift import Floats, Layout
+from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from mlgate.tables.table import Table
+
+Aspect = Literal["value", "presence", "length", "wording", "ending"]
+
+_OPENING = 200
+"""Wording is judged on this many characters, so that long texts cost no more than short ones."""
+
+
+class Binning(BaseModel):
+    """The bins for one aspect of one column."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    column: str
+    aspect: Aspect = "value"
+    layout: Layout
+    points: tuple[float, ...] = ()
+    """The upper edges of ranges, or the values."""
+    levels: tuple[bool | int | float | str, ...] = ()
+    words: tuple[str, ...] = ()
+    """The reference's commonest, for the aspect `wording`."""
+
+    def measure(self, table: Table) -> nw.Expr:
+        """What is counted, for each row."""
+        values = table.column(self.column)
+        if self.aspect == "value":
+            return values
+        if self.aspect == "presence":
+            return nw.when(~values.is_null()).then(True)
+        text = values.cast(nw.String)
+        if self.aspect == "length":
+            return text.str.len_chars()
+        if self.aspect == "ending":
+            return text.str.tail(1)
+        opening = text.str.head(_OPENING).str.to_lowercase()
+        unfamiliar = opening.str.replace_all(rf"\b(?:{'|'.join(self.words)})\b", "")
+        return 1 - unfamiliar.str.len_chars() / opening.str.len_chars()
+
+    @property
+    def bins(self) -> Bins | Levels:
+        if self.layout == "levels":
+            return Levels(self.levels)
+        if self.layout == "ranges":
+            return Bins(self.points)
+        values = np.array(self.points)
+        margin = margin_around(values)
+        return Bins(tuple(np.column_stack([values - margin, values + margin]).ravel()))
+
+    def fold(self, counts: Floats) -> Floats:
+        """A histogram in `bins` as counts in this layout: what falls between values is "other"."""
+        if self.layout != "values":
+            return counts
+        return np.array([*counts[1:OTHER:2], counts[0:OTHER:2].sum() + counts[OTHER], counts[MISSING]])
+
+
+def count(table: Table, binnings: Sequence[Binning]) -> list[Floats]:
+    """The table's counts in each binning, from one scan."""
+    measured, bins = _measured(table, binnings)
+    return _folded(binnings, measured.histogram(bins).values())
+
+
+def count_by(table: Table, binnings: Sequence[Binning], by: nw.Expr) -> dict[object, list[Floats]]:
+    """The same for each value of `by`."""
+    measured, bins = _measured(table, binnings)
+    return {group: _folded(binnings, counts.values()) for group, counts in measured.histograms(bins, by).items()}
+
+
+def _measured(table: Table, binnings: Sequence[Binning]) -> tuple[Table, dict[str, Bins | Levels]]:
+    named = {each.column if each.aspect == "value" else f"{each.column} ({each.aspect})": each for each in binnings}
+    derived = {name: each.measure(table) for name, each in named.items() if each.aspect != "value"}
+    return table.with_columns(**derived) if derived else table, {name: each.bins for name, each in named.items()}
+
+
+def _folded(binnings: Sequence[Binning], histograms: Iterable[NDArray[np.int64]]) -> list[Floats]:
+    return [each.fold(counts.astype(float)) for each, counts in zip(binnings, histograms, strict=True)]
+
+
+def margin_around(points: Floats) -> Floats:
+    """Room around each point, so that a value stays in its bin when it is stored as a 32-bit float."""
+    return np.minimum(np.maximum(np.abs(points) * 1e-6, 1e-12), np.diff(points).min(initial=np.inf) / 4)

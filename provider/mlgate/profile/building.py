@@ -1,0 +1,57 @@
+"""Reduce a reference to its profile."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from mlgate.profile.binning import Binning, count
+from mlgate.profile.distribution import Distribution
+from mlgate.profile.seasons import with_seasons
+from mlgate.profile.times import times
+from mlgate.stats.shift import Floats
+from mlgate.tables.bins import OTHER
+from mlgate.tables.table import Table
+
+MOST_ROWS = 100_000
+_MOST_CELLS = 5_000_000
+
+
+def sample_size(columns: int) -> int:
+    return min(MOST_ROWS, max(_MOST_CELLS // max(columns, 1), 5_000))
+
+
+def as_table(rows: pl.DataFrame, source: Table) -> Table:
+    return replace(source, frame=nw.from_native(rows.lazy()))
+
+
+def distributions(table: Table, sample: Table, binnings: Sequence[Binning], time: str | None) -> list[Distribution]:
+    """Counts over the whole table, and patterns in time from the sample."""
+    if not binnings:
+        return []
+    counted = [
+        Distribution(binning=binning, counts=_without_luck(binning, counts).astype(int))
+        for binning, counts in zip(binnings, count(table, binnings), strict=True)
+    ]
+    moments = None if time is None else times(sample, time)
+    return counted if moments is None else with_seasons(counted, sample, moments.cast(nw.Datetime))
+
+
+def _without_luck(binning: Binning, counts: Floats) -> Floats:
+    """Rare levels were kept for being commoner than others, partly by luck, which windows will not share.
+
+    Leave-one-out (Good-Turing): a row whose level would have been dropped without it stands for an "other" row.
+    """
+    levels = counts[:OTHER]
+    if binning.layout != "levels" or len(levels) < 3:
+        return counts
+    fewest = levels.min()
+    if not 0 < fewest <= min(counts[OTHER], counts.sum() / 100):
+        return counts
+    marginal = levels <= 2 * fewest
+    lost = np.round(marginal * levels[levels == fewest].sum() / marginal.sum())
+    return np.array([*(levels - lost), counts[OTHER] + lost.sum(), counts[-1]])

@@ -1,0 +1,48 @@
+"""One aspect of one column of the reference, as counts."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from mlgate.profile.binning import Binning
+from mlgate.stats.shift import Usual, Yardstick
+
+
+class Season(BaseModel):
+    """How a column varies within the reference, from one kind of period to the next."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    period: str
+    evens_out_in_days: float | None
+    """A window at least this long spans the whole cycle, so it does not show."""
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    noise: float
+
+    def shows_in(self, length: timedelta) -> bool:
+        return self.evens_out_in_days is None or length < timedelta(days=self.evens_out_in_days)
+
+
+class Distribution(BaseModel):
+    """The reference's counts in some bins, and how they vary with time."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    binning: Binning
+    counts: tuple[int, ...]
+    seasons: tuple[Season, ...] = ()
+
+    def yardstick(self, length: timedelta) -> Yardstick:
+        """For windows of this length."""
+        usual = None
+        if seasons := [season for season in self.seasons if season.shows_in(length)]:
+            usual = Usual(
+                low=np.min([season.low for season in seasons], axis=0),
+                high=np.max([season.high for season in seasons], axis=0),
+                noise=max(season.noise for season in seasons),
+            )
+        return Yardstick(np.array(self.counts, dtype=float), self.binning.layout, usual)

@@ -1,0 +1,88 @@
+"""What is kept of the reference, and how it is stored."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
+from mlgate.profile.correlations import Correlations
+from mlgate.profile.distribution import Distribution
+
+FORMAT = 1
+_FILE = "profile.json"
+
+
+class Profile(BaseModel):
+    """The reference that windows are compared with. It holds counts and bin codes, and no ids or rows."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, arbitrary_types_allowed=True)
+
+    format: int = FORMAT
+    rows: int
+    features: tuple[str, ...]
+    columns: dict[str, tuple[Distribution, ...]]
+    """The distributions of each feature, and of any other column that a check names: one for each aspect."""
+    importance: dict[str, float] = Field(default_factory=dict)
+    """Each feature's share in what moves the model's output. Empty if the reference had no outputs."""
+    correlations: Correlations | None = None
+    score: Distribution | None = None
+    prediction: Distribution | None = None
+    label: Distribution | None = None
+    classes: tuple[bool | int | float | str, ...] = ()
+    """As the reference spells them. Of two, the positive one is second."""
+    threshold: float | None = None
+    """The score from which a row counts as flagged, where only scores are logged."""
+    segments: dict[str, Profile] = Field(default_factory=dict)
+    """A profile for each `where` among the policy's monitor checks."""
+    sample: Any = Field(None, exclude=True, repr=False)
+
+    @property
+    def negative(self) -> object:
+        """The class that a row with no label has, under `missing: negative`."""
+        return self.classes[0] if len(self.classes) == 2 else None
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of the counts, which tells evidence against this profile from evidence against another."""
+        counted = self.model_dump_json(include={"rows", "columns", "score", "prediction", "label"})
+        return hashlib.sha256(counted.encode()).hexdigest()[:12]
+
+    def segment(self, where: str) -> Profile:
+        """The profile of only the rows that a check's `where` keeps."""
+        if where not in self.segments:
+            raise CheckError(f"The profile has no rows with {where}. If that `where` is new, build the profile again.")
+        return self.segments[where]
+
+    def __repr__(self) -> str:
+        return f"<Profile {self.key} of {self.rows:,} rows and {len(self.columns):,} features>"
+
+    __str__ = __repr__
+
+    def save(self, folder: str | Path) -> None:
+        """Write JSON and Parquet files into the folder, in place of any profile that is there."""
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _FILE).write_text(self.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def is_saved_in(cls, folder: object) -> bool:
+        return isinstance(folder, str | Path) and (Path(folder) / _FILE).is_file()
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Profile:
+        folder = Path(folder)
+        try:
+            fields = json.loads((folder / _FILE).read_bytes())
+            if fields["format"] > FORMAT:
+                raise UsageError(f"The profile in {folder} has format {fields['format']}, which needs a newer mlgate.")
+            return cls.model_validate(fields)
+        except OSError as error:
+            raise UnreachableError(f"The profile in {folder} cannot be read: {error.strerror}.") from error
+        except (ValueError, LookupError, TypeError):
+            raise DataError(f"The profile in {folder} is damaged; build it again from the reference.") from None

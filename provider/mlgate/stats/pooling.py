@@ -1,0 +1,71 @@
+"""Evidence of a shift from the last few windows together, which finds what no single window shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from mlgate.stats.shift import Floats, Yardstick
+
+POOLS = (1, 2, 4, 8, 16)
+"""How many of the latest windows are added up, for one test each."""
+
+_RECOVERED_SHARE = 1 / 3
+_RECOVERED_Z = 2.5
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The latest windows, added up and compared with the reference."""
+
+    windows: int
+    counts: Floats
+    size: float
+    excess: float
+    p_value: float
+    """Corrected for the number of pools."""
+
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum())
+
+
+def pools(yardstick: Yardstick, windows: Floats, level: float) -> list[Pool]:
+    """The pools of these windows (newest first), smallest first. They reach back no further than a recovery."""
+    windows = windows[: POOLS[-1]]
+    totals = windows.cumsum(axis=0)
+    sizes = _sizes(_since_recovery(yardstick, totals, level / len(POOLS)))
+    shift = yardstick.compare(totals[np.array(sizes) - 1])
+    corrected = np.minimum(shift.p_value * len(POOLS), 1)
+    return [
+        Pool(size, totals[size - 1], float(shift.size[index]), float(shift.excess[index]), float(corrected[index]))
+        for index, size in enumerate(sizes)
+    ]
+
+
+def _sizes(available: int) -> list[int]:
+    return sorted({min(size, available) for size in POOLS})
+
+
+def _since_recovery(yardstick: Yardstick, totals: Floats, level: float) -> int:
+    """How many windows have passed since a significant shift clearly went away, or all of them if none did.
+
+    Without this, one broken window would keep an alert open until it had left the largest pool.
+    """
+    if len(totals) == 1:
+        return 1
+    newest, whole = np.array(list(combinations(_sizes(len(totals)), 2))).T
+    newer = totals[newest - 1]
+    older = totals[whole - 1] - newer
+    before = yardstick.compare(older)
+    if not (before.p_value < level).any():
+        return len(totals)
+
+    leading = np.arange(len(older)), np.abs(before.z).argmax(axis=1)
+    was = np.abs(before.gaps[leading])
+    now = yardstick.compare(newer).gaps[leading] * np.sign(before.gaps[leading])
+    error = np.sqrt(yardstick.variances(older)[leading] * (1 / older.sum(axis=1) + 1 / newer.sum(axis=1)))
+    recovered = (before.p_value < level) & (now < was * _RECOVERED_SHARE) & (was - now > _RECOVERED_Z * error)
+    return int(newest[recovered].min(initial=len(totals)))

@@ -1,0 +1,180 @@
+"""Whether counts in bins come from the reference's distribution, and how far from it they lie."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+Layout = Literal["ranges", "values", "levels"]
+"""Ranges and values are in order, and levels are not. All end with two more counts: other and missing."""
+
+
+@dataclass(frozen=True)
+class Usual:
+    """How far each statistic of a yardstick strays from one period of the reference to the next."""
+
+    low: Floats
+    high: Floats
+    noise: float
+    """The uncertainty of those extremes, as one over a number of rows."""
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Each field has one entry for each row of counts that was compared."""
+
+    size: Floats
+    """From 0 to 1: the Kolmogorov distance for ranges, and otherwise the total variation distance."""
+    excess: Floats
+    """The part of the size that lies beyond the usual."""
+    p_value: Floats
+    gaps: Floats
+    """How far each statistic lies beyond the usual."""
+    z: Floats
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """A reference's counts, with the statistics by which other counts are compared with them.
+
+    Each statistic is a mean over rows. First come shares (cumulative for ranges), then for ordered bins the rank and
+    its distance from the middle, which are stronger than any one share when the whole distribution moves or widens.
+    """
+
+    reference: Floats
+    layout: Layout
+    usual: Usual | None = None
+
+    def compare(self, counts: Floats) -> Shift:
+        """Two-sample tests of all the statistics, joined by weighted Bonferroni. Assumes independent rows."""
+        from scipy.special import ndtr
+
+        observed, centre = self.statistics(counts), self.statistics(self.reference)
+        expected = centre if self.usual is None else np.clip(observed, self.usual.low, self.usual.high)
+        z = self.standardise(counts, expected, self._reference_rows)
+        p_value = (2 * ndtr(-np.abs(z)) / self.budget).min(axis=-1)
+        if self.layout != "ranges":
+            p_value = np.minimum(p_value, self._all_levels_at_once(counts, z) / self._family_budget)
+        gaps = observed - expected
+        return Shift(self._size(observed - centre), self._size(gaps), np.minimum(p_value, 1), gaps, z)
+
+    def statistics(self, counts: Floats) -> Floats:
+        return _shares(counts) @ self._weights
+
+    def variances(self, counts: Floats) -> Floats:
+        """Of one row's part in each statistic: the larger of the reference's and these rows' own."""
+        own, reference = (
+            _shares(each) @ self._weights**2 - self.statistics(each) ** 2 for each in (counts, self.reference)
+        )
+        return np.maximum(np.maximum(own, reference), 1e-12)
+
+    def standardise(self, counts: Floats, expected: Floats, expected_rows: float | Floats) -> Floats:
+        """Z-scores that stay honest far into the tail, where a rare level in few rows would fool Pearson's."""
+        rows, observed = counts.sum(axis=-1, keepdims=True), self.statistics(counts)
+        z: Floats = (observed - expected) / np.sqrt(self.variances(counts) * (1 / rows + 1 / expected_rows))
+        shares = np.s_[..., : self._share_count]
+        z[shares] = _signed_root_deviance(observed[shares], rows, expected[shares], expected_rows)
+        return z
+
+    @cached_property
+    def budget(self) -> Floats:
+        """Each statistic's part of the error rate. The shares split one part between them."""
+        parts = np.full(self._weights.shape[1], self._family_budget)
+        parts[: self._share_count] /= self._share_count
+        return parts
+
+    @property
+    def _family_budget(self) -> float:
+        return 1 / {"ranges": 3, "values": 4, "levels": 2}[self.layout]
+
+    @property
+    def _share_count(self) -> int:
+        return len(self.reference) - (self.layout == "ranges")
+
+    @property
+    def _reference_rows(self) -> float:
+        return float(1 / (1 / self.reference.sum() + (self.usual.noise if self.usual else 0)))
+
+    @cached_property
+    def _weights(self) -> Floats:
+        bins = len(self.reference)
+        if self.layout == "levels":
+            return np.eye(bins)
+        shares = np.tri(bins - 1, bins).T if self.layout == "ranges" else np.eye(bins)
+        ordered = _shares(self.reference[:-2])
+        rank = ordered.cumsum() - ordered / 2 - 0.5
+        spread = rank**2 - ordered @ rank**2
+        scores = np.zeros((bins, 2))
+        scores[: len(ordered)] = np.column_stack([rank, spread])
+        return np.hstack([shares, scores])
+
+    def _size(self, gaps: Floats) -> Floats:
+        shares = np.abs(gaps[..., : self._share_count])
+        largest: Floats = shares.max(axis=-1)
+        return largest if self.layout == "ranges" else np.maximum(largest, shares.sum(axis=-1) / 2)
+
+    def _all_levels_at_once(self, counts: Floats, z: Floats) -> Floats:
+        """A G-test, which finds many small moves. Sparse levels inflate G by up to a sixth, so they are damped."""
+        from scipy.special import chdtrc
+
+        pooled = _shares(counts + self.reference)
+        fewest = np.minimum(counts.sum(axis=-1, keepdims=True), self._reference_rows) * pooled
+        terms = z[..., : self._share_count] ** 2 * (1 - pooled) / (1 + 1 / (6 * np.maximum(fewest, 1)))
+        p_value: Floats = chdtrc(np.maximum((pooled > 0).sum(axis=-1) - 1, 1), terms.sum(axis=-1))
+        return p_value
+
+
+def _shares(counts: Floats) -> Floats:
+    shares: Floats = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    return shares
+
+
+def _signed_root_deviance(share: Floats, rows: Floats, other: Floats, other_rows: float | Floats) -> Floats:
+    """The likelihood-ratio test of two binomial shares, as a z-score."""
+    from scipy.special import rel_entr
+
+    share, other = np.clip(share, 0, 1), np.clip(other, 0, 1)
+    pooled = np.clip((share * rows + other * other_rows) / (rows + other_rows), 1e-15, 1 - 1e-15)
+    half = sum(n * (rel_entr(p, pooled) + rel_entr(1 - p, 1 - pooled)) for p, n in ((share, rows), (other, other_rows)))
+    z: Floats = np.sign(share - other) * np.sqrt(2 * np.maximum(half, 0))
+    return z
+
+
+def usual_range(periods: Floats, layout: Layout, reference: Floats) -> tuple[Usual, float]:
+    """The extremes among the reference's periods, and the p-value of there being any difference between them.
+
+    Each extreme is shrunk by the part of the spread that sampling explains (from Cochran's Q).
+    """
+    from scipy.special import chdtrc
+
+    yardstick, count = Yardstick(reference, layout), len(periods)
+    rest = periods.sum(axis=0) - periods
+    z = yardstick.standardise(periods, yardstick.statistics(rest), rest.sum(axis=1, keepdims=True))
+    mean_square = (z**2).mean(axis=0)
+    p_value = (chdtrc(count - 1, mean_square * (count - 1)) / yardstick.budget).min()
+
+    real = 1 - 1 / np.maximum(mean_square, 1)
+    centre = yardstick.statistics(reference)
+    strays = (yardstick.statistics(periods) - centre) * np.sqrt(real)
+    low, high = centre + strays.min(axis=0, initial=0), centre + strays.max(axis=0, initial=0)
+    return Usual(low, high, float(real.max() * (1 / periods.sum(axis=1)).mean())), min(float(p_value), 1.0)
+
+
+def population_stability_index(reference: Floats, counts: Floats) -> float:
+    """The symmetric Kullback-Leibler divergence. A share under 0.0001 counts as that, so that it stays finite."""
+    before, after = (np.maximum(_shares(each), 1e-4) for each in (reference, counts))
+    return float((after - before) @ np.log(after / before))
+
+
+def jensen_shannon_distance(reference: Floats, counts: Floats) -> float:
+    """In base 2, so from 0 to 1."""
+    from scipy.special import rel_entr
+
+    both = _shares(np.stack([reference, counts]))
+    return float(np.sqrt(max(rel_entr(both, both.mean(axis=0)).sum() / (2 * np.log(2)), 0)))

@@ -1,0 +1,75 @@
+"""Labels that arrive after the rows that they belong to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from mlgate.errors import CheckError, DataError, PolicyError
+from mlgate.measurements import Errored, Measurement, Rule, Skipped
+from mlgate.options import spell_duration
+from mlgate.profile.outputs import with_negatives
+from mlgate.roles import Roles
+from mlgate.tables.table import Table
+from mlgate.workflows.windows import LABELS_DUE
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Where a window's labels stand."""
+
+    table: Table
+    """The window's rows, with such labels as there are."""
+    obstacle: Measurement | None = None
+    """What the checks that need labels say instead of measuring."""
+    overdue: Rule | None = None
+
+
+def receive_labels(
+    table: Table, labels: Table | None, roles: Roles, negative: object, end: datetime | None, now: datetime
+) -> Arrival:
+    """Join the labels by id, and say whether the window can be judged on them yet."""
+    target, rules = roles.target or "", roles.labels
+    if end is None and (rules.mature_after or rules.overdue_after):
+        unknown_end = "Labels are due some time after the window's end. Give its start and end, or the policy a `time`."
+        return Arrival(table, Errored(None, unknown_end))
+    due = (end or now) + (rules.mature_after or timedelta())
+    if rules.mature_after and now < due:
+        return Arrival(table, _waiting(f"The labels are not mature until {due:%Y-%m-%d %H:%M} UTC.", due))
+
+    joined = table if labels is None else _join(table, labels, roles, negative)
+    # Where no label means no, a window may rightly match none, so what counts is that the source is alive.
+    if not _has_any(labels if labels is not None and rules.missing == "negative" else joined, target):
+        waiting = _waiting("No labels have arrived for this window.", min(due, now))
+        if end is None or rules.overdue_after is None or now <= end + rules.overdue_after:
+            return Arrival(table, waiting)
+        message = (
+            f"No labels have arrived for this window, more than {spell_duration(rules.overdue_after)} after it ended."
+        )
+        return Arrival(table, waiting, Rule(None, message, holds=False, value=0))
+    try:
+        return Arrival(with_negatives(joined, roles, negative))
+    except CheckError as error:
+        return Arrival(table, Errored(None, str(error)))
+
+
+def _join(table: Table, labels: Table, roles: Roles, negative: object) -> Table:
+    if roles.id is None or roles.target is None:
+        raise PolicyError("Labels are joined by id, so the policy needs an `id` and a `target`.")
+    if not labels.schema:
+        return table
+    try:
+        if roles.labels.missing == "negative" and negative is not None:
+            # A no that was later put right must not cancel the yes.
+            labels = labels.filter(~labels.is_in(roles.target, [negative]))
+        return table.join(labels, roles.id, [roles.target])
+    except CheckError as error:
+        raise DataError(f"The labels in {labels.source} cannot be joined to the window. {error}") from None
+
+
+def _has_any(table: Table, target: str) -> bool:
+    return table.find(target) is not None and table.filter(~table.column(target).is_null()).row_count > 0
+
+
+def _waiting(message: str, due: datetime) -> Skipped:
+    return Skipped(None, message, details={LABELS_DUE: due.isoformat()})

@@ -1,0 +1,202 @@
+"""Run the monitor checks on one window, each against the profile that applies to its rows."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+import narwhals as nw
+
+from mlgate.checks.window import MonitorCheck, Window
+from mlgate.errors import CheckError
+from mlgate.judge import Finding, judge
+from mlgate.measurements import Errored, Inconclusive, Measurement, Rule, Skipped
+from mlgate.phrases import counted
+from mlgate.policy import Policy
+from mlgate.profile import Profile
+from mlgate.profile.outputs import with_predictions
+from mlgate.report import Report, WindowSummary
+from mlgate.stats.rows import class_name
+from mlgate.tables.table import Table
+from mlgate.workflows.labelling import Arrival, receive_labels
+from mlgate.workflows.running import run_checks
+from mlgate.workflows.summaries import summarise
+from mlgate.workflows.windows import earlier_reports, extent
+
+MOST_VERSIONS = 100
+
+# Doubt about a version with a handful of rows must not hide that the others were judged.
+_MOST_TELLING_FIRST = ("fail", "error", "pass", "inconclusive", "skipped")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watch:
+    """What stays the same from one window to the next."""
+
+    policy: Policy
+    reference: Profile | None
+    labels: Table | None
+    versions: Callable[[str], Profile | None] | None
+    champion_since: datetime | None
+    now: datetime
+
+
+class _Part(NamedTuple):
+    """The rows that one version scored, or with no version all of them."""
+
+    profile: Profile | None
+    version: str | None = None
+    rows: nw.Expr | None = None
+
+
+@dataclass(frozen=True)
+class WindowRun:
+    watch: Watch
+    table: Table
+    summary: WindowSummary
+    history: Sequence[Report]
+
+    def report(self) -> Report:
+        started, policy, labels = time.perf_counter(), self.watch.policy, self.watch.labels
+        checks = cast(tuple[MonitorCheck, ...], policy.checks("monitor"))
+        findings = (*(each for check in checks for each in self._findings(check)), *self._on_arrival(checks))
+        return Report(
+            stage="monitor",
+            findings=findings,
+            rules_hash=policy.rules_hash("monitor"),
+            data=summarise(self.table),
+            model=policy.model,
+            window=self.summary,
+            notes=(*self.table.notes, *(labels.notes if labels else ())),
+            seconds=time.perf_counter() - started,
+        )
+
+    def _on_arrival(self, checks: Sequence[MonitorCheck]) -> Iterator[Finding]:
+        """Rows and labels that do not come are blocking problems, whatever the severity of the policy's checks."""
+        failed_before = {each.check for report in self.history for each in report.findings if each.is_problem}
+        rows = self.table.row_count
+        if rows == 0:
+            yield judge(
+                Rule(None, "The window is empty: data has stopped arriving.", holds=False, value=0), check="window"
+            )
+            return
+        if "window" in failed_before:
+            yield judge(Rule(None, f"The window has {counted(rows, 'row')}.", holds=True, value=rows), check="window")
+        if any(check.needs().labels for check in checks):
+            if self._arrival.overdue:
+                yield judge(self._arrival.overdue, check="labels")
+            elif self._arrival.obstacle is None and "labels" in failed_before:
+                yield judge(Rule(None, "Labels have arrived.", holds=True), check="labels")
+
+    def _findings(self, check: MonitorCheck) -> list[Finding]:
+        """One for each subject, so that a problem stays the same problem when the champion changes."""
+        findings = run_checks([check], self._measure)
+        if self.watch.versions is None:
+            return list(findings)
+        by_subject = defaultdict(list)
+        for finding in findings:
+            by_subject[finding.subject].append(finding)
+        return [
+            min(same, key=lambda finding: (_MOST_TELLING_FIRST.index(finding.status), -(finding.n or 0)))
+            for same in by_subject.values()
+        ]
+
+    def _measure(self, check: MonitorCheck) -> Iterator[Measurement]:
+        if check.about_rows and self.table.row_count == 0:
+            yield Skipped(None, "The window is empty.")
+        elif check.needs().labels and self._arrival.obstacle:
+            yield self._arrival.obstacle
+        else:
+            pinned = self.watch.reference is not None and not check.about_model
+            whole = self.watch.versions is None or pinned or not check.about_rows
+            parts = [_Part(self.watch.reference)] if whole else self._parts
+            for part in parts:
+                yield from self._measure_part(check, part, len(parts))
+
+    def _measure_part(self, check: MonitorCheck, part: _Part, parts: int) -> Iterator[Measurement]:
+        if part.version is not None and part.profile is None:
+            yield Errored(None, f"There is no profile of version {part.version[:20]}, which scored some of the rows.")
+            return
+        window = self._window(check, part, parts)
+        if check.about_rows and window.rows == 0:
+            yield Inconclusive(None, f"No row of the window has {check.where}.", n=0)
+            return
+        marks: dict[str, Any] = {"profile": window.reference and window.reference.key, "version": part.version}
+        if check.needs().labels:
+            if window.labelled.rows == 0:
+                yield Inconclusive(None, "None of the rows that this check applies to has a label.", n=0)
+                return
+            marks["label_coverage"] = round(window.labelled.rows / window.rows, 4)
+        marks = {key: mark for key, mark in marks.items() if mark is not None}
+        for measurement in check.measure(window):
+            yield replace(measurement, details={**measurement.details, **marks})
+
+    def _window(self, check: MonitorCheck, part: _Part, parts: int) -> Window:
+        policy, profile = self.watch.policy, part.profile
+        table = self._arrival.table if check.needs().labels else self.table
+        if part.rows is not None:
+            table = table.filter(part.rows)
+        if profile is not None:
+            table = with_predictions(table, policy, profile.classes, profile.threshold)
+        if check.where is not None:
+            table = table.filter(check.where.matches(table))
+            profile = profile and profile.segment(str(check.where))
+        return Window(
+            table=table,
+            roles=policy,
+            reference=profile,
+            now=self.watch.now,
+            length=self._extent[0],
+            champion_since=self.watch.champion_since,
+            parts=parts,
+            findings=_comparable(self._earlier, check, profile),
+        )
+
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        column, profile_of = self.watch.policy.scored_by or "", self.watch.versions
+        assert profile_of is not None
+        versions = self.table.frequent([column], MOST_VERSIONS + 1)[column]
+        if len(versions) > MOST_VERSIONS:
+            raise CheckError(f"{column} names more than {MOST_VERSIONS} versions in one window.")
+        if unnamed := self.table.row_count - sum(versions.values()):
+            raise CheckError(f"{column} names no version for {counted(unnamed, 'row')}.")
+        names = {version: class_name(version) for version in versions}
+        return [_Part(profile_of(name), name, self.table.is_in(column, [version])) for version, name in names.items()]
+
+    @cached_property
+    def _extent(self) -> tuple[timedelta, datetime | None]:
+        return extent(self.table, self.summary, self.watch.policy.time)
+
+    @cached_property
+    def _earlier(self) -> list[Report]:
+        return earlier_reports(self.summary, self.history)
+
+    @cached_property
+    def _arrival(self) -> Arrival:
+        watch = self.watch
+        try:
+            profiles = [watch.reference] if watch.reference or not watch.versions else [p.profile for p in self._parts]
+        except CheckError as error:
+            return Arrival(self.table, Errored(None, str(error)))
+        negative = next((profile.negative for profile in profiles if profile), None)
+        return receive_labels(self.table, watch.labels, watch.policy, negative, self._extent[1], watch.now)
+
+
+def _comparable(
+    reports: Iterable[Report], check: MonitorCheck, profile: Profile | None
+) -> dict[str | None, list[Finding]]:
+    """The check's findings in these reports that were measured against this profile, by subject."""
+    by_subject = defaultdict(list)
+    own = (check.identity, check.name, profile and profile.key)
+    for report in reports:
+        for finding in report.findings:
+            measured = finding.status not in ("skipped", "error")
+            if measured and (finding.identity, finding.name, finding.details.get("profile")) == own:
+                by_subject[finding.subject].append(finding)
+    return by_subject

@@ -1,0 +1,174 @@
+"""Which stretch of production a run is about, and which stretches came before it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from numbers import Real
+
+import narwhals as nw
+import numpy as np
+
+from mlgate.errors import CheckError, DataError, PolicyError, UsageError
+from mlgate.profile.times import in_utc, times
+from mlgate.report import Report, WindowSummary
+from mlgate.stats.pooling import POOLS
+from mlgate.tables.table import Table
+
+Moment = datetime | date | str
+WindowLike = WindowSummary | tuple[Moment, Moment] | Moment | float | None
+
+HISTORY = POOLS[-1] - 1
+"""How many earlier reports a run reads, at most."""
+
+MOST_WINDOWS = 100_000
+LABELS_DUE = "labels_due"
+"""The detail that marks a finding as waiting for labels."""
+
+
+def name_window(window: WindowLike, history: Iterable[Report] = ()) -> WindowSummary:
+    """The key and the place in line of a window, however it was given."""
+    if isinstance(window, WindowSummary):
+        return window
+    if isinstance(window, tuple | list) and len(window) == 2:
+        return _interval(*map(_moment, window))
+    if isinstance(window, Real) and math.isfinite(window):
+        return WindowSummary(key=f"{float(window):.15g}", position=float(window))
+    if isinstance(window, date) or (isinstance(window, str) and _is_iso(window)):
+        start = _moment(window)
+        return WindowSummary(key=_spell(start), position=in_utc(start).timestamp(), start=start)
+    if isinstance(window, str) and window.isdecimal():
+        return name_window(int(window))
+    if not isinstance(window, str | None):
+        raise UsageError("A window is a number, a name, a time, or a pair of start and end.")
+
+    known = {report.window.key: report.window for report in history if report.window}
+    position = math.floor(max((each.position for each in known.values()), default=-1)) + 1
+    key = str(position) if window is None else window
+    return known.get(key) or WindowSummary(key=key, position=position)
+
+
+def earlier_reports(window: WindowSummary, history: Iterable[Report]) -> list[Report]:
+    """The last few before this window, newest first. No row is in two of them, so their counts can be added."""
+    latest = {report.window.key: (report.window, report) for report in history if report.window}
+    reports: list[Report] = []
+    following = window
+    for summary, report in sorted(latest.values(), key=lambda pair: -pair[0].position):
+        overlaps = summary.end and following.start and in_utc(summary.end) > in_utc(following.start)
+        if summary.position < following.position and summary.key != window.key and not overlaps:
+            reports.append(report)
+            following = summary
+    return reports[:HISTORY]
+
+
+def awaits_labels(report: Report) -> datetime | None:
+    """When it is worth running this window again for its labels. None if it has been judged on them."""
+    due = [finding.details[LABELS_DUE] for finding in report.findings if LABELS_DUE in finding.details]
+    return min(map(datetime.fromisoformat, due), default=None)
+
+
+def rows_in(table: Table, window: WindowSummary, column: str | None) -> Table:
+    """The rows from the start up to, but not including, the end. With no time column, the data is the window."""
+    if column is None or window.start is None or window.end is None:
+        return table
+    if table.find(column) is None and table.row_count == 0:
+        return table
+    dated = _dated(table, column)
+    start, end = (_as_column_holds(bound, dated, column) for bound in (window.start, window.end))
+    return dated.filter(dated.compare(column, operator.ge, start) & dated.compare(column, operator.lt, end))
+
+
+def extent(table: Table, window: WindowSummary, column: str | None) -> tuple[timedelta, datetime | None]:
+    """The window's length and its end, as given or else as the rows show. A window is otherwise taken to be a day."""
+    day = timedelta(days=1)
+    if window.start and window.end:
+        return in_utc(window.end) - in_utc(window.start), in_utc(window.end)
+    if column is not None and (moments := times(table, column)) is not None:
+        seconds = table.with_columns(**{column: moments}).numbers(column)
+        first, last = table.with_columns(**{column: moments}).aggregate({0: seconds.min(), 1: seconds.max()}).values()
+        if last is not None:
+            last += day.total_seconds() if table.kind(column) == "date" else 0
+            return timedelta(seconds=last - first), datetime.fromtimestamp(last, UTC)
+    return day, window.start and in_utc(window.start) + day
+
+
+def split_by_rows(table: Table, size: int) -> Iterator[tuple[WindowSummary, Table]]:
+    """Windows of so many rows, in the table's order. The last may be shorter."""
+    for index, rows in enumerate(table.rows(table.schema).iter_slices(size)):
+        yield name_window(index), replace(table, frame=nw.from_native(rows.lazy()))
+
+
+def split_by_time(
+    table: Table, column: str | None, length: timedelta, zone: tzinfo
+) -> Iterator[tuple[WindowSummary, Table]]:
+    """Windows from the midnight before the first row, empty ones included. Whole days follow the zone's clocks."""
+    if column is None:
+        raise PolicyError("Windows of time need the policy's `time` column. Without one, give a number of rows.")
+    dated = _dated(table, column)
+    rows = dated.with_columns(**{_SECONDS: dated.numbers(column)}).rows([*dated.schema, _SECONDS])
+    if undated := rows[_SECONDS].null_count():
+        table.notes.append(f"{column} is missing in {undated:,} of the rows, which are in no window.")
+    rows = rows.drop_nulls(_SECONDS).sort(_SECONDS, maintain_order=True)
+    seconds = rows.drop_in_place(_SECONDS).to_numpy()
+    if len(seconds) == 0:
+        return
+    if (seconds[-1] - seconds[0]) / length.total_seconds() > MOST_WINDOWS:
+        raise UsageError(f"{column} spans more than {MOST_WINDOWS:,} windows; is one of its values far out?")
+
+    zone = UTC if dated.kind(column) == "date" else zone
+    start = datetime.combine(datetime.fromtimestamp(seconds[0], zone).date(), time(), zone)
+    # Adding to a local time keeps the time of day, which suits days; hours must stay equally long.
+    start = in_utc(start) if length % timedelta(days=1) else start
+    while start.timestamp() <= seconds[-1]:
+        first, after = np.searchsorted(seconds, [start.timestamp(), (start + length).timestamp()])
+        if after > 0:
+            yield _interval(start, start + length), replace(table, frame=nw.from_native(rows[first:after].lazy()))
+        start += length
+
+
+_SECONDS = "mlgate seconds"
+
+
+def _dated(table: Table, column: str) -> Table:
+    try:
+        name, moments = table.require(column), times(table, column)
+        table.refuse_doubt(column)
+    except CheckError as error:
+        raise DataError(str(error)) from None
+    if moments is None:
+        raise DataError(f"{column} holds {table.kind(column)} values that are not dates or times.")
+    return table if table.kind(column) in ("date", "datetime") else table.with_columns(**{name: moments})
+
+
+def _as_column_holds(bound: datetime, table: Table, column: str) -> datetime:
+    # A date has no zone: a window of one local day must get that day, wherever it is.
+    return bound.replace(tzinfo=None) if table.kind(column) == "date" else bound
+
+
+def _interval(start: datetime, end: datetime) -> WindowSummary:
+    if in_utc(end) <= in_utc(start):
+        raise UsageError(f"The window from {_spell(start)} to {_spell(end)} has no length.")
+    return WindowSummary(key=f"{_spell(start)}/{_spell(end)}", position=in_utc(start).timestamp(), start=start, end=end)
+
+
+def _moment(given: object) -> datetime:
+    if isinstance(given, datetime):
+        return given
+    if not _is_iso(str(given)):
+        raise UsageError(f"{given!r} is not a date or time such as 2026-03-29 or 2026-03-29T06:00+02:00.")
+    return datetime.fromisoformat(str(given))
+
+
+def _is_iso(text: str) -> bool:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return "-" in text
+
+
+def _spell(moment: datetime) -> str:
+    return in_utc(moment).isoformat().replace("+00:00", "Z")
