@@ -1,0 +1,179 @@
+"""A window beside the reference: what its inputs lead one to expect, and whether its labels agree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from mlgate.errors import CheckError
+from mlgate.measurements import Estimate
+from mlgate.profile.outcome_learner import one_thread
+from mlgate.profile.outcome_model import Outcome, OutcomeModel, fit_outcome_model
+from mlgate.profile.outcome_shift import InputShift
+from mlgate.profile.sample_rows import Rows
+from mlgate.stats.codes import Floats
+from mlgate.stats.independence import Dependence, Residuals, dependence
+from mlgate.stats.intervals import newcombe
+from mlgate.stats.metrics import Metric
+from mlgate.stats.rows import Array, Outputs, Truth
+
+_MOST_OUTCOMES = 5
+_MOST_SUSPECTS = 6
+_MOST_CAUSES = 3
+_LEAST_PART_EXPLAINED = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The reference's labelled rows, with all that is learnt from them. Each part is computed once, when needed."""
+
+    rows: Rows
+    has_unread_features: bool = False
+    """Some feature, such as free text, reaches the outcome model only through the model's outputs."""
+    _estimates: dict[tuple[str, float, bool], Estimate] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def model(self) -> OutcomeModel:
+        return fit_outcome_model(self.rows)
+
+    @cached_property
+    def forecast(self) -> Floats:
+        return self.model.forecast(self.rows)
+
+    @cached_property
+    def without_outputs(self) -> Reference:
+        return self if self.rows.outputs is None else Reference(replace(self.rows, outputs=None))
+
+    @cached_property
+    def without_scores(self) -> Reference:
+        return replace(self, rows=replace(self.rows, outputs=Outputs(self.rows.require_outputs().predictions)))
+
+    def metric(self, metric: Metric, confidence: float, *, expected: bool = False) -> Estimate:
+        """The metric on the true labels, or as the outcome model expects it."""
+        key = metric.model_dump_json(), confidence, expected
+        if key not in self._estimates:
+            rows = self.rows.truth, self.rows.require_outputs()
+            if expected:
+                rows = self.model.imagine(self.rows, self.forecast, weighted=not metric.is_custom)
+            self._estimates[key] = metric.estimate(*rows, confidence)
+        return self._estimates[key]
+
+
+class Comparison:
+    """Assumes nothing about the window's labels unless a method says that it reads them."""
+
+    def __init__(self, reference: Reference, window: Rows) -> None:
+        # The outcome model may read only the outputs that both sides have.
+        if window.outputs is None or reference.rows.outputs is None:
+            reference, window = reference.without_outputs, replace(window, outputs=None)
+        elif window.outputs.scores is None and reference.rows.outputs.scores is not None:
+            reference = reference.without_scores
+        elif reference.rows.outputs.scores is None:
+            window = replace(window, outputs=Outputs(window.outputs.predictions))
+        self.reference, self.window = reference, window
+        self.shift = InputShift(reference.rows, window)
+
+    @cached_property
+    def forecast(self) -> Floats:
+        return self.reference.model.forecast(self.window)
+
+    def imagined(self, *, weighted: bool = True) -> tuple[Truth, Outputs]:
+        """The window's rows with the labels that the reference leads one to expect."""
+        return self.reference.model.imagine(self.window, self.forecast, weighted=weighted)
+
+    def expected_change(self, metric: Metric, confidence: float) -> Estimate:
+        """How far the inputs alone move the metric. The outcome model's own bias is on both sides, and cancels."""
+        now = metric.estimate(*self.imagined(weighted=not metric.is_custom), confidence)
+        return newcombe(now, self.reference.metric(metric, confidence, expected=True))
+
+    def columns_behind(self, metric: Metric, change: float) -> list[str]:
+        """The columns whose shift accounts for this change in the metric, greatest part first.
+
+        The reference is raked to the window one column at a time, each time by the one that closes most of the gap.
+        """
+        rows, shift = self.reference.rows, self.shift
+        goal = metric.value(rows.truth, rows.require_outputs()) + change
+        suspects = {column: shift.features.groups(column) for column in shift.most_shifted(_MOST_SUSPECTS).tolist()}
+        ratios, gap, causes = np.ones(len(rows)), abs(change), list[str]()
+        while suspects and len(causes) < _MOST_CAUSES:
+            raked = {column: self._raked(ratios, groups) for column, groups in suspects.items()}
+            gaps = {column: abs(goal - _reweighted(metric, rows, each)) for column, each in raked.items()}
+            best = min(gaps, key=gaps.__getitem__)
+            if gap - gaps[best] < _LEAST_PART_EXPLAINED * abs(change):
+                break
+            causes.append(shift.features.names[best])
+            ratios, gap = raked[best], gaps[best]
+            del suspects[best]
+        return causes or shift.columns_apart(shift.in_window)
+
+    def _raked(self, ratios: Floats, groups: Array) -> Floats:
+        in_window, weights = self.shift.in_window, self.shift.weights
+        wanted = np.bincount(groups, weights * in_window)
+        held = np.bincount(groups[~in_window], weights[~in_window] * ratios, len(wanted))
+        raked: Floats = ratios * np.divide(wanted, held, out=np.zeros(len(held)), where=held > 0)[groups[~in_window]]
+        return raked
+
+    def concept_change(self, level: float) -> Dependence:
+        """Whether the window's labels follow from its features as the reference's do.
+
+        The model's outputs sharpen the test, but mislead it if the reference is the model's training data or was
+        scored by another model. So a find must stand without them too.
+        """
+        found = self._dependence(level)
+        if found.p_value >= level or self.window.outputs is None or self.reference.has_unread_features:
+            return found
+        plain = Comparison(self.reference.without_outputs, self.window)._dependence(level)
+        return plain if plain.p_value >= level else replace(found, p_value=max(found.p_value, plain.p_value))
+
+    def _dependence(self, level: float) -> Dependence:
+        shift, kept, model = self.shift, self.shift.comparable, self.reference.model
+        if len(np.unique(shift.in_window[kept])) < 2:
+            return Dependence(1.0, 0.0, ())
+        before, now = self.reference.rows.truth, self.window.truth
+        labels = np.concatenate([before.values, now.values])[kept]
+        outcomes = list(model.outcomes(labels, np.concatenate([self.reference.forecast, self.forecast])[kept]))
+        features, in_window, clusters = shift.features.take(kept), shift.in_window[kept], _pooled_clusters(before, now)
+
+        def test(outcome: Outcome) -> Dependence:
+            residuals = Residuals(
+                features=features,
+                in_window=in_window,
+                window=in_window - shift.chances[kept],
+                expected=outcome.expected,
+                outcome=outcome.residuals,
+                variance=outcome.variances,
+                weights=shift.weights[kept],
+                clusters=None if clusters is None else clusters[kept],
+            )
+            return dependence(residuals, level / len(outcomes))
+
+        # Of many classes, only those that fit the window worst are worth the time. All count in the correction.
+        suspects = sorted(outcomes, key=lambda outcome: -_misfit(outcome, in_window))[:_MOST_OUTCOMES]
+        with one_thread():
+            strongest = min(map(test, suspects), key=lambda each: (each.p_value, -each.size))
+        return replace(strongest, p_value=min(strongest.p_value * len(outcomes), 1.0))
+
+
+def _misfit(outcome: Outcome, in_window: Array) -> float:
+    residuals, variance = outcome.residuals[in_window], outcome.variances[in_window].sum()
+    return float(max(abs(residuals.sum()), np.sum(residuals**2) - variance) / np.sqrt(variance))
+
+
+def _pooled_clusters(before: Truth, now: Truth) -> Array | None:
+    if before.clusters is None and now.clusters is None:
+        return None
+    first, second = (np.arange(len(side)) if side.clusters is None else side.clusters for side in (before, now))
+    return np.concatenate([first, second + first.max() + 1])
+
+
+def _reweighted(metric: Metric, rows: Rows, ratios: Floats) -> float:
+    """By systematic resampling, which any metric can take. Infinite if the rows that remain do not define it."""
+    steps = np.cumsum(ratios)
+    drawn = np.searchsorted(steps, (np.arange(len(rows)) + 0.5) * steps[-1] / len(rows))
+    try:
+        value = metric.value(rows.truth[drawn], rows.require_outputs()[drawn])
+    except CheckError:
+        return np.inf
+    return value if np.isfinite(value) else np.inf

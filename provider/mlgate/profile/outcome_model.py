@@ -1,0 +1,191 @@
+"""The label's distribution given the features and the model's output, as the reference shows it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.isotonic import IsotonicRegression
+
+from mlgate.profile.outcome_learner import Correction, Inputs
+from mlgate.profile.sample_rows import FOLDS, Rows
+from mlgate.stats.codes import Floats
+from mlgate.stats.rows import Array, Outputs, Truth
+
+_MOST_CORRECTED_CLASSES = 10
+_DRAWN_ROWS = 200_000
+
+
+class Outcome(NamedTuple):
+    """One number about each row's label, such as whether it is a given class."""
+
+    expected: Floats
+    residuals: Floats
+    variances: Floats
+
+
+class OutcomeModel(ABC):
+    """Fitted on the reference. A forecast has one row for each row of data, and is read only by these methods."""
+
+    @abstractmethod
+    def forecast(self, rows: Rows) -> Floats: ...
+
+    @abstractmethod
+    def outcomes(self, labels: Array, forecast: Floats) -> Iterator[Outcome]:
+        """What a change of concept could show in."""
+
+    @abstractmethod
+    def quantiles(self, forecast: Floats, shares: Floats) -> Array:
+        """For each row, the labels that lie at its shares of their distribution."""
+
+    def imagine(self, rows: Rows, forecast: Floats, *, weighted: bool) -> tuple[Truth, Outputs]:
+        """The rows, each repeated with the labels that it might have. Any metric of them is its expected value."""
+        truth, weights = rows.truth, rows.truth.weights
+        if weighted and len(truth.classes) == 2:
+            labels, weights = np.tile([0, 1], (len(rows), 1)), truth.row_weights[:, None] * forecast
+        else:
+            draws = int(np.clip(_DRAWN_ROWS // len(rows), 2, 16))
+            labels = self.quantiles(forecast, (np.arange(draws) + np.random.default_rng(0).random((len(rows), 1))) / draws)
+            weights = None if weights is None else np.repeat(weights, draws)
+        origins = np.repeat(np.arange(len(rows)), labels.shape[1])
+        clusters = origins if truth.clusters is None else truth.clusters[origins]
+        imagined = replace(truth, values=labels.ravel(), clusters=clusters)
+        return replace(imagined, weights=None if weights is None else weights.ravel()), rows.require_outputs()[origins]
+
+
+def fit_outcome_model(reference: Rows) -> OutcomeModel:
+    return ClassModel(reference) if reference.truth.classes else ValueModel(reference)
+
+
+def inputs_of(rows: Rows, code: int | None = None) -> Inputs:
+    """The features, with the model's prediction and its score for one class, or else its highest score."""
+    guides = np.empty((len(rows), 0))
+    if (outputs := rows.outputs) is not None:
+        guides = np.column_stack([guides, outputs.predictions])
+        if outputs.scores is not None:
+            scores = outputs.scores.reshape(len(rows), -1).max(axis=1) if code is None else outputs.scores_of(code)
+            guides = np.column_stack([guides, scores])
+    return Inputs(rows.features, guides, rows.folds)
+
+
+class ClassModel(OutcomeModel):
+    """Each class against the rest. A forecast holds the probability of each class."""
+
+    def __init__(self, reference: Rows) -> None:
+        truth = reference.truth
+        codes = [1] if len(truth.classes) == 2 else range(len(truth.classes))
+        commonest = np.argsort(-np.bincount(truth.values, minlength=len(truth.classes)))[:_MOST_CORRECTED_CLASSES]
+        self._chances = {code: _Chance(reference, code, corrected=code in commonest) for code in codes}
+
+    def forecast(self, rows: Rows) -> Floats:
+        chances = np.column_stack([chance.predict(rows) for chance in self._chances.values()])
+        if len(self._chances) == 1:
+            return np.hstack([1 - chances, chances])
+        forecast: Floats = chances / chances.sum(axis=1, keepdims=True)
+        return forecast
+
+    def outcomes(self, labels: Array, forecast: Floats) -> Iterator[Outcome]:
+        for code, chance in self._chances.items():
+            yield Outcome(forecast[:, code], (labels == code) - forecast[:, code], chance.variances(forecast[:, code]))
+
+    def quantiles(self, forecast: Floats, shares: Floats) -> Array:
+        bounds = np.cumsum(forecast, axis=1)[:, :-1]
+        return np.column_stack([(bounds < share[:, None]).sum(axis=1) for share in shares.T])
+
+
+class _Chance:
+    """The probability of one class: the model's score, calibrated, and then corrected from the features."""
+
+    def __init__(self, reference: Rows, code: int, *, corrected: bool) -> None:
+        self._code = code
+        hits, weights = (reference.truth.values == code).astype(float), reference.truth.row_weights
+        rate = np.clip(np.average(hits, weights=weights), 1 / len(hits), 1 - 1 / len(hits))
+        self._least_variance = 0.02 * rate * (1 - rate)
+
+        signal = self._signal(reference)
+        self._calibrations = [
+            IsotonicRegression(out_of_bounds="clip").fit(signal[rest], hits[rest], weights[rest])
+            for rest in (reference.folds != fold for fold in range(FOLDS))
+        ]
+        self._correction = None
+        if corrected:
+            guess = self._calibrated(reference)
+            self._correction = Correction(inputs_of(reference, code), hits - guess, self.variances(guess), weights)
+
+    def predict(self, rows: Rows) -> Floats:
+        chances = self._calibrated(rows)
+        if self._correction:
+            chances += self._correction.predict(inputs_of(rows, self._code), self.variances(chances))
+        return np.clip(chances, 1e-9, 1 - 1e-9)
+
+    def variances(self, chances: Floats) -> Floats:
+        """No finite reference shows that a class is impossible."""
+        variances: Floats = chances * (1 - chances) + self._least_variance
+        return variances
+
+    def _signal(self, rows: Rows) -> Floats:
+        if rows.outputs is None:
+            return np.zeros(len(rows))
+        if rows.outputs.scores is None:
+            return np.equal(rows.outputs.predictions, self._code).astype(float)
+        return rows.outputs.scores_of(self._code).astype(float)
+
+    def _calibrated(self, rows: Rows) -> Floats:
+        signal, chances = self._signal(rows), np.empty(len(rows))
+        for fold, fitted in enumerate(self._calibrations):
+            held: NDArray[np.bool_] = rows.folds == fold
+            chances[held] = np.interp(signal[held], fitted.X_thresholds_, fitted.y_thresholds_)
+        return chances
+
+
+class ValueModel(OutcomeModel):
+    """A location and a scale, with the reference's own shape of errors. A forecast holds the two."""
+
+    def __init__(self, reference: Rows) -> None:
+        labels, weights, inputs = reference.truth.values, reference.truth.row_weights, inputs_of(reference)
+        self._least_label = 0 if labels.min() >= 0 else -np.inf
+        self._location = _Mean(inputs, labels - _predictions(reference), weights)
+        errors = labels - _predictions(reference) - self._location.predict(inputs)
+        self._scale = _Mean(inputs, np.abs(errors), weights)
+
+        locations, scales = self.forecast(reference).T
+        shape = (labels - locations) / scales
+        self._shares = np.linspace(0, 1, 2001)[1::2]
+        self._shape = np.quantile(shape, self._shares, weights=weights, method="inverted_cdf")
+
+    def forecast(self, rows: Rows) -> Floats:
+        inputs = inputs_of(rows)
+        scales = np.maximum(self._scale.predict(inputs), 0.1 * self._scale.overall + 1e-12)
+        return np.column_stack([_predictions(rows) + self._location.predict(inputs), scales])
+
+    def outcomes(self, labels: Array, forecast: Floats) -> Iterator[Outcome]:
+        """The error, and its size. Both are capped, so that a few wild labels decide nothing."""
+        locations, scales = forecast.T
+        cap = max(float(np.quantile(np.abs(self._shape), 0.99)), 1.0)
+        errors, usual = np.clip((labels - locations) / scales, -cap, cap), np.clip(self._shape, -cap, cap)
+        for seen, known in ((errors, usual), (np.abs(errors), np.abs(usual))):
+            yield Outcome(locations - locations.mean(), seen - known.mean(), np.full(len(seen), known.var() + 1e-9))
+
+    def quantiles(self, forecast: Floats, shares: Floats) -> Array:
+        labels: Array = forecast[:, :1] + forecast[:, 1:] * np.interp(shares, self._shares, self._shape)
+        return np.maximum(labels, self._least_label)
+
+
+class _Mean:
+    """The mean of some values given the inputs, with the most extreme values drawn in."""
+
+    def __init__(self, inputs: Inputs, values: Floats, weights: Floats) -> None:
+        values = np.clip(values, *np.quantile(values, [0.002, 0.998], method="nearest"))
+        self.overall, self._unit = float(np.average(values, weights=weights)), float(values.std()) or 1.0
+        self._correction = Correction(inputs, (values - self.overall) / self._unit, np.ones(len(values)), weights)
+
+    def predict(self, inputs: Inputs) -> Floats:
+        return self.overall + self._unit * self._correction.predict(inputs, np.ones(len(inputs.folds)))
+
+
+def _predictions(rows: Rows) -> Floats:
+    return np.zeros(len(rows)) if rows.outputs is None else rows.outputs.predictions

@@ -1,0 +1,90 @@
+"""How a window's inputs differ from the reference's, and which of its rows the reference says nothing about."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlgate.profile.outcome_learner import Correction, Inputs
+from mlgate.profile.outcome_model import inputs_of
+from mlgate.profile.sample_rows import Rows
+from mlgate.stats.codes import Floats
+
+_OUTSIDE = 0.9
+"""A row is outside the reference when its inputs are this sure to belong to the window."""
+_MOST_WINDOW_WEIGHT = 5_000
+"""Or a huge window would outweigh the reference everywhere, however well that covers it."""
+_MOST_IMBALANCE = 20
+_FITTED_ROWS = (5_000, 20_000)
+
+
+class InputShift:
+    """A classifier of window against reference. Its arrays hold the reference's rows and then the window's."""
+
+    def __init__(self, reference: Rows, window: Rows) -> None:
+        self._reference, self._window = reference, window
+        self.in_window = np.repeat([False, True], [len(reference), len(window)])
+        window_weight = min(len(window), len(reference), _MOST_WINDOW_WEIGHT)
+        reference_weight = min(len(reference), _MOST_IMBALANCE * window_weight)
+        self.weights = np.concatenate([_adding_to(reference_weight, reference), _adding_to(window_weight, window)])
+        self._inputs = inputs_of(reference).followed_by(inputs_of(window))
+        self.features = self._inputs.features
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Each row's probability of being in the window."""
+        # No model can have learnt from a column that never varied, so it should not tell the two sides apart.
+        inputs = Inputs(self.features.select(self._reference.features.varying), self._inputs.guides, self._inputs.folds)
+        prior = np.average(self.in_window, weights=self.weights)
+        variances = np.full(len(self.weights), prior * (1 - prior))
+        rows, weights = self._thinned
+        correction = Correction(inputs.take(rows), self.in_window[rows] - prior, variances[rows], weights)
+        chances: Floats = np.clip(prior + correction.predict(inputs, variances), 0, 1)
+        return chances
+
+    @cached_property
+    def comparable(self) -> NDArray[np.bool_]:
+        """The rows for which the reference shows how labels follow from inputs."""
+        unseen = np.zeros(len(self.weights), dtype=bool)
+        unseen[self.in_window] = self._unseen[:, self._reference.features.varying].any(axis=1)
+        return (self.chances <= _OUTSIDE) & ~unseen
+
+    @cached_property
+    def outside(self) -> NDArray[np.bool_]:
+        """The window's rows that are not comparable, or have a new value in a column that was constant."""
+        outside = self.in_window & ~self.comparable
+        outside[self.in_window] |= self._unseen.any(axis=1)
+        return outside
+
+    def share_of_window(self, rows: NDArray[np.bool_]) -> float:
+        return float(np.average(rows[self.in_window], weights=self.weights[self.in_window]))
+
+    def columns_apart(self, rows: NDArray[np.bool_], most: int = 3) -> list[str]:
+        """The columns in which these rows of the window differ most from the reference."""
+        kept = rows | ~self.in_window
+        scores = self.features.take(kept).associations(self.in_window[kept].astype(float), self.weights[kept])
+        ranked = np.argsort(-scores, kind="stable")[:most]
+        return [self.features.names[column] for column in ranked if scores[column] > max(scores.max() / 2, 5)]
+
+    def most_shifted(self, most: int) -> NDArray[np.intp]:
+        return self.features.strongest(self.in_window.astype(float), self.weights, most)
+
+    @cached_property
+    def _unseen(self) -> NDArray[np.bool_]:
+        return self._reference.features.lack(self._window.features)
+
+    @cached_property
+    def _thinned(self) -> tuple[NDArray[np.intp], Floats]:
+        """Enough rows of each side to fit on, with the weight of those left out."""
+        rng, most = np.random.default_rng(0), int(np.clip(2 * len(self._window), *_FITTED_ROWS))
+        sides = [np.flatnonzero(self.in_window == side) for side in (False, True)]
+        kept = [rng.permutation(side)[:most] for side in sides]
+        weights = [self.weights[rows] * len(side) / len(rows) for side, rows in zip(sides, kept, strict=True)]
+        return np.concatenate(kept), np.concatenate(weights)
+
+
+def _adding_to(total: float, rows: Rows) -> Floats:
+    weights: Floats = rows.truth.row_weights * total / rows.truth.row_weights.sum()
+    return weights
