@@ -1,0 +1,76 @@
+"""How each feature's values become the one-byte codes of the labelled sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from mlgate.profile.binning import Binning
+from mlgate.stats.codes import NULL, Codes
+from mlgate.tables.table import Table
+from mlgate.tables.values import equivalents
+
+_EDGES = 126
+_ROWS_BEYOND_EDGES = 5
+
+
+class Coding(BaseModel):
+    """Numbers by where they fall among `edges`, and anything else by its place among `levels`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    column: str
+    edges: tuple[float, ...] = ()
+    levels: tuple[bool | int | float | str, ...] = ()
+
+    def encode(self, table: Table, rows: pl.DataFrame) -> NDArray[np.uint8]:
+        """`rows` are read from `table`. A column that is not there is missing in every row."""
+        if self.column not in rows.columns:
+            return np.full(len(rows), NULL, dtype=np.uint8)
+        values = rows[self.column]
+        if self.edges:
+            return self._encode_numbers(_as_numbers(values))
+        dtype = table.dtype(self.column)
+        codes = {same: code for code, level in enumerate(self.levels) for same in equivalents(level, dtype)}
+        placed = values.replace_strict(codes, default=len(self.levels), return_dtype=pl.UInt8)
+        return np.where(values.is_null().to_numpy(), NULL, placed.to_numpy()).astype(np.uint8)
+
+    def _encode_numbers(self, numbers: NDArray[np.float32]) -> NDArray[np.uint8]:
+        """A value on an edge has a code of its own, so that a frequent value is told from its neighbours."""
+        edges = np.array([*self.edges, np.nan], dtype=np.float32)
+        places = np.searchsorted(edges[:-1], numbers)
+        return np.where(np.isnan(numbers), NULL, 2 * places + (edges[places] == numbers)).astype(np.uint8)
+
+
+def choose_coding(binning: Binning, values: pl.Series) -> Coding:
+    """Edges are evenly spaced in normal scores: finer in the tails than quantiles, since a shift crowds rows there."""
+    if binning.layout == "levels":
+        return Coding(column=binning.column, levels=binning.levels)
+    numbers = _as_numbers(values)
+    numbers = np.sort(numbers[np.isfinite(numbers)])
+    normal = NormalDist()
+    reach = -normal.inv_cdf(min(_ROWS_BEYOND_EDGES / len(numbers), 0.25))
+    shares = np.array([normal.cdf(score) for score in np.linspace(-reach, reach, _EDGES)])
+    return Coding(column=binning.column, edges=np.unique(numbers[(shares * len(numbers)).astype(int)]).tolist())
+
+
+def encode(codings: Sequence[Coding], table: Table, rows: pl.DataFrame) -> Codes:
+    values = np.empty((len(rows), len(codings)), dtype=np.uint8, order="F")
+    for index, coding in enumerate(codings):
+        values[:, index] = coding.encode(table, rows)
+    return codes_of(codings, values)
+
+
+def codes_of(codings: Sequence[Coding], values: NDArray[np.uint8]) -> Codes:
+    ordered = np.array([bool(coding.edges) for coding in codings], dtype=bool)
+    return Codes(tuple(coding.column for coding in codings), ordered, values)
+
+
+def _as_numbers(values: pl.Series) -> NDArray[np.float32]:
+    """In single precision, so that a value keeps its code however it was stored. Missing is NaN."""
+    return values.cast(pl.Float32, strict=False).to_numpy()
