@@ -92,6 +92,7 @@ class Comparison:
         """The columns whose shift accounts for this change in the metric, greatest part first.
 
         The reference is raked to the window one column at a time, each time by the one that closes most of the gap.
+        Of several that close all of it, the one that shifted most is taken for the cause of the others.
         """
         rows, shift = self.reference.rows, self.shift
         goal = metric.value(rows.truth, rows.require_outputs()) + change
@@ -99,10 +100,11 @@ class Comparison:
         ratios, gap, causes = np.ones(len(rows)), abs(change), list[str]()
         while suspects and len(causes) < _MOST_CAUSES:
             raked = {column: self._raked(ratios, groups) for column, groups in suspects.items()}
-            gaps = {column: abs(goal - _reweighted(metric, rows, each)) for column, each in raked.items()}
-            best = min(gaps, key=gaps.__getitem__)
-            if gap - gaps[best] < _LEAST_PART_EXPLAINED * abs(change):
+            left = {column: np.sign(change) * (goal - _reweighted(metric, rows, each)) for column, each in raked.items()}
+            gaps = {column: max(each, 0) for column, each in left.items() if np.isfinite(each)}
+            if gap - min(gaps.values(), default=gap) <= _LEAST_PART_EXPLAINED * abs(change):
                 break
+            best = min(gaps, key=gaps.__getitem__)
             causes.append(shift.features.names[best])
             ratios, gap = raked[best], gaps[best]
             del suspects[best]
@@ -169,11 +171,10 @@ def _pooled_clusters(before: Truth, now: Truth) -> Array | None:
 
 
 def _reweighted(metric: Metric, rows: Rows, ratios: Floats) -> float:
-    """By systematic resampling, which any metric can take. Infinite if the rows that remain do not define it."""
+    """By systematic resampling, which any metric can take. NaN if the rows that remain do not define it."""
     steps = np.cumsum(ratios)
     drawn = np.searchsorted(steps, (np.arange(len(rows)) + 0.5) * steps[-1] / len(rows))
     try:
-        value = metric.value(rows.truth[drawn], rows.require_outputs()[drawn])
+        return metric.value(rows.truth[drawn], rows.require_outputs()[drawn])
     except CheckError:
-        return np.inf
-    return value if np.isfinite(value) else np.inf
+        return np.nan

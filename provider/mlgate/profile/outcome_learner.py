@@ -17,6 +17,9 @@ from mlgate.stats.codes import Codes, Floats
 
 _MOST_FEATURES = 30
 
+_THOROUGH = dict(learning_rate=0.1, max_leaf_nodes=31, n_iter_no_change=8, max_features=0.5)
+_QUICK = dict(learning_rate=0.25, max_leaf_nodes=12, n_iter_no_change=3)
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -39,9 +42,12 @@ class Correction:
     """Histogram gradient boosting of a first guess's residuals, in units of their variance.
 
     It stops as soon as held-out rows gain nothing, so a guess that was right stays nearly as it was.
+    `quick` suits a model that is fitted anew for each window.
     """
 
-    def __init__(self, inputs: Inputs, residuals: Floats, variances: Floats, weights: Floats) -> None:
+    def __init__(
+        self, inputs: Inputs, residuals: Floats, variances: Floats, weights: Floats, *, quick: bool = False
+    ) -> None:
         weights = weights / weights.mean()
         self._columns = np.arange(len(inputs.features.names))
         if len(self._columns) > _MOST_FEATURES:
@@ -53,7 +59,7 @@ class Correction:
 
         self._models = []
         for fold in range(FOLDS):
-            held, model = inputs.folds == fold, _booster(categorical)
+            held, model = inputs.folds == fold, _booster(categorical, _QUICK if quick else _THOROUGH)
             with one_thread():
                 held_out = dict(X_val=matrix[held], y_val=targets[held], sample_weight_val=weights[held])
                 self._models.append(model.fit(matrix[~held], targets[~held], weights[~held], **held_out))
@@ -73,15 +79,13 @@ class Correction:
         return np.column_stack([inputs.features.values[:, self._columns], *guides, np.zeros(len(inputs.folds))])
 
 
-def _booster(categorical: NDArray[np.intp]) -> Any:
+def _booster(categorical: NDArray[np.intp], pace: dict[str, float]) -> Any:
     return HistGradientBoostingRegressor(
-        learning_rate=0.2,
+        **pace,
         max_iter=100,
-        max_leaf_nodes=12,
         l2_regularization=5.0,
         categorical_features=categorical if len(categorical) else None,
         early_stopping=True,
-        n_iter_no_change=3,
         random_state=0,
     )
 

@@ -40,7 +40,7 @@ class InputShift:
         prior = np.average(self.in_window, weights=self.weights)
         variances = np.full(len(self.weights), prior * (1 - prior))
         rows, weights = self._thinned
-        correction = Correction(inputs.take(rows), self.in_window[rows] - prior, variances[rows], weights)
+        correction = Correction(inputs.take(rows), self.in_window[rows] - prior, variances[rows], weights, quick=True)
         chances: Floats = np.clip(prior + correction.predict(inputs, variances), 0, 1)
         return chances
 
