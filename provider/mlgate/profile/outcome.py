@@ -42,6 +42,14 @@ class Reference:
     def forecast(self) -> Floats:
         return self.model.forecast(self.rows)
 
+    @property
+    def real(self) -> tuple[Truth, Outputs]:
+        return self.rows.truth, self.rows.require_outputs()
+
+    @cached_property
+    def imagined(self) -> tuple[Truth, Outputs]:
+        return self.model.imagine(self.rows, self.forecast, weighted=True)
+
     @cached_property
     def without_outputs(self) -> Reference:
         return self if self.rows.outputs is None else Reference(replace(self.rows, outputs=None))
@@ -54,9 +62,9 @@ class Reference:
         """The metric on the true labels, or as the outcome model expects it."""
         key = metric.model_dump_json(), confidence, expected
         if key not in self._estimates:
-            rows = self.rows.truth, self.rows.require_outputs()
-            if expected:
-                rows = self.model.imagine(self.rows, self.forecast, weighted=not metric.is_custom)
+            rows = self.imagined if expected else self.real
+            if expected and metric.is_custom:
+                rows = self.model.imagine(self.rows, self.forecast, weighted=False)
             self._estimates[key] = metric.estimate(*rows, confidence)
         return self._estimates[key]
 
@@ -79,14 +87,27 @@ class Comparison:
     def forecast(self) -> Floats:
         return self.reference.model.forecast(self.window)
 
-    def imagined(self, *, weighted: bool = True) -> tuple[Truth, Outputs]:
+    def imagined(self, metric: Metric) -> tuple[Truth, Outputs]:
         """The window's rows with the labels that the reference leads one to expect."""
-        return self.reference.model.imagine(self.window, self.forecast, weighted=weighted)
+        return self.reference.model.imagine(self.window, self.forecast, weighted=not metric.is_custom)
 
     def expected_change(self, metric: Metric, confidence: float) -> Estimate:
-        """How far the inputs alone move the metric. The outcome model's own bias is on both sides, and cancels."""
-        now = metric.estimate(*self.imagined(weighted=not metric.is_custom), confidence)
-        return newcombe(now, self.reference.metric(metric, confidence, expected=True))
+        """How far the inputs alone move the metric: a doubly robust estimate, which assumes an unchanged concept.
+
+        The outcome model's error is measured on the reference, reweighted to resemble the window, and taken out.
+        """
+        reference = self.reference
+        expected = reference.metric(metric, confidence, expected=True)
+        change = newcombe(metric.estimate(*self.imagined(metric), confidence), expected)
+        if metric.is_custom:  # A user's function may take no weights.
+            return change
+        real, ratios = reference.metric(metric, confidence), self.shift.ratios
+        error = _reweighted(metric, *reference.imagined, ratios) - _reweighted(metric, *reference.real, ratios)
+        extra_error = error - (expected.value - real.value)
+        if not np.isfinite(extra_error):
+            return change
+        reach = (real.high - real.low) / 2 * (ratios.std() / ratios.mean() + 1e-12)
+        return newcombe(change, Estimate(extra_error, extra_error - reach, extra_error + reach, 0))
 
     def columns_behind(self, metric: Metric, change: float) -> list[str]:
         """The columns whose shift accounts for this change in the metric, greatest part first.
@@ -94,14 +115,14 @@ class Comparison:
         The reference is raked to the window one column at a time, each time by the one that closes most of the gap.
         Of several that close all of it, the one that shifted most is taken for the cause of the others.
         """
-        rows, shift = self.reference.rows, self.shift
-        goal = metric.value(rows.truth, rows.require_outputs()) + change
+        real, shift = self.reference.real, self.shift
+        goal = metric.value(*real) + change
         suspects = {column: shift.features.groups(column) for column in shift.most_shifted(_MOST_SUSPECTS).tolist()}
-        ratios, gap, causes = np.ones(len(rows)), abs(change), list[str]()
-        while suspects and len(causes) < _MOST_CAUSES:
+        ratios, gap, causes = np.ones(len(self.reference.rows)), abs(change), list[str]()
+        while suspects and len(causes) < _MOST_CAUSES and not metric.is_custom:
             raked = {column: self._raked(ratios, groups) for column, groups in suspects.items()}
-            left = {column: np.sign(change) * (goal - _reweighted(metric, rows, each)) for column, each in raked.items()}
-            gaps = {column: max(each, 0) for column, each in left.items() if np.isfinite(each)}
+            left = {column: goal - _reweighted(metric, *real, each) for column, each in raked.items()}
+            gaps = {column: max(np.sign(change) * each, 0) for column, each in left.items() if np.isfinite(each)}
             if gap - min(gaps.values(), default=gap) <= _LEAST_PART_EXPLAINED * abs(change):
                 break
             best = min(gaps, key=gaps.__getitem__)
@@ -170,11 +191,10 @@ def _pooled_clusters(before: Truth, now: Truth) -> Array | None:
     return np.concatenate([first, second + first.max() + 1])
 
 
-def _reweighted(metric: Metric, rows: Rows, ratios: Floats) -> float:
-    """By systematic resampling, which any metric can take. NaN if the rows that remain do not define it."""
-    steps = np.cumsum(ratios)
-    drawn = np.searchsorted(steps, (np.arange(len(rows)) + 0.5) * steps[-1] / len(rows))
+def _reweighted(metric: Metric, truth: Truth, outputs: Outputs, ratios: Floats) -> float:
+    """Each ratio weighs one row, or all its imagined copies. NaN if the rows that remain do not define the metric."""
+    weights = truth.row_weights * np.repeat(ratios, len(truth) // len(ratios))
     try:
-        return metric.value(rows.truth[drawn], rows.require_outputs()[drawn])
+        return metric.value(replace(truth, weights=weights), outputs)
     except CheckError:
         return np.nan

@@ -44,6 +44,13 @@ class InputShift:
         chances: Floats = np.clip(prior + correction.predict(inputs, variances), 0, 1)
         return chances
 
+    @property
+    def ratios(self) -> Floats:
+        """Weights that make the reference's rows resemble the window's, as far as it covers them."""
+        chances = np.clip(self.chances[~self.in_window], 1e-6, _OUTSIDE)
+        ratios: Floats = chances / (1 - chances)
+        return ratios
+
     @cached_property
     def comparable(self) -> NDArray[np.bool_]:
         """The rows for which the reference shows how labels follow from inputs."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from mlgate.stats.codes import Codes
 from mlgate.stats.rows import Outputs, Truth
 
 FOLDS = 3
+_MOST_TWINS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,3 +38,21 @@ class Rows:
         if self.truth.clusters is not None and self.truth.units >= FOLDS:
             units = np.unique(self.truth.clusters, return_inverse=True)[1]
         return np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
+
+    def with_twins_as_clusters(self) -> Rows:
+        """Rows that are alike in every feature are often one record repeated, and then are no further evidence.
+
+        Counting them as one unit is safe if they are not. A pattern that fills over 1% of the rows is just common.
+        """
+        if self.truth.clusters is not None:
+            return self
+        factors = np.random.default_rng(0).integers(2**63, size=len(self.features.names), dtype=np.uint64)
+        hashes = np.zeros(len(self), dtype=np.uint64)
+        for factor, codes in zip(factors, self.features.columns, strict=True):
+            hashes += factor * codes
+        _, patterns, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+        has_twin = ((counts > 1) & (counts <= min(_MOST_TWINS, len(self) / 100)))[patterns]
+        if not has_twin.any():
+            return self
+        units = np.where(has_twin, patterns, len(counts) + np.arange(len(self)))
+        return replace(self, truth=replace(self.truth, clusters=np.unique(units, return_inverse=True)[1]))
