@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -33,6 +34,7 @@ class Reference:
     has_unread_features: bool = False
     """Some feature, such as free text, reaches the outcome model only through the model's outputs."""
     _estimates: dict[tuple[str, float, bool], Estimate] = field(default_factory=dict, init=False)
+    _last_shift: deque[InputShift] = field(default_factory=lambda: deque(maxlen=1), init=False)
 
     @cached_property
     def model(self) -> OutcomeModel:
@@ -58,6 +60,13 @@ class Reference:
     def without_scores(self) -> Reference:
         return replace(self, rows=replace(self.rows, outputs=Outputs(self.rows.require_outputs().predictions)))
 
+    def shift_to(self, window: Rows) -> InputShift:
+        """A window's checks run one after another, and share the last one's classifier."""
+        shift = InputShift(self.rows, window)
+        shift = next((last for last in tuple(self._last_shift) if last.has_the_inputs_of(shift)), shift)
+        self._last_shift.append(shift)
+        return shift
+
     def metric(self, metric: Metric, confidence: float, *, expected: bool = False) -> Estimate:
         """The metric on the true labels, or as the outcome model expects it."""
         key = metric.model_dump_json(), confidence, expected
@@ -81,11 +90,17 @@ class Comparison:
         elif reference.rows.outputs.scores is None:
             window = replace(window, outputs=Outputs(window.outputs.predictions))
         self.reference, self.window = reference, window
-        self.shift = InputShift(reference.rows, window)
+
+    @cached_property
+    def shift(self) -> InputShift:
+        return self.reference.shift_to(self.window)
 
     @cached_property
     def forecast(self) -> Floats:
         return self.reference.model.forecast(self.window)
+
+    def require_outputs(self) -> Outputs:
+        return self.window.require_outputs()
 
     def imagined(self, metric: Metric) -> tuple[Truth, Outputs]:
         """The window's rows with the labels that the reference leads one to expect."""

@@ -49,7 +49,9 @@ class OutcomeModel(ABC):
             labels, weights = np.tile([0, 1], (len(rows), 1)), truth.row_weights[:, None] * forecast
         else:
             draws = int(np.clip(_DRAWN_ROWS // len(rows), 2, 16))
-            labels = self.quantiles(forecast, (np.arange(draws) + np.random.default_rng(0).random((len(rows), 1))) / draws)
+            labels = self.quantiles(
+                forecast, (np.arange(draws) + np.random.default_rng(0).random((len(rows), 1))) / draws
+            )
             weights = None if weights is None else np.repeat(weights, draws)
         origins = np.repeat(np.arange(len(rows)), labels.shape[1])
         clusters = origins if truth.clusters is None else truth.clusters[origins]

@@ -32,6 +32,12 @@ class InputShift:
         self._inputs = inputs_of(reference).followed_by(inputs_of(window))
         self.features = self._inputs.features
 
+    def has_the_inputs_of(self, other: InputShift) -> bool:
+        own, others = (
+            (each.features.values, each._inputs.guides, each._inputs.folds, each.weights) for each in (self, other)
+        )
+        return all(map(np.array_equal, own, others))
+
     @cached_property
     def chances(self) -> Floats:
         """Each row's probability of being in the window."""

@@ -53,6 +53,8 @@ def choose_coding(binning: Binning, values: pl.Series) -> Coding:
         return Coding(column=binning.column, levels=binning.levels)
     numbers = _as_numbers(values)
     numbers = np.sort(numbers[np.isfinite(numbers)])
+    if not len(numbers):
+        return Coding(column=binning.column, edges=(0.0,))
     normal = NormalDist()
     reach = -normal.inv_cdf(min(_ROWS_BEYOND_EDGES / len(numbers), 0.25))
     shares = np.array([normal.cdf(score) for score in np.linspace(-reach, reach, _EDGES)])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mlgate.errors import CheckError
 from mlgate.stats.codes import Codes
-from mlgate.stats.rows import Outputs, Truth
+from mlgate.stats.rows import Array, Outputs, Truth
 
 FOLDS = 3
 _MOST_TWINS = 50
@@ -25,6 +25,9 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    def take(self, rows: Array) -> Rows:
+        return Rows(self.features.take(rows), self.truth[rows], None if self.outputs is None else self.outputs[rows])
 
     def require_outputs(self) -> Outputs:
         if self.outputs is None:

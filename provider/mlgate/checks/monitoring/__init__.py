@@ -1,9 +1,21 @@
 """What changed in production."""
 
 from mlgate.checks.monitoring.champion_age import ChampionAge
+from mlgate.checks.monitoring.concept_drift import ConceptDrift
 from mlgate.checks.monitoring.correlation_drift import CorrelationDrift
+from mlgate.checks.monitoring.estimated_performance import EstimatedPerformance
 from mlgate.checks.monitoring.feature_drift import FeatureDrift
 from mlgate.checks.monitoring.label_drift import LabelDrift
+from mlgate.checks.monitoring.performance import Performance
 from mlgate.checks.monitoring.prediction_drift import PredictionDrift
 
-__all__ = ["ChampionAge", "CorrelationDrift", "FeatureDrift", "LabelDrift", "PredictionDrift"]
+__all__ = [
+    "ChampionAge",
+    "ConceptDrift",
+    "CorrelationDrift",
+    "EstimatedPerformance",
+    "FeatureDrift",
+    "LabelDrift",
+    "Performance",
+    "PredictionDrift",
+]

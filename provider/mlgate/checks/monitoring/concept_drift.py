@@ -1,0 +1,127 @@
+"""A change in how the label follows from the features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.base import Needs
+from mlgate.checks.monitoring.outcomes import MOSTLY_OUTSIDE, Outside, labelled_sample, sentences, too_little
+from mlgate.checks.window import SearchOverTime, Window
+from mlgate.measurements import Inconclusive, Limit, Measurement, Search
+from mlgate.phrases import counted, figure, listed
+from mlgate.stats.metrics import Metric
+
+if TYPE_CHECKING:
+    from mlgate.profile.outcome import Comparison
+
+_FEWEST_CLUSTERS = 25
+_FEWEST_EVENTS = 3
+
+
+class ConceptDrift(SearchOverTime):
+    """The label follows from the features as it did in the reference, whatever the features themselves have done.
+
+    It names the features whose effect changed. Rows that lie outside what the reference covers are left out.
+    """
+
+    check: Literal["concept_drift"] = "concept_drift"
+    max_size: float = Field(
+        0.1, ge=0, description="How far the expected label may move, as a share of the reference's typical error."
+    )
+
+    def needs(self) -> Needs:
+        return Needs(labels=True)
+
+    def measure(self, window: Window) -> Iterator[Measurement]:
+        target, level, limit = window.roles.target, self.level(window), Limit(max=self.max_size)
+        comparison = labelled_sample(window).compare(window.labelled.table, window.roles, labelled=True)
+        rows = len(comparison.window)
+        if reason := too_little(comparison.reference.rows.truth, comparison.window.truth, "labelled row"):
+            yield Inconclusive(target, reason, n=rows)
+            return
+
+        change = comparison.concept_change(level)
+        outside = Outside(comparison, comparison.shift.in_window & ~comparison.shift.comparable)
+        warning = outside.warning("and could not be compared")
+        details: dict[str, Any] = {"features": change.features} | outside.details
+        stands_out = change.p_value < level and not limit.allows(change.size)
+        if not stands_out and (doubt := warning if outside.share >= MOSTLY_OUTSIDE else _weakness(comparison)):
+            yield Inconclusive(target, doubt, n=rows, details=details)
+            return
+
+        way, size = f"way that {target} follows from the features", figure(change.size)
+        message = f"The {way} has moved by {size}; up to {figure(self.max_size)} is allowed."
+        if change.p_value >= level:
+            message = f"{counted(rows, 'labelled row')} show no change in the {way}."
+        costs = _costs(comparison, str(target)) if stands_out else []
+        yield Search(
+            target,
+            sentences(message, warning),
+            if_found=sentences(
+                f"The {way} has changed by {size}; up to {figure(self.max_size)} is allowed.",
+                f"The effect of {listed(change.features)} is not what it was." if change.features else "",
+                *(cost.sentence for cost in costs),
+                warning,
+                "If the labels mean what they did, retrain on recent rows.",
+            ),
+            value=change.size,
+            limit=limit,
+            p_value=change.p_value,
+            level=level,
+            n=rows,
+            details=details | {"costs": [cost._asdict() for cost in costs]},
+        )
+
+
+class _Cost(NamedTuple):
+    """A figure on the window's labels, beside what its inputs would have given under the old concept."""
+
+    of: str
+    realised: float
+    estimate: float
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.of} is {figure(self.realised)}, where these inputs would have given {figure(self.estimate)}."
+
+
+def _costs(comparison: Comparison, target: str) -> list[_Cost]:
+    """The label's mean, and the model's metric. A new base rate shows in the first, and a new effect in the second."""
+    truth, outputs, costs = comparison.window.truth, comparison.window.outputs, []
+    if len(truth.classes) <= 2:
+        name = f"The share of {target} = {truth.classes[1]}" if truth.classes else f"The mean of {target}"
+        seen, expected = (
+            (truth.values == 1, comparison.forecast[:, 1])
+            if truth.classes
+            else (truth.values, comparison.forecast[:, 0])
+        )
+        costs.append(_Cost(name, *(float(np.average(each, weights=truth.weights)) for each in (seen, expected))))
+    if outputs is not None:
+        ranks = (
+            outputs.scores is not None
+            and np.ptp(truth.values) > 0
+            and np.ptp(comparison.reference.rows.truth.values) > 0
+        )
+        metric = Metric(name="mae" if not truth.classes else "roc_auc" if ranks else "accuracy")
+        estimate = comparison.reference.metric(metric, 0.95).value + comparison.expected_change(metric, 0.95).value
+        costs.append(
+            _Cost(metric.heading, metric.value(truth, outputs), float(np.clip(estimate, *metric.definition.bounds)))
+        )
+    return costs
+
+
+def _weakness(comparison: Comparison) -> str | None:
+    """Why even a large change might not have shown, if so."""
+    truth = comparison.window.truth
+    if truth.units < _FEWEST_CLUSTERS:
+        return f"The window has {counted(truth.units, 'cluster')}; it takes {_FEWEST_CLUSTERS} to show a change."
+    if truth.classes and (events := len(truth) - comparison.forecast.sum(axis=0).max()) < _FEWEST_EVENTS:
+        return (
+            f"Only about {figure(round(events, 1))} of {counted(len(truth), 'labelled row')} would be outside the commonest class, "
+            "too few to show a change. Use longer windows."
+        )
+    return None

@@ -1,0 +1,128 @@
+"""What the checks on the outcome model share: the comparison with the reference, and the words for it."""
+
+from __future__ import annotations
+
+import math
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from mlgate.checks.window import SearchOverTime, Window
+from mlgate.errors import CheckError
+from mlgate.measurements import Estimate, Limit
+from mlgate.options import Confidence
+from mlgate.phrases import counted, figure, listed, percent
+from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters, normal_quantile
+from mlgate.stats.metrics import Metric
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from mlgate.profile.outcome import Comparison
+    from mlgate.profile.sample import LabelledSample
+    from mlgate.stats.rows import Truth
+
+Percentage = Annotated[str, Field(pattern=r"^\d+(\.\d+)?%$")]
+
+FEWEST_ROWS = 30
+MOSTLY_OUTSIDE = 0.5
+"""With this share of a window outside the reference, finding nothing is no comfort."""
+_NOTABLY_OUTSIDE = 0.1
+
+
+class MetricOverTime(SearchOverTime):
+    """A metric in the window, against its value in the reference."""
+
+    metric: Metric
+    max_drop: NonNegativeFloat | Percentage = Field(
+        "5%", description="How much worse than the reference it may get. With % it is relative."
+    )
+    confidence: Confidence = 0.95
+
+    def allowed_drop(self, reference: float) -> Limit:
+        return Limit(max=self._most_lost(reference))
+
+    def _most_lost(self, reference: float) -> float:
+        return float(self.max_drop[:-1]) / 100 * abs(reference) if isinstance(self.max_drop, str) else self.max_drop
+
+    def p_value(self, change_at: Callable[[float], Estimate], usual: Estimate, level: float) -> float:
+        """One-sided, for a loss. `usual` is the change at `confidence`.
+
+        Far in the tail a metric is not normal, so a loss that may matter is read off the interval at `level` itself.
+        """
+        p_value = self._read_off(usual, self.confidence)
+        strict = 1 - 2 * min(level, 0.25)
+        return p_value if p_value > max(level, 0.05) else self._read_off(change_at(strict), strict)
+
+    def _read_off(self, change: Estimate, confidence: float) -> float:
+        reach = change.high - change.value if self.metric.higher_is_better else change.value - change.low
+        return NormalDist().cdf(self.metric.sign * change.value / max(reach, 1e-300) * normal_quantile(confidence))
+
+    def moved(self, reference: Estimate, change: Estimate) -> Estimate:
+        """The reference's value with this change, kept to the values that the metric can take."""
+        ends = reference.value + np.array([change.value, change.low, change.high])
+        value, low, high = np.clip(ends, *self.metric.definition.bounds).tolist()
+        return Estimate(value, low, high, change.n)
+
+    def reference_value(self, comparison: Comparison) -> Estimate:
+        reference = comparison.reference.metric(self.metric, self.confidence)
+        if not math.isfinite(reference.value):
+            raise CheckError(f"{self.metric.heading} is not defined on the reference.")
+        return reference
+
+    def if_noise(self, drop: float, limit: Limit) -> str:
+        return "" if limit.allows(drop) else f"The loss of {figure(drop)} may be noise on so few rows."
+
+    def beyond(self, reference: Estimate) -> str:
+        return f"a loss of up to {figure(self._most_lost(reference.value))} is allowed"
+
+
+def labelled_sample(window: Window) -> LabelledSample:
+    if window.profile.sample is None:
+        raise CheckError("The reference has no labels, so it does not show how they follow from the features.")
+    return window.profile.sample
+
+
+def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
+    """Why no comparison can be made, if so."""
+    for side, truth, noun in (("reference", reference, "labelled row"), ("window", window, rows)):
+        if len(truth) < FEWEST_ROWS:
+            return f"The {side} has {counted(len(truth), noun)}; at least {FEWEST_ROWS} are needed."
+        if has_too_few_clusters(truth):
+            return f"The {side} has {counted(truth.units, 'cluster')}; at least {MIN_CLUSTERS} are needed."
+    return None
+
+
+def charted(**estimates: Estimate) -> dict[str, Any]:
+    """Each figure and its interval, as a chart over time reads them."""
+    intervals = {f"{name}_interval": (each.low, each.high) for name, each in estimates.items()}
+    return {name: each.value for name, each in estimates.items()} | intervals
+
+
+class Outside:
+    """The part of a window that lies outside what the reference covers."""
+
+    def __init__(self, comparison: Comparison, rows: Any) -> None:
+        self.share = comparison.shift.share_of_window(rows)
+        self.columns = comparison.shift.columns_apart(rows) if self.share >= _NOTABLY_OUTSIDE else []
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {"outside_reference": self.share, "outside_in": self.columns}
+
+    def warning(self, consequence: str) -> str:
+        """A sentence, or nothing if the part is small."""
+        if self.share < _NOTABLY_OUTSIDE:
+            return ""
+        where = f", in {listed(self.columns)}" if self.columns else ""
+        return f"{percent(self.share)} of the window lies outside what the reference covers{where}, {consequence}."
+
+
+def chiefly(columns: list[str]) -> str:
+    return f", chiefly in {listed(columns)}" if columns else ""
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))

@@ -1,0 +1,116 @@
+"""The profile's labelled rows, from which the outcome model is fitted. They hold bin codes, and no ids."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+
+from mlgate.errors import DataError
+from mlgate.profile.building import sample_size
+from mlgate.profile.distribution import Distribution
+from mlgate.profile.sample_coding import Coding, choose_coding, codes_of
+from mlgate.profile.sample_reading import Drawn
+from mlgate.profile.sample_rows import Rows
+from mlgate.roles import Roles
+from mlgate.stats.rows import Outputs, Truth, class_name
+from mlgate.tables.table import Table
+
+if TYPE_CHECKING:
+    from mlgate.profile.outcome import Comparison, Reference
+
+FILE = "sample.parquet"
+_METADATA_KEY = "mlgate"
+_MOST_SCORED_CELLS = 2_000_000
+
+
+class _Description(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    classes: tuple[str, ...]
+    codings: tuple[Coding, ...]
+    has_unread_features: bool
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledSample:
+    """Up to 100,000 of the reference's labelled rows. Nothing is fitted until a window is compared with them."""
+
+    description: _Description
+    rows: Rows
+
+    @classmethod
+    def build(
+        cls, table: Table, roles: Roles, features: Mapping[str, Sequence[Distribution]], classes: Sequence[object]
+    ) -> LabelledSample | None:
+        """From a reference with its outputs as columns. None if it has no labels, or knows of only one class."""
+        names = tuple(map(class_name, classes))
+        if not roles.target or not table.find(roles.target) or (roles.task == "classification" and len(names) < 2):
+            return None
+        # Ids and times say nothing about later rows, and free text cannot be binned.
+        binnings = [each.binning for aspects in features.values() for each in aspects]
+        binned = {each.column: each for each in binnings if each.aspect == "value"}
+        labelled = table.filter(~table.column(roles.target).is_null())
+        drawn = Drawn.of(labelled, roles, names, list(binned), sample_size(len(binned) + len(names)), labelled=True)
+        codings = tuple(choose_coding(binning, drawn.rows[name]) for name, binning in binned.items())
+        rows = drawn.coded(codings)
+        if not len(rows):
+            return None
+        unread = any(each.aspect in ("length", "ending") for each in binnings)
+        # In the source's order, a row could be matched to its id.
+        shuffled = rows.take(np.random.default_rng(0).permutation(len(rows)))
+        return cls(_Description(classes=names, codings=codings, has_unread_features=unread), shuffled)
+
+    @cached_property
+    def _reference(self) -> Reference:
+        from mlgate.profile.outcome import Reference
+
+        return Reference(self.rows.with_twins_as_clusters(), self.description.has_unread_features)
+
+    def compare(self, window: Table, roles: Roles, *, labelled: bool) -> Comparison:
+        """The reference beside a sample of the window, which if `labelled` must have a label in every row."""
+        from mlgate.profile.outcome import Comparison
+
+        classes, codings = self.description.classes, self.description.codings
+        features = [coding.column for coding in codings]
+        drawn = Drawn.of(window, roles, classes, features, sample_size(len(features) + len(classes)), labelled=labelled)
+        return Comparison(self._reference, drawn.coded(codings).with_twins_as_clusters())
+
+    def scored(self, window: Table, roles: Roles) -> Rows:
+        """Only labels and outputs, and so of many more rows: a million for two classes."""
+        classes = self.description.classes
+        return Drawn.of(window, roles, classes, [], _MOST_SCORED_CELLS // max(len(classes), 2), labelled=True).coded([])
+
+    def save(self, folder: Path) -> None:
+        truth, outputs = self.rows.truth, self.rows.outputs
+        columns = {"label": truth.values, "weight": truth.weights, "cluster": truth.clusters}
+        if outputs is not None:
+            columns |= {"prediction": outputs.predictions, "score": outputs.scores}
+        columns |= {f"feature {index}": codes for index, codes in enumerate(self.rows.features.columns)}
+        frame = pl.DataFrame({name: values for name, values in columns.items() if values is not None})
+        frame.write_parquet(folder / FILE, metadata={_METADATA_KEY: self.description.model_dump_json()})
+
+    @classmethod
+    def load(cls, folder: Path) -> LabelledSample | None:
+        """None if the profile in this folder has no labelled sample."""
+        if not (folder / FILE).exists():
+            return None
+        try:
+            stored = (folder / FILE).read_bytes()
+            description = _Description.model_validate_json(pl.read_parquet_metadata(stored)[_METADATA_KEY])
+            frame = pl.read_parquet(stored)
+            columns = {name: frame[name].to_numpy() for name in frame.columns}
+            codes = np.empty((len(frame), len(description.codings)), dtype=np.uint8)
+            for index in range(len(description.codings)):
+                codes[:, index] = columns[f"feature {index}"]
+            truth = Truth(columns["label"], description.classes, columns.get("weight"), columns.get("cluster"))
+        except (pl.exceptions.PolarsError, ValueError, LookupError):
+            raise DataError(f"The profile in {folder} is damaged; build it again from the reference.") from None
+        outputs = Outputs(columns["prediction"], columns.get("score")) if "prediction" in columns else None
+        return cls(description, Rows(codes_of(description.codings, codes), truth, outputs))

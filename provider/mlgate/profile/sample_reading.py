@@ -1,0 +1,118 @@
+"""Draw a bounded sample of a table, as codes, labels and outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from mlgate.errors import CheckError
+from mlgate.phrases import counted, listed
+from mlgate.profile.building import as_table
+from mlgate.profile.sample_coding import Coding, encode
+from mlgate.profile.sample_rows import Rows
+from mlgate.roles import Roles
+from mlgate.stats.rows import Array, Outputs, Truth, class_key
+from mlgate.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Some of a table's rows, in memory."""
+
+    table: Table
+    rows: pl.DataFrame
+    stands_for: Array
+    roles: Roles
+    classes: tuple[str, ...]
+    labelled: bool
+
+    @classmethod
+    def of(
+        cls, table: Table, roles: Roles, classes: tuple[str, ...], features: Sequence[str], size: int, *, labelled: bool
+    ) -> Drawn:
+        """With labels, classes get even shares of the sample, so that a rare one keeps all its rows."""
+        target = roles.target if labelled else None
+        required = [name for name in (target, roles.weight, roles.cluster) if name]
+        optional = [*features, roles.prediction, *_score_columns(roles, classes), roles.id]
+        columns = [*required, *(name for name in optional if name and table.find(name))]
+        if not columns:
+            raise CheckError("The window has none of the reference's features, and no outputs of the model.")
+        rows, stands_for = table.sample(columns, size, stratify=target if classes else None)
+        return cls(as_table(rows, table), rows, stands_for, roles, classes, labelled)
+
+    def coded(self, codings: Sequence[Coding]) -> Rows:
+        """Leaves out the rows that weigh nothing, or lack a label or an output."""
+        labels = self._values(str(self.roles.target)) if self.labelled else np.zeros(len(self.rows))
+        weights, (predictions, scores) = self._weights(), self._outputs()
+        known = [each for each in (labels, predictions, scores) if each is not None]
+        usable = np.isfinite(np.column_stack(known)).all(axis=1) & (weights > 0)
+        kind = np.intp if self.classes else float
+
+        is_new = bool(self.classes) and bool((labels == len(self.classes)).any())
+        if is_new and scores is not None:
+            scores = np.column_stack([scores, np.zeros(len(scores))])
+        truth = Truth(
+            labels[usable].astype(kind),
+            (*self.classes, "a class not in the reference") if is_new else self.classes,
+            weights[usable] if np.ptp(weights[usable] if usable.any() else 0) else None,
+            None if (clusters := self._clusters()) is None else clusters[usable],
+        )
+        outputs = None
+        if predictions is not None:
+            outputs = Outputs(predictions[usable].astype(kind), None if scores is None else scores[usable])
+        return Rows(encode(codings, self.table, self.rows).take(usable), truth, outputs)
+
+    def _outputs(self) -> tuple[Array | None, Array | None]:
+        names, scores = _score_columns(self.roles, self.classes), None
+        if names and all(map(self._has, names)):
+            scores = np.column_stack([self._numbers(name) for name in names])
+            scores = scores[:, 0] if len(names) == 1 else scores
+        if self._has(self.roles.prediction):
+            return self._values(self.roles.prediction), scores
+        if scores is None:
+            return None, None
+        return (scores.argmax(axis=1) if scores.ndim == 2 else scores >= 0.5), scores
+
+    def _has(self, name: str) -> bool:
+        return name in self.rows.columns and self.rows[name].null_count() < len(self.rows)
+
+    def _numbers(self, name: str) -> Array:
+        return self.table.with_columns(**{name: self.table.numbers(name)}).rows([name])[name].to_numpy()
+
+    def _values(self, name: str) -> Array:
+        """Labels or predictions, with NaN for missing. Of more than two classes, a new one gets the next code."""
+        if not self.classes:
+            return self._numbers(name)
+        values, new = self.rows[name], len(self.classes)
+        places = {class_key(each): code for code, each in enumerate(self.classes)}
+        codes = {value: places.get(class_key(value), new) for value in values.drop_nulls().unique()}
+        coded = values.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
+        if (strangers := int((coded == new).sum())) > (0 if new == 2 else len(coded) / 2):
+            raise CheckError(f"{name} is none of {listed(self.classes)} in {counted(strangers, 'row')}.")
+        return coded
+
+    def _weights(self) -> Array:
+        if self.roles.weight is None:
+            return self.stands_for
+        weights = self._numbers(self.roles.weight)
+        if wrong := int((~(np.isfinite(weights) & (weights >= 0))).sum()):
+            raise CheckError(f"The weight, {self.roles.weight}, is missing or negative in {counted(wrong, 'row')}.")
+        weighted: Array = self.stands_for * weights
+        return weighted
+
+    def _clusters(self) -> Array | None:
+        """By the policy's `cluster`, or else by an id that repeats. A row with neither is a unit of its own."""
+        name = self.roles.cluster or self.roles.id
+        if name not in self.rows.columns or not self.rows[name].drop_nulls().is_duplicated().any():
+            return None
+        places = pl.int_range(pl.len())
+        firsts = pl.when(pl.col(name).is_null()).then(places).otherwise(pl.col(name).rank("dense") + pl.len())
+        return np.unique(self.rows.select(firsts).to_series().to_numpy(), return_inverse=True)[1]
+
+
+def _score_columns(roles: Roles, classes: tuple[str, ...]) -> list[str]:
+    """`score` for two classes, and for more `score_cat`, `score_dog` and so on."""
+    return [roles.score] if len(classes) == 2 else [f"{roles.score}_{name}" for name in classes]
