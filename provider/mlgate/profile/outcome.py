@@ -99,9 +99,6 @@ class Comparison:
     def forecast(self) -> Floats:
         return self.reference.model.forecast(self.window)
 
-    def require_outputs(self) -> Outputs:
-        return self.window.require_outputs()
-
     def imagined(self, metric: Metric) -> tuple[Truth, Outputs]:
         """The window's rows with the labels that the reference leads one to expect."""
         return self.reference.model.imagine(self.window, self.forecast, weighted=not metric.is_custom)

@@ -121,7 +121,7 @@ def _weakness(comparison: Comparison) -> str | None:
         return f"The window has {counted(truth.units, 'cluster')}; it takes {_FEWEST_CLUSTERS} to show a change."
     if truth.classes and (events := len(truth) - comparison.forecast.sum(axis=0).max()) < _FEWEST_EVENTS:
         return (
-            f"Only about {figure(round(events, 1))} of {counted(len(truth), 'labelled row')} would be outside the commonest class, "
-            "too few to show a change. Use longer windows."
+            f"Only about {figure(round(events, 1))} of {counted(len(truth), 'labelled row')} would be outside the "
+            "commonest class, too few to show a change. Use longer windows."
         )
     return None

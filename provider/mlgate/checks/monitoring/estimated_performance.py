@@ -13,7 +13,6 @@ from mlgate.checks.monitoring.outcomes import (
     Outside,
     charted,
     chiefly,
-    labelled_sample,
     sentences,
     too_little,
 )
@@ -33,8 +32,7 @@ class EstimatedPerformance(MetricOverTime):
 
     def measure(self, window: Window) -> Iterator[Measurement]:
         metric, level = self.metric, self.level(window)
-        comparison = labelled_sample(window).compare(window.table, window.roles, labelled=False)
-        comparison.require_outputs()
+        comparison = self.compare(window, labelled=False)
         if reason := too_little(comparison.reference.rows.truth, comparison.window.truth, "row"):
             yield Inconclusive(metric.subject, reason, n=window.rows)
             return
@@ -67,7 +65,7 @@ class EstimatedPerformance(MetricOverTime):
             ),
             if_found=sentences(
                 f"{figures}; {self.beyond(reference)}.",
-                f"The inputs have moved towards cases that the model gets wrong more{chiefly(columns)}.",
+                f"The inputs have moved towards cases that are harder for the model{chiefly(columns)}.",
                 warning,
                 "Find out why they moved; only labels will show whether the concept changed too.",
             ),

@@ -41,6 +41,15 @@ class MetricOverTime(SearchOverTime):
     )
     confidence: Confidence = 0.95
 
+    def compare(self, window: Window, *, labelled: bool) -> Comparison:
+        comparison = labelled_sample(window).compare(window.table, window.roles, labelled=labelled)
+        if len(comparison.window):
+            comparison.window.require_outputs()
+        is_flagged = window.profile.prediction is not None and window.table.find(window.roles.prediction)
+        if self.metric.reads == "labels" and len(window.profile.classes) == 2 and not is_flagged:
+            raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
+        return comparison
+
     def allowed_drop(self, reference: float) -> Limit:
         return Limit(max=self._most_lost(reference))
 
@@ -121,7 +130,7 @@ class Outside:
 
 
 def chiefly(columns: list[str]) -> str:
-    return f", chiefly in {listed(columns)}" if columns else ""
+    return f", chiefly through {listed(columns)}" if columns else ""
 
 
 def sentences(*parts: str) -> str:

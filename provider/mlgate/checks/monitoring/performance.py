@@ -52,15 +52,17 @@ class Performance(MetricOverTime):
 
     def measure(self, window: Window) -> Iterator[Measurement]:
         metric, level, rows = self.metric, self.level(window), window.labelled.rows
-        sample = labelled_sample(window)
-        comparison = sample.compare(window.labelled.table, window.roles, labelled=True)
-        comparison.require_outputs()
+        comparison = self.compare(window.labelled, labelled=True)
         before, now = comparison.reference.rows.truth, comparison.window.truth
         if reason := too_little(before, now, "labelled row") or self._lacking_a_class(before, now, level):
             yield Inconclusive(metric.subject, reason, n=rows)
             return
 
-        scored = comparison.window if len(now) == rows else sample.scored(window.labelled.table, window.roles)
+        scored = (
+            comparison.window
+            if len(now) == rows
+            else labelled_sample(window).scored(window.labelled.table, window.roles)
+        )
         real = scored.truth, scored.require_outputs()
         reference, realised = self.reference_value(comparison), metric.estimate(*real, self.confidence)
         if math.isnan(realised.value):
@@ -111,7 +113,7 @@ class Performance(MetricOverTime):
         if not window.classes or np.ptp(window.values) > 0 or not self.metric.definition.per_class:
             return None
         only = int(window.values[0])
-        sentence = f"All {counted(len(window), 'label')} of the window are of one class, so {self.metric.title} cannot be judged."
+        sentence = f"All {len(window):,} labels are of one class, so {self.metric.title} cannot be judged."
         if np.average(reference.values == only, weights=reference.weights) ** window.units < level**2:
             raise CheckError(f"{sentence} That is not chance: see whether the other labels have arrived.")
         return sentence
@@ -128,4 +130,4 @@ def _split(drop: float, explained: float, cause: Cause, columns: list[str]) -> s
         part = "none" if explained < drop / 20 else f"only {figure(explained)}"
         return f"The inputs explain {part} of the loss of {figure(drop)}."
     part = "all" if explained >= drop else figure(explained)
-    return f"A change in the inputs{chiefly(columns)}{',' if columns else ''} explains {part} of the loss of {figure(drop)}."
+    return f"The inputs explain {part} of the loss of {figure(drop)}{chiefly(columns)}."
