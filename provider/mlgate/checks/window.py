@@ -14,7 +14,7 @@ from mlgate.checks.base import Check, Stage
 from mlgate.errors import UsageError
 from mlgate.judge import Finding, Kind
 from mlgate.measurements import Measurement
-from mlgate.profile import Profile
+from mlgate.profiles import Profile
 from mlgate.roles import Roles
 from mlgate.tables.table import Table
 
@@ -31,6 +31,8 @@ class Window:
     roles: Roles
     reference: Profile | None
     now: datetime
+    reference_rows: Table | None = None
+    """Only when the reference was given as data."""
     length: timedelta = timedelta(days=1)
     champion_since: datetime | None = None
     parts: int = 1

@@ -21,7 +21,7 @@ from mlgate.registry.connection import MissingError, Registry, pages
 from mlgate.report import Report
 
 if TYPE_CHECKING:
-    from mlgate.profile import Profile
+    from mlgate.profiles import Profile
 
 PREFIX = "mlgate."
 RUNS_PER_PAGE = 200
@@ -119,7 +119,7 @@ def save_profile(registry: Registry, profile: Profile, actor: Actor, *, model: s
 
 
 def load_profile(registry: Registry, run_id: str) -> Profile:
-    from mlgate.profile import Profile
+    from mlgate.profiles import Profile
 
     with _downloaded(registry, run_id, "profile") as folder:
         return Profile.load(folder)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from mlgate.errors import CheckError, DataError, PolicyError
 from mlgate.measurements import Errored, Measurement, Rule, Skipped
 from mlgate.options import spell_duration
-from mlgate.profile.outputs import with_negatives
+from mlgate.profiles.outputs import with_negatives
 from mlgate.roles import Roles
 from mlgate.tables.table import Table
 from mlgate.workflows.windows import LABELS_DUE

@@ -15,12 +15,12 @@ from pydantic import TypeAdapter
 from mlgate.errors import PolicyError, UsageError
 from mlgate.options import Duration
 from mlgate.policy import PolicyLike, load_policy
-from mlgate.profile import Profile
-from mlgate.profile.times import in_utc
+from mlgate.profiles import Profile
+from mlgate.profiles.times import in_utc
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
-from mlgate.workflows.profile import as_profile
+from mlgate.workflows.profile import profile
 from mlgate.workflows.window_run import Watch, WindowRun
 from mlgate.workflows.windows import (
     HISTORY,
@@ -105,9 +105,13 @@ def _set_up(
         raise PolicyError("A profile for each version needs the policy's `scored_by` column.")
     if isinstance(versions, Mapping):
         versions = {str(version): each for version, each in versions.items()}.get
+    if Profile.is_saved_in(reference):
+        reference = Profile.load(reference)
+    rows = None if isinstance(reference, Profile | None) else open_table(reference, policy.read)
     return Watch(
         policy=policy,
-        reference=None if reference is None else as_profile(reference, policy),
+        reference=reference if rows is None else profile(rows, policy),
+        reference_rows=rows,
         labels=None if labels is None else open_table(labels, policy.read),
         versions=None if versions is None else cache(versions),
         champion_since=champion_since and in_utc(champion_since),

@@ -9,16 +9,17 @@ import polars as pl
 
 from mlgate.errors import CheckError, DataError
 from mlgate.policy import Policy, PolicyLike, load_policy
-from mlgate.profile import Profile
-from mlgate.profile.binning import Binning
-from mlgate.profile.building import as_table, distributions, sample_size
-from mlgate.profile.choosing import choose_for_feature, choose_for_numbers, finite_numbers
-from mlgate.profile.correlations import Correlations
-from mlgate.profile.distribution import Distribution
-from mlgate.profile.importance import by_association
-from mlgate.profile.outputs import with_negatives, with_predictions
+from mlgate.profiles import Profile
+from mlgate.profiles.binning import Binning
+from mlgate.profiles.building import as_table, distributions, sample_size
+from mlgate.profiles.choosing import choose_for_feature, choose_for_numbers, finite_numbers
+from mlgate.profiles.correlations import Correlations
+from mlgate.profiles.distribution import Distribution
+from mlgate.profiles.importance import by_association
+from mlgate.profiles.outputs import with_negatives, with_predictions
+from mlgate.profiles.sample import LabelledSample
 from mlgate.roles import Roles, TopShare
-from mlgate.stats.rows import class_key
+from mlgate.stats.rows import class_key, class_name
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 
@@ -40,15 +41,10 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
         raise DataError(f"The reference cannot be profiled. {error}") from None
 
 
-def as_profile(reference: Any, policy: Policy) -> Profile:
-    """A Profile, the folder of a saved one, or data to profile."""
-    if isinstance(reference, Profile):
-        return reference
-    return Profile.load(reference) if Profile.is_saved_in(reference) else profile(reference, policy)
-
-
 def _profile(table: Table, policy: Policy) -> Profile:
-    taken = {table.find(name) for name in policy.columns_with_a_role}
+    classes = _classes(table, policy)
+    class_scores = [f"{policy.score}_{class_name(each)}" for each in classes]
+    taken = {table.find(name) for name in (*policy.columns_with_a_role, *class_scores)}
     features = list(policy.features or (name for name in table.schema if name not in taken))
     asked = [name for check in policy.monitor if check.check == "feature_drift" for name in check.needs().columns]
     watched = list(dict.fromkeys([*features, *asked]))
@@ -58,7 +54,6 @@ def _profile(table: Table, policy: Policy) -> Profile:
     rows = table.sample([*watched, *with_a_role], sample_size(len(watched))).rows
     sample = as_table(rows, table)
 
-    classes = _classes(table, policy)
     threshold = _threshold(rows, policy)
     negative = classes[0] if len(classes) == 2 else None
     table, sample = (
@@ -78,11 +73,12 @@ def _profile(table: Table, policy: Policy) -> Profile:
         columns=columns,
         importance=importance,
         correlations=Correlations.of(sample, [columns[name][0] for name in by_importance]),
-        score=_output(table, sample, policy.score, (), policy),
+        score=_output(table, sample, policy.score if policy.task == "classification" else None, (), policy),
         prediction=_output(table, sample, policy.prediction, classes, policy),
         label=_output(*(_labelled(each, policy) for each in (table, sample)), policy.target, classes, policy),
         classes=classes,
         threshold=threshold,
+        sample=LabelledSample.build(table, policy, {name: columns[name] for name in features}, classes),
     )
 
 

@@ -18,8 +18,8 @@ from mlgate.judge import Finding, judge
 from mlgate.measurements import Errored, Inconclusive, Measurement, Rule, Skipped
 from mlgate.phrases import counted
 from mlgate.policy import Policy
-from mlgate.profile import Profile
-from mlgate.profile.outputs import with_predictions
+from mlgate.profiles import Profile
+from mlgate.profiles.outputs import with_predictions
 from mlgate.report import Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.table import Table
@@ -40,6 +40,7 @@ class Watch:
 
     policy: Policy
     reference: Profile | None
+    reference_rows: Table | None
     labels: Table | None
     versions: Callable[[str], Profile | None] | None
     champion_since: datetime | None
@@ -139,17 +140,21 @@ class WindowRun:
     def _window(self, check: MonitorCheck, part: _Part, parts: int) -> Window:
         policy, profile = self.watch.policy, part.profile
         table = self._arrival.table if check.needs().labels else self.table
+        compared = self.watch.reference_rows
         if part.rows is not None:
             table = table.filter(part.rows)
         if profile is not None:
             table = with_predictions(table, policy, profile.classes, profile.threshold)
+            compared = compared and with_predictions(compared, policy, profile.classes, profile.threshold)
         if check.where is not None:
             table = table.filter(check.where.matches(table))
+            compared = compared and compared.filter(check.where.matches(compared))
             profile = profile and profile.segment(str(check.where))
         return Window(
             table=table,
             roles=policy,
             reference=profile,
+            reference_rows=compared,
             now=self.watch.now,
             length=self._extent[0],
             champion_since=self.watch.champion_since,

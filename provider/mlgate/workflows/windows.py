@@ -13,7 +13,7 @@ import narwhals as nw
 import numpy as np
 
 from mlgate.errors import CheckError, DataError, PolicyError, UsageError
-from mlgate.profile.times import in_utc, times
+from mlgate.profiles.times import in_utc, times
 from mlgate.report import Report, WindowSummary
 from mlgate.stats.pooling import POOLS
 from mlgate.tables.table import Table

@@ -16,7 +16,7 @@ from mlgate.phrases import counted, figure, listed
 from mlgate.stats.metrics import Metric
 
 if TYPE_CHECKING:
-    from mlgate.profile.outcome import Comparison
+    from mlgate.profiles.outcome import Comparison
 
 _FEWEST_CLUSTERS = 25
 _FEWEST_EVENTS = 3

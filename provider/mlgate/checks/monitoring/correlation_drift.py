@@ -11,7 +11,7 @@ from mlgate.checks.window import SearchOverTime, Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import counted, figure
-from mlgate.profile.correlations import pairs_in
+from mlgate.profiles.correlations import pairs_in
 from mlgate.stats.correlation import change_p_values
 
 _FEWEST_ROWS = 30

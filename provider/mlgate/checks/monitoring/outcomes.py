@@ -20,8 +20,8 @@ from mlgate.stats.metrics import Metric
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from mlgate.profile.outcome import Comparison
-    from mlgate.profile.sample import LabelledSample
+    from mlgate.profiles.outcome import Comparison
+    from mlgate.profiles.sample import LabelledSample
     from mlgate.stats.rows import Truth
 
 Percentage = Annotated[str, Field(pattern=r"^\d+(\.\d+)?%$")]

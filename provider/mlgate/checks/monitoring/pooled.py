@@ -14,8 +14,8 @@ from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.options import Share
 from mlgate.phrases import counted, figure
-from mlgate.profile.binning import count
-from mlgate.profile.distribution import Distribution
+from mlgate.profiles.binning import count
+from mlgate.profiles.distribution import Distribution
 from mlgate.stats.pooling import Pool, pools
 from mlgate.stats.shift import Floats
 

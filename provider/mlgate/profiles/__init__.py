@@ -1,5 +1,5 @@
 """The reference, and a window, as counts and a bounded sample."""
 
-from mlgate.profile.model import Profile
+from mlgate.profiles.model import Profile
 
 __all__ = ["Profile"]

@@ -10,10 +10,10 @@ import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
-from mlgate.profile.outcome_learner import one_thread
-from mlgate.profile.outcome_model import Outcome, OutcomeModel, fit_outcome_model
-from mlgate.profile.outcome_shift import InputShift
-from mlgate.profile.sample_rows import Rows
+from mlgate.profiles.outcome_learner import one_thread
+from mlgate.profiles.outcome_model import Outcome, OutcomeModel, fit_outcome_model
+from mlgate.profiles.outcome_shift import InputShift
+from mlgate.profiles.sample_rows import Rows
 from mlgate.stats.codes import Floats
 from mlgate.stats.independence import Dependence, Residuals, dependence
 from mlgate.stats.intervals import newcombe

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mlgate.profile.outcome_learner import Correction, Inputs
-from mlgate.profile.outcome_model import inputs_of
-from mlgate.profile.sample_rows import Rows
+from mlgate.profiles.outcome_learner import Correction, Inputs
+from mlgate.profiles.outcome_model import inputs_of
+from mlgate.profiles.sample_rows import Rows
 from mlgate.stats.codes import Floats
 
 _OUTSIDE = 0.9

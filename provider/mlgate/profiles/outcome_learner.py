@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
-from mlgate.profile.sample_rows import FOLDS
+from mlgate.profiles.sample_rows import FOLDS
 from mlgate.stats.codes import Codes, Floats
 
 _MOST_FEATURES = 30

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from mlgate.profile.binning import Aspect, Binning, margin_around
-from mlgate.profile.times import ISO_DATE, posix_unit
+from mlgate.profiles.binning import Aspect, Binning, margin_around
+from mlgate.profiles.times import ISO_DATE, posix_unit
 from mlgate.stats.shift import Floats
 from mlgate.tables.table import Table
 

@@ -6,13 +6,18 @@ import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
-from mlgate.profile.correlations import Correlations
-from mlgate.profile.distribution import Distribution
+from mlgate.profiles.correlations import Correlations
+from mlgate.profiles.distribution import Distribution
+
+if TYPE_CHECKING:
+    from mlgate.profiles.sample import LabelledSample
+else:
+    LabelledSample = Any  # Its module imports Polars, which a DAG file must not load.
 
 FORMAT = 1
 _FILE = "profile.json"
@@ -21,7 +26,7 @@ _FILE = "profile.json"
 class Profile(BaseModel):
     """The reference that windows are compared with. It holds counts and bin codes, and no ids or rows."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, arbitrary_types_allowed=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     format: int = FORMAT
     rows: int
@@ -40,7 +45,7 @@ class Profile(BaseModel):
     """The score from which a row counts as flagged, where only scores are logged."""
     segments: dict[str, Profile] = Field(default_factory=dict)
     """A profile for each `where` among the policy's monitor checks."""
-    sample: Any = Field(None, exclude=True, repr=False)
+    sample: LabelledSample | None = Field(None, exclude=True)
 
     @property
     def negative(self) -> object:
@@ -67,8 +72,27 @@ class Profile(BaseModel):
     def save(self, folder: str | Path) -> None:
         """Write JSON and Parquet files into the folder, in place of any profile that is there."""
         folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
+        self._save_samples(folder)
         (folder / _FILE).write_text(self.model_dump_json(), encoding="utf-8")
+
+    def _save_samples(self, folder: Path) -> None:
+        from mlgate.profiles.sample import FILE
+
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / FILE).unlink(missing_ok=True)
+        if self.sample is not None:
+            self.sample.save(folder)
+        for index, segment in enumerate(self.segments.values()):
+            segment._save_samples(folder / f"segment-{index}")
+
+    def _with_samples(self, folder: Path) -> Profile:
+        from mlgate.profiles.sample import LabelledSample
+
+        segments = {
+            where: segment._with_samples(folder / f"segment-{index}")
+            for index, (where, segment) in enumerate(self.segments.items())
+        }
+        return self.model_copy(update={"sample": LabelledSample.load(folder), "segments": segments})
 
     @classmethod
     def is_saved_in(cls, folder: object) -> bool:
@@ -81,7 +105,7 @@ class Profile(BaseModel):
             fields = json.loads((folder / _FILE).read_bytes())
             if fields["format"] > FORMAT:
                 raise UsageError(f"The profile in {folder} has format {fields['format']}, which needs a newer mlgate.")
-            return cls.model_validate(fields)
+            return cls.model_validate(fields)._with_samples(folder)
         except OSError as error:
             raise UnreachableError(f"The profile in {folder} cannot be read: {error.strerror}.") from error
         except (ValueError, LookupError, TypeError):

@@ -10,9 +10,9 @@ import polars as pl
 
 from mlgate.errors import CheckError
 from mlgate.phrases import counted, listed
-from mlgate.profile.building import as_table
-from mlgate.profile.sample_coding import Coding, encode
-from mlgate.profile.sample_rows import Rows
+from mlgate.profiles.building import as_table
+from mlgate.profiles.sample_coding import Coding, encode
+from mlgate.profiles.sample_rows import Rows
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs, Truth, class_key
 from mlgate.tables.table import Table

@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.profile.binning import Binning
+from mlgate.profiles.binning import Binning
 from mlgate.stats.shift import Usual, Yardstick
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 import narwhals as nw
 import numpy as np
 
-from mlgate.profile.binning import count_by
-from mlgate.profile.distribution import Distribution, Season
+from mlgate.profiles.binning import count_by
+from mlgate.profiles.distribution import Distribution, Season
 from mlgate.stats.shift import Usual, usual_range
 from mlgate.tables.table import Table
 

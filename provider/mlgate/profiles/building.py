@@ -9,10 +9,10 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from mlgate.profile.binning import Binning, count
-from mlgate.profile.distribution import Distribution
-from mlgate.profile.seasons import with_seasons
-from mlgate.profile.times import times
+from mlgate.profiles.binning import Binning, count
+from mlgate.profiles.distribution import Distribution
+from mlgate.profiles.seasons import with_seasons
+from mlgate.profiles.times import times
 from mlgate.stats.shift import Floats
 from mlgate.tables.bins import OTHER
 from mlgate.tables.table import Table

@@ -13,17 +13,17 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import DataError
-from mlgate.profile.building import sample_size
-from mlgate.profile.distribution import Distribution
-from mlgate.profile.sample_coding import Coding, choose_coding, codes_of
-from mlgate.profile.sample_reading import Drawn
-from mlgate.profile.sample_rows import Rows
+from mlgate.profiles.building import sample_size
+from mlgate.profiles.distribution import Distribution
+from mlgate.profiles.sample_coding import Coding, choose_coding, codes_of
+from mlgate.profiles.sample_reading import Drawn
+from mlgate.profiles.sample_rows import Rows
 from mlgate.roles import Roles
 from mlgate.stats.rows import Outputs, Truth, class_name
 from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
-    from mlgate.profile.outcome import Comparison, Reference
+    from mlgate.profiles.outcome import Comparison, Reference
 
 FILE = "sample.parquet"
 _METADATA_KEY = "mlgate"
@@ -69,13 +69,13 @@ class LabelledSample:
 
     @cached_property
     def _reference(self) -> Reference:
-        from mlgate.profile.outcome import Reference
+        from mlgate.profiles.outcome import Reference
 
         return Reference(self.rows.with_twins_as_clusters(), self.description.has_unread_features)
 
     def compare(self, window: Table, roles: Roles, *, labelled: bool) -> Comparison:
         """The reference beside a sample of the window, which if `labelled` must have a label in every row."""
-        from mlgate.profile.outcome import Comparison
+        from mlgate.profiles.outcome import Comparison
 
         classes, codings = self.description.classes, self.description.codings
         features = [coding.column for coding in codings]

@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.profile.distribution import Distribution
+from mlgate.profiles.distribution import Distribution
 from mlgate.stats.correlation import Pairs, correlate
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.isotonic import IsotonicRegression
 
-from mlgate.profile.outcome_learner import Correction, Inputs
-from mlgate.profile.sample_rows import FOLDS, Rows
+from mlgate.profiles.outcome_learner import Correction, Inputs
+from mlgate.profiles.sample_rows import FOLDS, Rows
 from mlgate.stats.codes import Floats
 from mlgate.stats.rows import Array, Outputs, Truth
 
