@@ -15,6 +15,7 @@ from mlgate.errors import UsageError
 from mlgate.judge import Finding, Kind
 from mlgate.measurements import Measurement
 from mlgate.profiles import Profile
+from mlgate.profiles.clusters import cluster_size
 from mlgate.roles import Roles
 from mlgate.tables.table import Table
 
@@ -55,6 +56,11 @@ class Window:
     def labelled(self) -> Window:
         """Only the rows that have a label."""
         return replace(self, table=self.table.filter(~self.table.column(self.roles.target or "").is_null()))
+
+    @cached_property
+    def cluster_size(self) -> float:
+        """How many rows share the average row's `cluster`, or else its id."""
+        return cluster_size(self.table, self.roles)
 
     def sample(self, columns: Iterable[str], size: int = 100_000) -> pl.DataFrame:
         """At most `size` rows, the same each time."""

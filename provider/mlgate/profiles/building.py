@@ -10,9 +10,11 @@ import numpy as np
 import polars as pl
 
 from mlgate.profiles.binning import Binning, count
+from mlgate.profiles.clusters import with_clusters
 from mlgate.profiles.distribution import Distribution
 from mlgate.profiles.seasons import with_seasons
 from mlgate.profiles.times import times
+from mlgate.roles import Roles
 from mlgate.stats.shift import Floats
 from mlgate.tables.bins import OTHER
 from mlgate.tables.table import Table
@@ -29,15 +31,16 @@ def as_table(rows: pl.DataFrame, source: Table) -> Table:
     return replace(source, frame=nw.from_native(rows.lazy()))
 
 
-def distributions(table: Table, sample: Table, binnings: Sequence[Binning], time: str | None) -> list[Distribution]:
-    """Counts over the whole table, and patterns in time from the sample."""
+def distributions(table: Table, sample: Table, binnings: Sequence[Binning], roles: Roles) -> list[Distribution]:
+    """Counts over the whole table, and clusters and patterns in time from the sample."""
     if not binnings:
         return []
     counted = [
         Distribution(binning=binning, counts=_without_luck(binning, counts).astype(int))
         for binning, counts in zip(binnings, count(table, binnings), strict=True)
     ]
-    moments = None if time is None else times(sample, time)
+    counted = with_clusters(counted, table, sample, roles)
+    moments = None if roles.time is None else times(sample, roles.time)
     return counted if moments is None else with_seasons(counted, sample, moments.cast(nw.Datetime))
 
 

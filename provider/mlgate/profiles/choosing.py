@@ -82,7 +82,7 @@ def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
         return [_presence(name)]
     if (distinct > MOST_LEVELS and spaces >= 3) or (distinct > len(glance) / 2 and spaces >= 1):
         return _choose_for_prose(glance, sample)
-    if distinct > 0.95 * len(glance):
+    if distinct > 0.95 * len(glance) and text.n_unique() > 0.95 * len(text):
         return [_presence(name)]
     levels, share = _common_levels(text)
     chosen = [Binning(column=name, layout="levels", levels=levels)]

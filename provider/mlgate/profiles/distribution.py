@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.binning import Binning
-from mlgate.stats.shift import Usual, Yardstick
+from mlgate.stats.shift import Usual, Yardstick, design_effect
 
 
 class Season(BaseModel):
@@ -35,9 +35,12 @@ class Distribution(BaseModel):
     binning: Binning
     counts: tuple[int, ...]
     seasons: tuple[Season, ...] = ()
+    cluster_size: float = 1.0
+    likeness: float = 0.0
+    """The correlation between rows of one cluster."""
 
-    def yardstick(self, length: timedelta) -> Yardstick:
-        """For windows of this length."""
+    def yardstick(self, length: timedelta, cluster_size: float = 1.0) -> Yardstick:
+        """For windows of this length, whose clusters are of this size."""
         usual = None
         if seasons := [season for season in self.seasons if season.shows_in(length)]:
             usual = Usual(
@@ -45,4 +48,5 @@ class Distribution(BaseModel):
                 high=np.max([season.high for season in seasons], axis=0),
                 noise=max(season.noise for season in seasons),
             )
-        return Yardstick(np.array(self.counts, dtype=float), self.binning.layout, usual)
+        counts = np.array(self.counts) / design_effect(self.cluster_size, self.likeness)
+        return Yardstick(counts, self.binning.layout, usual, design_effect(cluster_size, self.likeness))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlgate.stats.shift import Floats
+from mlgate.stats.shift import Floats, design_effect
 
 
 class Pairs(NamedTuple):
@@ -16,6 +16,10 @@ class Pairs(NamedTuple):
     variance: Floats
     """Of one row's part in the correlation."""
     rows: Floats
+
+    def in_clusters(self, size: float, likeness: Floats) -> Pairs:
+        """With rows counted for what they are worth."""
+        return self._replace(rows=self.rows / [design_effect(size, each) for each in likeness])
 
 
 def correlate(ranks: Floats) -> Pairs:

@@ -66,6 +66,7 @@ def _since_recovery(yardstick: Yardstick, totals: Floats, level: float) -> int:
     leading = np.arange(len(older)), np.abs(before.z).argmax(axis=1)
     was = np.abs(before.gaps[leading])
     now = yardstick.compare(newer).gaps[leading] * np.sign(before.gaps[leading])
-    error = np.sqrt(yardstick.variances(older)[leading] * (1 / older.sum(axis=1) + 1 / newer.sum(axis=1)))
+    variance = yardstick.variances(older)[leading] * yardstick.design_effect
+    error = np.sqrt(variance * (1 / older.sum(axis=1) + 1 / newer.sum(axis=1)))
     recovered = (before.p_value < level) & (now < was * _RECOVERED_SHARE) & (was - now > _RECOVERED_Z * error)
     return int(newest[recovered].min(initial=len(totals)))

@@ -50,11 +50,14 @@ class Yardstick:
     reference: Floats
     layout: Layout
     usual: Usual | None = None
+    design_effect: float = 1.0
+    """How many of the compared rows are worth one independent row."""
 
     def compare(self, counts: Floats) -> Shift:
-        """Two-sample tests of all the statistics, joined by weighted Bonferroni. Assumes independent rows."""
+        """Two-sample tests joined by weighted Bonferroni. Assumes independent rows, but for the design effect."""
         from scipy.special import ndtr
 
+        counts = counts / self.design_effect
         observed, centre = self.statistics(counts), self.statistics(self.reference)
         expected = centre if self.usual is None else np.clip(observed, self.usual.low, self.usual.high)
         z = self.standardise(counts, expected, self._reference_rows)
@@ -131,7 +134,7 @@ class Yardstick:
 
 
 def _shares(counts: Floats) -> Floats:
-    shares: Floats = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    shares: Floats = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12)
     return shares
 
 
@@ -164,6 +167,19 @@ def usual_range(periods: Floats, layout: Layout, reference: Floats) -> tuple[Usu
     strays = (yardstick.statistics(periods) - centre) * np.sqrt(real)
     low, high = centre + strays.min(axis=0, initial=0), centre + strays.max(axis=0, initial=0)
     return Usual(low, high, float(real.max() * (1 / periods.sum(axis=1)).mean())), min(float(p_value), 1.0)
+
+
+def intraclass_correlation(yardstick: Yardstick, clusters: Floats) -> float:
+    """How alike the rows of a cluster are, from 0 to 1, by the method of moments: the most in any sound statistic."""
+    rows, variances = clusters.sum(axis=1), yardstick.variances(yardstick.reference)
+    strays = (yardstick.statistics(clusters) - yardstick.statistics(yardstick.reference)) ** 2 / variances
+    correlations = (rows @ strays - len(rows)) / (rows - 1).sum()
+    return min(float(correlations[variances >= variances.max() / 4].max(initial=0)), 1.0)
+
+
+def design_effect(cluster_size: float, correlation: float) -> float:
+    """Kish's: how many clustered rows are worth one independent row."""
+    return 1 + (cluster_size - 1) * correlation
 
 
 def population_stability_index(reference: Floats, counts: Floats) -> float:

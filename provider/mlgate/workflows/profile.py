@@ -49,7 +49,9 @@ def _profile(table: Table, policy: Policy) -> Profile:
     asked = [name for check in policy.monitor if check.check == "feature_drift" for name in check.needs().columns]
     watched = list(dict.fromkeys([*features, *asked]))
     with_a_role = [
-        name for name in (policy.target, policy.prediction, policy.score, policy.time) if name and table.find(name)
+        name
+        for name in (policy.target, policy.prediction, policy.score, policy.time, policy.cluster or policy.id)
+        if name and table.find(name)
     ]
     rows = table.sample([*watched, *with_a_role], sample_size(len(watched))).rows
     sample = as_table(rows, table)
@@ -62,7 +64,7 @@ def _profile(table: Table, policy: Policy) -> Profile:
 
     binnings = [binning for name in watched for binning in choose_for_feature(rows[name], sample)]
     columns: dict[str, list[Distribution]] = {name: [] for name in watched}
-    for distribution in distributions(table, sample, binnings, policy.time):
+    for distribution in distributions(table, sample, binnings, policy):
         columns[distribution.binning.column].append(distribution)
     output = next((name for name in (policy.score, policy.prediction) if name in rows.columns), None)
     importance = by_association(rows.select(*dict.fromkeys([*features, output])), output) if output else {}
@@ -95,7 +97,7 @@ def _output(
         binning = Binning(column=name, layout="levels", levels=classes)
     else:
         binning = choose_for_numbers(name, finite_numbers(values))
-    return distributions(table, sample, [binning], roles.time)[0]
+    return distributions(table, sample, [binning], roles)[0]
 
 
 def _classes(table: Table, roles: Roles) -> tuple[Any, ...]:

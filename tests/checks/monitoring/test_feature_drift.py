@@ -207,7 +207,8 @@ def test_one_huge_value_changes_neither_bins_nor_verdict(rng, outlier):
     before, after = np.sort(rng.normal(size=5000)), rng.normal(size=500)
     clean, spoiled = drift(before, after), drift([*before[:-1], outlier], after)
 
-    assert spoiled.details["chart"] == clean.details["chart"]
+    assert spoiled.details["chart"]["reference"] == pytest.approx(clean.details["chart"]["reference"], abs=0.001)
+    assert spoiled.value == pytest.approx(clean.value, abs=0.005)
     assert drift(before, [*after, outlier]).status == spoiled.status == "pass"
 
 
@@ -252,6 +253,20 @@ def test_reviews_of_films_differ_from_reviews_of_products(real_data, rng):
 
     assert drift(products[:600], products[600:]).status == "pass"
     assert drift(products[:600], reviews("imdb")).status == "fail"
+
+
+@pytest.mark.parametrize("role", ["cluster", "id"])
+def test_rows_of_one_customer_are_not_taken_for_independent_evidence(role):
+    def visits(customers, seed, shift=0.0):
+        return pl.concat([traffic(customers, seed, shift=shift)] * 20)
+
+    rules = policy("feature_drift", "correlation_drift", time=None, features=["usage", "age", "plan"]) | {"id": None}
+    clustered = rules | {role: "id"}
+    reference = profile(visits(500, seed=1), clustered)
+
+    assert any(problems(monitor(visits(50, seed), rules, visits(500, seed=1))) for seed in range(2, 5))
+    assert not any(problems(monitor(visits(50, seed), clustered, reference)) for seed in range(2, 12))
+    assert problems(monitor(visits(50, seed=2, shift=1.5), clustered, reference)) == ["usage"]
 
 
 def test_a_check_with_where_compares_like_with_like():

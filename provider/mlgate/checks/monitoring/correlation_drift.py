@@ -35,7 +35,14 @@ class CorrelationDrift(SearchOverTime):
         if reference is None:
             raise CheckError("The reference has fewer than two numeric or categorical features.")
         before, after = reference.pairs, pairs_in(window.table, reference.terms)
-        p_values, changes = change_p_values(before, after), np.abs(after.correlation - before.correlation)
+        distributions = [window.profile.columns[term.column][0] for term in reference.terms]
+        # A product of two columns is alike within a cluster only as far as both of them are.
+        likeness = np.array([min(one.likeness, other.likeness) for one, other in combinations(distributions, 2)])
+        p_values = change_p_values(
+            before.in_clusters(distributions[0].cluster_size, likeness),
+            after.in_clusters(window.cluster_size if likeness.any() else 1, likeness),
+        )
+        changes = np.abs(after.correlation - before.correlation)
         compared = np.flatnonzero(~np.isnan(p_values) & (np.minimum(before.rows, after.rows) >= _FEWEST_ROWS))
         if len(compared) == 0:
             yield Inconclusive(None, f"No two features vary together in at least {_FEWEST_ROWS} rows.", n=window.rows)

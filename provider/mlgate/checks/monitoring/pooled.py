@@ -52,7 +52,8 @@ class PooledDrift(SearchOverTime):
         evidence = []
         for distribution in aspects:
             windows = np.array([counts[distribution.binning.aspect] for counts in (own, *earlier)], dtype=float)
-            for pool in pools(distribution.yardstick(window.length), windows, level):
+            yardstick = distribution.yardstick(window.length, window.cluster_size if distribution.likeness else 1)
+            for pool in pools(yardstick, windows, level):
                 least = self.least_shift(distribution, pool.counts) + pool.size - pool.excess
                 evidence.append(Evidence(distribution, pool, Limit(below=least)))
 

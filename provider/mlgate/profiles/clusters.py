@@ -1,0 +1,48 @@
+"""Rows that share a cluster, or repeat an id, are less evidence than so many independent rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import narwhals as nw
+import numpy as np
+
+from mlgate.profiles.binning import count_by
+from mlgate.profiles.distribution import Distribution
+from mlgate.roles import Roles
+from mlgate.stats.shift import Yardstick, intraclass_correlation
+from mlgate.tables.table import Table
+
+_MOST_CLUSTERS = 400
+
+
+def cluster_size(table: Table, roles: Roles) -> float:
+    """The size of the cluster that the average row is in. A row with no cluster is on its own."""
+    column = roles.cluster or roles.id
+    if column is None or not table.find(column):
+        return 1.0
+    keys = table.frame.select(key=table.column(column)).drop_nulls()
+    sizes = replace(table, frame=keys.group_by("key").agg(rows=nw.len()))
+    rows = nw.col("rows").cast(nw.Float64)
+    return 1 + float(sizes.aggregate({0: (rows * (rows - 1)).sum()})[0] or 0) / max(table.row_count, 1)
+
+
+def with_clusters(
+    distributions: Sequence[Distribution], table: Table, sample: Table, roles: Roles
+) -> list[Distribution]:
+    """The distributions, with how alike the rows of a cluster are in each."""
+    column = roles.cluster or roles.id
+    if column is None or not sample.find(column):
+        return list(distributions)
+    repeated = [key for key, rows in sample.frequent([column], _MOST_CLUSTERS)[column].items() if rows > 1]
+    if len(repeated) < 2:
+        return list(distributions)
+    binnings, size = [each.binning for each in distributions], cluster_size(table, roles)
+    counted = count_by(sample.filter(sample.is_in(column, repeated)), binnings, sample.column(column))
+    clustered = []
+    for index, each in enumerate(distributions):
+        clusters = np.array([counted[key][index] for key in repeated])
+        likeness = intraclass_correlation(Yardstick(np.array(each.counts), each.binning.layout), clusters)
+        clustered.append(each.model_copy(update={"likeness": round(likeness, 5), "cluster_size": round(size, 2)}))
+    return clustered
