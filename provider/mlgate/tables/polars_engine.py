@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 
 from mlgate.errors import DataError, UnreachableError
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
-from mlgate.tables.table import Sample, Table
+from mlgate.tables.table import ROW_NUMBER, Sample, Table
 from mlgate.tables.values import equivalents
 
 _ROWS_PER_BATCH = 250_000
-_ROW = "mlgate row number"
 
 
 @contextmanager
@@ -53,6 +52,10 @@ class PolarsEngine:
         # Samples are drawn by position, so the rows must keep their order.
         joined: pl.LazyFrame = left.to_native().join(right.to_native(), on=on, how="left", maintain_order="left")
         return nw.from_native(joined)
+
+    def numbered(self) -> Table:
+        """The table with a ROW_NUMBER column."""
+        return replace(self.table, frame=nw.from_native(self.table.frame.to_native().with_row_index(ROW_NUMBER)))
 
     def frequent(self, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
         queries = [
@@ -118,15 +121,15 @@ class PolarsEngine:
         else:
             positions, weights = rng.choice(table.row_count, size, replace=False), np.full(size, table.row_count / size)
 
-        chosen = pl.col(_ROW).is_in(pl.Series(positions, dtype=pl.get_index_type()).implode())
-        kept = nw.from_native(table.frame.to_native().with_row_index(_ROW).filter(chosen))
+        chosen = pl.col(ROW_NUMBER).is_in(pl.Series(positions, dtype=pl.get_index_type()).implode())
+        kept = nw.from_native(self.numbered().frame.to_native().filter(chosen))
         return Sample(self.collect(kept.select(map(table.column, columns))), weights[np.argsort(positions)])
 
     def _strata(self, name: str) -> list[NDArray[Any]]:
         """The positions of each value's rows, rarest value first."""
-        labels = self.table.frame.select(label=self.table.column(name)).to_native().with_row_index(_ROW)
-        groups = self.collect(nw.from_native(labels.group_by("label").agg(_ROW)))
-        return sorted((np.sort(rows.to_numpy()) for rows in groups[_ROW]), key=lambda rows: (len(rows), rows[0]))
+        labels = self.table.frame.select(label=self.table.column(name)).to_native().with_row_index(ROW_NUMBER)
+        groups = self.collect(nw.from_native(labels.group_by("label").agg(ROW_NUMBER)))
+        return sorted((np.sort(rows.to_numpy()) for rows in groups[ROW_NUMBER]), key=lambda rows: (len(rows), rows[0]))
 
 
 def _count_in_bins(values: pl.Series, bins: Bins) -> NDArray[np.int64]:

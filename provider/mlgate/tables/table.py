@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ import narwhals as nw
 
 from mlgate.errors import CheckError
 from mlgate.phrases import unknown
-from mlgate.tables.values import ColumnKind, adapt, equivalents, kind_of, spelled_numbers
+from mlgate.tables.values import MISSING_MARKS, ColumnKind, adapt, equivalents, kind_of, spelled_numbers, spelled_times
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
     from mlgate.tables.polars_engine import PolarsEngine
 
 Key = TypeVar("Key", bound=Hashable)
+
+ROW_NUMBER = "mlgate row number"
+"""A column that a table has while its rows are being picked out."""
+_KEY = "mlgate join key"
 
 
 class Sample(NamedTuple):
@@ -41,6 +46,12 @@ class Table:
     """What the reader should know about how the table was understood."""
     doubts: Mapping[str, str] = field(default_factory=dict)
     """For each column that is left as text because it reads in two ways, the sentence that says what settles it."""
+    inferred: bool = False
+    """The source has no column types of its own, so they were worked out from the cells."""
+    padded: frozenset[str] = frozenset()
+    """Columns with cells of nothing but spaces, which other readers take for text."""
+    verbatim: bool = False
+    """Blank text and infinity are ordinary values, as they are to Great Expectations."""
 
     @cached_property
     def schema(self) -> nw.Schema:
@@ -88,8 +99,8 @@ class Table:
         elif dtype.is_decimal():
             values = values.cast(nw.Float64)
         elif kind_of(dtype) == "text":
-            text = values.cast(nw.String)
-            values = nw.when(text.str.strip_chars() != "").then(text)
+            text = values if dtype == nw.String else values.cast(nw.String)
+            values = text if self.verbatim or self.inferred else nw.when(text.str.strip_chars() != "").then(text)
         return values.alias(name)
 
     def numbers(self, name: str) -> nw.Expr:
@@ -103,6 +114,26 @@ class Table:
         if kind == "other":
             raise CheckError(f"{name} holds {self.dtype(name)}, not numbers.")
         return values.cast(nw.Float64)
+
+    def text(self, name: str) -> nw.Expr:
+        """The column as text, in which 7, 7.0 and "7" are alike."""
+        text = self.column(name).cast(nw.String)
+        return text.str.replace(r"\.0$", "") if self.kind(name) == "float" else text
+
+    def strays(self, name: str) -> nw.Expr:
+        """For a text column that is meant to hold numbers: true for text that is no number and no mark like NA."""
+        text = self.column(name)
+        return nw.when(~text.str.strip_chars().is_in(MISSING_MARKS)).then(self.numbers(name).is_null())
+
+    def times(self, name: str) -> nw.Expr:
+        """The column as POSIX seconds. Text is read as ISO 8601, and a time with no zone as UTC."""
+        kind = self.kind(name)
+        if kind in ("date", "datetime"):
+            return self.numbers(name)
+        if kind != "text":
+            raise CheckError(f"{name} holds {kind} values, not times.")
+        self.refuse_doubt(name)
+        return spelled_times(self.column(name))
 
     def refuse_doubt(self, name: str) -> None:
         """Call this before taking a text column for numbers or times."""
@@ -135,6 +166,8 @@ class Table:
         compared: nw.Expr
         if self.kind(name) == "text" and isinstance(bound, int | float):
             compared = comparison(self.numbers(name), bound)
+        elif self.kind(name) == "text" and isinstance(bound, date):
+            compared = comparison(self.times(name), adapt(bound, nw.Datetime("us", "UTC")).timestamp())
         else:
             self.refuse_doubt(name)
             compared = comparison(self.column(name), nw.lit(self.value(name, bound)))
@@ -153,31 +186,20 @@ class Table:
         """
         names = list(dict.fromkeys(columns))
         alike = self.dtype(on) == other.dtype(on)
-        own_key, other_key = (table.column(on) if alike else table._as_key(on) for table in (self, other))
-        least, most = [f"least {name}" for name in names], [f"most {name}" for name in names]
-        lookup = (
-            other.frame.select(other_key.alias(_KEY), *map(other.column, names))
-            .group_by(_KEY)
-            .agg(
-                *(nw.col(name).min().alias(low) for name, low in zip(names, least, strict=True)),
-                *(nw.col(name).max().alias(high) for name, high in zip(names, most, strict=True)),
-            )
-            .select(
-                _KEY,
-                *(
-                    nw.when(nw.col(low) == nw.col(high)).then(nw.col(low)).alias(name)
-                    for name, low, high in zip(names, least, most, strict=True)
-                ),
-            )
-        )
+        own_key, other_key = (table.column(on) if alike else table.text(on) for table in (self, other))
+        least = {name: nw.col(name).min() for name in names}
+        most = {f"most {name}": nw.col(name).max() for name in names}
+        agreed = (nw.when(nw.col(name) == nw.col(f"most {name}")).then(nw.col(name)) for name in names)
+        values = other.frame.select(other_key.alias(_KEY), *map(other.column, names))
+        lookup = values.group_by(_KEY).agg(**least, **most).select(_KEY, *agreed)
         replaced = [found for name in names if (found := self.find(name))]
         keyed = self.frame.with_columns(own_key.alias(_KEY)).drop(replaced)
         return replace(self, frame=self.engine.left_join(keyed, lookup, _KEY).drop(_KEY))
 
-    def _as_key(self, name: str) -> nw.Expr:
-        """As text, in which 7, 7.0 and "7" are one key."""
-        text = self.column(name).cast(nw.String)
-        return text.str.replace(r"\.0$", "") if self.kind(name) == "float" else text
+    def keyed(self, columns: Iterable[str]) -> tuple[Table, list[str]]:
+        """The table with copies of these columns to group by, in which missing values are alike, and their names."""
+        keys = {f"mlgate key {index}": self.column(name) for index, name in enumerate(columns)}
+        return self.with_columns(**keys), list(keys)
 
     def aggregate(self, aggregates: Mapping[Key, nw.Expr]) -> dict[Key, Any]:
         """Compute all the aggregates in one scan."""
@@ -190,6 +212,13 @@ class Table:
         """
         groups = self.frame.with_columns(**keys).group_by(*keys).agg(**aggregates)
         return self.engine.collect(groups).sort(list(keys), nulls_last=True)
+
+    def repeats(self, columns: Iterable[str]) -> tuple[int, int]:
+        """How many rows share their values in these columns with another row, and how many sets they make."""
+        table, keys = self.keyed(columns)
+        sets = table.frame.group_by(keys).agg(size=nw.len()).filter(nw.col("size") > 1)
+        counts = replace(self, frame=sets).aggregate({"rows": nw.col("size").sum(), "sets": nw.len()})
+        return int(counts["rows"] or 0), int(counts["sets"])
 
     def histogram(self, bins: Mapping[str, Bins | Levels]) -> dict[str, NDArray[np.int64]]:
         """Each column's counts in its bins, then of other values, then of missing ones. One scan."""
@@ -213,9 +242,6 @@ class Table:
     def sample(self, columns: Iterable[str], size: int, *, stratify: str | None = None, seed: int = 0) -> Sample:
         """At most `size` rows, the same each time. `stratify` shares them evenly among that column's values."""
         return self.engine.sample(list(dict.fromkeys(columns)), size, stratify, seed)
-
-
-_KEY = "mlgate join key"
 
 
 def count_of(condition: nw.Expr) -> nw.Expr:

@@ -13,8 +13,15 @@ import narwhals as nw
 ColumnKind = Literal["int", "float", "bool", "text", "date", "datetime", "other"]
 
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
+MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "NaN", "nan", "NaT", "\\N")
+"""Missing among numbers, times and booleans. In a text column they are text."""
 TRUE_WORDS = ("true", "yes", "y", "t", "1")
 FALSE_WORDS = ("false", "no", "n", "f", "0")
+
+_ISO_TIME = (
+    r"^([0-9]{4})-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
+    r"(?:[T ]([01][0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))? ?(?:Z|([+-])([0-9]{2}):?([0-9]{2})?)?)?$"
+)
 
 
 def kind_of(dtype: nw.dtypes.DType) -> ColumnKind:
@@ -35,6 +42,25 @@ def spelled_numbers(text: nw.Expr) -> nw.Expr:
     """The numbers that a text column spells, and null for other text."""
     trimmed = text.str.strip_chars()
     return nw.when(trimmed.str.contains(f"^{NUMBER}$")).then(trimmed).cast(nw.Float64)
+
+
+def spelled_times(text: nw.Expr) -> nw.Expr:
+    """The POSIX seconds that a text column spells in ISO 8601, and null for other text."""
+    iso = nw.when(text.str.contains(_ISO_TIME)).then(text)
+
+    def number(group: int) -> nw.Expr:
+        # Regular expressions and arithmetic run on every engine, and no stray cell can make them raise.
+        digits = iso.str.replace(_ISO_TIME, f"0${{{group}}}")
+        return digits.cast(nw.Float64)
+
+    year, month, day, hour, minute, second = map(number, range(1, 7))
+    leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
+    length = nw.when(month == 2).then(28 + leap.cast(nw.Float64)).otherwise(30 + (month + month // 8) % 2)
+    # Years that begin in March end with the leap day.
+    year, month = year - (month < 3).cast(nw.Float64), (month + 9) % 12
+    days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 719_469
+    offset = (number(8) * 60 + number(9)) * nw.when(iso.str.replace(_ISO_TIME, "${7}") == "-").then(-1).otherwise(1)
+    return nw.when(day <= length).then(((days * 24 + hour) * 60 + minute - offset) * 60 + second)
 
 
 def adapt(value: Any, dtype: nw.dtypes.DType) -> Any:

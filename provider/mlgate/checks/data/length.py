@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+from typing import Literal
+
+import narwhals as nw
+
+from mlgate.checks.batch import Batch
+from mlgate.checks.data.rules import Bounded, PerColumn, RowRule
+from mlgate.tables.conditions import BOUNDS
+
+
+class Length(PerColumn, RowRule, Bounded):
+    """Each value's number of characters lies within bounds."""
+
+    check: Literal["length"] = "length"
+
+    def breaks(self, batch: Batch) -> nw.Expr:
+        length = batch.table.text(self.subject).str.len_chars()
+        within = [
+            meets(length, bound) for key, (meets, _) in BOUNDS.items() if (bound := getattr(self, key)) is not None
+        ]
+        return ~nw.all_horizontal(*within, ignore_nulls=False)
+
+    def fault(self, batch: Batch) -> str:
+        return f"The length of {self.subject} fails to be {self.limit}"

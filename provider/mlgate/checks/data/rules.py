@@ -1,0 +1,129 @@
+"""What several data checks have in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
+
+import narwhals as nw
+from pydantic import Field, model_validator
+
+from mlgate.checks.base import Needs
+from mlgate.checks.batch import Batch, DataCheck
+from mlgate.errors import CheckError
+from mlgate.measurements import Limit, Measurement, Rule
+from mlgate.options import Several, mistake
+from mlgate.phrases import counted, figure, percent
+from mlgate.tables.table import Table, count_of
+
+
+class PerColumn(DataCheck):
+    """A check that is made on each of its columns in turn."""
+
+    column: str | None = Field(None, description="The column to check.")
+    columns: Several[str] | None = Field(None, description="Several columns, each checked on its own.")
+
+    @model_validator(mode="after")
+    def _need_a_column(self) -> Self:
+        if (self.column is None) == (self.columns is None):
+            raise mistake("Give either `column` or `columns`.")
+        return self
+
+    @property
+    def subject(self) -> str:
+        return self.column or ""
+
+    def needs(self) -> Needs:
+        return Needs(columns=self.columns or (self.subject,))
+
+    def parts(self, batch: Batch) -> Iterable[DataCheck]:
+        if self.columns is None:
+            return (self,)
+        return [self.model_copy(update={"column": name, "columns": None}) for name in self.columns]
+
+
+class Tolerant(DataCheck):
+    """A check that counts the rows that break it, and may allow some."""
+
+    mostly: float = Field(1.0, ge=0, le=1, description="The least share of the checked rows that must meet the rule.")
+
+    def tally(self, batch: Batch, fault: str, *, broken: int, checked: int) -> Rule:
+        """`fault` starts the sentence: "TotalCharges is blank"."""
+        if not checked:
+            raise nothing_to_check(batch, self.subject)
+        allowed = "none are allowed" if self.mostly == 1 else f"up to {percent(1 - self.mostly)} are allowed"
+        found = (
+            f"{broken:,} of {counted(checked, 'row')}; {allowed}" if broken else f"none of {counted(checked, 'row')}"
+        )
+        return Rule(
+            self.subject,
+            f"{fault} in {found}.",
+            holds=(checked - broken) / checked >= self.mostly,
+            value=broken,
+            threshold=int(checked * (1 - self.mostly) + 1e-9),
+            n=checked,
+            details={"broken_rows": broken},
+        )
+
+
+class RowRule(Tolerant):
+    """A rule that each row meets or breaks."""
+
+    @abstractmethod
+    def breaks(self, batch: Batch) -> nw.Expr:
+        """True for a row that breaks the rule, false for one that meets it, and null where it does not apply."""
+
+    @abstractmethod
+    def fault(self, batch: Batch) -> str:
+        """What is wrong with such a row: "TotalCharges is blank"."""
+
+    def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
+        breaks = self.breaks(batch)
+        return {"broken": count_of(breaks), "checked": breaks.count()}
+
+    def measure(self, batch: Batch) -> Iterator[Measurement]:
+        yield self.tally(batch, self.fault(batch), broken=batch.totals["broken"], checked=batch.totals["checked"])
+
+    def broken_rows(self, batch: Batch) -> Table | None:
+        return batch.table.filter(self.breaks(batch))
+
+
+class Bounded(DataCheck):
+    """A check that holds a figure within limits."""
+
+    min: float | None = Field(None, description="The least that is allowed.")
+    max: float | None = Field(None, description="The most that is allowed.")
+    above: float | None = Field(None, description="It must be greater than this.")
+    below: float | None = Field(None, description="It must be less than this.")
+
+    @model_validator(mode="after")
+    def _need_a_bound(self) -> Self:
+        refuse_idle_bounds((self.min, self.above), (self.max, self.below))
+        return self
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(min=self.min, max=self.max, above=self.above, below=self.below)
+
+    def held(self, statement: str, value: float, n: int) -> Rule:
+        """`statement` gives the figure: "The mean of tenure is 32.4"."""
+        holds = self.limit.allows(value) and abs(value) != float("inf")
+        message = f"{statement}, which is {self.limit}." if holds else f"{statement}; it should be {self.limit}."
+        return Rule(self.subject, message, holds=holds, value=value, threshold=self.limit.nearest_bound(value), n=n)
+
+
+def refuse_idle_bounds(lower: Iterable[object], upper: Iterable[object]) -> None:
+    """Refuse bounds that nothing could break, or that nothing could meet."""
+    lows, highs = [low for low in lower if low is not None], [high for high in upper if high is not None]
+    if not lows and not highs:
+        raise mistake("Give at least one of `min`, `max`, `above` and `below`.")
+    for low in lows:
+        for high in highs:
+            if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
+                raise mistake(f"The lower bound, {figure(low)}, is above the upper one, {figure(high)}.")
+
+
+def nothing_to_check(batch: Batch, subject: str | None) -> CheckError:
+    cause = f"{subject or 'The column'} has no values" if batch.rows else "No row meets the check's condition"
+    return CheckError(f"{cause}, so there was nothing to check.")

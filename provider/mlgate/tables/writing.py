@@ -1,0 +1,87 @@
+"""Rows to a file that the user asked for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from mlgate.errors import UnreachableError, UsageError
+from mlgate.phrases import listed
+from mlgate.tables.values import NUMBER
+
+_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001  (spreadsheets take the full-width signs too)
+_SHEET_ROWS, _CELL_CHARACTERS = 1_048_575, 32_767
+
+
+def write_rows(rows: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]) -> None:
+    """Write in the format that the name ends in. The file appears whole or not at all, and holds no formula."""
+    write, target = writer_for(path), Path(path)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+            draft = Path(folder, target.name)
+            write(rows.lazy(), draft)
+            draft.replace(target)
+    except OSError as error:
+        raise UnreachableError(f"{path} cannot be written: {error.strerror or type(error).__name__}.") from None
+
+
+def writer_for(path: str | os.PathLike[str]) -> Callable[[pl.LazyFrame, Path], object]:
+    """Call this before long work, so that a name that cannot be written is refused at once."""
+    writers: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
+        ".csv": lambda rows, file: _defused(rows).sink_csv(file, include_bom=True, quote_style="non_numeric"),
+        ".tsv": lambda rows, file: _defused(rows).sink_csv(file, include_bom=True, separator="\t"),
+        ".parquet": lambda rows, file: rows.sink_parquet(file),
+        ".jsonl": lambda rows, file: rows.sink_ndjson(file),
+        ".xlsx": _write_workbook,
+    }
+    suffix = Path(path).suffix.lower()
+    if suffix not in writers or "://" in str(path):
+        raise UsageError(f"Rows are written to a local file whose name ends in {listed(writers, joiner='or')}.")
+    return writers[suffix]
+
+
+def _flat(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """With only the types that a cell can hold."""
+    plain = []
+    for name, dtype in rows.collect_schema().items():
+        if dtype in (pl.Categorical, pl.Enum):
+            plain.append(pl.col(name).cast(pl.String))
+        elif dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+            plain.append(pl.col(name).map_batches(_spelled, pl.String, is_elementwise=True))
+    return rows.with_columns(plain)
+
+
+def _spelled(values: pl.Series) -> pl.Series:
+    return pl.Series([None if value is None else str(value) for value in values.to_list()], dtype=pl.String)
+
+
+def _defused(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """With an apostrophe before any text that a spreadsheet would run."""
+
+    def defuse(text: pl.Expr) -> pl.Expr:
+        runs = text.str.contains(_FORMULA) & ~text.str.contains(f"^{NUMBER}$")
+        return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
+
+    names = pl.DataFrame({"name": rows.collect_schema().names()}).select(defuse(pl.col("name"))).to_series()
+    renamed = dict(zip(rows.collect_schema(), names, strict=True))
+    return _flat(rows).with_columns(defuse(pl.col(pl.String))).rename(renamed)
+
+
+def _write_workbook(rows: pl.LazyFrame, file: Path) -> None:
+    from xlsxwriter import Workbook
+
+    sheet = _flat(rows).head(_SHEET_ROWS + 1).collect()
+    longest = [column.str.len_chars().max() for column in sheet.select(pl.col(pl.String))]
+    if sheet.height > _SHEET_ROWS or any(isinstance(most, int) and most > _CELL_CHARACTERS for most in longest):
+        raise UsageError(f"These rows are more or longer than a sheet holds; write {file.stem}.csv instead.")
+    settings = {"nan_inf_to_errors": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    with Workbook(file, settings) as book:
+        page = book.add_worksheet()
+        for down, row in enumerate([sheet.columns, *sheet.iter_rows()]):
+            for across, value in enumerate(row):
+                (page.write_string if isinstance(value, str) else page.write)(down, across, value)

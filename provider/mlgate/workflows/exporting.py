@@ -1,0 +1,58 @@
+"""Write out the rows that broke a rule, and those that broke none."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from mlgate.checks.batch import Batch, DataCheck
+from mlgate.errors import UsageError
+from mlgate.tables.table import ROW_NUMBER
+from mlgate.tables.writing import write_rows, writer_for
+from mlgate.workflows.scanning import Part, narrowed
+
+Destination = str | os.PathLike[str] | None
+
+ROW, REASON = "mlgate_row", "mlgate_reason"
+
+
+def refuse_bad_destinations(sources: Sequence[object], *destinations: Destination) -> None:
+    """Refuse an unknown format, and any file that would take the place of the data or be read with it next time."""
+    taken = [Path(source).resolve() for source in sources if isinstance(source, str | os.PathLike)]
+    for destination in filter(None, destinations):
+        writer_for(destination)
+        path = Path(destination).resolve()
+        if any(path.is_relative_to(other) or path.match(str(other)) for other in taken):
+            raise UsageError(f"{destination} is part of the data, or is named twice; choose another file for the rows.")
+        taken.append(path)
+
+
+def export_rows(
+    checks: Sequence[tuple[DataCheck, list[Part]]], whole: Batch, *, broken: Destination, clean: Destination, sure: bool
+) -> None:
+    """Unless `sure` that every blocking check ran, no row is known to be clean."""
+    numbered = replace(whole, table=whole.table.engine.numbered())
+    blamed = [pl.DataFrame(schema={ROW_NUMBER: pl.get_index_type(), REASON: pl.String})]
+    for check, parts in checks:
+        for part in parts:
+            if not any(measured.details.get("broken_rows") for measured in part.measured):
+                continue
+            batch = narrowed(numbered, check)
+            if rows := part.check.broken_rows(replace(batch, table=part.check.view(batch))):
+                reason = ": ".join(filter(None, [check.name or part.check.check, part.check.subject]))
+                blamed.append(rows.rows([ROW_NUMBER]).with_columns(pl.lit(reason).alias(REASON)))
+    reasons = pl.concat(blamed).group_by(ROW_NUMBER).agg(pl.col(REASON).str.join("; ")).lazy()
+
+    every: pl.LazyFrame = numbered.table.frame.to_native()
+    if broken:
+        found = every.drop(ROW, REASON, strict=False).join(reasons, on=ROW_NUMBER, maintain_order="left")
+        write_rows(found.with_columns((pl.col(ROW_NUMBER) + 1).alias(ROW)).drop(ROW_NUMBER), broken)
+    if clean:
+        others = every.join(reasons, on=ROW_NUMBER, how="anti", maintain_order="left").drop(ROW_NUMBER)
+        write_rows(others if sure else others.clear(), clean)
+        if not sure:
+            whole.table.notes.append("A check could not run, so no row was written as clean.")
