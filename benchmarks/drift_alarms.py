@@ -4,7 +4,6 @@ python -m benchmarks.drift_alarms [YEARS] [TRIALS]
 """
 
 import sys
-from datetime import timedelta
 
 import narwhals as nw
 import numpy as np
@@ -45,11 +44,12 @@ def year_has_an_alert(rng, rows_per_day, weekend):
     check = FeatureDrift()
     level = check.false_alarms / check.per_windows / len(distributions) / len(POOLS)
     ends = np.arange(1, YEAR + 1)
+    days = np.concatenate([np.minimum(ends, size) for size in POOLS])
     for index, distribution in enumerate(distributions):
         daily = [by_day[day][index] for day in sorted(by_day)]
         totals = np.cumsum([np.zeros_like(daily[0]), *daily], axis=0)
         pooled = np.concatenate([totals[ends] - totals[np.maximum(ends - size, 0)] for size in POOLS])
-        shift = distribution.yardstick(timedelta(days=1)).compare(pooled)
+        shift = distribution.yardstick(days).compare(pooled)
         if ((shift.p_value < level) & (shift.excess >= check.min_shift)).any():
             return True
     return False
@@ -87,9 +87,8 @@ def main(years=200, trials=200):
             outcomes.append(episode(rng, reference, quiet, shift, windows))
     for (shift, windows), outcomes in cases.items():
         caught, resolved, open_at_end = np.sum(outcomes, axis=0)
-        print(
-            f"{shift} sd: named within {windows} in {caught} of {trials}; resolved within 2 in {resolved} of {open_at_end}"
-        )
+        print(f"{shift} sd: named within {windows} in {caught} of {trials};", end=" ")
+        print(f"resolved within 2 in {resolved} of {open_at_end}")
 
 
 if __name__ == "__main__":

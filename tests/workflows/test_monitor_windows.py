@@ -173,8 +173,9 @@ class TestVersions:
         return rows.with_columns(score=pl.col("score") / version**2, version=version)
 
     @pytest.fixture(scope="class")
-    def versions(self):
-        return {version: profile(self.scored(traffic(3000, seed=1), version), self.POLICY) for version in (1, 2)}
+    @classmethod
+    def versions(cls):
+        return {version: profile(cls.scored(traffic(3000, seed=1), version), cls.POLICY) for version in (1, 2)}
 
     def test_rows_are_judged_against_the_version_that_scored_them(self, versions):
         window = pl.concat([self.scored(traffic(500, seed=2), 1), self.scored(traffic(500, seed=3), 2)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -34,7 +34,8 @@ class Window:
     now: datetime
     reference_rows: Table | None = None
     """Only when the reference was given as data."""
-    length: timedelta = timedelta(days=1)
+    days: float = 1.0
+    """How long the window is."""
     champion_since: datetime | None = None
     parts: int = 1
     """How many model versions scored the window. The check runs once for each, on a part of its false alarms."""

@@ -13,7 +13,6 @@ from mlgate.profiles.binning import Binning, count
 from mlgate.profiles.clusters import with_clusters
 from mlgate.profiles.distribution import Distribution
 from mlgate.profiles.seasons import with_seasons
-from mlgate.profiles.times import times
 from mlgate.roles import Roles
 from mlgate.stats.shift import Floats
 from mlgate.tables.bins import OTHER
@@ -39,9 +38,7 @@ def distributions(table: Table, sample: Table, binnings: Sequence[Binning], role
         Distribution(binning=binning, counts=_without_luck(binning, counts).astype(int))
         for binning, counts in zip(binnings, count(table, binnings), strict=True)
     ]
-    counted = with_clusters(counted, table, sample, roles)
-    moments = None if roles.time is None else times(sample, roles.time)
-    return counted if moments is None else with_seasons(counted, sample, moments.cast(nw.Datetime))
+    return with_seasons(with_clusters(counted, table, sample, roles), sample, roles.time)
 
 
 def _without_luck(binning: Binning, counts: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.profiles.binning import Aspect, Binning, margin_around
-from mlgate.profiles.times import ISO_DATE, posix_unit
+from mlgate.profiles.times import posix_unit
 from mlgate.stats.shift import Floats
 from mlgate.tables.table import Table
 
@@ -18,6 +18,7 @@ FEWEST_ROWS = 5
 """A level or word in fewer rows is never stored or named: it could identify someone."""
 
 _GLANCE = 5_000
+_ISO_DATE = r"^\d{4}-\d\d-\d\d"
 
 
 def choose_for_feature(values: pl.Series, sample: Table) -> list[Binning]:
@@ -78,7 +79,7 @@ def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
     name, glance = text.name, text.head(_GLANCE)
     distinct = glance.n_unique()
     spaces = glance.str.head(100).str.count_matches(" ").to_numpy().mean()
-    if glance.str.contains(ISO_DATE).all():
+    if glance.str.contains(_ISO_DATE).all():
         return [_presence(name)]
     if (distinct > MOST_LEVELS and spaces >= 3) or (distinct > len(glance) / 2 and spaces >= 1):
         return _choose_for_prose(glance, sample)

@@ -10,13 +10,19 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.distribution import Distribution
-from mlgate.stats.correlation import Pairs, correlate
+from mlgate.profiles.seasons import Period, periods
+from mlgate.stats.correlation import Pairs, correlate, variance_between
+from mlgate.stats.shift import Floats
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from mlgate.tables.table import Table
 
 MOST_COLUMNS = 40
 MOST_ROWS = 10_000
+_MOST_PERIODS = 60
+_PERIOD = "mlgate period"
 
 
 class Term(BaseModel):
@@ -36,15 +42,25 @@ class Term(BaseModel):
         return self.column if self.level is None else f"{self.column}={self.level}"
 
 
+class Wandering(BaseModel):
+    """The variance of each correlation from one period of the reference to the next."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    cycle_days: float | None
+    variance: tuple[float, ...]
+
+
 class Correlations(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     terms: tuple[Term, ...]
     figures: tuple[tuple[float | None, ...], ...]
     """The fields of `Pairs`."""
+    wanderings: tuple[Wandering, ...] = ()
 
     @classmethod
-    def of(cls, sample: Table, distributions: Sequence[Distribution]) -> Correlations | None:
+    def of(cls, sample: Table, distributions: Sequence[Distribution], time: str | None) -> Correlations | None:
         """Among the first of these features that have values to correlate. None if there are not two."""
         binnings = [each.binning for each in distributions if each.binning.aspect == "value"]
         terms = [
@@ -54,16 +70,42 @@ class Correlations(BaseModel):
         ][:MOST_COLUMNS]
         if len(terms) < 2:
             return None
-        figures = np.array(pairs_in(sample, terms)).round(4)
-        return cls(terms=terms, figures=np.where(np.isnan(figures), np.array(None), figures).tolist())
+        whole = pairs_in(sample, terms)
+        figures = np.array(whole).round(4)
+        return cls(
+            terms=terms,
+            figures=np.where(np.isnan(figures), np.array(None), figures).tolist(),
+            wanderings=[each for period in periods(sample, time) if (each := _wandering(sample, terms, whole, period))],
+        )
 
     @property
     def pairs(self) -> Pairs:
         return Pairs(*np.array(self.figures, dtype=float))
 
+    def usual_variance(self, days: float) -> Floats:
+        """Between windows of this length."""
+        showing = [each.variance for each in self.wanderings if days < 2 * (each.cycle_days or np.inf)]
+        variance: Floats = np.max([np.zeros(len(self.figures[0])), *showing], axis=0)
+        return variance
+
 
 def pairs_in(table: Table, terms: Sequence[Term]) -> Pairs:
     """From a bounded sample of the table."""
-    named = {f"mlgate term {index}": term.values(table).cast(nw.Float64) for index, term in enumerate(terms)}
-    rows = table.with_columns(**named).sample(named, MOST_ROWS).rows
+    named = _named(table, terms)
+    return _pairs(table.with_columns(**named).sample(named, MOST_ROWS).rows)
+
+
+def _wandering(sample: Table, terms: Sequence[Term], whole: Pairs, period: Period) -> Wandering | None:
+    named = _named(sample, terms) | {_PERIOD: period.key}
+    chosen = period.keys[:: 1 + len(period.keys) // _MOST_PERIODS]
+    rows = sample.filter(period.key.is_in(chosen)).with_columns(**named).sample(named, 2 * MOST_ROWS).rows
+    variance = variance_between(whole, [_pairs(part) for part in rows.partition_by(_PERIOD, include_key=False)])
+    return Wandering(cycle_days=period.cycle_days, variance=variance.round(5)) if variance.any() else None
+
+
+def _named(table: Table, terms: Sequence[Term]) -> dict[str, nw.Expr]:
+    return {f"mlgate term {index}": term.values(table).cast(nw.Float64) for index, term in enumerate(terms)}
+
+
+def _pairs(rows: pl.DataFrame) -> Pairs:
     return correlate(np.column_stack([values.rank().to_numpy() for values in rows]))

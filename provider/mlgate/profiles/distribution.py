@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from datetime import timedelta
-
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.binning import Binning
-from mlgate.stats.shift import Usual, Yardstick, design_effect
+from mlgate.stats.shift import Floats, Usual, Yardstick, design_effect
 
 
 class Season(BaseModel):
@@ -17,18 +15,26 @@ class Season(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     period: str
-    evens_out_in_days: float | None
-    """A window at least this long spans the whole cycle, so it does not show."""
-    low: tuple[float, ...]
-    high: tuple[float, ...]
+    cycle_days: float | None
+    """Over this long the differences even out, or else show in a longer period."""
+    reference_days: float
+    below: tuple[float, ...]
+    above: tuple[float, ...]
     noise: float
 
-    def shows_in(self, length: timedelta) -> bool:
-        return self.evens_out_in_days is None or length < timedelta(days=self.evens_out_in_days)
+    def usual(self, days: Floats) -> Usual:
+        """For stretches of these lengths, in which only what is left over from whole cycles shows."""
+        showing = np.ones((len(days), 1))
+        if self.cycle_days is not None:
+            lengths = np.array(np.broadcast_arrays(days, self.reference_days))
+            left_over = np.abs(lengths - np.round(lengths / self.cycle_days) * self.cycle_days)
+            showing[:, 0] = np.minimum((np.minimum(left_over, self.cycle_days / 4) / lengths).sum(axis=0), 1)
+        reach = showing * np.add(self.below, self.above)
+        return Usual(np.minimum(self.below, reach), np.minimum(self.above, reach), showing**2 * self.noise)
 
 
 class Distribution(BaseModel):
-    """The reference's counts in some bins, and how they vary with time."""
+    """The reference's counts in some bins, and how they vary with time and between clusters."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -39,14 +45,9 @@ class Distribution(BaseModel):
     likeness: float = 0.0
     """The correlation between rows of one cluster."""
 
-    def yardstick(self, length: timedelta, cluster_size: float = 1.0) -> Yardstick:
-        """For windows of this length, whose clusters are of this size."""
-        usual = None
-        if seasons := [season for season in self.seasons if season.shows_in(length)]:
-            usual = Usual(
-                low=np.min([season.low for season in seasons], axis=0),
-                high=np.max([season.high for season in seasons], axis=0),
-                noise=max(season.noise for season in seasons),
-            )
+    def yardstick(self, days: Floats, cluster_size: float = 1.0) -> Yardstick:
+        """For rows of counts that span so many days each, and whose clusters are of this size."""
         counts = np.array(self.counts) / design_effect(self.cluster_size, self.likeness)
+        seasons = [season.usual(days) for season in self.seasons]
+        usual = Usual(*(np.max(each, axis=0) for each in zip(*seasons, strict=True))) if seasons else None
         return Yardstick(counts, self.binning.layout, usual, design_effect(cluster_size, self.likeness))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 
 from mlgate.profiles.binning import count_by
 from mlgate.profiles.distribution import Distribution, Season
+from mlgate.profiles.times import span
 from mlgate.stats.shift import Usual, usual_range
 from mlgate.tables.table import Table
 
@@ -20,41 +23,65 @@ _COLUMN_LEVEL = 0.1
 """Once it does, a hint is enough for each column."""
 
 
-def with_seasons(distributions: Sequence[Distribution], sample: Table, time: nw.Expr) -> list[Distribution]:
+class Period(NamedTuple):
+    """One way to cut the reference by time."""
+
+    name: str
+    cycle_days: float | None
+    reference_days: float
+    key: nw.Expr
+    keys: list[Any]
+    """Those with enough rows to compare, in order."""
+
+
+def periods(sample: Table, column: str | None) -> list[Period]:
+    """The ways that give at least two stretches. `column` holds dates or times, if it is there at all."""
+    if column is None or not sample.find(column) or sample.kind(column) not in ("date", "datetime"):
+        return []
+    time = sample.column(column).cast(nw.Datetime) if sample.kind(column) == "date" else sample.column(column)
+    year = time.dt.year().cast(nw.Int64)
+    day = year * 371 + time.dt.ordinal_day()
+    first, last = span(sample, column) or (datetime.min, datetime.min)
+    found = []
+    for name, cycle_days, key in (
+        ("hour of the day", 1, time.dt.hour()),
+        ("weekend", 7, time.dt.weekday() > 5),
+        ("weekday", 7, time.dt.weekday()),
+        ("day", 7, day),
+        ("week", 30, day // 7),
+        ("month", None, year * 12 + time.dt.month()),
+    ):
+        sizes = sample.grouped({"key": key}, {"rows": nw.len()}).drop_nulls()
+        keys = sizes.filter(sizes["rows"] >= _FEWEST_ROWS)["key"].tail(_MOST_PERIODS).to_list()
+        found.append(Period(name, cycle_days, (last - first) / timedelta(days=1), key, keys))
+    return [period for period in found if len(period.keys) > 1]
+
+
+def with_seasons(distributions: Sequence[Distribution], sample: Table, column: str | None) -> list[Distribution]:
     """The distributions, with each pattern in time that the sample shows."""
     seasons: list[list[Season]] = [[] for _ in distributions]
-    dated = sample.filter(~time.is_null())
-    for period, evens_out_in_days, by in _periods(time):
-        for index, season in _patterns(distributions, dated, by):
-            low, high = season.low.round(6), season.high.round(6)
-            seasons[index].append(
-                Season(period=period, evens_out_in_days=evens_out_in_days, low=low, high=high, noise=season.noise)
+    for period in periods(sample, column):
+        for index, usual in _patterns(distributions, sample, period):
+            season = Season(
+                period=period.name,
+                cycle_days=period.cycle_days,
+                reference_days=period.reference_days,
+                below=usual.below.round(5),
+                above=usual.above.round(5),
+                noise=float(usual.noise),
             )
+            seasons[index].append(season)
     return [each.model_copy(update={"seasons": tuple(own)}) for each, own in zip(distributions, seasons, strict=True)]
 
 
-def _periods(time: nw.Expr) -> list[tuple[str, float | None, nw.Expr]]:
-    day = time.dt.year().cast(nw.Int64) * 371 + time.dt.ordinal_day()
-    return [
-        ("hour of the day", 0.8, time.dt.hour()),
-        ("weekend", 5.5, time.dt.weekday() > 5),
-        ("weekday", 5.5, time.dt.weekday()),
-        ("day", 5.5, day),
-        ("week", 25, day // 7),
-        ("month", None, time.dt.year().cast(nw.Int64) * 12 + time.dt.month()),
-    ]
-
-
-def _patterns(distributions: Sequence[Distribution], sample: Table, by: nw.Expr) -> Iterator[tuple[int, Usual]]:
+def _patterns(distributions: Sequence[Distribution], sample: Table, period: Period) -> Iterator[tuple[int, Usual]]:
     from scipy.special import chdtrc
 
-    sizes = sample.grouped({"period": by}, {"rows": nw.len()})
-    large = sizes.filter(sizes["rows"] >= _FEWEST_ROWS)["period"].tail(_MOST_PERIODS).to_list()
-    if len(large) < 2:
-        return
-    counted = count_by(sample.filter(by.is_in(large)), [each.binning for each in distributions], by)
+    counted = count_by(
+        sample.filter(period.key.is_in(period.keys)), [each.binning for each in distributions], period.key
+    )
     ranges = [
-        usual_range(np.array([counted[period][index] for period in large]), each.binning.layout, np.array(each.counts))
+        usual_range(np.array([counted[key][index] for key in period.keys]), each.binning.layout, np.array(each.counts))
         for index, each in enumerate(distributions)
     ]
     p_values = np.array([p_value for _, p_value in ranges])

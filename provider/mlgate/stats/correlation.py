@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,11 +37,27 @@ def correlate(ranks: Floats) -> Pairs:
     return Pairs(correlation[upper], variance[upper], rows[upper])
 
 
-def change_p_values(before: Pairs, after: Pairs) -> Floats:
-    """A two-sample z-test for each pair, with the larger of the two variances. Assumes independent rows."""
+def change_p_values(before: Pairs, after: Pairs, usual_variance: Floats) -> Floats:
+    """A two-sample z-test for each pair, with a normal random effect for the period. Assumes independent rows."""
     from scipy.special import ndtr
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        error = np.sqrt(np.maximum(before.variance, after.variance) * (1 / before.rows + 1 / after.rows))
+    error = np.sqrt(_sampling_variance(before, after) + usual_variance)
     p_values: Floats = 2 * ndtr(-np.abs(after.correlation - before.correlation) / error)
     return p_values
+
+
+def variance_between(whole: Pairs, periods: Sequence[Pairs]) -> Floats:
+    """How much more each correlation strays in these periods than sampling explains. 0 unless it clearly does."""
+    from scipy.special import chdtrc
+
+    squares = np.array([(period.correlation - whole.correlation) ** 2 for period in periods])
+    sampling = np.array([_sampling_variance(whole, period) for period in periods])
+    seen = np.maximum(np.isfinite(squares).sum(axis=0), 1)
+    is_clear = chdtrc(seen, np.nansum(squares / sampling, axis=0)) < 0.01
+    return np.where(is_clear, np.maximum(np.nansum(squares - sampling, axis=0) / seen, 0), 0)
+
+
+def _sampling_variance(one: Pairs, other: Pairs) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance: Floats = np.maximum(one.variance, other.variance) * (1 / one.rows + 1 / other.rows)
+    return variance

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -11,6 +12,9 @@ from mlgate.stats.shift import Floats, Yardstick
 
 POOLS = (1, 2, 4, 8, 16)
 """How many of the latest windows are added up, for one test each."""
+
+YardstickFor = Callable[[Floats], Yardstick]
+"""Takes the number of windows in each row of counts, since a longer stretch evens out more of a season."""
 
 _RECOVERED_SHARE = 1 / 3
 _RECOVERED_Z = 2.5
@@ -32,12 +36,12 @@ class Pool:
         return int(self.counts.sum())
 
 
-def pools(yardstick: Yardstick, windows: Floats, level: float) -> list[Pool]:
+def pools(yardstick_for: YardstickFor, windows: Floats, level: float) -> list[Pool]:
     """The pools of these windows (newest first), smallest first. They reach back no further than a recovery."""
     windows = windows[: POOLS[-1]]
     totals = windows.cumsum(axis=0)
-    sizes = _sizes(_since_recovery(yardstick, totals, level / len(POOLS)))
-    shift = yardstick.compare(totals[np.array(sizes) - 1])
+    sizes = _sizes(_since_recovery(yardstick_for, totals, level / len(POOLS)))
+    shift = yardstick_for(np.array(sizes)).compare(totals[np.array(sizes) - 1])
     corrected = np.minimum(shift.p_value * len(POOLS), 1)
     return [
         Pool(size, totals[size - 1], float(shift.size[index]), float(shift.excess[index]), float(corrected[index]))
@@ -49,7 +53,7 @@ def _sizes(available: int) -> list[int]:
     return sorted({min(size, available) for size in POOLS})
 
 
-def _since_recovery(yardstick: Yardstick, totals: Floats, level: float) -> int:
+def _since_recovery(yardstick_for: YardstickFor, totals: Floats, level: float) -> int:
     """How many windows have passed since a significant shift clearly went away, or all of them if none did.
 
     Without this, one broken window would keep an alert open until it had left the largest pool.
@@ -59,13 +63,14 @@ def _since_recovery(yardstick: Yardstick, totals: Floats, level: float) -> int:
     newest, whole = np.array(list(combinations(_sizes(len(totals)), 2))).T
     newer = totals[newest - 1]
     older = totals[whole - 1] - newer
+    yardstick = yardstick_for(whole - newest)
     before = yardstick.compare(older)
     if not (before.p_value < level).any():
         return len(totals)
 
     leading = np.arange(len(older)), np.abs(before.z).argmax(axis=1)
     was = np.abs(before.gaps[leading])
-    now = yardstick.compare(newer).gaps[leading] * np.sign(before.gaps[leading])
+    now = yardstick_for(newest).compare(newer).gaps[leading] * np.sign(before.gaps[leading])
     variance = yardstick.variances(older)[leading] * yardstick.design_effect
     error = np.sqrt(variance * (1 / older.sum(axis=1) + 1 / newer.sum(axis=1)))
     recovered = (before.p_value < level) & (now < was * _RECOVERED_SHARE) & (was - now > _RECOVERED_Z * error)

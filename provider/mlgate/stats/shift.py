@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,12 @@ Layout = Literal["ranges", "values", "levels"]
 """Ranges and values are in order, and levels are not. All end with two more counts: other and missing."""
 
 
-@dataclass(frozen=True)
-class Usual:
+class Usual(NamedTuple):
     """How far each statistic of a yardstick strays from one period of the reference to the next."""
 
-    low: Floats
-    high: Floats
-    noise: float
+    below: Floats
+    above: Floats
+    noise: Floats | float
     """The uncertainty of those extremes, as one over a number of rows."""
 
 
@@ -59,7 +58,8 @@ class Yardstick:
 
         counts = counts / self.design_effect
         observed, centre = self.statistics(counts), self.statistics(self.reference)
-        expected = centre if self.usual is None else np.clip(observed, self.usual.low, self.usual.high)
+        usual = self.usual
+        expected = centre if usual is None else np.clip(observed, centre - usual.below, centre + usual.above)
         z = self.standardise(counts, expected, self._reference_rows)
         p_value = (2 * ndtr(-np.abs(z)) / self.budget).min(axis=-1)
         if self.layout != "ranges":
@@ -101,8 +101,8 @@ class Yardstick:
         return len(self.reference) - (self.layout == "ranges")
 
     @property
-    def _reference_rows(self) -> float:
-        return float(1 / (1 / self.reference.sum() + (self.usual.noise if self.usual else 0)))
+    def _reference_rows(self) -> float | Floats:
+        return 1 / (1 / float(self.reference.sum()) + (self.usual.noise if self.usual else 0.0))
 
     @cached_property
     def _weights(self) -> Floats:
@@ -165,8 +165,8 @@ def usual_range(periods: Floats, layout: Layout, reference: Floats) -> tuple[Usu
     real = 1 - 1 / np.maximum(mean_square, 1)
     centre = yardstick.statistics(reference)
     strays = (yardstick.statistics(periods) - centre) * np.sqrt(real)
-    low, high = centre + strays.min(axis=0, initial=0), centre + strays.max(axis=0, initial=0)
-    return Usual(low, high, float(real.max() * (1 / periods.sum(axis=1)).mean())), min(float(p_value), 1.0)
+    below, above = (-strays).max(axis=0, initial=0), strays.max(axis=0, initial=0)
+    return Usual(below, above, float(real.max() * (1 / periods.sum(axis=1)).mean())), min(float(p_value), 1.0)
 
 
 def intraclass_correlation(yardstick: Yardstick, clusters: Floats) -> float:

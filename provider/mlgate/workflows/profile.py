@@ -18,6 +18,7 @@ from mlgate.profiles.distribution import Distribution
 from mlgate.profiles.importance import by_association
 from mlgate.profiles.outputs import with_negatives, with_predictions
 from mlgate.profiles.sample import LabelledSample
+from mlgate.profiles.times import with_times
 from mlgate.roles import Roles, TopShare
 from mlgate.stats.rows import class_key, class_name
 from mlgate.tables.sources import open_table
@@ -55,6 +56,7 @@ def _profile(table: Table, policy: Policy) -> Profile:
     ]
     rows = table.sample([*watched, *with_a_role], sample_size(len(watched))).rows
     sample = as_table(rows, table)
+    sample = with_times(sample, policy.time) or sample
 
     threshold = _threshold(rows, policy)
     negative = classes[0] if len(classes) == 2 else None
@@ -74,7 +76,7 @@ def _profile(table: Table, policy: Policy) -> Profile:
         features=features,
         columns=columns,
         importance=importance,
-        correlations=Correlations.of(sample, [columns[name][0] for name in by_importance]),
+        correlations=Correlations.of(sample, [columns[name][0] for name in by_importance], policy.time),
         score=_output(table, sample, policy.score if policy.task == "classification" else None, (), policy),
         prediction=_output(table, sample, policy.prediction, classes, policy),
         label=_output(*(_labelled(each, policy) for each in (table, sample)), policy.target, classes, policy),

@@ -156,7 +156,7 @@ class WindowRun:
             reference=profile,
             reference_rows=compared,
             now=self.watch.now,
-            length=self._extent[0],
+            days=self._extent[0] / timedelta(days=1),
             champion_since=self.watch.champion_since,
             parts=parts,
             findings=_comparable(self._earlier, check, profile),

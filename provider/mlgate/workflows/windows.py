@@ -13,7 +13,7 @@ import narwhals as nw
 import numpy as np
 
 from mlgate.errors import CheckError, DataError, PolicyError, UsageError
-from mlgate.profiles.times import in_utc, times
+from mlgate.profiles.times import in_utc, span, with_times
 from mlgate.report import Report, WindowSummary
 from mlgate.stats.pooling import POOLS
 from mlgate.tables.table import Table
@@ -24,6 +24,7 @@ WindowLike = WindowSummary | tuple[Moment, Moment] | Moment | float | None
 HISTORY = POOLS[-1] - 1
 """How many earlier reports a run reads, at most."""
 
+_SECONDS = "mlgate seconds"
 MOST_WINDOWS = 100_000
 LABELS_DUE = "labels_due"
 """The detail that marks a finding as waiting for labels."""
@@ -86,12 +87,9 @@ def extent(table: Table, window: WindowSummary, column: str | None) -> tuple[tim
     day = timedelta(days=1)
     if window.start and window.end:
         return in_utc(window.end) - in_utc(window.start), in_utc(window.end)
-    if column is not None and (moments := times(table, column)) is not None:
-        seconds = table.with_columns(**{column: moments}).numbers(column)
-        first, last = table.with_columns(**{column: moments}).aggregate({0: seconds.min(), 1: seconds.max()}).values()
-        if last is not None:
-            last += day.total_seconds() if table.kind(column) == "date" else 0
-            return timedelta(seconds=last - first), datetime.fromtimestamp(last, UTC)
+    dated = with_times(table, column)
+    if column is not None and dated is not None and (seen := span(dated, column)):
+        return max(seen[1] - seen[0], timedelta(minutes=1)), seen[1]
     return day, window.start and in_utc(window.start) + day
 
 
@@ -129,18 +127,14 @@ def split_by_time(
         start += length
 
 
-_SECONDS = "mlgate seconds"
-
-
 def _dated(table: Table, column: str) -> Table:
     try:
-        name, moments = table.require(column), times(table, column)
-        table.refuse_doubt(column)
+        kind, dated = table.kind(column), with_times(table, column)
     except CheckError as error:
         raise DataError(str(error)) from None
-    if moments is None:
-        raise DataError(f"{column} holds {table.kind(column)} values that are not dates or times.")
-    return table if table.kind(column) in ("date", "datetime") else table.with_columns(**{name: moments})
+    if dated is None:
+        raise DataError(f"{column} holds {kind} values that are not dates or times.")
+    return dated
 
 
 def _as_column_holds(bound: datetime, table: Table, column: str) -> datetime:

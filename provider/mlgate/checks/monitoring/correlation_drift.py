@@ -41,6 +41,7 @@ class CorrelationDrift(SearchOverTime):
         p_values = change_p_values(
             before.in_clusters(distributions[0].cluster_size, likeness),
             after.in_clusters(window.cluster_size if likeness.any() else 1, likeness),
+            reference.usual_variance(window.days),
         )
         changes = np.abs(after.correlation - before.correlation)
         compared = np.flatnonzero(~np.isnan(p_values) & (np.minimum(before.rows, after.rows) >= _FEWEST_ROWS))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from mlgate.phrases import counted, figure
 from mlgate.profiles.binning import count
 from mlgate.profiles.distribution import Distribution
 from mlgate.stats.pooling import Pool, pools
-from mlgate.stats.shift import Floats
+from mlgate.stats.shift import Floats, Yardstick
 
 FEWEST_ROWS = 20
 
@@ -52,8 +53,7 @@ class PooledDrift(SearchOverTime):
         evidence = []
         for distribution in aspects:
             windows = np.array([counts[distribution.binning.aspect] for counts in (own, *earlier)], dtype=float)
-            yardstick = distribution.yardstick(window.length, window.cluster_size if distribution.likeness else 1)
-            for pool in pools(yardstick, windows, level):
+            for pool in pools(partial(_yardstick, distribution, window), windows, level):
                 least = self.least_shift(distribution, pool.counts) + pool.size - pool.excess
                 evidence.append(Evidence(distribution, pool, Limit(below=least)))
 
@@ -69,6 +69,10 @@ class PooledDrift(SearchOverTime):
         # The fewest windows that show a shift describe it best.
         telling = [each for each in enough if each.pool.p_value < level and not each.limit.allows(each.pool.size)]
         return _measurement(name, min(telling or enough, key=lambda each: each.pool.windows), level, details)
+
+
+def _yardstick(distribution: Distribution, window: Window, windows: Floats) -> Yardstick:
+    return distribution.yardstick(windows * window.days, window.cluster_size if distribution.likeness else 1)
 
 
 def _measurement(name: str, evidence: Evidence, level: float, details: Mapping[str, Any]) -> Search:
