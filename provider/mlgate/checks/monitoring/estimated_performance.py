@@ -50,7 +50,10 @@ class EstimatedPerformance(MetricOverTime):
         columns = [] if limit.allows(drop) else comparison.columns_behind(metric, change.value)
         outside = Outside(comparison, comparison.shift.outside)
 
-        figures = f"{metric.heading} is estimated at {figure(estimate.value)}, against {figure(reference.value)} in the reference"
+        figures = (
+            f"{metric.heading} is estimated at {figure(estimate.value)}, "
+            f"against {figure(reference.value)} in the reference"
+        )
         warning = outside.warning("so the estimate may be well off")
         details = charted(reference=reference, estimate=estimate) | {"drop": drop, "columns": columns} | outside.details
         p_value = self.p_value(change_at, change, level)
