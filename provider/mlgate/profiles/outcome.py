@@ -24,6 +24,8 @@ _MOST_OUTCOMES = 5
 _MOST_SUSPECTS = 6
 _MOST_CAUSES = 3
 _LEAST_PART_EXPLAINED = 0.2
+_PLAUSIBLE_ERROR = 0.1
+"""How far the outcome model may be off in a part of the reference, as a share of the metric."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +121,8 @@ class Comparison:
         if not np.isfinite(extra_error):
             return change
         reach = (real.high - real.low) / 2 * (ratios.std() / ratios.mean() + 1e-12)
+        # Where a few rows of the reference carry all the weight, the correction is mostly noise.
+        extra_error /= 1 + (reach / (_PLAUSIBLE_ERROR * abs(real.value) + 1e-12)) ** 2
         return newcombe(change, Estimate(extra_error, extra_error - reach, extra_error + reach, 0))
 
     def columns_behind(self, metric: Metric, change: float) -> list[str]:
@@ -127,13 +131,15 @@ class Comparison:
         The reference is raked to the window one column at a time, each time by the one that closes most of the gap.
         Of several that close all of it, the one that shifted most is taken for the cause of the others.
         """
-        real, shift = self.reference.real, self.shift
-        goal = metric.value(*real) + change
+        imagined, shift = self.reference.imagined, self.shift
+        if metric.is_custom:
+            return shift.columns_apart(shift.in_window)
+        goal = metric.value(*imagined) + change
         suspects = {column: shift.features.groups(column) for column in shift.most_shifted(_MOST_SUSPECTS).tolist()}
         ratios, gap, causes = np.ones(len(self.reference.rows)), abs(change), list[str]()
-        while suspects and len(causes) < _MOST_CAUSES and not metric.is_custom:
+        while suspects and len(causes) < _MOST_CAUSES:
             raked = {column: self._raked(ratios, groups) for column, groups in suspects.items()}
-            left = {column: goal - _reweighted(metric, *real, each) for column, each in raked.items()}
+            left = {column: goal - _reweighted(metric, *imagined, each) for column, each in raked.items()}
             gaps = {column: max(np.sign(change) * each, 0) for column, each in left.items() if np.isfinite(each)}
             if gap - min(gaps.values(), default=gap) <= _LEAST_PART_EXPLAINED * abs(change):
                 break
@@ -179,6 +185,7 @@ class Comparison:
                 expected=outcome.expected,
                 outcome=outcome.residuals,
                 variance=outcome.variances,
+                slope=outcome.slopes,
                 weights=shift.weights[kept],
                 clusters=None if clusters is None else clusters[kept],
             )

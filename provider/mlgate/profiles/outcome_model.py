@@ -26,6 +26,8 @@ class Outcome(NamedTuple):
     expected: Floats
     residuals: Floats
     variances: Floats
+    slopes: Floats
+    """How far it moves with a new base rate: a shift in the log odds, or in the label itself."""
 
 
 class OutcomeModel(ABC):
@@ -92,7 +94,8 @@ class ClassModel(OutcomeModel):
 
     def outcomes(self, labels: Array, forecast: Floats) -> Iterator[Outcome]:
         for code, chance in self._chances.items():
-            yield Outcome(forecast[:, code], (labels == code) - forecast[:, code], chance.variances(forecast[:, code]))
+            variances = chance.variances(forecast[:, code])
+            yield Outcome(forecast[:, code], (labels == code) - forecast[:, code], variances, slopes=variances)
 
     def quantiles(self, forecast: Floats, shares: Floats) -> Array:
         bounds = np.cumsum(forecast, axis=1)[:, :-1]
@@ -170,7 +173,8 @@ class ValueModel(OutcomeModel):
         cap = max(float(np.quantile(np.abs(self._shape), 0.99)), 1.0)
         errors, usual = np.clip((labels - locations) / scales, -cap, cap), np.clip(self._shape, -cap, cap)
         for seen, known in ((errors, usual), (np.abs(errors), np.abs(usual))):
-            yield Outcome(locations - locations.mean(), seen - known.mean(), np.full(len(seen), known.var() + 1e-9))
+            variances = np.full(len(seen), known.var() + 1e-9)
+            yield Outcome(locations - locations.mean(), seen - known.mean(), variances, slopes=1 / scales)
 
     def quantiles(self, forecast: Floats, shares: Floats) -> Array:
         labels: Array = forecast[:, :1] + forecast[:, 1:] * np.interp(shares, self._shares, self._shape)

@@ -17,6 +17,7 @@ _OUTSIDE = 0.9
 _MOST_WINDOW_WEIGHT = 5_000
 """Or a huge window would outweigh the reference everywhere, however well that covers it."""
 _MOST_IMBALANCE = 20
+_CLEAR_SHIFT = 5
 _FITTED_ROWS = (5_000, 20_000)
 
 
@@ -79,10 +80,14 @@ class InputShift:
         kept = rows | ~self.in_window
         scores = self.features.take(kept).associations(self.in_window[kept].astype(float), self.weights[kept])
         ranked = np.argsort(-scores, kind="stable")[:most]
-        return [self.features.names[column] for column in ranked if scores[column] > max(scores.max() / 2, 5)]
+        return [
+            self.features.names[column] for column in ranked if scores[column] > max(scores.max() / 2, _CLEAR_SHIFT)
+        ]
 
     def most_shifted(self, most: int) -> NDArray[np.intp]:
-        return self.features.strongest(self.in_window.astype(float), self.weights, most)
+        """The columns that clearly differ between the sides, most first."""
+        scores = self.features.associations(self.in_window.astype(float), self.weights)
+        return np.argsort(-scores, kind="stable")[: min(most, np.count_nonzero(scores > _CLEAR_SHIFT))]
 
     @cached_property
     def _unseen(self) -> NDArray[np.bool_]:

@@ -31,6 +31,8 @@ class Residuals:
     """The outcome less that mean, from a model that was not fitted on the row."""
     variance: Floats
     """The outcome's variance given the features."""
+    slope: Floats
+    """How far the outcome's mean moves with a new base rate."""
     weights: Floats
     clusters: NDArray[np.intp] | None = None
 
@@ -89,8 +91,7 @@ class _Test:
     def __init__(self, rows: Residuals) -> None:
         self.rows = rows
         self.scale = np.sqrt(rows.weights)[:, None]
-        # A shift in the log odds moves a probability in proportion to its variance.
-        self.overall = np.column_stack([np.ones(len(rows.outcome)), rows.variance])
+        self.overall = np.column_stack([np.ones(len(rows.outcome)), rows.slope])
         self.controls = _orthonormal(self.scale * self._controls())
         self.outcome = _without(self.controls, self.scale[:, 0] * rows.outcome)
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, softmax
 
-import mlgate.workflows.monitor
-import mlgate.workflows.profile
+from mlgate.workflows import monitor as monitoring
+from mlgate.workflows import profile as profiling
 
 EFFECTS = {"x0": 1.2, "x1": -0.8, "x2": 0.6, "x3": 0.4, "x4": 0.0, "x5": 0.0, "x6": 0.0, "x7": 0.0}
 PLANS = {"basic": 0.0, "plus": 0.5, "pro": -0.7}
@@ -50,9 +50,9 @@ def policy(*checks, task="two classes", **keys):
 
 
 def profile(reference, **keys):
-    return mlgate.workflows.profile.profile(reference, policy({"check": "concept_drift"}, **keys))
+    return profiling.profile(reference, policy({"check": "concept_drift"}, **keys))
 
 
 def finding(check, window, reference, **keys):
-    (only,) = mlgate.workflows.monitor.monitor(window, policy(check, **keys), reference).findings
+    (only,) = monitoring.monitor(window, policy(check, **keys), reference).findings
     return only

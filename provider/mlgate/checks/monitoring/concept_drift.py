@@ -9,7 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.monitoring.outcomes import MOSTLY_OUTSIDE, Outside, labelled_sample, sentences, too_little
+from mlgate.checks.monitoring.outcomes import (
+    FEWEST_EVENTS,
+    MOSTLY_OUTSIDE,
+    Outside,
+    labelled_sample,
+    sentences,
+    too_little,
+)
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import counted, figure, listed
@@ -19,7 +26,6 @@ if TYPE_CHECKING:
     from mlgate.profiles.outcome import Comparison
 
 _FEWEST_CLUSTERS = 25
-_FEWEST_EVENTS = 3
 
 
 class ConceptDrift(SearchOverTime):
@@ -119,7 +125,7 @@ def _weakness(comparison: Comparison) -> str | None:
     truth = comparison.window.truth
     if truth.units < _FEWEST_CLUSTERS:
         return f"The window has {counted(truth.units, 'cluster')}; it takes {_FEWEST_CLUSTERS} to show a change."
-    if truth.classes and (events := len(truth) - comparison.forecast.sum(axis=0).max()) < _FEWEST_EVENTS:
+    if truth.classes and (events := len(truth) - comparison.forecast.sum(axis=0).max()) < FEWEST_EVENTS:
         return (
             f"Only about {figure(round(events, 1))} of {counted(len(truth), 'labelled row')} would be outside the "
             "commonest class, too few to show a change. Use longer windows."

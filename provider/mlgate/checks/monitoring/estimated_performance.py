@@ -42,12 +42,10 @@ class EstimatedPerformance(MetricOverTime):
         if math.isnan(change.value):
             yield Inconclusive(metric.subject, f"{metric.heading} is not defined on these rows.", n=window.rows)
             return
-        estimate, drop, limit = (
-            self.moved(reference, change),
-            -metric.sign * change.value,
-            self.allowed_drop(reference.value),
-        )
-        columns = [] if limit.allows(drop) else comparison.columns_behind(metric, change.value)
+        estimate, limit = self.moved(reference, change), self.allowed_drop(reference)
+        drop, p_value = self.drop(reference, estimate), self.p_value(change_at, change, level)
+        stands_out = p_value < level and not limit.allows(drop)
+        columns = comparison.columns_behind(metric, change.value) if stands_out else []
         outside = Outside(comparison, comparison.shift.outside)
 
         figures = (
@@ -56,8 +54,7 @@ class EstimatedPerformance(MetricOverTime):
         )
         warning = outside.warning("so the estimate may be well off")
         details = charted(reference=reference, estimate=estimate) | {"drop": drop, "columns": columns} | outside.details
-        p_value = self.p_value(change_at, change, level)
-        if outside.share >= MOSTLY_OUTSIDE and (p_value >= level or limit.allows(drop)):
+        if outside.share >= MOSTLY_OUTSIDE and not stands_out:
             message = sentences(f"{figures}.", warning, "Only labels will tell.")
             yield Inconclusive(metric.subject, message, value=estimate.value, n=window.rows, details=details)
             return
@@ -67,7 +64,7 @@ class EstimatedPerformance(MetricOverTime):
                 f"{figures}.", self.if_noise(drop, limit), warning, "Without labels, concept drift would not show."
             ),
             if_found=sentences(
-                f"{figures}; {self.beyond(reference)}.",
+                f"{figures}; {self.allowance(reference)}.",
                 f"The inputs have moved towards cases that are harder for the model{chiefly(columns)}.",
                 warning,
                 "Find out why they moved; only labels will show whether the concept changed too.",

@@ -22,11 +22,13 @@ if TYPE_CHECKING:
 
     from mlgate.profiles.outcome import Comparison
     from mlgate.profiles.sample import LabelledSample
-    from mlgate.stats.rows import Truth
+    from mlgate.stats.rows import Array, Truth
 
 Percentage = Annotated[str, Field(pattern=r"^\d+(\.\d+)?%$")]
 
 FEWEST_ROWS = 30
+FEWEST_EVENTS = 3
+"""Rows outside the commonest class."""
 MOSTLY_OUTSIDE = 0.5
 """With this share of a window outside the reference, finding nothing is no comfort."""
 _NOTABLY_OUTSIDE = 0.1
@@ -37,7 +39,7 @@ class MetricOverTime(SearchOverTime):
 
     metric: Metric
     max_drop: NonNegativeFloat | Percentage = Field(
-        "5%", description="How much worse than the reference it may get. With % it is relative."
+        "3%", description="How much worse than the reference it may get. With % it is relative."
     )
     confidence: Confidence = 0.95
 
@@ -50,11 +52,14 @@ class MetricOverTime(SearchOverTime):
             raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
         return comparison
 
-    def allowed_drop(self, reference: float) -> Limit:
-        return Limit(max=self._most_lost(reference))
+    def drop(self, reference: Estimate, now: Estimate) -> float:
+        """How much worse the metric is, whichever way is better."""
+        return self.metric.sign * (reference.value - now.value)
 
-    def _most_lost(self, reference: float) -> float:
-        return float(self.max_drop[:-1]) / 100 * abs(reference) if isinstance(self.max_drop, str) else self.max_drop
+    def allowed_drop(self, reference: Estimate) -> Limit:
+        if isinstance(self.max_drop, str):
+            return Limit(max=float(self.max_drop[:-1]) / 100 * abs(reference.value))
+        return Limit(max=self.max_drop)
 
     def p_value(self, change_at: Callable[[float], Estimate], usual: Estimate, level: float) -> float:
         """One-sided, for a loss. `usual` is the change at `confidence`.
@@ -82,10 +87,10 @@ class MetricOverTime(SearchOverTime):
         return reference
 
     def if_noise(self, drop: float, limit: Limit) -> str:
-        return "" if limit.allows(drop) else f"The loss of {figure(drop)} may be noise on so few rows."
+        return "" if limit.allows(drop) else f"The loss of {figure(drop)} may be noise."
 
-    def beyond(self, reference: Estimate) -> str:
-        return f"a loss of up to {figure(self._most_lost(reference.value))} is allowed"
+    def allowance(self, reference: Estimate) -> str:
+        return f"a loss of up to {figure(self.allowed_drop(reference).max or 0)} is allowed"
 
 
 def labelled_sample(window: Window) -> LabelledSample:
@@ -113,7 +118,7 @@ def charted(**estimates: Estimate) -> dict[str, Any]:
 class Outside:
     """The part of a window that lies outside what the reference covers."""
 
-    def __init__(self, comparison: Comparison, rows: Any) -> None:
+    def __init__(self, comparison: Comparison, rows: Array) -> None:
         self.share = comparison.shift.share_of_window(rows)
         self.columns = comparison.shift.columns_apart(rows) if self.share >= _NOTABLY_OUTSIDE else []
 

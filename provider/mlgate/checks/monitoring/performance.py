@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.outcomes import (
+    FEWEST_EVENTS,
     MOSTLY_OUTSIDE,
     MetricOverTime,
     Outside,
@@ -22,20 +24,26 @@ from mlgate.checks.monitoring.outcomes import (
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Inconclusive, Measurement, Search
-from mlgate.phrases import counted, figure, percent
+from mlgate.phrases import counted, figure
 from mlgate.stats.intervals import newcombe
 
 if TYPE_CHECKING:
+    from mlgate.profiles.outcome import Comparison
     from mlgate.stats.rows import Truth
 
 Cause = Literal["inputs", "concept", "both", "unknown"]
 
 _ADVICE: dict[Cause, str] = {
     "inputs": "The model is meeting harder cases, so find out why the population changed before you retrain.",
-    "concept": "If labels and outputs are logged as they were, the concept has changed: retrain on recent rows.",
-    "both": "Retrain on recent rows for the rest, and find out why the population changed.",
-    "unknown": "Retrain with rows like these.",
+    "concept": "The labels follow from the features in a new way: retrain on recent rows.",
+    "both": "The rest comes from a change of concept: retrain on recent rows, and find out why the population changed.",
+    "unknown": (
+        "No change of concept shows either. Before you retrain, check that the model and its logging are as they were, "
+        "and that the reference is not its training data."
+    ),
 }
+_HINT_OF_CONCEPT = 0.01
+"""The loss is already established, so less evidence will do to say where it comes from."""
 
 
 class Performance(MetricOverTime):
@@ -51,83 +59,82 @@ class Performance(MetricOverTime):
         return Needs(labels=True)
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        metric, level, rows = self.metric, self.level(window), window.labelled.rows
-        comparison = self.compare(window.labelled, labelled=True)
-        before, now = comparison.reference.rows.truth, comparison.window.truth
-        if reason := too_little(before, now, "labelled row") or self._lacking_a_class(before, now, level):
-            yield Inconclusive(metric.subject, reason, n=rows)
+        metric, level, labelled = self.metric, self.level(window), window.labelled
+        comparison = self.compare(labelled, labelled=True)
+        before, scored = comparison.reference.rows.truth, comparison.window
+        if reason := too_little(before, scored.truth, "labelled row") or self._lacks_classes(
+            before, scored.truth, level
+        ):
+            yield Inconclusive(metric.subject, reason, n=len(scored))
             return
+        if len(scored) < labelled.rows:
+            scored = labelled_sample(window).scored(labelled.table, window.roles)
 
-        scored = (
-            comparison.window
-            if len(now) == rows
-            else labelled_sample(window).scored(window.labelled.table, window.roles)
-        )
-        real = scored.truth, scored.require_outputs()
-        reference, realised = self.reference_value(comparison), metric.estimate(*real, self.confidence)
+        realised_at = partial(metric.estimate, scored.truth, scored.require_outputs())
+        reference, realised = self.reference_value(comparison), realised_at(self.confidence)
         if math.isnan(realised.value):
-            yield Inconclusive(metric.subject, f"{metric.heading} is not defined on these rows.", n=rows)
+            yield Inconclusive(metric.subject, f"{metric.heading} is not defined on these rows.", n=len(scored))
             return
 
         def change_at(confidence: float) -> Estimate:
-            return newcombe(metric.estimate(*real, confidence), comparison.reference.metric(metric, confidence))
+            return newcombe(realised_at(confidence), comparison.reference.metric(metric, confidence))
 
-        expected = comparison.expected_change(metric, self.confidence)
-        estimate, limit = self.moved(reference, expected), self.allowed_drop(reference.value)
-        drop, explained = (metric.sign * (reference.value - each.value) for each in (realised, estimate))
+        p_value, limit = self.p_value(change_at, newcombe(realised, reference), level), self.allowed_drop(reference)
+        estimate = self.moved(reference, comparison.expected_change(metric, self.confidence))
+        drop, explained = (self.drop(reference, each) for each in (realised, estimate))
         outside = Outside(comparison, comparison.shift.outside)
-        cause = None if limit.allows(drop) else _cause(drop, explained, outside)
-        columns = comparison.columns_behind(metric, expected.value) if cause in ("inputs", "both") else []
+        cause, columns, explanation = None, list[str](), ""
+        if p_value < level and not limit.allows(drop):
+            cause, columns, explanation = self._explain(comparison, drop, explained, outside)
 
-        coverage = "" if rows == window.rows else f" ({percent(rows / window.rows)} of the window)"
+        part = "" if len(scored) == window.rows else f" of the window's {window.rows:,}"
         figures = (
-            f"{metric.heading} is {figure(realised.value)} on {counted(rows, 'labelled row')}{coverage}, "
+            f"{metric.heading} is {figure(realised.value)} on {counted(len(scored), 'labelled row')}{part}, "
             f"against {figure(reference.value)} in the reference"
         )
-        split = {"drop": drop, "explained": explained, "unexplained": drop - explained}
+        split = dict(drop=drop, explained=explained, unexplained=drop - explained, cause=cause, columns=columns)
         yield Search(
             metric.subject,
             sentences(f"{figures}.", self.if_noise(drop, limit)),
-            if_found=cause
-            and sentences(
-                f"{figures}; {self.beyond(reference)}.",
-                "" if cause == "unknown" else _split(drop, explained, cause, columns),
-                outside.warning("so the cause is in doubt"),
-                _ADVICE[cause],
-            ),
+            if_found=f"{figures}; {self.allowance(reference)}. {explanation}",
             value=realised.value,
             interval=(realised.low, realised.high),
             effect=drop,
             limit=limit,
-            p_value=self.p_value(change_at, newcombe(realised, reference), level),
+            p_value=p_value,
             level=level,
             n=len(scored),
-            details=charted(reference=reference, estimate=estimate, realised=realised)
-            | split
-            | {"cause": cause, "columns": columns}
-            | outside.details,
+            details=charted(reference=reference, estimate=estimate, realised=realised) | split | outside.details,
         )
 
-    def _lacking_a_class(self, reference: Truth, window: Truth, level: float) -> str | None:
+    def _explain(
+        self, comparison: Comparison, drop: float, explained: float, outside: Outside
+    ) -> tuple[Cause, list[str], str]:
+        """Where a loss comes from, the columns behind the inputs' part, and the two in words."""
+        warning = outside.warning("so the cause is in doubt")
+        if outside.share >= MOSTLY_OUTSIDE or math.isnan(explained):
+            return "unknown", [], sentences(warning, "If such rows are here to stay, retrain with them.")
+
+        by_inputs = explained > drop / 3
+        by_concept = explained < drop * 2 / 3 and comparison.concept_change(_HINT_OF_CONCEPT).p_value < _HINT_OF_CONCEPT
+        cause: Cause = ("both" if by_concept else "inputs") if by_inputs else ("concept" if by_concept else "unknown")
+        columns = comparison.columns_behind(self.metric, -self.metric.sign * explained) if by_inputs else []
+        part = "all" if explained >= drop else "none" if explained < drop / 20 else figure(explained)
+        split = f"The inputs explain {part} of the loss of {figure(drop)}{chiefly(columns)}."
+        return cause, columns, sentences(split, warning, _ADVICE[cause])
+
+    def _lacks_classes(self, reference: Truth, window: Truth, level: float) -> str | None:
         """With rare positives a small window often has none. Where that cannot be chance, the labels are broken."""
-        if not window.classes or np.ptp(window.values) > 0 or not self.metric.definition.per_class:
+        if not window.classes or not self.metric.definition.per_class:
             return None
-        only = int(window.values[0])
-        sentence = f"All {len(window):,} labels are of one class, so {self.metric.title} cannot be judged."
-        if np.average(reference.values == only, weights=reference.weights) ** window.units < level**2:
+        commonest = np.bincount(window.values).argmax()
+        if (others := int(np.count_nonzero(window.values != commonest))) >= FEWEST_EVENTS:
+            return None
+        sentence = (
+            f"All {f'but {others} of the ' if others else ''}{len(window):,} labels are of one class, "
+            f"so {self.metric.title} cannot be judged."
+        )
+        chance = np.average(reference.values == commonest, weights=reference.weights) ** window.units
+        if not others and chance < level**2:
             raise CheckError(f"{sentence} That is not chance: see whether the other labels have arrived.")
         return sentence
-
-
-def _cause(drop: float, explained: float, outside: Outside) -> Cause:
-    if outside.share >= MOSTLY_OUTSIDE or math.isnan(explained):
-        return "unknown"
-    return "inputs" if explained >= 2 / 3 * drop else "both" if explained > drop / 3 else "concept"
-
-
-def _split(drop: float, explained: float, cause: Cause, columns: list[str]) -> str:
-    if cause == "concept":
-        part = "none" if explained < drop / 20 else f"only {figure(explained)}"
-        return f"The inputs explain {part} of the loss of {figure(drop)}."
-    part = "all" if explained >= drop else figure(explained)
-    return f"The inputs explain {part} of the loss of {figure(drop)}{chiefly(columns)}."
