@@ -16,7 +16,8 @@ from tests.checks.monitoring import known_concepts as known
 SET_UPS = {
     "two classes": ("roc_auc", 5_000, 2_000, 1_000, 100),
     "small windows": ("f1", 1_000, 100, 400, 0),
-    "rare": ("recall", 20_000, 5_000, 200, 10),
+    "rare": ("recall", 20_000, 5_000, 200, 0),
+    "rare, large": ("average_precision", 100_000, 40_000, 10, 5),
     "three classes": ("accuracy", 5_000, 2_000, 100, 10),
     "regression": ("rmse", 5_000, 2_000, 200, 10),
 }
@@ -26,7 +27,7 @@ WINDOWS_PER_REFERENCE = 10
 def reports(name, count, seed, checks, **change):
     """A new reference every few windows, since its luck is shared by all that are compared with it."""
     _, reference_rows, window_rows, *_ = SET_UPS[name]
-    task = name if name in known.BASE else "two classes"
+    task = next((task for task in known.BASE if name.startswith(task)), "two classes")
     policy = known.policy(*checks, task=task)
     for index in range(count):
         if index % WINDOWS_PER_REFERENCE == 0:

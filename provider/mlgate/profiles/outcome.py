@@ -132,10 +132,11 @@ class Comparison:
         Of several that close all of it, the one that shifted most is taken for the cause of the others.
         """
         imagined, shift = self.reference.imagined, self.shift
+        shifted = shift.most_shifted(_MOST_SUSPECTS)
         if metric.is_custom:
-            return shift.columns_apart(shift.in_window)
+            return shift.columns_apart(shift.in_window, shifted)
         goal = metric.value(*imagined) + change
-        suspects = {column: shift.features.groups(column) for column in shift.most_shifted(_MOST_SUSPECTS).tolist()}
+        suspects = {column: shift.features.groups(column) for column in shifted.tolist()}
         ratios, gap, causes = np.ones(len(self.reference.rows)), abs(change), list[str]()
         while suspects and len(causes) < _MOST_CAUSES:
             raked = {column: self._raked(ratios, groups) for column, groups in suspects.items()}
@@ -147,7 +148,7 @@ class Comparison:
             causes.append(shift.features.names[best])
             ratios, gap = raked[best], gaps[best]
             del suspects[best]
-        return causes or shift.columns_apart(shift.in_window)
+        return causes or shift.columns_apart(shift.in_window, shifted)
 
     def _raked(self, ratios: Floats, groups: Array) -> Floats:
         in_window, weights = self.shift.in_window, self.shift.weights

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlgate.phrases import listed, percent
 from mlgate.profiles.outcome_learner import Correction, Inputs
 from mlgate.profiles.outcome_model import inputs_of
 from mlgate.profiles.sample_rows import Rows
@@ -19,6 +21,32 @@ _MOST_WINDOW_WEIGHT = 5_000
 _MOST_IMBALANCE = 20
 _CLEAR_SHIFT = 5
 _FITTED_ROWS = (5_000, 20_000)
+
+_NOTABLE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Outside:
+    """The part of a window that lies outside what the reference covers, and the columns in which it does."""
+
+    share: float
+    columns: list[str]
+
+    @property
+    def is_most(self) -> bool:
+        """Then finding nothing in the window is no comfort."""
+        return self.share >= 0.5
+
+    @property
+    def details(self) -> dict[str, object]:
+        return {"outside_reference": self.share, "outside_in": self.columns}
+
+    def warning(self, consequence: str) -> str:
+        """A sentence, or nothing if the part is small."""
+        if self.share < _NOTABLE_SHARE:
+            return ""
+        where = f", in {listed(self.columns)}" if self.columns else ""
+        return f"{percent(self.share)} of the window lies outside what the reference covers{where}, {consequence}."
 
 
 class InputShift:
@@ -65,24 +93,27 @@ class InputShift:
         unseen[self.in_window] = self._unseen[:, self._reference.features.varying].any(axis=1)
         return (self.chances <= _OUTSIDE) & ~unseen
 
-    @cached_property
-    def outside(self) -> NDArray[np.bool_]:
-        """The window's rows that are not comparable, or have a new value in a column that was constant."""
-        outside = self.in_window & ~self.comparable
-        outside[self.in_window] |= self._unseen.any(axis=1)
-        return outside
+    def incomparable(self) -> Outside:
+        """The window's rows that are not comparable."""
+        return self._outside(self.in_window & ~self.comparable, self._reference.features.varying)
 
-    def share_of_window(self, rows: NDArray[np.bool_]) -> float:
-        return float(np.average(rows[self.in_window], weights=self.weights[self.in_window]))
+    def outside(self) -> Outside:
+        """Those rows, and the ones with a new value in a column that was constant."""
+        rows = self.in_window & ~self.comparable
+        rows[self.in_window] |= self._unseen.any(axis=1)
+        return self._outside(rows, np.arange(len(self.features.names)))
 
-    def columns_apart(self, rows: NDArray[np.bool_], most: int = 3) -> list[str]:
-        """The columns in which these rows of the window differ most from the reference."""
+    def _outside(self, rows: NDArray[np.bool_], suspects: NDArray[np.intp]) -> Outside:
+        share = float(np.average(rows[self.in_window], weights=self.weights[self.in_window]))
+        return Outside(share, self.columns_apart(rows, suspects) if share >= _NOTABLE_SHARE else [])
+
+    def columns_apart(self, rows: NDArray[np.bool_], suspects: NDArray[np.intp]) -> list[str]:
+        """The few suspects in which these rows of the window differ most from the reference."""
         kept = rows | ~self.in_window
-        scores = self.features.take(kept).associations(self.in_window[kept].astype(float), self.weights[kept])
-        ranked = np.argsort(-scores, kind="stable")[:most]
-        return [
-            self.features.names[column] for column in ranked if scores[column] > max(scores.max() / 2, _CLEAR_SHIFT)
-        ]
+        features = self.features.take(kept).select(suspects)
+        scores = features.associations(self.in_window[kept].astype(float), self.weights[kept])
+        ranked = np.argsort(-scores, kind="stable")[:3]
+        return [features.names[column] for column in ranked if scores[column] > max(scores.max() / 2, _CLEAR_SHIFT)]
 
     def most_shifted(self, most: int) -> NDArray[np.intp]:
         """The columns that clearly differ between the sides, most first."""

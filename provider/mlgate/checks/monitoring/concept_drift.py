@@ -11,8 +11,6 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.outcomes import (
     FEWEST_EVENTS,
-    MOSTLY_OUTSIDE,
-    Outside,
     labelled_sample,
     sentences,
     too_little,
@@ -51,11 +49,11 @@ class ConceptDrift(SearchOverTime):
             return
 
         change = comparison.concept_change(level)
-        outside = Outside(comparison, comparison.shift.in_window & ~comparison.shift.comparable)
+        outside = comparison.shift.incomparable()
         warning = outside.warning("and could not be compared")
         details: dict[str, Any] = {"features": change.features} | outside.details
         stands_out = change.p_value < level and not limit.allows(change.size)
-        if not stands_out and (doubt := warning if outside.share >= MOSTLY_OUTSIDE else _weakness(comparison)):
+        if not stands_out and (doubt := warning if outside.is_most else _weakness(comparison)):
             yield Inconclusive(target, doubt, n=rows, details=details)
             return
 

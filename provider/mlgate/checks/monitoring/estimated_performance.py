@@ -8,9 +8,7 @@ from functools import partial
 from typing import Literal
 
 from mlgate.checks.monitoring.outcomes import (
-    MOSTLY_OUTSIDE,
     MetricOverTime,
-    Outside,
     charted,
     chiefly,
     sentences,
@@ -46,7 +44,7 @@ class EstimatedPerformance(MetricOverTime):
         drop, p_value = self.drop(reference, estimate), self.p_value(change_at, change, level)
         stands_out = p_value < level and not limit.allows(drop)
         columns = comparison.columns_behind(metric, change.value) if stands_out else []
-        outside = Outside(comparison, comparison.shift.outside)
+        outside = comparison.shift.outside()
 
         figures = (
             f"{metric.heading} is estimated at {figure(estimate.value)}, "
@@ -54,7 +52,7 @@ class EstimatedPerformance(MetricOverTime):
         )
         warning = outside.warning("so the estimate may be well off")
         details = charted(reference=reference, estimate=estimate) | {"drop": drop, "columns": columns} | outside.details
-        if outside.share >= MOSTLY_OUTSIDE and not stands_out:
+        if outside.is_most and not stands_out:
             message = sentences(f"{figures}.", warning, "Only labels will tell.")
             yield Inconclusive(metric.subject, message, value=estimate.value, n=window.rows, details=details)
             return

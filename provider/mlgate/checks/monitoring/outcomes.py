@@ -13,7 +13,7 @@ from mlgate.checks.window import SearchOverTime, Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Limit
 from mlgate.options import Confidence
-from mlgate.phrases import counted, figure, listed, percent
+from mlgate.phrases import counted, figure, listed
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters, normal_quantile
 from mlgate.stats.metrics import Metric
 
@@ -22,16 +22,13 @@ if TYPE_CHECKING:
 
     from mlgate.profiles.outcome import Comparison
     from mlgate.profiles.sample import LabelledSample
-    from mlgate.stats.rows import Array, Truth
+    from mlgate.stats.rows import Truth
 
 Percentage = Annotated[str, Field(pattern=r"^\d+(\.\d+)?%$")]
 
 FEWEST_ROWS = 30
 FEWEST_EVENTS = 3
 """Rows outside the commonest class."""
-MOSTLY_OUTSIDE = 0.5
-"""With this share of a window outside the reference, finding nothing is no comfort."""
-_NOTABLY_OUTSIDE = 0.1
 
 
 class MetricOverTime(SearchOverTime):
@@ -113,25 +110,6 @@ def charted(**estimates: Estimate) -> dict[str, Any]:
     """Each figure and its interval, as a chart over time reads them."""
     intervals = {f"{name}_interval": (each.low, each.high) for name, each in estimates.items()}
     return {name: each.value for name, each in estimates.items()} | intervals
-
-
-class Outside:
-    """The part of a window that lies outside what the reference covers."""
-
-    def __init__(self, comparison: Comparison, rows: Array) -> None:
-        self.share = comparison.shift.share_of_window(rows)
-        self.columns = comparison.shift.columns_apart(rows) if self.share >= _NOTABLY_OUTSIDE else []
-
-    @property
-    def details(self) -> dict[str, Any]:
-        return {"outside_reference": self.share, "outside_in": self.columns}
-
-    def warning(self, consequence: str) -> str:
-        """A sentence, or nothing if the part is small."""
-        if self.share < _NOTABLY_OUTSIDE:
-            return ""
-        where = f", in {listed(self.columns)}" if self.columns else ""
-        return f"{percent(self.share)} of the window lies outside what the reference covers{where}, {consequence}."
 
 
 def chiefly(columns: list[str]) -> str:

@@ -12,9 +12,7 @@ import numpy as np
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.outcomes import (
     FEWEST_EVENTS,
-    MOSTLY_OUTSIDE,
     MetricOverTime,
-    Outside,
     charted,
     chiefly,
     labelled_sample,
@@ -29,6 +27,7 @@ from mlgate.stats.intervals import newcombe
 
 if TYPE_CHECKING:
     from mlgate.profiles.outcome import Comparison
+    from mlgate.profiles.outcome_shift import Outside
     from mlgate.stats.rows import Truth
 
 Cause = Literal["inputs", "concept", "both", "unknown"]
@@ -82,7 +81,7 @@ class Performance(MetricOverTime):
         p_value, limit = self.p_value(change_at, newcombe(realised, reference), level), self.allowed_drop(reference)
         estimate = self.moved(reference, comparison.expected_change(metric, self.confidence))
         drop, explained = (self.drop(reference, each) for each in (realised, estimate))
-        outside = Outside(comparison, comparison.shift.outside)
+        outside = comparison.shift.outside()
         cause, columns, explanation = None, list[str](), ""
         if p_value < level and not limit.allows(drop):
             cause, columns, explanation = self._explain(comparison, drop, explained, outside)
@@ -112,7 +111,7 @@ class Performance(MetricOverTime):
     ) -> tuple[Cause, list[str], str]:
         """Where a loss comes from, the columns behind the inputs' part, and the two in words."""
         warning = outside.warning("so the cause is in doubt")
-        if outside.share >= MOSTLY_OUTSIDE or math.isnan(explained):
+        if outside.is_most or math.isnan(explained):
             return "unknown", [], sentences(warning, "If such rows are here to stay, retrain with them.")
 
         by_inputs = explained > drop / 3
