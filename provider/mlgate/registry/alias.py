@@ -12,7 +12,7 @@ from mlgate.registry.connection import DeniedError, RegisteredModel, Registry
 from mlgate.registry.entries import Action, Entries, Entry, action_by_hand, champion_in, unfinished
 from mlgate.registry.ledger import NEWEST, Ledger
 
-PATIENCE_SECONDS = 5.0
+PATIENCE_SECONDS = 10.0
 """How long a move is left to its own writer, before that writer is taken to have crashed."""
 
 
@@ -36,12 +36,15 @@ class Alias:
         return Entry(action=action, alias=self.name, version=version, actor=self.actor, **fields)
 
     def settle(self, about: float = 0) -> list[Entry]:
-        """Read the ledger once it agrees with the alias: finish a move that was cut short, record one made by hand."""
+        """Read the ledger once it agrees with the alias: close a move that was cut short, record one made by hand."""
         while intent := unfinished(entries := self._read(about)):
-            if self._is_abandoned(intent):
-                self._finish(intent)
-            else:
+            if not self._is_abandoned(intent):
                 time.sleep(0.1)
+            elif intent.action == "promote" and self.model.aliases.get(intent.alias) == intent.previous:
+                # The alias may have moved and been put back by hand, so only a new request may move it again.
+                self._close(intent, "cancel", "The promotion was interrupted.")
+            else:
+                self._finish(intent)
         return entries
 
     def observe(self, about: float = 0) -> list[Entry]:
@@ -64,11 +67,9 @@ class Alias:
             return False
         self.model = self.registry.model(self.ledger.model)
         self._finish(written)
-        if written.seq not in self.finished:
-            outcome = next(entry for entry in self.ledger.read(intent.version or 0) if entry.seq == written.seq + 1)
-            if outcome.action != "applied":
-                raise UsageError(f"The alias {self.name!r} was not moved to version {intent.version}. {outcome.reason}")
-        return True
+        return written.seq in self.finished or any(
+            (entry.seq, entry.action) == (written.seq + 1, "applied") for entry in self.ledger.read(intent.version or 0)
+        )
 
     def _read(self, about: float) -> list[Entry]:
         while True:
@@ -85,10 +86,6 @@ class Alias:
         return self.actor.is_retry_of(intent.actor) or max(waited, age) >= PATIENCE_SECONDS
 
     def _finish(self, intent: Entry) -> None:
-        def close(action: Action, reason: str = "") -> Entry | None:
-            entry = self.entry(action, intent.version, previous=intent.previous, reason=reason)
-            return self.ledger.append(entry.model_copy(update={"alias": intent.alias}), after=[intent])
-
         live = self.model.aliases.get(intent.alias)
         if live not in (intent.previous, intent.version):
             self.ledger.append(self._by_hand(intent.alias), after=[intent])
@@ -98,12 +95,16 @@ class Alias:
                 self.registry.set_alias(self.model.name, intent.alias, intent.version)
             except UsageError as error:
                 # Left open, a move that can never be made would block the ledger for good.
-                close("cancel", str(error))
-                return
-        if close("applied"):
+                self._close(intent, "cancel", str(error))
+                raise
+        if self._close(intent, "applied"):
             self.finished.add(intent.seq)
         elif live == intent.previous:
             self._follow(intent.alias, written=intent.version)
+
+    def _close(self, intent: Entry, action: Action, reason: str = "") -> Entry | None:
+        about = intent.model_dump(include={"alias", "version", "previous"})
+        return self.ledger.append(Entry(action=action, actor=self.actor, reason=reason, **about), after=[intent])
 
     def _follow(self, alias: str, written: int | None) -> None:
         """Others went on without us, so our late write may have undone a newer move."""

@@ -204,23 +204,28 @@ class Registry:
     def tag_version(self, name: str, number: int, tags: Mapping[str, str]) -> None:
         from mlflow.entities.model_registry import ModelVersionTag
 
-        with self.calling():
-            for key, value in tags.items():
-                self.models.set_model_version_tag(name, str(number), ModelVersionTag(key, value))
+        for key, value in tags.items():
+            self._set("set_model_version_tag", name, str(number), ModelVersionTag(key, value))
 
     def tag_model(self, name: str, key: str, value: str) -> None:
         from mlflow.entities.model_registry import RegisteredModelTag
 
-        with self.calling():
-            self.models.set_registered_model_tag(name, RegisteredModelTag(key, value))
+        self._set("set_registered_model_tag", name, RegisteredModelTag(key, value))
 
     def set_alias(self, name: str, alias: str, number: int | None) -> None:
         """Point an alias at a version, or remove it. Only the ledger should call this."""
+        if number is None:
+            self._set("delete_registered_model_alias", name, alias)
+        else:
+            self._set("set_registered_model_alias", name, alias, str(number))
+
+    def _set(self, call: str, *arguments: object) -> None:
+        # When two set a new tag or alias at once, both insert and one is rejected. Its second try is an update.
+        with suppress(RejectedError), self.calling():
+            getattr(self.models, call)(*arguments)
+            return
         with self.calling():
-            if number is None:
-                self.models.delete_registered_model_alias(name, alias)
-            else:
-                self.models.set_registered_model_alias(name, alias, str(number))
+            getattr(self.models, call)(*arguments)
 
     def download_version(self, name: str, number: int, folder: Path) -> Path:
         """Fetch a version's files into a folder, and return the folder that holds its `MLmodel`."""

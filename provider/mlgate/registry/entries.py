@@ -33,7 +33,7 @@ class Entry(BaseModel):
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     action: Action
     alias: str
-    version: int | None
+    version: int | None = Field(None, description="None when the alias was removed.")
     previous: int | None = Field(None, description="The champion until then.")
     actor: Actor
     reason: str = ""

@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import UsageError
 from mlgate.registry.connection import MissingError, RegisteredModel, Registry, RejectedError, pages
@@ -128,11 +128,11 @@ class Ledger:
             return sorted(found, key=lambda entry: entry.seq)
 
         try:
+            if (written_in := json.loads(params["opening"])["format"]) > FORMAT:
+                raise UsageError(f"The ledger of {self.model!r} has format {written_in}; upgrade mlgate to use it.")
             opening = Opening.model_validate_json(params["opening"])
-            if opening.format > FORMAT:
-                raise UsageError(f"The ledger of {self.model!r} has format {opening.format}; upgrade mlgate to use it.")
             page = Page(run_id, opening, entries("carried."), entries("seq."), params.get("next"))
-        except (KeyError, ValidationError):
+        except (KeyError, ValueError):
             raise UsageError(f"The ledger of {self.model!r} cannot be read in the MLflow run {run_id}.") from None
         if page.next:
             self._full_pages[run_id] = page

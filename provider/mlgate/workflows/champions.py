@@ -1,0 +1,84 @@
+"""Which versions have been champion, since when, and with what profile."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from mlgate.errors import UsageError
+from mlgate.phrases import listed
+from mlgate.policy import Policy
+from mlgate.registry.actor import Actor
+from mlgate.registry.alias import Alias
+from mlgate.registry.connection import Registry
+from mlgate.registry.entries import Entry, moves, profile_in, shown
+from mlgate.registry.ledger import NEWEST
+from mlgate.registry.runs import load_profile, save_profile
+
+if TYPE_CHECKING:
+    from mlgate.profiles import Profile
+
+
+@dataclass(frozen=True)
+class Champion:
+    """A version that is or was the champion."""
+
+    version: int
+    since: datetime | None
+    """When it last took the alias, if the ledger saw that."""
+    profile_run: str | None
+
+    def load_profile(self, registry: Registry) -> Profile:
+        if self.profile_run is None:
+            raise UsageError(f"Version {self.version} has no reference profile; record one with `mlgate adopt`.")
+        return load_profile(registry, self.profile_run)
+
+
+def history(registry: Registry, policy: Policy, *, actor: Actor | None = None) -> list[Entry]:
+    """All that has happened to the model, oldest first."""
+    return shown(Alias(registry, policy.registered_model, policy.alias, actor).observe())
+
+
+def champion(registry: Registry, policy: Policy, version: int | None = None, *, actor: Actor | None = None) -> Champion:
+    """The version that serving reads now, or the one asked for."""
+    alias = Alias(registry, policy.registered_model, policy.alias, actor)
+    alias.observe(NEWEST)
+    version = _live_version(alias) if version is None else int(version)
+    entries = alias.observe(version)
+    installed = [move for move in moves(entries, policy.alias) if move.version == version and move.action != "found"]
+    return Champion(version, installed[-1].time if installed else None, profile_in(entries, version))
+
+
+def adopt(
+    registry: Registry, policy: Policy, *, reference: Any, model_python: str | None = None, actor: Actor | None = None
+) -> Entry:
+    """Record the version that is in production, with a profile made from `reference`. Nothing moves."""
+    alias = Alias(registry, policy.registered_model, policy.alias, actor)
+    entries = alias.settle()
+    version = _live_version(alias)
+    for entry in entries:
+        if (entry.action, entry.version) == ("adopt", version) and alias.actor.is_retry_of(entry.actor):
+            return entry
+    profile = store_profile(alias, policy, version, reference, model_python)
+    return alias.record(alias.entry("adopt", version, profile=profile, reason="Its reference profile was recorded."))
+
+
+def store_profile(alias: Alias, policy: Policy, version: int, reference: Any, model_python: str | None) -> str:
+    """Profile a version on the reference, and return the run that holds it."""
+    from mlgate.workflows.profile import profile
+
+    with TemporaryDirectory() as folder:
+        model = alias.registry.download_version(alias.model.name, version, Path(folder))
+        built = profile(reference, policy, model=str(model))
+    return save_profile(alias.registry, built, alias.actor, model=alias.model.name, version=version)
+
+
+def _live_version(alias: Alias) -> int:
+    if alias.name not in alias.model.aliases:
+        others = listed(map(repr, sorted(alias.model.aliases)), joiner="or")
+        hint = f"; if serving reads {others}, set `alias` in the policy" if others else ""
+        raise UsageError(f"No version of {alias.model.name} holds the alias {alias.name!r}{hint}.")
+    return alias.model.aliases[alias.name]

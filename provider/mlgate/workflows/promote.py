@@ -1,0 +1,123 @@
+"""The two ways in which the alias moves: promotion and rollback."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from mlgate.errors import UsageError
+from mlgate.phrases import listed
+from mlgate.policy import Policy
+from mlgate.registry.actor import Actor
+from mlgate.registry.alias import Alias
+from mlgate.registry.connection import Registry
+from mlgate.registry.entries import Entries, champion_in, earlier_champions, last_move, moves, profile_in
+from mlgate.registry.rules import NotAllowedError
+from mlgate.workflows.champions import store_profile
+from mlgate.workflows.standing import Candidacy
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Move:
+    """Where the alias is after a promotion or a rollback."""
+
+    model: str
+    version: int | None
+    previous: int | None
+    changed: bool
+    repeated: bool = False
+    """An earlier try of the same task made this move, and may have died before it could tell anyone."""
+
+    def __str__(self) -> str:
+        if self.version is None:
+            return f"{self.model} has no champion."
+        if not self.changed:
+            return f"Version {self.version} is already the champion of {self.model}."
+        replaced = f", in place of version {self.previous}" if self.previous else ""
+        return f"Version {self.version} is now the champion of {self.model}{replaced}."
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"model": self.model, "version": self.version, "previous": self.previous, "changed": self.changed}
+
+
+def promote(
+    registry: Registry,
+    policy: Policy,
+    version: int,
+    *,
+    reference: Any = None,
+    model_python: str | None = None,
+    actor: Actor | None = None,
+) -> Move:
+    """Make a version the champion, or raise `NotAllowedError`.
+
+    Its profile is made from `reference`, or else is the one that its gate made from the test data.
+    """
+    candidacy = Candidacy(registry, policy, version, actor)
+    alias, version, profile = candidacy.alias, candidacy.version, None
+    while True:
+        found, entries = candidacy.look()
+        if found.decision == "champion":
+            return _as_it_stands(alias, entries)
+        if found.decision != "allowed":
+            raise NotAllowedError(found.reason, found)
+        if reference is not None and profile is None:
+            profile = store_profile(alias, policy, version, reference, model_python)
+            # That may have taken minutes, in which a person may have moved the alias.
+            continue
+        intent = candidacy.entry_on(found, "promote", found.reason)
+        profile_run = profile or profile_in(found.entries, version)
+        if alias.move(intent.model_copy(update={"previous": found.champion, "profile": profile_run}), after=entries):
+            if policy.monitor and not profile_run:
+                log.warning("Version %s was gated before the policy had monitor checks: run `mlgate adopt`.", version)
+            return Move(found.model, version, found.champion, changed=True)
+
+
+def rollback(
+    registry: Registry, policy: Policy, *, to: int | None = None, reason: str = "", actor: Actor | None = None
+) -> Move:
+    """Put the previous champion back, or the earlier one in `to`. Another try of the same task does nothing more."""
+    alias = Alias(registry, policy.registered_model, policy.alias, actor)
+    to = None if to is None else registry.version(policy.registered_model, to).number
+    while True:
+        entries = alias.settle()
+        champion = champion_in(entries, policy.alias)
+        if _has_rolled_back(alias, entries, to) or (to is not None and to == champion):
+            return _as_it_stands(alias, entries)
+
+        earlier = earlier_champions(entries, policy.alias)
+        if not earlier:
+            raise UsageError(f"The ledger of {policy.model} has no earlier champion to roll back to.")
+        if to is not None and to not in earlier:
+            choices = listed(reversed(earlier), joiner="or")
+            raise UsageError(f"A rollback can return to version {choices} of {policy.model}; {to} must pass the gate.")
+        version = registry.version(policy.registered_model, to or earlier[-1]).number
+        if alias.move(alias.entry("rollback", version, previous=champion, reason=reason), after=entries):
+            return Move(policy.registered_model, version, champion, changed=True)
+
+
+def _has_rolled_back(alias: Alias, entries: Entries, to: int | None) -> bool:
+    """Whether this request is met already, by an earlier try or by a rollback that was under way when it came."""
+    own = _own_moves(alias, entries)
+    return any(
+        move.seq in own or (move.seq in alias.found_unfinished and to in (None, move.version))
+        for move in moves(entries, alias.name)
+        if move.action == "rollback"
+    )
+
+
+def _own_moves(alias: Alias, entries: Entries) -> set[int]:
+    """The moves that a try of this task decided or finished."""
+    own = (entry for entry in entries if alias.actor.is_retry_of(entry.actor))
+    return {entry.seq - 1 if entry.action == "applied" else entry.seq for entry in own}
+
+
+def _as_it_stands(alias: Alias, entries: Entries) -> Move:
+    move = last_move(entries, alias.name)
+    assert move is not None
+    changed = move.seq in alias.finished
+    repeated = not changed and move.seq in _own_moves(alias, entries)
+    return Move(alias.model.name, move.version, move.previous, changed, repeated)

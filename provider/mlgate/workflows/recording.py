@@ -1,0 +1,134 @@
+"""Put one run of the gate on record: its attempt number, its report and its verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from mlgate.errors import MlgateError
+from mlgate.judge import decide
+from mlgate.registry.entries import Action, Entry, attempts, basis_in, last_move, profile_in
+from mlgate.registry.rules import doubts_on_first_promotion
+from mlgate.registry.runs import save_report
+from mlgate.report import Report
+from mlgate.workflows.standing import Candidacy
+
+LONGEST_REASON = 500
+
+
+class Recording:
+    """Begins before anything is measured, because a result is bound to the champion of that moment."""
+
+    def __init__(self, candidacy: Candidacy, only: Iterable[str] | None) -> None:
+        self.candidacy, self.alias, self.version = candidacy, candidacy.alias, candidacy.version
+        self.families = tuple(sorted({check.family() for check in candidacy.policy.checks("gate", only)}))
+        entries = self.alias.settle(self.version)
+        self.basis = basis_in(entries, self.alias.name)
+        self.rival = _rival(last_move(entries, self.alias.name), self.version)
+        self.fingerprint: str | None = None
+        self.attempt: int | None = None
+
+    def claim_attempt(self, fingerprint: str) -> int:
+        """This version's place among those tried on the test set. It keeps the number if it has one."""
+        self.fingerprint = fingerprint
+        while True:
+            entries = self.alias.settle()
+            taken = attempts(entries, fingerprint)
+            self.attempt = taken.get(self.version) or min(set(range(1, len(taken) + 2)) - set(taken.values()))
+            if self.version in taken or self.alias.ledger.append(self._entry("attempt"), after=entries):
+                return self.attempt
+
+    def finish(self, report: Report, store_profile: Callable[[], str]) -> tuple[Report, str]:
+        """Record a report, with a profile if the version may come to need one. Returns it, and its run."""
+        policy = self.candidacy.policy
+        report = self._with_doubts(report)
+        action = _action(report)
+        standing, _ = self.candidacy.look()
+        siblings = [entry for entry in standing.entries if self._is_sibling(entry)]
+        # An expired result has no name, and running the task again is how it is renewed.
+        renewing = standing.verdict in ("pass", "hold") and standing.result is None
+        repeats = [entry for entry in siblings if self._repeats(entry, report) and not renewing]
+
+        if repeats and (repeats[0].profile or not policy.monitor or report.verdict == "fail"):
+            run_id = str(repeats[0].report)
+        else:
+            profile = None
+            if policy.monitor and report.verdict != "fail":
+                others = [entry for entry in siblings if not set(entry.families) & set(self.families)]
+                profile = profile_in(others, self.version) or store_profile()
+            run_id = save_report(self.alias.registry, report, self.alias.actor)
+            self.alias.record(self._entry(action, report.reason, report=run_id, profile=profile))
+        self._tag_version(report, run_id)
+        return report, run_id
+
+    def fail(self, error: Exception) -> None:
+        """Record that the gate could not run, which gives the attempt back."""
+        # Other libraries quote rows in their messages.
+        reason = str(error) if isinstance(error, MlgateError) else f"The gate raised {type(error).__name__}."
+        with suppress(MlgateError):
+            self.alias.record(self._entry("error", reason))
+
+    def _with_doubts(self, report: Report) -> Report:
+        policy = self.candidacy.policy
+        if self.rival or not (doubts := doubts_on_first_promotion(self.alias.model, policy, self.version)):
+            return report
+        unsure = {"message": f"Not compared, because no version holds the alias {policy.alias!r}."}
+        findings = [
+            finding.model_copy(update=unsure)
+            if (finding.check, finding.status) == ("beats_champion", "skipped")
+            else finding
+            for finding in report.findings
+        ]
+        return report.model_copy(update={"findings": (*findings, *doubts)})
+
+    def _is_sibling(self, entry: Entry) -> bool:
+        return (entry.fingerprint, entry.basis) == (self.fingerprint, self.basis)
+
+    def _repeats(self, entry: Entry, report: Report) -> bool:
+        """A retry that finds the same must leave the result, and any approval of it, as they are."""
+        if entry.action == "error" or entry.families != self.families or not self.alias.actor.is_retry_of(entry.actor):
+            return False
+        return self.candidacy.report_of(str(entry.report)).findings == Report.from_json(report.to_json()).findings
+
+    def _tag_version(self, report: Report, run_id: str) -> None:
+        """Show the verdict in MLflow's UI. Tasks for other families may change it meanwhile, so look again."""
+        written = None
+        while (tags := self._tags(report, run_id)) != written:
+            self.alias.registry.tag_version(self.alias.model.name, self.version, written := tags)
+
+    def _tags(self, report: Report, run_id: str) -> dict[str, str]:
+        verdict, reason = str(report.verdict), report.reason
+        if set(self.families) != {check.family() for check in self.candidacy.policy.gate}:
+            standing, _ = self.candidacy.look()
+            verdict, reason = standing.verdict or "incomplete", standing.reason
+            if standing.decision == "champion":
+                return {"mlgate_report": run_id}
+        return {"mlgate_verdict": verdict, "mlgate_reason": reason[:250], "mlgate_report": run_id}
+
+    def _entry(self, action: Action, reason: str = "", **runs: str | None) -> Entry:
+        return self.alias.entry(
+            action,
+            self.version,
+            previous=self.rival,
+            reason=reason[:LONGEST_REASON],
+            rules_hash=self.candidacy.rules_hash,
+            fingerprint=self.fingerprint,
+            attempt=self.attempt,
+            families=self.families,
+            basis=self.basis,
+            **runs,
+        )
+
+
+def _rival(move: Entry | None, version: int) -> int | None:
+    """The champion; or, for a version that is champion already, the one that it replaced."""
+    if move and move.version == version and move.action in ("promote", "move_by_hand"):
+        return move.previous
+    return move.version if move else None
+
+
+def _action(report: Report) -> Action:
+    verdict, obstacles = decide(report.findings)
+    if verdict != "fail":
+        return verdict
+    return "error" if all(finding.status == "error" for finding in obstacles) else "reject"

@@ -1,0 +1,209 @@
+import base64
+import logging
+import socket
+import ssl
+import subprocess
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import requests
+from mlflow.store.model_registry.dbmodels.models import SqlModelVersion
+from sklearn.dummy import DummyClassifier
+
+from mlgate.errors import UnreachableError, UsageError
+from mlgate.registry.connection import Access, Registry
+from tests.registry.project import Project
+from tests.registry_fixtures import add_version
+from tests.servers import free_port
+
+SECRET = "s3cr3t-value"
+
+
+@pytest.fixture(autouse=True)
+def short_retries(monkeypatch):
+    monkeypatch.setattr("mlgate.registry.stores.RETRY_SECONDS", 0.3)
+
+
+@contextmanager
+def proxy(upstream, refuse=lambda request: None, tls=None):
+    """A front for MLflow. Yields its URL and the Authorization headers it saw. `refuse` may give an error status."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            seen.append(self.headers["Authorization"])
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            status, content = refuse(self), f"No: {seen[-1]}".encode()
+            if not status:
+                headers = {"Content-Type": self.headers["Content-Type"]}
+                answer = requests.request(self.command, upstream + self.path, data=body, headers=headers)
+                status, content = answer.status_code, answer.content
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = forward
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}", seen
+        finally:
+            server.shutdown()
+
+
+def test_each_connection_sends_its_own_credentials_also_for_files(served_registry, mlflow_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "from-environment")
+    add_version(served_registry, "downloaded", DummyClassifier().fit([[0], [1]], [0, 1]))
+    basic = "Basic " + base64.b64encode(b"ada:p@ss").decode()
+
+    def download(case):
+        expected, login, access = case
+        with proxy(mlflow_url) as (url, seen):
+            registry = Registry(url.replace("//", f"//{login}"), access=access)
+            folder = registry.download_version("downloaded", 1, tmp_path / url[-5:])
+        return set(seen) == {expected} and (folder / "MLmodel").exists()
+
+    cases = [
+        ("Bearer one", "", Access(token="one")),
+        ("Bearer two", "", Access(token="two")),
+        (basic, "", Access(username="ada", password="p@ss")),
+        (basic, "ada:p%40ss@", None),
+        (None, "", Access()),
+        ("Bearer from-environment", "", None),
+    ]
+    with ThreadPoolExecutor(len(cases)) as threads:
+        assert list(threads.map(download, cases)) == [True] * len(cases)
+
+
+def test_files_on_another_host_are_not_sent_the_credentials(mlflow_url, tmp_path):
+    with proxy(mlflow_url) as (other, seen):
+        Registry(mlflow_url, access=Access(token=SECRET)).download(
+            f"{other}/api/2.0/mlflow-artifacts/artifacts/x", tmp_path
+        )
+    assert set(seen) == {None}
+
+
+def test_the_registry_can_be_another_server(registry, mlflow_url):
+    project = Project.start(
+        Registry(registry.address, registry_uri=mlflow_url, artifact_location=registry.artifact_location), "apart"
+    )
+    add_version(Registry(mlflow_url), "apart")
+    project.gate(1)
+    project.promote(1)
+
+    assert Registry(mlflow_url).model("apart").aliases == {"champion": 1}
+    assert registry.find_experiment("mlgate")
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"), [(401, UsageError), (403, UsageError), (404, UsageError), (502, UnreachableError)]
+)
+def test_an_error_is_one_line_without_the_credentials(mlflow_url, status, kind, caplog):
+    caplog.set_level(logging.DEBUG)
+    with proxy(mlflow_url, lambda request: status) as (url, seen):
+        registry = Registry(url.replace("//", f"//ada:{SECRET}@"))
+        with pytest.raises(kind, match=url) as raised:
+            registry.model("churn")
+
+    told = "".join(traceback.format_exception(raised.value)) + caplog.text + repr(registry)
+    assert SECRET not in told
+    assert seen[0] not in told
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("scheme", ["http", "postgresql+psycopg2"])
+def test_a_server_that_is_down_is_unreachable(scheme):
+    with pytest.raises(UnreachableError, match=r"//127.0.0.1:\d+/db cannot be reached: the connection was refused"):
+        Registry(f"{scheme}://ada:{SECRET}@127.0.0.1:{free_port()}/db").model("churn")
+
+
+def test_a_server_that_never_answers_is_unreachable(monkeypatch):
+    monkeypatch.setattr("mlgate.registry.stores.ANSWER_SECONDS", 0.4)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(UnreachableError, match="in time"):
+        Registry(f"http://127.0.0.1:{silent.getsockname()[1]}").model("churn")
+
+
+def test_a_write_whose_answer_is_lost_is_not_taken_for_a_lost_race(served_registry, mlflow_url, monkeypatch):
+    from mlgate.registry import stores
+
+    project, send, sent = Project.start(served_registry, "stumbling", versions=1), stores.http_request, []
+    project.gate(1)
+
+    def losing_first_answers(credentials, endpoint, method, **options):
+        answer = send(credentials, endpoint, method, **options)
+        if method == "POST" and options not in sent:
+            sent.append(options)
+            answer.status_code, answer._content = 503, b""
+        return answer
+
+    monkeypatch.setattr(stores, "RETRY_SECONDS", 3)
+    monkeypatch.setattr(stores, "http_request", losing_first_answers)
+    assert project.promote(1).changed
+    assert project.history() == [("pass", 1), ("promote", 1)]
+
+
+def test_a_reader_who_may_not_write_still_sees_a_move_by_hand(served_registry, mlflow_url):
+    project = Project.start(served_registry, "read-only")
+    project.release()
+    project.add(alias="champion")
+
+    with proxy(mlflow_url, lambda request: request.command != "GET" and 403) as (url, _):
+        assert Project.start(Registry(url), "read-only").history()[-1] == ("move_by_hand", 2)
+
+
+def test_a_private_certificate_is_trusted_only_when_asked(mlflow_url, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+
+    with proxy(mlflow_url, tls=tls) as (url, _):
+        with pytest.raises(UnreachableError, match="certificate is not trusted"):
+            Registry(url, access=Access()).ping()
+        Registry(url, access=Access(server_cert_path=str(certificate))).ping()
+        with pytest.warns(match="Unverified HTTPS"):
+            Registry(url, access=Access(insecure_tls=True)).ping()
+
+
+@pytest.mark.parametrize(
+    "uri", ["http://", "http://host:port", f"https://ada:1/{SECRET}@host", f"http://a:#{SECRET}@host"]
+)
+def test_a_malformed_address_is_refused_without_being_shown(uri):
+    with pytest.raises(UsageError, match="not a valid URL") as raised:
+        Registry(uri)
+    assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_mistyped_model_is_an_error_and_never_no_champion(served_registry):
+    with pytest.raises(UsageError, match="no registered model 'chrun'"):
+        Project.start(served_registry, "chrun").gate(1)
+
+
+def test_without_a_tracking_uri_no_local_store_is_invented(monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.setattr("mlflow.tracking._tracking_service.utils._tracking_uri", None)
+    with pytest.raises(UsageError, match="Set MLFLOW_TRACKING_URI"):
+        Registry.from_environment()
+
+
+def test_new_versions_are_listed_in_order_and_none_is_passed_over(registry, monkeypatch):
+    monkeypatch.setattr("mlgate.registry.connection.VERSIONS_PER_PAGE", 2)
+    Project.start(registry, "it's", versions=8)
+    add_version(registry, "other")
+    registry.models.delete_model_version("it's", 3)
+    with registry.models.ManagedSessionMaker(read_only=False) as session:
+        for version, status in {5: "FAILED_REGISTRATION", 7: "PENDING_REGISTRATION"}.items():
+            session.query(SqlModelVersion).filter_by(version=version).update({"status": status})
+
+    assert registry.versions_above("it's", 1) == [2, 4, 6]

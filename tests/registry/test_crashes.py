@@ -1,0 +1,76 @@
+"""Writers that die or stall at the worst moment."""
+
+from contextlib import suppress
+
+import pytest
+
+from mlgate.errors import UsageError
+from mlgate.registry.rules import NotAllowedError
+from tests.registry.project import Killed, Project, task
+
+pytestmark = pytest.mark.usefixtures("impatient")
+
+
+@pytest.mark.usefixtures("small_pages")
+@pytest.mark.parametrize("in_airflow", [True, False])
+def test_a_rollback_killed_between_any_two_writes_goes_back_exactly_one(registry, in_airflow):
+    for writes in range(99):
+        project, actor = Project.start(registry, f"model-{writes}"), task() if in_airflow else None
+        project.add(alias="champion"), project.release(), project.release()
+        with suppress(Killed):
+            project.dying(writes).rollback(actor=actor)
+            break
+        assert project.champion() in (2, 3)
+        assert project.rollback(actor=actor).changed
+        assert project.champion() == 2
+    assert writes >= 3
+
+
+def test_a_gate_killed_between_any_two_writes_is_recorded_once_by_its_retry(registry):
+    for writes in range(99):
+        project, actor = Project.start(registry, f"model-{writes}", versions=1), task()
+        with suppress(Killed):
+            project.dying(writes).gate(1, actor=actor)
+            break
+        assert project.gate(1, actor=actor).attempt == 1
+        assert project.history() == [("pass", 1)]
+        assert registry.version(project.policy.model, 1).tags["mlgate_verdict"] == "pass"
+    assert writes >= 10
+
+
+def test_no_other_task_repeats_an_interrupted_promotion_that_a_person_reverted(project):
+    old, new = project.release(), project.add()
+    project.gate(new)
+    with pytest.raises(Killed):
+        project.dying(writes=2).promote(new)
+    assert project.champion() == new
+    project.move_by_hand(old)
+
+    project.gate(project.add())
+
+    assert project.champion() == old
+    assert project.history()[-3:] == [("pass", new), ("cancel", new), ("pass", 3)]
+
+
+def test_a_writer_that_stalls_does_not_undo_a_newer_promotion(project):
+    slow, quick = project.add(), project.add()
+    project.gate(slow), project.gate(quick)
+
+    def overtake(write):
+        if write == "set_registered_model_alias" and project.champion() is None:
+            project.promote(quick)
+
+    with pytest.raises(NotAllowedError):
+        project.watched(overtake).promote(slow)
+    assert project.champion() == quick
+    assert project.history()[2:] == [("cancel", slow), ("promote", quick)]
+
+
+def test_a_move_that_mlflow_refuses_leaves_the_ledger_usable(project):
+    version, reserved = project.add(), project.under(alias="latest")
+    reserved.gate(version)
+
+    with pytest.raises(UsageError, match="reserved"):
+        reserved.promote(version)
+    assert project.history() == [("pass", 1), ("cancel", 1)]
+    assert project.release() == project.champion()

@@ -1,0 +1,47 @@
+import pytest
+
+from mlgate.errors import UsageError
+from mlgate.judge import Finding
+from mlgate.registry.actor import Actor
+from mlgate.registry.runs import describe_report, find_reports, load_file, load_report, save_report, start_run
+from mlgate.report import DataSummary, Report
+
+
+def report(model="churn", status="pass"):
+    findings = [Finding(check="row_count", status=status, message="Größe.")]
+    data = DataSummary(source="batch.csv", columns={"a": "int"}, rows=3)
+    return Report(stage="data", model=model, findings=findings, rules_hash="abc", data=data)
+
+
+def test_a_report_comes_back_with_who_made_it(registry):
+    actor = Actor(user="ada", authenticated=True, dag_id="daily", run_id="manual__1", task_id="check", map_index=0)
+    run_id = save_report(registry, report(), actor, files={"note.txt": "é"})
+
+    assert load_report(registry, run_id) == report()
+    assert load_file(registry, run_id, "note.txt") == "é"
+    assert describe_report(registry, run_id).actor == actor
+    assert [found.run_id for found in find_reports(registry, tags={"key": actor.key})] == [run_id]
+
+
+def test_a_report_saved_over_another_keeps_its_run(registry):
+    run_id = save_report(registry, report(), Actor(), metrics={"position": 1})
+    save_report(registry, report(status="fail"), Actor(), run_id=run_id)
+
+    [found] = find_reports(registry)
+    assert (found.run_id, found.verdict, found.metrics) == (run_id, "fail", {"position": 1})
+    assert load_report(registry, run_id).verdict == "fail"
+
+
+def test_a_search_treats_names_as_text_and_finds_only_whole_reports(registry):
+    odd = """x' and tags.a != "y"""
+    assert find_reports(registry) == []
+    saved = [save_report(registry, report(model), Actor(dag_id=model)) for model in (odd, "a", "a", "b")]
+    unfinished = start_run(registry, "cut short", {"kind": "ledger", "model": "a"}).run_id
+
+    assert [found.run_id for found in find_reports(registry, model=odd)] == saved[:1]
+    assert [found.run_id for found in find_reports(registry, allow=lambda r: r.actor.dag_id == "a", limit=1)] == [
+        saved[2]
+    ]
+    assert find_reports(registry, stage="gate") == []
+    with pytest.raises(UsageError, match="not a report"):
+        describe_report(registry, unfinished)
