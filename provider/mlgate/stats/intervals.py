@@ -26,6 +26,8 @@ class Linearised:
     """The derivative of the figure by each row's weight, times that weight."""
     support: float
     """The rows that it really rests on, such as the positives for recall: one moves it by about 1 / support."""
+    of_ranks: bool = False
+    """No row of a rank statistic can lie far out, so it is close to normal however uneven the influences are."""
 
 
 def weighted_mean(values: Array, weights: Array) -> Linearised:
@@ -87,7 +89,7 @@ def standard_error(figure: Linearised, truth: Truth) -> tuple[float, float]:
     degrees = min(truth.units, figure.support) - 1
     if degrees < 1 or has_too_few_clusters(truth):
         return math.sqrt(variance), 0
-    if variance > 0:
+    if variance > 0 and not (figure.of_ranks and truth.clusters is None and truth.weights is None):
         unevenness = float(((squares / variance) ** 2).sum()) - 1 / truth.units
         degrees = min(degrees, 2 / max(unevenness, 1e-12))
     if truth.clusters is None and degrees >= _LARGE_SAMPLE:

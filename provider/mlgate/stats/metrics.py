@@ -171,6 +171,7 @@ class Metric(Options):
             self.sign * (ours.value - theirs.value),
             self.sign * (ours.influence - theirs.influence) - margin_slope * theirs.influence,
             min(ours.support or theirs.support, theirs.support or ours.support),
+            of_ranks=self.name == "roc_auc",
         )
         # Rows that all agree show no variance, though the next row might differ: allow for one that does.
         span = self.definition.bounds[1] - self.definition.bounds[0]

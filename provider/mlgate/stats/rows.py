@@ -78,6 +78,8 @@ class Outputs:
     """For two classes the positive one's score, and for more a column per class. None if there are only labels."""
     threshold: float | None = None
     """The score from which a row was labelled positive, unless the model gave labels of its own."""
+    are_margins: bool = False
+    """The scores rank rows, but were never meant as probabilities."""
 
     def __len__(self) -> int:
         return len(self.predictions)
@@ -92,8 +94,8 @@ class Outputs:
 
     def require_probabilities(self) -> Array:
         scores = self.require_scores()
-        if scores.size and (scores.min() < 0 or scores.max() > 1):
-            raise CheckError("The model's scores are not probabilities: some lie outside 0 to 1.")
+        if self.are_margins or (scores.size and (scores.min() < 0 or scores.max() > 1)):
+            raise CheckError("The model's scores are not probabilities from 0 to 1.")
         return scores
 
     def scores_of(self, code: int) -> Array:

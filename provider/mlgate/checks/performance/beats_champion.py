@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+from mlgate.checks.performance.claims import GainClaim
+from mlgate.checks.trial import Trial
+from mlgate.measurements import Measurement, Skipped
+
+
+class BeatsChampion(GainClaim):
+    """The candidate is better than the champion on the same rows, by more than noise could explain."""
+
+    check: Literal["beats_champion"] = "beats_champion"
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        # A metric that cannot be measured is an error even with no champion, or it would surface only with the second.
+        self.metric.value(trial.truth, trial.candidate)
+        champion = trial.champion_for(self.metric)
+        if champion is None:
+            yield Skipped(self.metric.subject, "There is no champion yet.")
+        else:
+            yield self.compare(trial, champion, role="champion", whose="the champion's")

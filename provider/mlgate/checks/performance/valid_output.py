@@ -1,0 +1,57 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.trial import GateCheck, Trial
+from mlgate.judge import Kind
+from mlgate.measurements import Measurement, Rule
+from mlgate.phrases import counted, figure
+from mlgate.stats.rows import Array, Outputs
+
+
+class ValidOutput(GateCheck):
+    """The candidate gives each row a usable output, and not the same one for all.
+
+    Scores must be probabilities. A missing output, or a label that is not one of the target's, is an error.
+    """
+
+    kind: ClassVar[Kind] = "rule"
+
+    check: Literal["valid_output"] = "valid_output"
+    min: float | None = Field(None, description="The least allowed prediction or score. For probabilities, 0.")
+    max: float | None = Field(None, description="The greatest allowed prediction or score. For probabilities, 1.")
+    allow_constant: bool = Field(False, description="Accept a model that gives every row the same output.")
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        outputs, rows = trial.candidate, counted(len(trial), "row")
+        for broken, fault in self._faults(outputs, bool(trial.classes)):
+            if count := int(np.count_nonzero(broken)):
+                message = f"The candidate's {fault} in {count:,} of {rows}; none are allowed."
+                yield Rule("output", message, holds=False, value=count, threshold=0, n=len(trial))
+                return
+        values = outputs.predictions if outputs.scores is None else outputs.scores
+        if len(trial) > 1 and not self.allow_constant and (values == values[0]).all():
+            message = f"The candidate gives all {rows} the same output."
+            yield Rule("output", message, holds=False, value=len(trial), threshold=0, n=len(trial))
+        else:
+            message = f"The candidate gives a valid output for all {rows}."
+            yield Rule("output", message, holds=True, value=0, threshold=0, n=len(trial))
+
+    def _faults(self, outputs: Outputs, has_classes: bool) -> Iterator[tuple[Array, str]]:
+        values, what = (outputs.scores, "score") if has_classes else (outputs.predictions, "prediction")
+        if values is None:
+            return
+        least, most = self.min, self.max
+        if has_classes and least is None and most is None and not outputs.are_margins:
+            least, most = 0, 1
+            if values.ndim == 2:
+                yield np.abs(values.sum(axis=1) - 1) > 0.02, "probabilities do not add up to 1"
+        values = values.reshape(len(outputs), -1)
+        if least is not None:
+            yield (values < least).any(axis=1), f"{what} is under {figure(least)}"
+        if most is not None:
+            yield (values > most).any(axis=1), f"{what} is over {figure(most)}"

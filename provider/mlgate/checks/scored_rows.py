@@ -1,0 +1,142 @@
+"""The test rows, read once, and each model's outputs for them, computed once for all checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from mlgate.checks.base import Needs
+from mlgate.errors import CheckError
+from mlgate.models import Scored
+from mlgate.models.classes import code_labels, find_classes
+from mlgate.models.model import Model, adapt
+from mlgate.models.scorer import Scorer
+from mlgate.phrases import counted
+from mlgate.roles import Roles
+from mlgate.stats.rows import Array, Outputs
+from mlgate.tables.table import Table
+
+
+class ScoredRows:
+    def __init__(
+        self,
+        source: Table,
+        roles: Roles,
+        needs: Iterable[Needs],
+        candidate: Model,
+        champion: Model | None = None,
+        others: Mapping[str, Model] = {},
+    ) -> None:
+        self.source, self.roles, self._needs = source, roles, list(needs)
+        models = [candidate, *filter(None, [champion]), *others.values()]
+        stored = [name for model in models if isinstance(model.source, Scored) for name in model.source.columns]
+        self.output_columns = {source.find(name) for name in (roles.prediction, roles.score, *stored)}
+        taken = self.output_columns | {source.find(name) for name in roles.columns_with_a_role}
+        columns = list(source.schema)
+        features = roles.features or [name for name in columns if name not in taken]
+
+        self.candidate = Scorer(candidate, roles, columns, features)
+        self.champion = champion and Scorer(champion, roles, columns, features)
+        self.others = {name: Scorer(model, roles, columns, features) for name, model in others.items()}
+        self._scorers = [self.candidate, *filter(None, [self.champion]), *self.others.values()]
+        uses_own_inputs = self.candidate.declared_inputs and not roles.features
+        self.features = self.candidate.columns if uses_own_inputs else tuple(source.find(f) or f for f in features)
+        self._outputs: dict[Scorer, Outputs | CheckError] = {}
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """Only the columns that something needs. Blank text stays as it is, since that is what a model is served."""
+        asked = [*self.roles.columns_with_a_role, *(name for needs in self._needs for name in needs.columns)]
+        wanted = {self.source.find(name) for name in asked}.union(*(scorer.columns for scorer in self._scorers))
+        # Without an id, the fingerprint covers every column.
+        takes_all = self.roles.id is None or any(needs.every_column for needs in self._needs)
+        names = [name for name in self.source.schema if takes_all or name in wanted]
+        return self.source.engine.collect(self.source.frame.select(names or list(self.source.schema))).rechunk()
+
+    def as_table(self, rows: pl.DataFrame) -> Table:
+        """Rows in memory as a Table that still knows the names of the columns that were not read."""
+        unread = [pl.lit(None, pl.String).alias(name) for name in self.source.schema if name not in rows.columns]
+        return replace(self.source, frame=nw.from_native(rows.lazy().with_columns(unread)))
+
+    @cached_property
+    def table(self) -> Table:
+        return self.as_table(self.rows)
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.roles.target and self.source.find(self.roles.target))
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        if self.roles.task == "regression":
+            return ()
+        declared = [scorer.declared_classes for scorer in self._scorers]
+        labels = self._target.drop_nulls().unique().to_list() if self.has_labels else []
+        fallback = [0, 1] if self.roles.positive is None else [self.roles.positive]
+        return find_classes(labels or declared[0] or fallback, self.roles, declared)
+
+    @cached_property
+    def _target(self) -> pl.Series:
+        if self.roles.target is None:
+            raise CheckError("The policy has no `target`.")
+        return self.table.rows([self.roles.target]).to_series()
+
+    @cached_property
+    def labels(self) -> Array:
+        """A missing one is -1, or for regression NaN."""
+        target = self._target
+        if not self.classes:
+            return self._numbers(target.name)
+        codes, known = np.full(len(target), -1, np.intp), target.is_not_null().to_numpy()
+        if known.any():
+            codes[known] = code_labels(target.drop_nulls(), self.classes)
+        return codes
+
+    @cached_property
+    def weights(self) -> Array | None:
+        if self.roles.weight is None:
+            return None
+        weights = self._numbers(self.roles.weight)
+        if broken := int(np.count_nonzero(~(np.isfinite(weights) & (weights >= 0)))):
+            raise CheckError(f"The weight, {self.roles.weight}, is missing or negative in {counted(broken, 'row')}.")
+        return weights
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """By the policy's `cluster`, or else by ids that repeat."""
+        if self.roles.cluster:
+            values = self.table.rows([self.roles.cluster]).to_series()
+            return values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+        if not (self.roles.id and self.source.find(self.roles.id)):
+            return None
+        ids = self.table.rows([self.roles.id]).to_series()
+        if ids.drop_nulls().n_unique() == ids.count():
+            return None
+        units = ids.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+        return np.where(units == 0, units.max() + ids.is_null().cum_sum().to_numpy(), units)
+
+    def _numbers(self, name: str) -> Array:
+        return self.table.with_columns(**{name: self.table.numbers(name)}).rows([name]).to_series().to_numpy()
+
+    def stored(self, columns: Scored) -> Scorer:
+        return Scorer(adapt(columns), self.roles, list(self.source.schema), ())
+
+    def outputs(self, scorer: Scorer) -> Outputs:
+        """A model that failed once is not asked again."""
+        if scorer not in self._outputs:
+            try:
+                self._outputs[scorer] = scorer.score(self.rows, self.classes)
+            except CheckError as error:
+                self._outputs[scorer] = error
+        if isinstance(outputs := self._outputs[scorer], CheckError):
+            raise outputs
+        return outputs
+
+    def threshold(self, scorer: Scorer) -> float | None:
+        """The threshold that a model was judged at, if any check had it scored."""
+        return getattr(self._outputs.get(scorer), "threshold", None)

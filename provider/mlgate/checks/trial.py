@@ -1,0 +1,201 @@
+"""What a gate check is, and what it gets to look at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from mlgate.checks.base import Check, Stage
+from mlgate.errors import CheckError
+from mlgate.measurements import Measurement
+from mlgate.models import Scored
+from mlgate.phrases import counted
+from mlgate.roles import Roles
+from mlgate.stats.intervals import confidence_at_attempt
+from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.tables.conditions import Where
+from mlgate.tables.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from mlgate.checks.scored_rows import ScoredRows
+    from mlgate.models.scorer import Scorer
+    from mlgate.stats.metrics import Metric
+
+_POSITION = "mlgate position"
+
+
+class GateCheck(Check):
+    """A check on a candidate model. Subclass it, and yield measurements from `measure`."""
+
+    stage: ClassVar[Stage] = "gate"
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        raise NotImplementedError
+
+    @property
+    def subject(self) -> str | None:
+        """What a finding is about when `measure` could not finish."""
+        return getattr(getattr(self, "metric", None), "subject", None)
+
+
+class CannotCompareError(CheckError):
+    """The model to compare with cannot be scored. That is no fault of the candidate, so the finding is inconclusive."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The test rows that a check applies to, with the truth and each model's outputs, computed when first needed."""
+
+    scored: ScoredRows
+    attempt: int = 1
+    train: Table | None = None
+    tables: Mapping[str | Path, Table] = field(default_factory=dict)
+    """What checks asked for in `Needs.tables`; likewise `documents`."""
+    documents: Mapping[Path, bytes] = field(default_factory=dict)
+    counterexamples: list[pl.DataFrame] = field(default_factory=list)
+    """Checks append the rows that broke them. They are written only if the caller asks."""
+    positions: Array | None = None
+    """Which of the test rows these are, if not all."""
+    stands_for: Array | None = None
+    """In a sample, how many rows each one stands for. The weights include it."""
+
+    def __len__(self) -> int:
+        return len(self.scored.rows if self.positions is None else self.positions)
+
+    @property
+    def roles(self) -> Roles:
+        return self.scored.roles
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """The columns that models and checks need, as the source has them. `column` is more forgiving."""
+        return self.scored.rows if self.positions is None else self.scored.rows[self.positions]
+
+    @cached_property
+    def table(self) -> Table:
+        """`rows` as a Table."""
+        return self.scored.as_table(self.rows)
+
+    def column(self, name: str) -> pl.Series:
+        """A column that `needs` named, with every spelling of "missing" as null."""
+        return self.table.rows([name]).to_series()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The policy's features, else the candidate's inputs, else every column with no role."""
+        return self.scored.features
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns of `rows` that the candidate is given."""
+        return self._rescorer().columns
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Empty for regression. Of two classes, the positive one is second."""
+        return self.scored.classes
+
+    @cached_property
+    def weights(self) -> Array | None:
+        weights = self._here(self.scored.weights)
+        return weights if self.stands_for is None else self.stands_for * (1 if weights is None else weights)
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        return self._here(self.scored.clusters)
+
+    @cached_property
+    def truth(self) -> Truth:
+        values = self.scored.labels if self.positions is None else self.scored.labels[self.positions]
+        if missing := int(np.count_nonzero(values < 0 if self.classes else ~np.isfinite(values))):
+            fault = "missing" if self.classes else "missing or not a finite number"
+            raise CheckError(f"{self.roles.target} is {fault} in {missing:,} of {counted(len(self), 'test row')}.")
+        return Truth(values, self.classes, self.weights, self.clusters)
+
+    @cached_property
+    def candidate(self) -> Outputs:
+        return self._outputs(self.scored.candidate)
+
+    @property
+    def champion(self) -> Outputs | None:
+        """None if there is no champion yet. If it cannot score these rows, the check ends as inconclusive."""
+        return self.champion_for(None)
+
+    def champion_for(self, metric: Metric | None) -> Outputs | None:
+        """As `champion`, and also inconclusive if only the champion lacks what the metric needs."""
+        return self.scored.champion and self._rival(self.scored.champion, "champion", metric)
+
+    def model(self, name: str, metric: Metric | None = None) -> Outputs:
+        """The outputs of a model that `Needs.models` named, on the same terms as the champion's."""
+        return self._rival(self.scored.others[name], "baseline", metric)
+
+    def stored(self, *, prediction: str | None = None, score: str | None = None) -> Outputs:
+        """Columns that `needs` named, read as a model's outputs."""
+        return self._outputs(self.scored.stored(Scored(prediction=prediction, score=score)))
+
+    def score(self, rows: pl.DataFrame) -> Outputs:
+        """The candidate's outputs for other rows, such as changed ones, at the threshold that the test rows set."""
+        scorer = self._rescorer()
+        return scorer.score(rows, self.classes, self.scored.outputs(scorer).threshold)
+
+    def claim_confidence(self, confidence: float) -> float:
+        """The level that a Claim must use, given the candidates that were tried on these rows before."""
+        return confidence_at_attempt(confidence, self.attempt)
+
+    def matches(self, where: Where) -> Array:
+        """True or false for each row."""
+        return (
+            self.table.with_columns(**{_POSITION: where.matches(self.table)}).rows([_POSITION]).to_series().to_numpy()
+        )
+
+    def subset(self, rows: Array) -> Trial:
+        """Some of the rows, by a mask or by their positions. No model is scored again."""
+        positions = (np.arange(len(self)) if self.positions is None else self.positions)[rows]
+        return replace(self, positions=positions, stands_for=None if self.stands_for is None else self.stands_for[rows])
+
+    def sample(self, size: int, rng: np.random.Generator) -> Trial:
+        """At most `size` rows, shared evenly among the classes, and weighted to stand for all."""
+        if len(self) <= size:
+            return self
+        strata = self._here(self.scored.labels) if self.classes and self.scored.has_labels else None
+        strata = np.zeros(len(self), np.intp) if strata is None else strata + 1
+        counts = np.bincount(strata)
+        chosen, left, present = [], size, np.flatnonzero(counts)
+        for done, stratum in enumerate(present[np.argsort(counts[present], kind="stable")]):
+            taken = min(counts[stratum], left // (len(present) - done))
+            chosen.append(rng.choice(np.flatnonzero(strata == stratum), taken, replace=False))
+            left -= taken
+        rows = np.sort(np.concatenate(chosen))
+        sample, stands_for = self.subset(rows), counts[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
+        return replace(sample, stands_for=stands_for * (1 if sample.stands_for is None else sample.stands_for))
+
+    def _here(self, values: Array | None) -> Array | None:
+        return values if values is None or self.positions is None else values[self.positions]
+
+    def _outputs(self, scorer: Scorer) -> Outputs:
+        outputs = self.scored.outputs(scorer)
+        return outputs if self.positions is None else outputs[self.positions]
+
+    def _rescorer(self) -> Scorer:
+        if not self.scored.candidate.can_rescore:
+            raise CheckError("This check must run the model, and only its stored outputs were given.")
+        return self.scored.candidate
+
+    def _rival(self, scorer: Scorer, role: str, metric: Metric | None) -> Outputs:
+        def usable(outputs: Outputs) -> Outputs:
+            if metric and metric.reads == "scores":
+                outputs.require_probabilities() if metric.definition.loss else outputs.require_scores()
+            return outputs
+
+        usable(self.candidate)  # The candidate's own faults are errors, whatever is wrong with its rival.
+        try:
+            return usable(self._outputs(scorer))
+        except CheckError as error:
+            raise CannotCompareError(f"The {role} cannot be compared with, so a person must decide. {error}") from None

@@ -1,0 +1,103 @@
+"""Runs in a model's own interpreter, where mlgate is not installed: loads the model, and answers over pipes.
+
+Messages hold only Python's built-in types, because the two sides' NumPy and pandas may differ.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import re
+import runpy
+import sys
+import warnings
+from importlib import metadata
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+
+def send(pipe: IO[bytes], message: Any) -> None:
+    pickle.dump(message, pipe, protocol=4)
+    pipe.flush()
+
+
+def pack(values: Any) -> Any:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    if array.dtype.kind != "O":
+        return array.dtype.str, array.shape, array.tobytes()
+    return "O", array.shape, [item.item() if isinstance(item, np.generic) else item for item in array.ravel()]
+
+
+def unpack(packed: Any) -> Any:
+    if packed is None:
+        return None
+    dtype, shape, content = packed
+    flat = np.fromiter(content, object, len(content)) if dtype == "O" else np.frombuffer(content, dtype).copy()
+    return flat.reshape(shape)
+
+
+def explain(error: BaseException) -> str:
+    """What a model raised, without the message, which may quote rows."""
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    return f"the module {missing} is not installed" if missing else f"it raised {type(error).__name__}"
+
+
+def mismatched_requirements(folder: Path) -> list[str]:
+    """The model's pinned requirements that this interpreter does not meet."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    listing, mismatches = folder / "requirements.txt", []
+    for line in listing.read_text(encoding="utf-8").splitlines() if listing.exists() else ():
+        try:
+            wanted = Requirement(re.sub(r"\s+(#|--).*", "", line))
+        except InvalidRequirement:
+            continue  # A comment, an option or a file pins no version.
+        if wanted.marker and not wanted.marker.evaluate():
+            continue
+        installed = _installed_version(wanted.name)
+        if installed is None or not wanted.specifier.contains(installed, prereleases=True):
+            mismatches.append(f"{wanted.name}{wanted.specifier} ({installed or 'not'} installed)")
+    return mismatches
+
+
+def _installed_version(name: str) -> str | None:
+    for distribution in (name, f"{name}-cpu", f"{name}-skinny"):
+        try:
+            return metadata.version(distribution)
+        except metadata.PackageNotFoundError:
+            continue
+    return None
+
+
+def serve(folder: str) -> None:
+    # Whatever the model prints must not get into the replies.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    warnings.simplefilter("ignore")
+    import mlflow.pyfunc
+
+    send(replies, mismatched_requirements(Path(folder)))
+    try:
+        predictors = runpy.run_path(str(Path(__file__).with_name("predictors.py")))
+        predictor = predictors["predictor_for"](mlflow.pyfunc.load_model(folder))
+    except Exception as error:
+        return send(replies, explain(error))
+    send(replies, (predictor.inputs, predictor.classes, predictor.gives_margins))
+
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        columns = pickle.load(sys.stdin.buffer)
+        try:
+            answer = predictor.predict(pd.DataFrame({name: unpack(packed) for name, packed in columns.items()}))
+            send(replies, [pack(part) for part in answer])
+        except Exception as error:
+            send(replies, explain(error))
+    return None
+
+
+if __name__ == "__main__":
+    serve(sys.argv[2])

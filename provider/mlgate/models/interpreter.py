@@ -1,0 +1,79 @@
+"""A model that runs in another Python, which has MLflow and the model's own libraries."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mlgate.errors import UsageError
+from mlgate.models import guest
+from mlgate.models.predictors import Answer
+
+# Running the file by its path would put its neighbours before the model's own modules.
+_START = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
+
+
+class ModelFailure(Exception):
+    """Why a model in another interpreter gave no answer, in words that quote no row."""
+
+
+class OtherInterpreter:
+    """A predictor that keeps the model loaded in a child process for as long as it is in use."""
+
+    inputs: Sequence[str] | None = None
+    classes: Sequence[Any] | None = None
+    gives_margins = False
+
+    def __init__(self, python: str | os.PathLike[str], folder: Path) -> None:
+        # This process's libraries must not shadow the model's.
+        environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
+        try:
+            self._process = subprocess.Popen(
+                [python, "-c", _START, guest.__file__, folder],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment,
+            )
+        except OSError as error:
+            raise UsageError(f"`model_python` is {python}, which cannot be run: {error.strerror}.") from None
+        weakref.finalize(self, _stop, self._process)
+        try:
+            self.mismatched_requirements: list[str] = self._receive()
+        except ModelFailure:
+            raise UsageError(f"`model_python` is {python}, which must be a Python with MLflow and pandas.") from None
+
+    def load(self) -> OtherInterpreter:
+        self.inputs, self.classes, self.gives_margins = self._receive()
+        return self
+
+    def predict(self, frame: pd.DataFrame) -> Answer:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # Receiving will say that the process has ended.
+            guest.send(self._process.stdin, {name: guest.pack(frame[name]) for name in frame.columns})
+        return Answer(*map(guest.unpack, self._receive()))
+
+    def _receive(self) -> Any:
+        assert self._process.stdout
+        try:
+            reply = pickle.load(self._process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            _stop(self._process)
+            raise ModelFailure(f"its interpreter ended with status {self._process.returncode}") from None
+        if isinstance(reply, str):
+            raise ModelFailure(reply)
+        return reply
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    with suppress(subprocess.TimeoutExpired, ValueError):
+        process.communicate(timeout=5)
+    process.kill()
+    process.wait()

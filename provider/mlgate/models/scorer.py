@@ -1,0 +1,230 @@
+"""From rows to one model's labels and scores, coded like the target."""
+
+from __future__ import annotations
+
+import logging
+import math
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from mlgate.errors import CheckError
+from mlgate.models.classes import code_labels, in_order, match_labels
+from mlgate.models.model import Model, Unloadable, explain
+from mlgate.models.scored import Scored
+from mlgate.phrases import counted, unknown
+from mlgate.roles import Roles, TaggedThreshold, TopShare
+from mlgate.stats.rows import Array, Outputs
+
+if TYPE_CHECKING:
+    from mlgate.models.predictors import Predictor
+
+log = logging.getLogger(__name__)
+
+ROWS_PER_BATCH = 100_000
+DEFAULT_THRESHOLD = 0.5
+
+
+class Scorer:
+    """A model, fitted to a policy and to the columns of a table."""
+
+    def __init__(self, model: Model, roles: Roles, columns: Sequence[str], features: Sequence[str]) -> None:
+        """`features` are what a model gets if it does not say what it needs."""
+        self.model, self._roles, self._columns = model, roles, columns
+        source = model.source
+        self._source = logged_as(source, roles, columns) if isinstance(source, Scored) else source
+        self.declared_inputs: Sequence[str] | None = getattr(source, "inputs", None)
+        asked = self._source.columns if isinstance(self._source, Scored) else self.declared_inputs or features
+        self._found = {name: _find(name, columns) for name in asked}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that scoring reads."""
+        return tuple(name for name in self._found.values() if name)
+
+    @property
+    def can_rescore(self) -> bool:
+        return not isinstance(self._source, Scored)
+
+    @property
+    def declared_classes(self) -> Sequence[Any]:
+        if isinstance(self._source, Scored):
+            return list(self._source.score) if isinstance(self._source.score, Mapping) else ()
+        return getattr(self._source, "classes", None) or ()
+
+    def score(self, rows: pl.DataFrame, classes: tuple[str, ...], threshold: float | None = None) -> Outputs:
+        """`classes` is empty for regression. `threshold` holds the cut where it was on other rows."""
+        if isinstance(self._source, Unloadable):
+            raise CheckError(f"The model cannot be loaded: {self._source.reason}.")
+        for name, found in self._found.items():
+            if found not in rows.columns:
+                raise CheckError(
+                    f"The model needs a column that the data lacks. {unknown('column', name, self._columns)}"
+                )
+        if not self._found:
+            raise CheckError("The data has no columns to give the model.")
+        given = pl.DataFrame({name: rows[found] for name, found in self._found.items() if found})
+        if isinstance(self._source, Scored):
+            labels, scores, owners = _read(self._source, given, bool(classes))
+        else:
+            labels, scores, owners = _predict(self._source, given, bool(classes))
+
+        if not classes:
+            if labels is None:
+                raise CheckError("The model gives scores for classes, but the policy has `task: regression`.")
+            return Outputs(_finite(labels.cast(pl.Float64, strict=False).to_numpy(), "prediction"))
+        if labels is not None and (missing := labels.null_count()):
+            raise CheckError(f"The model's label is missing in {counted(missing, 'row')}.")
+        own = None if labels is None else code_labels(labels, classes)
+        if scores is None:
+            assert own is not None
+            return Outputs(own)
+        outputs = self._label(_finite(scores, "score"), owners, own, classes, threshold)
+        return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
+
+    def _label(
+        self,
+        scores: Array,
+        owners: Sequence[Any] | None,
+        own: Array | None,
+        classes: tuple[str, ...],
+        cut: float | None,
+    ) -> Outputs:
+        likeliest = None
+        if scores.ndim == 2:
+            codes = match_labels(in_order(classes) if owners is None else list(owners), classes)
+            if len(codes) != scores.shape[1]:
+                raise CheckError(f"The model gives {scores.shape[1]:,} scores a row, for {len(codes):,} classes.")
+            likeliest = codes[scores.argmax(axis=1)]
+            by_class = np.zeros((len(scores), max(len(classes), codes.max() + 1)))
+            by_class[:, codes] = scores
+            if len(classes) > 2:
+                return Outputs(likeliest if own is None else own, by_class)
+            scores = by_class[:, 1].copy()
+        elif len(classes) > 2:
+            if own is not None:
+                return Outputs(own)
+            raise CheckError(f"The model gives one score a row, but the target has {len(classes):,} classes.")
+
+        if self._roles.threshold == DEFAULT_THRESHOLD and own is not None:
+            return Outputs(own, scores)
+        if self._roles.threshold == DEFAULT_THRESHOLD and likeliest is not None:
+            return Outputs(likeliest, scores, DEFAULT_THRESHOLD)  # A tie goes the way of the model's own `predict`.
+        cut = self._threshold(scores) if cut is None else cut
+        return Outputs((scores >= cut).astype(np.intp), scores, cut)
+
+    def _threshold(self, scores: Array) -> float:
+        rule = self._roles.threshold
+        if isinstance(rule, TopShare):
+            return top_threshold(scores, rule.top)
+        if not isinstance(rule, TaggedThreshold):
+            return rule
+        try:
+            if math.isfinite(tagged := float(self.model.tags[rule.tag])):
+                return tagged
+        except (KeyError, ValueError):
+            pass
+        raise CheckError(
+            f"The policy takes the threshold from the tag {rule.tag!r}, but the model has no number there."
+        )
+
+
+def top_threshold(scores: Array, share: float) -> float:
+    """The cut that flags the number of rows nearest to the share. Rows with equal scores stay together."""
+    levels, counts = np.unique(scores, return_counts=True)
+    cuts = np.concatenate([[np.nextafter(levels[-1], np.inf)], levels[::-1]])
+    flagged = np.concatenate([[0], np.cumsum(counts[::-1])])
+    return float(cuts[np.abs(flagged - share * len(scores)).argmin()])
+
+
+def logged_as(scored: Scored, roles: Roles, columns: Sequence[str]) -> Scored:
+    """With the policy's logged columns filled in, if it names none of its own."""
+    if scored.columns:
+        return scored
+    score = _find(roles.score, columns) if roles.task == "classification" else None
+    return Scored(prediction=_find(roles.prediction, columns) or (None if score else roles.prediction), score=score)
+
+
+def _find(name: str, columns: Sequence[str]) -> str | None:
+    """The table's spelling of an input. LightGBM writes spaces as underscores."""
+
+    def folded(text: str) -> str:
+        return text.strip().casefold().replace(" ", "_")
+
+    fits = [name] if name in columns else [column for column in columns if folded(column) == folded(name)]
+    return fits[0] if len(fits) == 1 else None
+
+
+_Parts = tuple[pl.Series | None, Array | None, Sequence[Any] | None]
+"""Labels or values, scores, and the classes that the scores' columns belong to."""
+
+
+def _read(scored: Scored, rows: pl.DataFrame, has_classes: bool) -> _Parts:
+    def numbers(name: str) -> Array:
+        return rows[name].cast(pl.Float64, strict=False).to_numpy()
+
+    labels = _as_labels(rows[scored.prediction]) if scored.prediction else None
+    if isinstance(scored.score, Mapping):
+        return labels, np.column_stack([numbers(name) for name in scored.score.values()]), list(scored.score)
+    if scored.score and labels is None and not has_classes:
+        return rows[scored.score], None, None
+    return labels, numbers(scored.score) if scored.score else None, None
+
+
+def _predict(predictor: Predictor, rows: pl.DataFrame, has_classes: bool) -> _Parts:
+    rows = rows.cast({name: pl.Float64 for name, dtype in rows.schema.items() if dtype.is_decimal()})
+    labels, scores, owners = [], [], None
+    for batch in rows.iter_slices(ROWS_PER_BATCH):
+        try:
+            answer = predictor.predict(batch.to_pandas())
+        except Exception as error:
+            log.error(
+                "The model raised %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+            )
+            raise CheckError(f"The model cannot score these rows: {explain(error)}.") from None
+        batch_labels, batch_scores, owners = answer.predictions, answer.scores, answer.classes
+        if answer.unnamed is not None:
+            values = _as_labels(_one_for_each(answer.unnamed, len(batch)))
+            is_score = has_classes and values.dtype.is_float()
+            batch_labels, batch_scores = (None, values.to_numpy()) if is_score else (values, None)
+        if batch_labels is not None:
+            labels.append(_as_labels(_one_for_each(batch_labels, len(batch))))
+        if batch_scores is not None:
+            scores.append(_one_for_each(batch_scores, len(batch), most_dimensions=2))
+    return pl.concat(labels, how="vertical") if labels else None, np.concatenate(scores) if scores else None, owners
+
+
+def _one_for_each(values: Any, rows: int, most_dimensions: int = 1) -> Array:
+    array = np.asarray(values)
+    if array.ndim == 0 or len(array) != rows:
+        raise CheckError(
+            f"The model returned {counted(len(np.atleast_1d(array)), 'output')} for {counted(rows, 'row')}."
+        )
+    if array.ndim > most_dimensions:
+        raise CheckError(f"The model returned outputs of shape {array.shape}, where one for each row is needed.")
+    return array
+
+
+def _as_labels(values: Array | pl.Series) -> pl.Series:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
+        import pandas as pd
+
+        values = pl.Series(np.where(pd.isna(values), None, values).tolist(), strict=False)  # type: ignore[call-overload]
+    labels = pl.Series(values)
+    if labels.dtype.is_float():
+        return labels.fill_nan(None)
+    return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
+
+
+def _finite(values: Array, what: str) -> Array:
+    try:
+        numbers = values.astype(float, copy=False)
+    except (TypeError, ValueError):
+        raise CheckError(f"The model's {what}s are not numbers.") from None
+    if broken := int(np.count_nonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(axis=1))):
+        raise CheckError(f"The model's {what} is missing, infinite or not a number in {counted(broken, 'row')}.")
+    return numbers

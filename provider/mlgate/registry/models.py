@@ -1,0 +1,79 @@
+"""Fetch a model from wherever MLflow keeps it."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+import weakref
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from mlgate.errors import UnreachableError, UsageError
+from mlgate.models import Scored
+from mlgate.models.model import Model, Python, adapt, load
+from mlgate.phrases import listed
+from mlgate.registry.connection import Registry
+
+_REGISTERED = re.compile(r"models:/+(?P<name>[^/@]+)(?:/(?P<version>[^/]+)|@(?P<alias>[^/]+))/?")
+
+
+def open_model(model: Any, *, registry: Registry | None = None, model_python: Python | None = None) -> Model:
+    """Any kind of model, ready to be scored. Without `registry`, a URI is looked up as MLflow's client would."""
+    if not isinstance(model, str | os.PathLike):
+        return adapt(model)
+    uri = os.fspath(model)
+    parts = urlsplit(uri)
+    if len(parts.scheme) <= 1 or parts.scheme == "file":
+        folder = Path(unquote(parts.path) if parts.scheme == "file" else uri)
+        if not folder.exists():
+            raise UnreachableError(f"There is no model at {folder}.")
+        return load(folder, str(folder), model_python)
+
+    registry = registry or Registry.from_environment()
+    if registered := _REGISTERED.fullmatch(uri):
+        number = _version_number(registry, **registered.groupdict())
+        return open_version(registry, registered["name"], number, model_python=model_python)
+    return _fetch(registry, uri, re.sub(r"(?<=://).*@", "", uri).split("?")[0], model_python)
+
+
+def open_version(
+    registry: Registry, name: str, version: int, *, scored: Scored | None = None, model_python: Python | None = None
+) -> Model:
+    """A registered version with its tags. With `scored`, its outputs are in the data, and nothing is downloaded."""
+    tags = registry.version(name, version).tags
+    if scored is None:
+        model = _fetch(registry, f"models:/{name}/{version}", f"Version {version} of {name}", model_python)
+    elif scored.version in (None, version):
+        model = adapt(scored)
+    else:
+        raise UsageError(f"The scored columns come from version {scored.version} of {name}, not version {version}.")
+    return replace(model, name=name, version=version, tags=tags)
+
+
+def _version_number(registry: Registry, name: str, version: str | None, alias: str | None) -> int:
+    if version and version.isdecimal():
+        return int(version)
+    registered = registry.model(name)
+    known = registered.aliases if alias else {stage.lower(): number for stage, number in registered.stages.items()}
+    if version == "latest":
+        known |= {"latest": number for number in registry.versions_above(name, 0)}
+    if (wanted := alias or str(version).lower()) not in known:
+        has = f"; it has {listed(known)}" if known else ""
+        raise UsageError(f"The model {name!r} has no {'alias' if alias else 'version or stage'} {wanted!r}{has}.")
+    return known[wanted]
+
+
+def _fetch(registry: Registry, uri: str, name: str, python: Python | None) -> Model:
+    folder = Path(tempfile.mkdtemp(prefix="mlgate-model-"))
+    try:
+        model = load(registry.download(uri, folder), name, python)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    # A model may read its files as late as when it predicts.
+    weakref.finalize(model.source, shutil.rmtree, folder, ignore_errors=True)
+    return model

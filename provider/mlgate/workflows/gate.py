@@ -1,0 +1,150 @@
+"""Decide whether a candidate may replace the champion."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from mlgate.checks.base import Needs
+from mlgate.checks.row_hashes import fingerprint
+from mlgate.checks.scored_rows import ScoredRows
+from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
+from mlgate.errors import CheckError, DataError, UsageError
+from mlgate.measurements import Errored, Inconclusive, Measurement
+from mlgate.models import Scored
+from mlgate.models.model import Model, Python
+from mlgate.models.scorer import Scorer
+from mlgate.options import read_beside_policy
+from mlgate.phrases import listed
+from mlgate.policy import Policy, PolicyLike, load_policy
+from mlgate.registry.connection import Registry
+from mlgate.registry.models import open_model, open_version
+from mlgate.report import ModelSummary, Report
+from mlgate.roles import TaggedThreshold
+from mlgate.tables.sources import open_table
+from mlgate.workflows.running import run_checks
+from mlgate.workflows.summaries import summarise
+
+
+def gate(
+    candidate: Any,
+    policy: PolicyLike,
+    data: Any,
+    champion: Any = None,
+    train: Any = None,
+    attempt: int | Callable[[str], int] = 1,
+    *,
+    only: Iterable[str] | None = None,
+    model_python: Python | None = None,
+    registry: Registry | None = None,
+    tables: Mapping[str, Any] | None = None,
+    counterexamples: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Run the policy's `gate:` checks on test data.
+
+    A model is an MLflow URI, a fitted estimator, a function or `Scored(...)`. `attempt` counts the candidates tried
+    on this data; as a function, it is given the data's fingerprint before anything is measured. `model_python` is the
+    interpreter for models that are given by URI.
+    """
+    started = time.perf_counter()
+    policy = load_policy(policy)
+    checks = cast(tuple[GateCheck, ...], policy.checks("gate", only))
+    needs = [_needs(check) for check in checks]
+    source = open_table(data, policy.read)
+
+    def opened(model: Any) -> Model:
+        return _open(model, policy, registry, model_python)
+
+    pinned = dict.fromkeys(name for need in needs for name in need.models)
+    scored = ScoredRows(
+        source,
+        policy,
+        needs,
+        opened(candidate),
+        None if champion is None else opened(champion),
+        {name: opened(f"models:/{policy.registered_model}/{name}" if name.isdecimal() else name) for name in pinned},
+    )
+    named = {**(tables or {}), **{path: path for need in needs for path in need.tables if isinstance(path, Path)}}
+    trial = Trial(
+        scored,
+        train=None if train is None else open_table(train, policy.read),
+        tables={name: open_table(table, policy.read) for name, table in named.items()},
+        documents={path: read_beside_policy(path) for need in needs for path in need.documents},
+    )
+    identity = _fingerprint(scored)
+    attempt = attempt(identity) if callable(attempt) else attempt
+    if not isinstance(attempt, int) or attempt < 1:
+        raise UsageError(f"`attempt` counts candidates from 1, so it cannot be {attempt!r}.")
+    trial = replace(trial, attempt=attempt)
+
+    findings = run_checks(checks, lambda check: _measure(check, trial))
+    return Report(
+        stage="gate",
+        findings=findings,
+        rules_hash=policy.rules_hash("gate"),
+        data=summarise(source, rows=len(trial), fingerprint=identity),
+        model=policy.model,
+        candidate=_summarise_model(scored.candidate, scored),
+        champion=scored.champion and _summarise_model(scored.champion, scored),
+        attempt=attempt,
+        notes=(*source.notes, *_notes_on_requirements(scored)),
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _needs(check: GateCheck) -> Needs:
+    needs = check.needs()
+    return replace(needs, columns=(*needs.columns, *check.where.columns)) if check.where else needs
+
+
+def _open(model: Any, policy: Policy, registry: Registry | None, python: Python | None) -> Model:
+    if isinstance(model, Scored) and model.version and isinstance(policy.threshold, TaggedThreshold):
+        return open_version(
+            registry or Registry.from_environment(), policy.registered_model, model.version, scored=model
+        )
+    return open_model(model, registry=registry, model_python=python)
+
+
+def _fingerprint(scored: ScoredRows) -> str:
+    """Covers id and target. Without an id, every column but the models' outputs, which differ between attempts."""
+    table, roles = scored.table, scored.roles
+    if roles.id is None:
+        columns = [name for name in table.schema if name not in scored.output_columns]
+        return fingerprint(table, columns or list(table.schema))
+    try:
+        return fingerprint(table, [table.require(roles.id), *filter(None, [roles.target and table.find(roles.target)])])
+    except CheckError as error:
+        raise DataError(f"The test data lacks the policy's `id`. {error}") from None
+
+
+def _measure(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
+    try:
+        if check.where and len(trial):
+            trial = trial.subset(trial.matches(check.where))
+        if not len(trial):
+            raise CheckError(f"No test row has {check.where}." if check.where else "The test data has no rows.")
+        yield from check.measure(trial)
+    except CannotCompareError as error:
+        yield Inconclusive(check.subject, str(error))
+    except CheckError as error:
+        yield Errored(check.subject, str(error))
+
+
+def _summarise_model(scorer: Scorer, scored: ScoredRows) -> ModelSummary:
+    model = scorer.model
+    return ModelSummary(
+        name=model.name,
+        version=model.version,
+        threshold=scored.threshold(scorer),
+        mismatched_requirements=model.mismatched_requirements,
+    )
+
+
+def _notes_on_requirements(scored: ScoredRows) -> Iterator[str]:
+    for role, scorer in (("candidate", scored.candidate), ("champion", scored.champion)):
+        if scorer and (mismatches := scorer.model.mismatched_requirements):
+            yield f"The {role} was saved with other libraries than it was scored with: {listed(mismatches)}."
