@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from datetime import datetime
+from html import escape
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
@@ -112,6 +114,18 @@ class Report(_Part):
         from mlgate.report.text import plain_text
 
         return plain_text(self)
+
+    def to_html(self, history: Iterable[Report] = ()) -> str:
+        """One page that needs no network. With the reports of earlier windows, it draws performance over time."""
+        from mlgate.report.html import report_page
+        from mlgate.report.trend import Trend
+
+        return report_page(self, Trend.up_to(self, history))
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles out of the notebook.
+        style = "width: 100%; height: 36rem; border: 0; resize: vertical"
+        return f'<iframe title="mlgate report" sandbox style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
 
     def to_dict(self) -> dict[str, Any]:
         fields = self.model_dump(mode="json")

@@ -1,0 +1,44 @@
+"""Pages that stand alone: one file each, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+from collections import Counter
+from datetime import UTC, datetime
+from functools import cache
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from mlgate.phrases import counted, figure, listed, percent
+from mlgate.report.model import Report
+from mlgate.report.outline import outline
+from mlgate.report.trend import Trend
+
+CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+
+
+@cache
+def templates(*packages: str) -> Environment:
+    """The report's templates, and those of other packages that build on them."""
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "mlgate.report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(counted=counted, figure=figure, listed=listed, percent=percent, moment=_moment)
+    environment.globals.update(outline=outline, tally=_tally, content_policy=CONTENT_POLICY)
+    return environment
+
+
+def report_page(report: Report, trend: Trend | None) -> str:
+    return templates().get_template("report.html").render(report=report, trend=trend)
+
+
+def _tally(report: Report) -> Counter[str]:
+    return Counter(finding.status for finding in report.findings_by_urgency())
+
+
+def _moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

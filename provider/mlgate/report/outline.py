@@ -1,0 +1,81 @@
+"""How a page orders a report: what blocks, what warns, then the rest, with each check's findings together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlgate.judge import Finding, decide
+from mlgate.phrases import figure
+from mlgate.report.charts import Intervals, Shares, groups_of, intervals_of, shares_of
+from mlgate.report.model import Report
+
+BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
+MOST_IN_FULL = 40
+"""Past this many, a check's findings are given by their message alone, so that a wide table makes a small page."""
+
+_LONGEST_DETAIL = 400
+_FOR_MACHINES = ("chart", "counts", "profile", "window")
+
+
+@dataclass(frozen=True)
+class Item:
+    finding: Finding
+    intervals: Intervals | None = None
+    shares: Shares | None = None
+    details: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Block:
+    """What one check has in one section."""
+
+    title: str
+    items: list[Item]
+    groups: list[Intervals]
+
+
+def outline(report: Report) -> dict[str, list[Block]]:
+    """The sections that have anything in them, by heading."""
+    obstacles = {id(finding) for finding in decide(report.findings)[1]}
+    checks: dict[tuple[str, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for finding in report.findings_by_urgency():
+        heading = BLOCKS if id(finding) in obstacles else _heading(finding)
+        checks[finding.name or finding.check, finding.identity][heading].append(finding)
+
+    sections: dict[str, list[Block]] = {BLOCKS: [], WARNS: [], REST: []}
+    for (title, _), parts in checks.items():
+        # Groups are drawn once, all together, beside the most urgent of them.
+        groups = groups_of(finding for findings in parts.values() for finding in findings)
+        for heading, findings in parts.items():
+            items = [*map(_in_full, findings[:MOST_IN_FULL]), *map(Item, findings[MOST_IN_FULL:])]
+            sections[heading].append(Block(title, items, groups))
+            groups = []
+    return {heading: blocks for heading, blocks in sections.items() if blocks}
+
+
+def _heading(finding: Finding) -> str:
+    if finding.status in ("pass", "skipped"):
+        return REST
+    return BLOCKS if finding.severity == "block" else WARNS
+
+
+def _in_full(finding: Finding) -> Item:
+    details = {} if finding.status == "pass" else finding.details
+    told = {key: value for key, value in details.items() if key not in _FOR_MACHINES and value not in (None, [], {})}
+    texts = {key.replace("_", " "): _as_text(value)[:_LONGEST_DETAIL] for key, value in told.items()}
+    return Item(finding, intervals_of(finding), shares_of(finding), texts)
+
+
+def _as_text(value: Any) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int() | float():
+            return figure(value)
+        case list():
+            return ("; " if any(isinstance(item, dict) for item in value) else ", ").join(map(_as_text, value))
+        case dict():
+            return ", ".join(f"{key}: {_as_text(item)}" for key, item in value.items())
+    return str(value)

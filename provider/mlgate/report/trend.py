@@ -1,0 +1,114 @@
+"""Performance over time: the estimate, the realised value and the alerts, window by window."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from mlgate.report.charts import Performance, Scale
+from mlgate.report.model import Report
+
+SERIES = ("reference", "estimate", "realised")
+MOST_PLOTS = 4
+MOST_DOTS = 60
+_PREFIX = "over_time/"
+
+
+def figures_over_time(report: Report) -> dict[str, float]:
+    """What a window adds to the chart, under names that MLflow takes as metrics."""
+    figures = {}
+    titles: dict[tuple[str | None, str], str] = {}
+    for finding in report.findings:
+        if known := Performance.read(finding.details):
+            # The same metric on another segment has another profile, and gets a plot of its own.
+            key = finding.subject, str(finding.details.get("profile"))
+            title = _plain(finding.subject or finding.check)
+            if title in titles.values():
+                title += f" - {_plain(finding.name or str(len(titles) + 1))}"
+            title = titles.setdefault(key, title)
+            values = {series: getattr(known, series) for series in SERIES}
+            figures |= {f"{_PREFIX}{title}/{series}": value for series, value in values.items() if value is not None}
+    return figures
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w-]+", " ", name).strip()[:80] or "metric"
+
+
+@dataclass(frozen=True)
+class Point:
+    """One window."""
+
+    window: str
+    figures: Mapping[str, float]
+    blocks: bool
+    problems: int
+    url: str = ""
+
+    @classmethod
+    def of(cls, report: Report) -> Point:
+        assert report.window
+        problems = sum(finding.is_problem for finding in report.findings)
+        return cls(report.window.key, figures_over_time(report), report.verdict == "fail", problems)
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    places: Sequence[float]
+    series: Mapping[str, Sequence[float | None]]
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale.around((value for values in self.series.values() for value in values), margin=0.15)
+
+    @property
+    def ticks(self) -> list[float]:
+        return [self.scale.low + (self.scale.high - self.scale.low) * part for part in (0.1, 0.5, 0.9)]
+
+    def stretches(self, series: str) -> list[list[tuple[float, float]]]:
+        """The line's places from the top left. It breaks where a window has no value."""
+        pairs = zip(self.places, self.series[series], strict=True)
+        spots = [None if value is None else (x, round(100 - self.scale(value), 2)) for x, value in pairs]
+        return [list(filter(None, stretch)) for known, stretch in groupby(spots, key=bool) if known]
+
+    def dots(self, series: str) -> list[tuple[float, float]]:
+        few = len(self.places) <= MOST_DOTS
+        return [spot for stretch in self.stretches(series) if few or len(stretch) == 1 for spot in stretch]
+
+
+@dataclass(frozen=True)
+class Trend:
+    points: Sequence[Point]
+    """Oldest first."""
+
+    @classmethod
+    def up_to(cls, report: Report, history: Iterable[Report]) -> Trend | None:
+        """Of two reports on one window, the later in `history` counts."""
+        if report.window is None:
+            return None
+        windows = {each.window.key: (each.window.position, each) for each in (*history, report) if each.window}
+        ordered = sorted(windows.values(), key=lambda placed: placed[0])
+        return cls([Point.of(each) for position, each in ordered if position <= report.window.position])
+
+    @cached_property
+    def places(self) -> list[float]:
+        return [round(100 * (index + 0.5) / len(self.points), 2) for index in range(len(self.points))]
+
+    @property
+    def alerts(self) -> list[tuple[float, Point]]:
+        return [(place, point) for place, point in zip(self.places, self.points, strict=True) if point.problems]
+
+    @cached_property
+    def plots(self) -> list[Plot]:
+        names = (name for point in reversed(self.points) for name in sorted(point.figures) if name.startswith(_PREFIX))
+        titles = list(dict.fromkeys(name.split("/")[1] for name in names))[:MOST_PLOTS]
+        return [
+            Plot(title, self.places, {series: self._values(title, series) for series in SERIES}) for title in titles
+        ]
+
+    def _values(self, title: str, series: str) -> list[float | None]:
+        return [point.figures.get(f"{_PREFIX}{title}/{series}") for point in self.points]

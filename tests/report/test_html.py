@@ -1,0 +1,141 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from mlgate.judge import Finding
+from mlgate.report import DataSummary, Report
+from mlgate.report.trend import Point, Trend, figures_over_time
+from mlgate.workflows.monitor import monitor
+from mlgate.workflows.validate import validate
+from tests.report.samples import MARKUP, TEMPLATE, Page, gated, monitored
+
+
+@pytest.fixture(scope="module")
+def windows():
+    return monitored([0, 0.8, 0])
+
+
+def report_of(*findings):
+    return Report(stage="data", findings=findings, rules_hash="0", data=DataSummary(source="x", columns={}, rows=1))
+
+
+def place(attribute):
+    return float(attribute.removesuffix("%"))
+
+
+def test_the_verdict_comes_first_then_what_blocks_then_warnings_then_the_rest():
+    checks = [
+        {"check": "row_count", "min": 1, "name": "passes"},
+        {"check": "range", "column": "x", "max": 1, "name": "warns", "severity": "warn"},
+        {"check": "not_null", "columns": ["x"], "name": "blocks"},
+    ]
+    report = validate(pl.DataFrame({"x": [1, 2, None]}), {"data": checks})
+
+    text = Page(report.to_html()).text
+
+    order = [f"✕ Fail {report.reason}", "blocks ✕ fail", "warns ! warn", "passes ✓ pass", "What was checked"]
+    assert sorted(order, key=text.index) == order
+
+
+def test_a_gain_is_drawn_to_scale_against_its_threshold():
+    report = gated({"check": "beats_champion", "metric": "roc_auc", "by": 0.002})
+    (finding,), page = report.findings, Page(report.to_html())
+
+    (limit,), (span,), (dot,) = page.all("line", "limit"), page.all("line", "span"), page.all("circle", "dot")
+
+    drawn = [place(each) for each in (limit["x1"], span["x1"], dot["cx"], span["x2"])]
+    figures = [0.002, finding.interval[0], finding.value, finding.interval[1]]
+    assert np.corrcoef(drawn, figures)[0, 1] == pytest.approx(1)
+    assert 0 < min(drawn) < max(drawn) < 100
+
+
+def test_only_a_drifted_column_is_drawn_against_its_reference(windows):
+    (drifted,) = [finding for finding in windows[1].findings if finding.subject == "usage"]
+
+    bars = Page(windows[1].to_html()).all("rect", "before")
+
+    assert len(bars) == len(drifted.details["chart"]["bins"]) + 1  # One is the legend's.
+
+
+def test_history_draws_the_estimate_the_realised_value_and_the_alerts(windows):
+    page = Page(windows[2].to_html(history=[windows[1], windows[0], windows[1]]))
+
+    assert "3 windows: ✕ 1 failed, ! 1 only warned." in page.text
+    assert "Realised Estimate Reference" in page.text
+    realised = [line["points"].split() for line in page.all("polyline")][-1]
+    depths = [float(spot.split(",")[1]) for spot in realised]
+    assert depths[2] > max(depths[:2])
+
+
+def test_later_windows_are_left_out_of_an_earlier_page(windows):
+    assert "Over time" not in windows[0].to_html(history=windows)
+
+
+def test_a_line_breaks_where_a_window_has_no_labels(windows):
+    figures = [figures_over_time(windows[0]), {}, figures_over_time(windows[2])]
+    (plot,) = Trend([Point("day", each, blocks=False, problems=0) for each in figures]).plots
+
+    assert [len(stretch) for stretch in plot.stretches("realised")] == [1, 1]
+
+
+def test_a_page_has_no_script_and_refers_to_nothing_outside(windows):
+    page = Page(windows[2].to_html(history=windows))
+
+    assert not page.all("script")
+    assert [attrs[key] for _, attrs in page.elements for key in ("src", "href") if key in attrs] == ["data:,"]
+
+
+@pytest.mark.parametrize("name", [MARKUP, TEMPLATE])
+def test_a_column_category_or_model_with_markup_for_a_name_shows_as_text(name):
+    rules = {"model": name, "monitor": [{"check": "feature_drift", "name": name}]}
+    reference, window = (pl.DataFrame({name: [name] * count + ["b"] * (400 - count)}) for count in (100, 300))
+
+    page = Page(monitor(window, rules, reference, window=name).to_html())
+
+    assert f"Monitoring of {name}, window {name}" in page.text
+    assert f"{name} 25% → 75%" in page.text
+    assert not page.all("script")
+
+
+@pytest.mark.parametrize("columns", [20, 300])
+def test_a_page_stays_small_when_every_column_drifts(columns):
+    rng = np.random.default_rng(0)
+    reference, window = (pl.DataFrame(rng.normal(mean, 1, (300, columns))) for mean in (0, 2))
+    report = monitor(window, {"monitor": [{"check": "feature_drift"}]}, reference)
+
+    html = report.to_html()
+
+    assert sum(finding.is_problem for finding in report.findings) == columns
+    assert f"column_{columns - 1} has moved up" in html
+    assert len(html.encode()) < 400_000
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"chart": "pie", "reference": "last year", "in_group": [1], "metric": None},
+        {"chart": {"bins": ["a", "b"], "reference": [0], "window": [0]}},
+        {"reference": 1, "reference_interval": [None, None], "metric": "m", "in_group": 0},
+    ],
+)
+def test_a_users_own_check_is_shown_whatever_its_details(details):
+    finding = Finding(check="my.Check", status="fail", message="It broke.", details=details | {"owner": "billing"})
+
+    text = Page(report_of(finding).to_html()).text
+
+    assert "my.Check ✕ fail It broke." in text
+    assert "ownerbilling" in text
+
+
+def test_an_estimate_with_no_interval_on_its_limit_is_drawn():
+    finding = Finding(check="metric", kind="claim", status="fail", value=0, threshold=0, message="It is 0.")
+
+    (dot,) = Page(report_of(finding).to_html()).all("circle", "dot")
+
+    assert place(dot["cx"]) == 50
+
+
+def test_a_notebook_gets_the_page_in_a_frame(windows):
+    (frame,) = Page(windows[0]._repr_html_()).all("iframe")
+
+    assert frame["srcdoc"] == windows[0].to_html()
