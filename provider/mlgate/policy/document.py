@@ -23,6 +23,7 @@ MAX_VALUES = 200_000
 
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _CODE = re.compile(r"0\d+")
+_CURLY_QUOTED = re.compile("[\u201c\u2018\u201e].*[\u201d\u2019\u201c]")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def read_document(path: Path) -> Document:
 
 
 def _prepare(root: Node, path: Path) -> None:
-    """Refuse a document that aliases blow up, before anything expands it, and keep codes such as 007 as text."""
+    """Refuse what aliases blow up or a word processor has quoted, and keep codes such as 007 as text."""
     waiting, count = [(root, 1)], 1
     while waiting:
         node, depth = waiting.pop()
@@ -89,6 +90,9 @@ def _prepare(root: Node, path: Path) -> None:
             waiting.extend((child, depth + 1) for child in children)
         elif _CODE.fullmatch(node.value):
             node.tag = _TEXT_TAG
+        elif not node.style and _CURLY_QUOTED.fullmatch(node.value):
+            line = node.start_mark.line + 1
+            raise PolicyError(f"{path}, line {line}: The quotes in {node.value} are curly; type straight ones.")
 
 
 def _too_deep(path: Path) -> PolicyError:

@@ -21,15 +21,20 @@ MAX_EXTENDS = 10
 
 def load_policy(policy: PolicyLike, *, model: str | None = None) -> Policy:
     """Read and check a policy. `model` takes the place of the one that it names."""
+    *overlays, loaded = policy_chain(policy)
+    for own in reversed(overlays):
+        loaded = own.extending(loaded)
+    return loaded.model_copy(update={"model": model}) if model else loaded
+
+
+def policy_chain(policy: PolicyLike) -> list[Policy]:
+    """A policy as it is written, then the one that it extends, and so on."""
     chain = [_parse(policy)]
     while (shared := chain[-1].extends) is not None:
         if len(chain) > MAX_EXTENDS:
             raise PolicyError(f"`extends` runs in a circle, or through more than {MAX_EXTENDS} files, at {shared}.")
         chain.append(_parse(shared))
-    loaded = chain.pop()
-    for own in reversed(chain):
-        loaded = own.extending(loaded)
-    return loaded.model_copy(update={"model": model}) if model else loaded
+    return chain
 
 
 def _parse(policy: PolicyLike) -> Policy:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from mlgate.changes import built_in_changes
+from mlgate.options import Options
 from mlgate.policy.catalogue import STAGES, built_in_checks
 from mlgate.policy.model import Policy
-
-_USERS_OWN_CHECK = {
-    "type": "object",
-    "description": "A check of your own, by import path.",
-    "properties": {"check": {"type": "string", "pattern": "[.:]"}},
-    "required": ["check"],
-}
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -23,14 +19,20 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def policy_schema() -> dict[str, Any]:
-    classes = [Policy, *(cls for stage in STAGES for cls in built_in_checks(stage).values())]
+    checks = [cls for stage in STAGES for cls in built_in_checks(stage).values()]
+    classes: list[type[Options]] = [Policy, *checks, *built_in_changes().values()]
     references, shared = models_json_schema([(cls, "validation") for cls in classes], schema_generator=_WithoutTitles)
     definitions = shared["$defs"]
+
+    def chosen_by(key: str, choices: Iterable[type[Options]]) -> list[Any]:
+        """One of these classes, or a user's own by import path."""
+        built_in = [{**references[cls, "validation"], "required": [key]} for cls in choices]
+        return [*built_in, {"type": "object", "properties": {key: {"pattern": "[.:]"}}, "required": [key]}]
+
+    several_changes = {"type": "array", "items": {"$ref": "#/$defs/Change"}}
+    definitions["Change"] = {"anyOf": [*chosen_by("kind", built_in_changes().values()), several_changes]}
     schema = definitions.pop("Policy")
     for stage in STAGES:
-        entries = [references[cls, "validation"] for cls in built_in_checks(stage).values()]
-        for entry in entries:
-            definition = definitions[entry["$ref"].rpartition("/")[2]]
-            definition["required"] = ["check", *definition.get("required", ())]
-        schema["properties"][stage] = {"type": ["array", "null"], "items": {"anyOf": [*entries, _USERS_OWN_CHECK]}}
+        entries = chosen_by("check", built_in_checks(stage).values())
+        schema["properties"][stage] = {"type": ["array", "null"], "items": {"anyOf": entries}}
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": "mlgate policy", "$defs": definitions}
