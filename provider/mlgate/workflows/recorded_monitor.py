@@ -1,0 +1,184 @@
+"""Monitor a registered model: judge a window against its champion's profile, record it, and keep its alerts."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mlgate.errors import MlgateError
+from mlgate.judge import judge
+from mlgate.measurements import Errored
+from mlgate.policy import Policy
+from mlgate.profiles import Profile
+from mlgate.registry.actor import Actor
+from mlgate.registry.connection import Registry
+from mlgate.registry.problems import ProblemStore
+from mlgate.registry.runs import StoredReport, load_report
+from mlgate.registry.timeline import Timeline
+from mlgate.report import Report, WindowSummary
+from mlgate.workflows.alerts import Alerts
+from mlgate.workflows.champions import Champion, champion
+from mlgate.workflows.monitor import monitor
+from mlgate.workflows.profile import as_profile
+from mlgate.workflows.windows import HISTORY, WindowLike, awaits_labels, name_window
+
+MOST_MATURED = 32
+"""How many earlier windows one run looks at again. The rest take their turn in later runs."""
+
+
+@dataclass(frozen=True)
+class Monitored:
+    report: Report
+    run_id: str
+    matured: list[Report]
+    """Earlier windows, judged again because their labels were due."""
+    alerts: Alerts | None
+    """None for a window in the past, which is only recorded."""
+
+
+@dataclass
+class Monitoring:
+    registry: Registry
+    policy: Policy
+    _: KW_ONLY
+    labels: Any = None
+    reference: Any = None
+    timeline: str = "main"
+    actor: Actor = field(default_factory=Actor)
+    locate: Callable[[Any], Any] = lambda location: location
+    """From a location to what `open_table` takes, with the caller's credentials."""
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    def __post_init__(self) -> None:
+        self._checks = self.policy.checks("monitor")
+        self._windows = Timeline(self.registry, self.policy.registered_model, self.timeline)
+        self._reports: dict[str, Report] = {}
+        self._profiles: dict[int, Profile | None] = {}
+
+    def run(self, data: Any, window: WindowLike = None, *, backfill: bool = False) -> Monitored:
+        stamp = None if self.policy.time and isinstance(window, tuple) else _stamp(data)
+        newest = self._windows.newest(HISTORY)
+        summary, earlier = self._place(window, stamp, newest)
+        in_the_past = backfill or any(stored.metrics["window_position"] > summary.position for stored in newest)
+
+        # A window that is judged again is still about the version that served it.
+        version = int(earlier.tags["champion"]) if earlier and in_the_past else self._champion.version
+        report = self._judge(data, summary, version, earlier)
+        tags = {"champion": str(version), "location": _location(data), "backfill": str(in_the_past)}
+        due = awaits_labels(report)
+        run_id = self._windows.record(report, self.actor, labels_due=due, stamp=stamp, tags=tags)
+        self._reports[run_id] = report
+        if in_the_past:
+            return Monitored(report, run_id, [], None)
+
+        alerts = Alerts(ProblemStore(self.registry, self.policy.registered_model, self.timeline))
+        matured = [self._revisit(stored, data, alerts) for stored in self._maturing() if stored.run_id != run_id]
+        alerts.update(report, run_id)
+        return Monitored(report, run_id, matured, alerts)
+
+    def _place(
+        self, window: WindowLike, stamp: str | None, newest: list[StoredReport]
+    ) -> tuple[WindowSummary, StoredReport | None]:
+        """The window, and its record if it has one. An unchanged file is the same window, whatever it is called."""
+        named = name_window(self.now if window is None else window, map(self._load, newest[:1]))
+        earlier = (stamp and self._windows.find_file(stamp)) or self._windows.find(named.key)
+        return (earlier and self._load(earlier).window) or named, earlier
+
+    def _judge(self, data: Any, window: WindowSummary, version: int, earlier: StoredReport | None) -> Report:
+        history = [*self._windows.newest(HISTORY, before=window.position), *filter(None, [earlier])]
+        reference = self._pinned
+        if reference is None and not self.policy.scored_by:
+            reference = self._profile(version) or champion(self.registry, self.policy, version).load_profile(
+                self.registry
+            )
+        return monitor(
+            self.locate(data),
+            self.policy,
+            reference,
+            self.labels,
+            map(self._load, history),
+            window,
+            versions=(lambda name: self._profile(int(name)) if name.isdecimal() else None)
+            if self.policy.scored_by
+            else None,
+            champion_since=self._champion.since,
+            now=self.now,
+        )
+
+    def _maturing(self) -> list[StoredReport]:
+        if self.labels is None and not (self.policy.labels.mature_after or self.policy.labels.overdue_after):
+            return []
+        due = self._windows.awaiting_labels(MOST_MATURED, self.now)
+        return sorted(due, key=lambda stored: stored.metrics["window_position"])
+
+    def _revisit(self, stored: StoredReport, data: Any, alerts: Alerts) -> Report:
+        """Judge an earlier window again. If its rows are gone, that is a problem, but it holds up no other window."""
+        before = self._load(stored)
+        assert before.window
+        location = stored.tags["location"] or _location(data)
+        try:
+            report = self._judge(location or data, before.window, int(stored.tags["champion"]), stored)
+        except MlgateError as fault:
+            report = _unjudged(before, str(fault))
+        if self.policy.time and before.window.end:
+            replaced = report.data.rows == 0
+        else:
+            replaced = report.data.rows != before.data.rows or location == _location(data)
+        if replaced:
+            report = _unjudged(before, f"Its rows are no longer at {before.data.source}.")
+
+        if stored.tags["backfill"] != "True":
+            on_labels = {"labels", *(check.check for check in self._checks if check.needs().labels)}
+            alerts.update(report, stored.run_id, only=on_labels)
+        # A window that still has no labels goes to the back of the line.
+        due = None if replaced else awaits_labels(report)
+        self._windows.record(report, self.actor, labels_due=due and max(due, self.now))
+        self._reports[stored.run_id] = report
+        return report
+
+    def _load(self, stored: StoredReport) -> Report:
+        if stored.run_id not in self._reports:
+            self._reports[stored.run_id] = load_report(self.registry, stored.run_id)
+        return self._reports[stored.run_id]
+
+    def _profile(self, version: int) -> Profile | None:
+        if version not in self._profiles:
+            held = champion(self.registry, self.policy, version, actor=self.actor)
+            self._profiles[version] = held.load_profile(self.registry) if held.profile_run else None
+        return self._profiles[version]
+
+    @cached_property
+    def _champion(self) -> Champion:
+        return champion(self.registry, self.policy, actor=self.actor)
+
+    @cached_property
+    def _pinned(self) -> Profile | None:
+        return None if self.reference is None else as_profile(self.reference, self.policy)
+
+
+def _unjudged(report: Report, why: str) -> Report:
+    """The report as it was, with the news that its labels could not be judged."""
+    failure = judge(Errored(None, f"The window's labels are due, but it cannot be judged again. {why}"), check="labels")
+    kept = [finding for finding in report.findings if finding.check != "labels"]
+    return report.model_copy(update={"findings": (*kept, failure)})
+
+
+def _stamp(data: Any) -> str | None:
+    """What tells one local file, as it is now, from any other."""
+    if not (isinstance(data, str | Path) and os.path.isfile(data)):  # noqa: PTH113 (Path raises on a long query)
+        return None
+    file = Path(data)
+    return f"{file.absolute()}:{file.stat().st_size}:{file.stat().st_mtime_ns}"
+
+
+def _location(data: Any) -> str:
+    """Where a later run finds these rows again. A URI that may hold a credential is not kept."""
+    if not isinstance(data, str | Path) or re.search(r"://.*[@?]", str(data)):
+        return ""
+    return str(Path(data).absolute()) if os.path.exists(data) else str(data)  # noqa: PTH110

@@ -1,0 +1,143 @@
+from datetime import UTC, datetime, timedelta
+
+import pandas as pd
+import pytest
+
+import mlgate
+from mlgate.demo.customers import make_customers
+from mlgate.registry.problems import open_problems
+from mlgate.registry.runs import find_reports, load_report
+from mlgate.workflows.champions import adopt
+from mlgate.workflows.recorded_monitor import Monitoring
+from tests import churn
+from tests.registry_fixtures import add_version
+
+LATE = {"monitor": [{"check": "performance", "metric": "roc_auc", "max_drop": 0.05}], "labels": {"mature_after": "2d"}}
+
+
+def day(number):
+    return datetime(2026, 3, number, tzinfo=UTC)
+
+
+class Production:
+    def __init__(self, registry, folder, **changes):
+        self.registry, self.folder = registry, folder
+        self.policy = mlgate.load_policy(churn.POLICY | changes)
+        self.install(churn.fair_model())
+
+    def install(self, model):
+        add_version(self.registry, "churn", model, alias="champion")
+        adopt(self.registry, self.policy, reference=make_customers(4000, seed=3))
+
+    def run(self, number, rows=None, *, drifted=False, labels=None, backfill=False, reference=None):
+        rows = make_customers(1200, seed=10 + number, newcomers=drifted) if rows is None else rows
+        path = churn.write_rows(self.folder / f"{number}.csv", rows)
+        monitoring = Monitoring(self.registry, self.policy, labels=labels, reference=reference, now=day(number + 1))
+        self.last = monitoring.run(path, (day(number), day(number + 1)), backfill=backfill)
+        return self.deliver()
+
+    def deliver(self, **options):
+        due = self.last.alerts.due("pager", "block", **options) if self.last.alerts else []
+        for problem in due:
+            self.last.alerts.mark_told(problem, "pager")
+        return [("trigger" if problem.is_open else "resolve", problem.check) for problem in due]
+
+    def windows(self):
+        return find_reports(self.registry, stage="monitor")
+
+
+@pytest.fixture
+def production(registry, tmp_path):
+    return Production(registry, tmp_path)
+
+
+def test_a_window_run_twice_or_out_of_order_is_one_record_and_one_alert(production):
+    heard = [production.run(number, drifted=number >= 5) for number in (5, 5, 3, 6)]
+
+    assert heard == [[("trigger", "feature_drift")], [], [], []]
+    assert len(production.windows()) == 3
+    assert production.windows()[0].metrics["feature_drift/tenure"] > 0.2
+
+
+def test_an_unchanged_file_is_the_same_window_whatever_it_is_called(production, tmp_path):
+    path = churn.write_rows(tmp_path / "latest.csv", make_customers(500, seed=9))
+
+    for number in (1, 2):
+        Monitoring(production.registry, production.policy).run(path, day(number))
+
+    assert len(production.windows()) == 1
+
+
+def test_a_backfill_is_recorded_and_pages_nobody(production):
+    assert production.run(1, drifted=True, backfill=True) == []
+    assert [stored.verdict for stored in production.windows()] == ["fail"]
+    assert not any(open_problems(production.registry).values())
+
+
+def test_an_alert_that_was_never_delivered_is_still_due_in_the_next_window(production, monkeypatch):
+    with monkeypatch.context() as pager_down:
+        pager_down.setattr(production, "deliver", list)
+        production.run(1, drifted=True)
+
+    assert production.run(2, drifted=True) == [("trigger", "feature_drift")]
+    assert production.deliver(remind_after=timedelta(days=1)) == []
+    assert production.deliver(remind_after=timedelta(0)) == [("trigger", "feature_drift")]
+
+
+def test_an_alert_is_repeated_when_it_spreads_to_another_column(production):
+    production.run(1, drifted=True)
+    worse = make_customers(1200, seed=30, newcomers=True).assign(support_calls=0)
+
+    assert production.run(2, worse) == [("trigger", "feature_drift")]
+
+
+def test_an_empty_window_alerts_and_resolves_nothing_else(production):
+    production.run(1, drifted=True)
+
+    assert production.run(2, make_customers(0, seed=1)) == [("trigger", "window")]
+    assert production.run(3, drifted=True) == [("resolve", "window")]
+
+
+def test_alerts_and_the_timeline_carry_on_under_a_new_champion(production):
+    production.run(1, drifted=True)
+    production.install(churn.good_model())
+
+    assert production.run(2, drifted=True) == []
+    assert production.run(3) == [("resolve", "feature_drift")]
+    assert [stored.tags["champion"] for stored in production.windows()] == ["2", "2", "1"]
+
+
+def test_rows_are_judged_against_the_version_that_scored_them(registry, tmp_path):
+    production = Production(registry, tmp_path, scored_by="version", monitor=[{"check": "prediction_drift"}])
+    production.install(churn.good_model())
+    rows = churn.logged(make_customers(3000, seed=11), churn.fair_model())
+
+    assert production.run(1, rows.assign(version=1)) == []
+    assert production.run(2, rows.assign(version=2)) == [("trigger", "prediction_drift")]
+
+
+def unlabelled(number):
+    return churn.logged(make_customers(1500, seed=10 + number)).drop(columns="churned")
+
+
+def test_each_run_judges_the_windows_whose_labels_have_just_matured(registry, tmp_path):
+    production = Production(registry, tmp_path, **LATE)
+    # The first day's labels have nothing to do with the scores; the others' do.
+    days = [make_customers(1500, seed=10 + number) for number in (1, 2, 3, 4)]
+    days[0]["churned"] = days[0]["churned"].to_numpy()[::-1]
+    labels = pd.concat(days)[["customer_id", "churned"]]
+
+    heard = [production.run(number, unlabelled(number), labels=labels) for number in (1, 2, 3, 4)]
+
+    assert heard == [[], [], [("trigger", "performance")], [("resolve", "performance")]]
+    assert [stored.verdict for stored in production.windows()] == ["hold", "hold", "pass", "fail"]
+
+
+def test_a_window_whose_rows_are_gone_keeps_its_record_and_raises_an_alert(registry, tmp_path):
+    production = Production(registry, tmp_path, **LATE)
+    labels = make_customers(1500, seed=11)
+    production.run(1, unlabelled(1), labels=labels)
+    (tmp_path / "1.csv").unlink()
+
+    assert production.run(3, unlabelled(3), labels=labels) == [("trigger", "labels")]
+    assert load_report(registry, production.windows()[-1].run_id).data.rows == 1500
