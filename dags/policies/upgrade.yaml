@@ -1,0 +1,3 @@
+extends: shared.yaml
+model: upgrade
+target: upgraded

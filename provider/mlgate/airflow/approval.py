@@ -1,0 +1,96 @@
+"""Ask a person, through Airflow's Required Actions, when the policy says so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.standard.operators.hitl import HITLOperator
+from airflow.sdk import Context, Param
+from airflow.sdk.definitions.param import ParamsDict
+from airflow.sdk.exceptions import AirflowSkipException
+
+from mlgate.airflow.base import LINK_KEY, PolicyOperator, as_version, retrying_only_outages
+from mlgate.airflow.notifying import inert
+
+if TYPE_CHECKING:
+    from mlgate.registry.rules import Standing
+
+APPROVE, REJECT = "Approve", "Reject"
+RESULT_KEY = "mlgate_result_shown"
+MOST_FINDINGS = 30
+
+
+class ApproveModelOperator(PolicyOperator):
+    """Show a version's findings and record the answer. It skips on a no, and on silence; if nobody is to be asked,
+    it does nothing."""
+
+    template_fields: Sequence[str] = (*PolicyOperator.template_fields, "version")
+
+    def __init__(self, *, version: Any, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.version = version
+
+    def run(self, context: Context) -> None:
+        from mlgate.workflows.standing import standing
+
+        found = standing(self.registry, self.rules, as_version(self.version), actor=self.actor(context))
+        if found.reports:
+            self.link_to(context, self.url_of(found.reports[-1]))
+        if not found.ask:
+            return
+        # The answer is bound to what the person saw, even if the version is gated again while they think.
+        context["ti"].xcom_push(RESULT_KEY, found.result)
+        subject = f"Promote {found.model} version {found.version}?"
+        self.notify(context, f"{found.model} version {found.version} awaits approval", found.reason)
+        reason = Param("", type=["string", "null"], description="Why, for the ledger.", source="task")
+        # Airflow resumes the task itself, at `execute_complete`, so the request needs no place in the DAG.
+        HITLOperator(
+            task_id="request",
+            subject=inert(subject),
+            body=describe(found, self.report_url),
+            options=[APPROVE, REJECT],
+            params=ParamsDict({"reason": reason}),
+            assigned_users=[{"id": user, "name": user} for user in self.rules.promotion.approvers or ()] or None,
+            response_timeout=max(found.expires - datetime.now(UTC), timedelta(seconds=1)) if found.expires else None,
+        ).execute(context)
+
+    def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
+        from mlgate.workflows.standing import approve, decline
+
+        ti = context["ti"]
+        own: dict[str, Any] = {"task_ids": ti.task_id, "map_indexes": ti.map_index}
+        self.report_url = ti.xcom_pull(key=LINK_KEY, **own)
+        if "error" in event:
+            raise AirflowSkipException("Nobody answered in time, and silence is a no.")
+
+        approved = event["chosen_options"] == [APPROVE]
+        user = event["responded_by_user"]
+        reason = (event["params_input"] or {}).get("reason") or f"{user['name']} gave no reason."
+        with retrying_only_outages():
+            (approve if approved else decline)(
+                self.registry,
+                self.rules,
+                as_version(self.version),
+                reason=reason,
+                # Users can edit their own display name, so only the id says who they are.
+                actor=self.actor(context, approver=str(user["id"])),
+                result=ti.xcom_pull(key=RESULT_KEY, **own),
+            )
+        if not approved:
+            raise AirflowSkipException("The promotion was rejected.")
+        return {"approved_by": user["id"], "reason": reason}
+
+
+def describe(standing: Standing, url: str) -> str:
+    """The request, in Markdown."""
+    findings = sorted(standing.findings, key=lambda finding: finding.status in ("pass", "skipped"))
+    lines = [
+        f"- **{finding.status}**{' (warn)' * (finding.severity == 'warn')} {inert(finding.message)}"
+        for finding in findings[:MOST_FINDINGS]
+    ]
+    if len(findings) > MOST_FINDINGS:
+        lines.append(f"- and {len(findings) - MOST_FINDINGS:,} more")
+    link = f"[The full report]({url})" if url else ""
+    return "\n\n".join([f"The verdict is **{standing.verdict}**. {inert(standing.reason)}", "\n".join(lines), link])

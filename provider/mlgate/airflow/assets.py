@@ -1,0 +1,23 @@
+"""The assets that other DAGs can be scheduled on."""
+
+from __future__ import annotations
+
+from typing import Any
+from urllib.parse import quote
+
+from airflow.sdk import Asset
+
+
+def champion_asset(model: str) -> Asset:
+    """Gets an event, with `{model, version, previous, changed}`, at each promotion and rollback."""
+    return model_asset(model, "champion")
+
+
+def drift_asset(model: str) -> Asset:
+    """Gets an event, with `{model, window, checks, url}`, when a blocking problem opens in monitoring."""
+    return model_asset(model, "drift")
+
+
+def model_asset(model: str, topic: str, **options: Any) -> Asset:
+    path = f"{quote(model, safe='')}/{topic}"
+    return Asset(name=f"mlgate/{path}", uri=f"x-mlgate://models/{path}", group="model", **options)

@@ -1,0 +1,216 @@
+"""What every operator does: load the policy, reach MLflow, show the report, and tell refusals from outages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import urlencode
+
+from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, Context, conf, literal
+from airflow.sdk.exceptions import AirflowFailException
+
+from mlgate.airflow.hook import MlflowHook
+from mlgate.airflow.notifying import Notice, Notifiers, route
+from mlgate.errors import UnreachableError, UsageError
+
+if TYPE_CHECKING:
+    from mlgate.policy import Policy, PolicyLike
+    from mlgate.registry.actor import Actor
+    from mlgate.registry.connection import Registry
+    from mlgate.report import Report
+
+LINK_KEY = "mlgate_report_url"
+REPORT_KEY = "mlgate_report"
+PAGE = "/mlgate"
+
+
+class ReportLink(BaseOperatorLink):
+    """The button on a task that opens its report."""
+
+    @property
+    def name(self) -> str:
+        return "Report"
+
+    @property
+    def xcom_key(self) -> str:
+        return LINK_KEY
+
+    def get_link(self, operator: BaseOperator, *, ti_key: Any) -> str:
+        return getattr(operator, "report_url", "")
+
+
+class PolicyOperator(BaseOperator):
+    """The base of mlgate's operators.
+
+    :param policy: A path, a dict or a `Policy`. A relative path is looked for beside the DAG file first.
+    :param model: In place of the registered model that the policy names.
+    :param mlflow_conn_id: See `MlflowHook`.
+    :param data_conn_id: The connection through which all of the task's data is read.
+    :param notifiers: Who is told, as a list, or routed as `{"block": [...], "warn": [...]}`.
+    """
+
+    template_fields: Sequence[str] = ("policy", "model", "mlflow_conn_id", "data_conn_id")
+    operator_extra_links = (ReportLink(),)
+    ui_color = "#d9ecff"
+
+    emits: ClassVar[AssetAlias | None] = None
+    """Which model an event is about is known only at run time, and an alias is what allows that."""
+
+    def __init__(
+        self,
+        *,
+        policy: PolicyLike,
+        model: str | None = None,
+        mlflow_conn_id: str | None = None,
+        data_conn_id: str | None = None,
+        notifiers: Notifiers = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        # A pattern or a column name in a policy is not a template.
+        self.policy: Any = literal(policy) if isinstance(policy, Mapping) else policy
+        self.model = model
+        self.mlflow_conn_id = mlflow_conn_id
+        self.data_conn_id = data_conn_id
+        self.notifiers = notifiers
+        self.report_url = ""
+        route(notifiers, "block")
+        if self.emits and self.emits not in self.outlets:
+            self.outlets = [*self.outlets, self.emits]
+
+    @classmethod
+    def partial(cls, **kwargs: Any) -> Any:
+        # A mapped task's outlets are read when the DAG is parsed, before any operator is built.
+        if cls.emits:
+            kwargs["outlets"] = [*kwargs.get("outlets", ()), cls.emits]
+        return super().partial(**kwargs)
+
+    def execute(self, context: Context) -> Any:
+        with retrying_only_outages():
+            return self.run(context)
+
+    def run(self, context: Context) -> Any:
+        raise NotImplementedError
+
+    @cached_property
+    def rules(self) -> Policy:
+        from mlgate.policy import load_policy
+
+        policy = getattr(self.policy, "value", self.policy)
+        return load_policy(beside_dag(policy, self), model=self.model)
+
+    @cached_property
+    def hook(self) -> MlflowHook:
+        return MlflowHook(self.mlflow_conn_id)
+
+    @cached_property
+    def registry(self) -> Registry:
+        return self.hook.get_conn()
+
+    def source(self, location: Any) -> Any:
+        from mlgate.airflow.sources import resolve_source
+
+        return resolve_source(location, self.data_conn_id) if is_given(location) else None
+
+    def actor(self, context: Context, *, approver: str | None = None) -> Actor:
+        from mlgate.registry.actor import Actor
+
+        ti = context["ti"]
+        return Actor(
+            user=approver or getattr(context["dag_run"], "triggering_user_name", None) or "airflow",
+            authenticated=approver is not None,
+            dag_id=ti.dag_id,
+            run_id=ti.run_id,
+            task_id=ti.task_id,
+            map_index=ti.map_index,
+        )
+
+    @property
+    def _is_on_the_page(self) -> bool:
+        """The page inside Airflow shows one MLflow."""
+        return self.hook.mlflow_conn_id == conf.get("mlgate", "mlflow_conn_id", fallback=MlflowHook.default_conn_name)
+
+    def url_of(self, run_id: str) -> str:
+        return _page_url(f"reports/{run_id}") if self._is_on_the_page else self.registry.run_url(run_id) or ""
+
+    def url_of_model(self) -> str:
+        return _page_url(f"model?{urlencode({'name': self.rules.registered_model})}") if self._is_on_the_page else ""
+
+    def link_to(self, context: Context, url: str) -> None:
+        # Pushed at once, so that the link works on a task that goes on to fail.
+        self.report_url = url
+        context["ti"].xcom_push(LINK_KEY, url)
+
+    def publish(self, context: Context, report: Report, run_id: str | None) -> dict[str, Any]:
+        """Log a report and link to it. Returns its summary, which a task that fails also leaves behind."""
+        ti = context["ti"]
+        self.log.info("%s", report.to_text())
+        if run_id:
+            self.link_to(context, self.url_of(run_id))
+        else:
+            ti.xcom_push(REPORT_KEY, report.to_json())
+            task = {"dag_id": ti.dag_id, "run_id": ti.run_id, "task_id": ti.task_id, "map_index": ti.map_index}
+            self.link_to(context, _page_url(f"task-report?{urlencode(task)}"))
+        summary = {
+            "stage": report.stage,
+            "verdict": report.verdict,
+            "reason": report.reason,
+            "model": report.model,
+            "version": report.candidate and report.candidate.version,
+            "champion": report.champion and report.champion.version,
+            "failed": list(dict.fromkeys(found.name or found.check for found in report.findings if found.is_problem)),
+            "rows": report.data.rows,
+            "run_id": run_id,
+            "url": self.report_url,
+        }
+        ti.xcom_push("return_value", summary)
+        return summary
+
+    def notify(self, context: Context, title: str, summary: str, severity: str = "block") -> None:
+        ti = context["ti"]
+        key = f"mlgate/{ti.dag_id}/{ti.run_id}/{ti.task_id}/{ti.map_index}"[:255]
+        notice = Notice(
+            dedup_key=key, severity=severity, title=title, summary=f"{title}. {summary}", url=self.report_url
+        )
+        for notifier in route(self.notifiers, severity):
+            notice.send(notifier, context)
+
+    def emit(self, context: Context, asset: Asset, extra: dict[str, Any]) -> None:
+        assert self.emits
+        context["outlet_events"][self.emits].add(asset, extra)
+
+
+@contextmanager
+def retrying_only_outages() -> Iterator[None]:
+    """Our errors are whole sentences. What caused them may quote rows or credentials, and stays out of the log."""
+    try:
+        yield
+    except UsageError as error:
+        raise AirflowFailException(str(error)) from None
+    except UnreachableError as error:
+        raise error from None
+
+
+def beside_dag(policy: Any, operator: BaseOperator) -> Any:
+    if isinstance(policy, str | Path) and operator.has_dag() and Path(operator.dag.folder, policy).is_file():
+        return Path(operator.dag.folder, policy)
+    return policy
+
+
+def is_given(templated: Any) -> bool:
+    """A template whose parameter is null renders as "None"."""
+    return templated is not None and not (isinstance(templated, str) and templated in ("", "None"))
+
+
+def as_version(templated: Any) -> int:
+    if not str(templated).strip().isdecimal():
+        raise UsageError(f"`version` must be the number of a registered version, not {str(templated)[:80]!r}.")
+    return int(templated)
+
+
+def _page_url(path: str) -> str:
+    base = conf.get("api", "base_url", fallback="") or f"http://localhost:{conf.get('api', 'port', fallback='8080')}"
+    return f"{base.rstrip('/')}{PAGE}/{path}"

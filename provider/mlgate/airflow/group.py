@@ -1,0 +1,114 @@
+"""Gate, ask a person if the policy says so, and promote."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import Context, TaskGroup
+from airflow.sdk.exceptions import AirflowSkipException
+
+from mlgate.airflow.approval import ApproveModelOperator
+from mlgate.airflow.base import as_version
+from mlgate.airflow.checking import IfNotPassed, ModelGateOperator
+from mlgate.airflow.releasing import PromoteModelOperator
+
+if TYPE_CHECKING:
+    from mlgate.models import Scored
+    from mlgate.policy import PolicyLike
+
+
+def gate_and_promote(
+    *,
+    policy: PolicyLike,
+    version: Any,
+    data: Any,
+    train: Any = None,
+    reference: Any = None,
+    candidate: Scored | None = None,
+    champion: Scored | None = None,
+    model_python: str | None = None,
+    counterexamples: str | None = None,
+    if_not_passed: IfNotPassed = "fail",
+    group_id: str = "gate_and_promote",
+    **options: Any,
+) -> TaskGroup:
+    """The tasks `gate`, `approve` and `promote`. A `fail` fails the gate; a `hold` with no approval skips the rest.
+
+    `reference` is what monitoring will compare production with; by default, the test rows. Other options, such as
+    `model`, `mlflow_conn_id`, `notifiers` or `retries`, go to all three tasks.
+    """
+    shared = {"policy": policy, "version": version, **options}
+    with TaskGroup(group_id) as group:
+        gate = GateBeforeApproval(
+            task_id="gate",
+            data=data,
+            train=train,
+            candidate=candidate,
+            champion=champion,
+            model_python=model_python,
+            counterexamples=counterexamples,
+            if_not_passed=if_not_passed,
+            **shared,
+        )
+        approve = ApproveModelOperator(task_id="approve", **shared)
+        promote = PromoteAfterGate(
+            task_id="promote",
+            data=reference,
+            model_python=model_python,
+            gated={"summary": gate.output, "data": data, "train": train, "candidate": candidate, "champion": champion},
+            **shared,
+        )
+        gate >> approve >> promote
+    return group
+
+
+class GateBeforeApproval(ModelGateOperator):
+    goes_on_after = ("pass", "hold")
+
+
+class PromoteAfterGate(PromoteModelOperator):
+    """Versions that arrive together are gated against one champion. When one of them takes its place, the others are
+    gated again against the winner, so that none loses by being slower."""
+
+    template_fields: Sequence[str] = (*PromoteModelOperator.template_fields, "gated")
+
+    def __init__(self, *, gated: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.gated = gated
+
+    def run(self, context: Context) -> dict[str, Any]:
+        from mlgate.registry.rules import NotAllowedError
+
+        summary = self.gated["summary"]
+        while True:
+            try:
+                return super().run(context)
+            except NotAllowedError as refusal:
+                if (standing := refusal.standing) is None:
+                    raise
+                if standing.champion != summary["champion"] and self._may_gate_again(context):
+                    summary = self._gate_again(context)
+                elif standing.decision == "needs_approval" or summary["verdict"] != "pass":
+                    raise AirflowSkipException(str(refusal)) from None
+                else:
+                    raise
+
+    def _may_gate_again(self, context: Context) -> bool:
+        # Outputs computed elsewhere are the old champion's, and a run that was cleared is no longer in a race.
+        return self.gated["champion"] is None and not getattr(context["dag_run"], "clear_number", 0)
+
+    def _gate_again(self, context: Context) -> dict[str, Any]:
+        from mlgate.workflows.recorded_gate import gate_version
+
+        recorded = gate_version(
+            self.registry,
+            self.rules,
+            as_version(self.version),
+            data=self.source(self.gated["data"]),
+            train=self.source(self.gated["train"]),
+            candidate=self.gated["candidate"],
+            model_python=self.model_python,
+            actor=self.actor(context),
+        )
+        return self.publish(context, recorded.report, recorded.run_id)

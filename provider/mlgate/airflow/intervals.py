@@ -1,0 +1,45 @@
+"""Which stretch of time a DAG run is about."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+
+from airflow.sdk import DAG, Context
+
+
+def window_of_run(
+    context: Context, *, has_time_column: bool, span: timedelta | None
+) -> tuple[datetime, datetime] | datetime:
+    """The run's interval, or the one that its schedule last completed. Failing both, the moment of the run."""
+    start, end = context.get("data_interval_start"), context.get("data_interval_end")
+    moment = end or context.get("logical_date") or context["dag_run"].run_after
+    if span:
+        return moment - span, moment
+    if start and end and start < end:
+        return start, end
+    # A plain cron string or timedelta gives runs an interval of no width, and a manual run may have none.
+    return (has_time_column and _last_interval(context["dag"], moment)) or moment
+
+
+def is_catching_up(context: Context, now: datetime) -> bool:
+    """A backfill, or a scheduled run that a later one has already overtaken."""
+    run, dag = context["dag_run"], context["dag"]
+    if run.run_type == "scheduled" and dag.catchup and (latest := _last_interval(dag, now)):
+        return run.run_after < latest[1] and run.run_after <= latest[0]
+    return run.run_type == "backfill"
+
+
+def _last_interval(dag: DAG, moment: datetime) -> tuple[datetime, datetime] | None:
+    from airflow.serialization.encoders import coerce_to_core_timetable
+    from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
+    from pendulum import instance
+
+    # Airflow's own interval timetables know about time zones and daylight saving.
+    schedule = coerce_to_core_timetable(dag.timetable).serialize()
+    if "expression" in schedule:
+        timetable = CronDataIntervalTimetable.deserialize(schedule)
+    elif "delta" in schedule:
+        timetable = DeltaDataIntervalTimetable.deserialize(schedule)
+    else:
+        return None
+    return timetable.infer_manual_data_interval(run_after=instance(moment))

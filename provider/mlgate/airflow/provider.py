@@ -1,0 +1,36 @@
+"""What Airflow learns of the provider through its entry point."""
+
+from typing import Any
+
+
+def _field(label: str, kind: str = "string") -> dict[str, Any]:
+    return {"label": label, "schema": {"type": [kind, "null"]}}
+
+
+def get_provider_info() -> dict[str, Any]:
+    return {
+        "package-name": "airflow-provider-mlgate",
+        "name": "mlgate",
+        "description": "Validate data, gate MLflow promotions and monitor for drift, from one policy file.",
+        "extra-links": ["mlgate.airflow.base.ReportLink"],
+        "connection-types": [
+            {
+                "connection-type": "mlflow",
+                "hook-class-name": "mlgate.airflow.hook.MlflowHook",
+                "hook-name": "MLflow",
+                "conn-fields": {
+                    "registry_uri": _field("Registry URI, if it differs"),
+                    "experiment": _field("Experiment for mlgate's records"),
+                    "artifact_location": _field("That experiment's artifact location"),
+                    "server_cert_path": _field("CA bundle (path)"),
+                    "client_cert_path": _field("Client certificate (path)"),
+                    "insecure_tls": _field("Skip TLS verification", "boolean"),
+                },
+                "ui-field-behaviour": {
+                    "hidden-fields": ["schema", "port"],
+                    "relabeling": {"host": "Tracking URI", "login": "User", "password": "Password, or token"},
+                    "placeholders": {"host": "https://mlflow.example.com", "login": "Leave empty to use a token"},
+                },
+            }
+        ],
+    }

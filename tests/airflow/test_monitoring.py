@@ -1,0 +1,128 @@
+import json
+import threading
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pendulum
+import pytest
+from airflow.sdk import DAG
+
+from mlgate.airflow.intervals import is_catching_up, window_of_run
+from mlgate.airflow.notifying import inert
+from mlgate.demo.customers import make_customers
+from mlgate.registry.runs import find_reports
+from tests import churn
+from tests.airflow.test_releasing import install
+
+HOSTILE = "<script>{{ 7*7 }}<!channel>"
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    """A Slack-style webhook that refuses as many requests as `outages` says."""
+    hook = SimpleNamespace(texts=[], outages=0)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
+            down, hook.outages = hook.outages > 0, hook.outages - 1
+            hook.texts += [] if down else [text]
+            self.send_response(500 if down else 200)
+            self.end_headers()
+            self.wfile.write(b"ok")
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        connection = {"conn_type": "slackwebhook", "password": f"http://127.0.0.1:{server.server_port}/hook"}
+        monkeypatch.setenv("AIRFLOW_CONN_SLACK_DEFAULT", json.dumps(connection))
+        yield hook
+        server.shutdown()
+
+
+def run_window(run_dag, dag, folder, day, *, drifted):
+    rows = make_customers(1500, seed=10 + day)
+    if drifted:
+        rows["contract"] = rows["contract"].replace("monthly", HOSTILE)
+    data = churn.write_rows(folder / f"day{day}.csv", rows)
+    return run_dag(f"trials.{dag}", datetime(2026, 3, day, tzinfo=UTC), policy=folder / "policy.yaml", data=data)
+
+
+def test_an_alert_opens_and_resolves_once_on_each_channel_across_retries(run_dag, registry, mailbox, webhook, tmp_path):
+    install(registry, tmp_path, churn.fair_model())
+
+    webhook.outages = 1
+    opened = run_window(run_dag, "alerting", tmp_path, 1, drifted=True)
+    still_open = run_window(run_dag, "alerting", tmp_path, 2, drifted=True)
+    webhook.outages = 1
+    resolved = run_window(run_dag, "alerting", tmp_path, 3, drifted=False)
+
+    runs = (opened, still_open, resolved)
+    assert [(run.states["monitor"], run.tries["monitor"]) for run in runs] == [
+        ("success", 2),
+        ("success", 1),
+        ("success", 2),
+    ]
+    actions, keys = zip(*(message["subject"].split() for message in mailbox.messages), strict=True)
+    assert (actions, len(set(keys))) == (("trigger", "resolve"), 1)
+    assert [text.split(":")[0] for text in webhook.texts] == ["trigger", "resolve"]
+    assert "contract" in webhook.texts[0]
+    assert not set(webhook.texts[0]) & set("<>{}")
+    assert [[(name, extra["checks"]) for name, extra in run.events] for run in runs] == [
+        [("mlgate/churn/drift", ["feature_drift"])],
+        [],
+        [],
+    ]
+    assert len(find_reports(registry, stage="monitor")) == 3
+
+
+def test_with_no_notifier_a_blocking_problem_fails_the_task(run_dag, registry, tmp_path):
+    install(registry, tmp_path, churn.fair_model())
+
+    run = run_window(run_dag, "unattended", tmp_path, 1, drifted=True)
+
+    assert (run.states["monitor"], run.tries["monitor"]) == ("failed", 1)
+    assert run.returned("monitor")["failed"] == ["feature_drift"]
+
+
+def test_markup_in_an_alert_reads_the_same_and_does_nothing():
+    import unicodedata
+
+    text = '<b>{{ x }}</b> [a](http://b) `c` *d* @here "e"'
+
+    assert unicodedata.normalize("NFKC", inert(text)) == text
+    assert not set(inert(text + "\r\nBcc: x")) & set('<>{}[]`*@"\r\n')
+
+
+def context(schedule, moment, *, interval=None, run_type="scheduled", catchup=False):
+    dag = DAG("d", schedule=schedule, start_date=pendulum.datetime(2026, 1, 1, tz="Europe/Paris"), catchup=catchup)
+    bounds = dict(zip(("data_interval_start", "data_interval_end"), interval or (), strict=False))
+    return {"dag": dag, "dag_run": SimpleNamespace(run_after=moment, run_type=run_type), **bounds}
+
+
+def utc(day, hour):
+    return pendulum.datetime(2026, 3, day, hour)
+
+
+def test_a_cron_run_watches_the_local_day_before_it_even_when_the_clocks_change():
+    # Paris moved its clocks forward on 29 March 2026, so that day had 23 hours.
+    midnight = utc(29, 22)
+
+    for run in (context("@daily", midnight, interval=(midnight, midnight)), context("@daily", utc(30, 9))):
+        assert tuple(window_of_run(run, has_time_column=True, span=None)) == (utc(28, 23), midnight)
+
+
+def test_a_run_with_no_schedule_is_named_by_its_moment_or_given_a_span():
+    run = context(None, utc(5, 9))
+
+    assert window_of_run(run, has_time_column=True, span=None) == utc(5, 9)
+    assert window_of_run(run, has_time_column=True, span=pendulum.duration(hours=6)) == (utc(5, 3), utc(5, 9))
+
+
+def test_backfills_and_overtaken_runs_are_catching_up():
+    now = utc(10, 12)
+
+    assert is_catching_up(context("@daily", utc(9, 23), run_type="backfill"), now)
+    assert is_catching_up(context("@daily", utc(8, 23), catchup=True), now)
+    assert not is_catching_up(context("@daily", utc(9, 23), catchup=True), now)
+    assert not is_catching_up(context("@daily", utc(1, 23), catchup=True, run_type="manual"), now)
