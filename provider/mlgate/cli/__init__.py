@@ -1,1 +1,37 @@
-"""The mlgate command."""
+"""The mlgate command. Exit 0: pass. Exit 1: fail, hold or not promoted. Exit 2: could not run."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+import typer
+
+from mlgate.cli import checking, policies, releases, serving
+from mlgate.errors import MlgateError
+from mlgate.phrases import one_line
+
+app = typer.Typer(
+    help="Validate data, gate model promotion and monitor production, from one policy file.",
+    epilog="Exit 0: pass. Exit 1: fail, hold or not promoted. Exit 2: could not run.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (serving, policies, checking, releases):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    # MLflow tells of its own workings at INFO, which would bury the report.
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("MLGATE_DEBUG"):
+            raise
+        # Another library's message may quote rows or credentials.
+        unexpected = f"An unexpected {type(error).__name__} stopped the run; set MLGATE_DEBUG=1 to see where."
+        print(one_line(str(error) if isinstance(error, MlgateError) else unexpected), file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,28 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from mlgate.errors import UsageError
+
+Data = Annotated[str, Argument(metavar="DATA", help="A file, folder, glob or URI.")]
+PolicyFile = Annotated[Path, Option("--policy", metavar="FILE", help="The policy.")]
+Model = Annotated[str | None, Option("--model", metavar="NAME", help="In place of the policy's registered model.")]
+Version = Annotated[int, Option("--version", metavar="N", help="The registered version.")]
+Reference = Annotated[
+    str | None, Option("--reference", metavar="DATA", help="The data that monitoring compares production with.")
+]
+ModelPython = Annotated[
+    str | None, Option("--model-python", metavar="PATH", help="Another interpreter, with the model's libraries.")
+]
+Tables = Annotated[list[str] | None, Option("--table", metavar="NAME=DATA", help="A table that a check refers to.")]
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write the report as a page.")]
+
+
+def named_tables(pairs: list[str] | None) -> dict[str, str]:
+    if any("=" not in pair for pair in pairs or ()):
+        raise UsageError("Give each --table as NAME=DATA.")
+    return dict(pair.split("=", 1) for pair in pairs or ())

@@ -1,0 +1,123 @@
+"""validate, gate and monitor: the commands that give a report."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from mlgate.cli.arguments import (
+    Data,
+    Html,
+    Json,
+    Model,
+    ModelPython,
+    PolicyFile,
+    Reference,
+    Tables,
+    Version,
+    named_tables,
+)
+from mlgate.cli.output import exit_by_verdict, exit_refused, quiet_output, show_report
+from mlgate.phrases import one_line
+
+app = Typer()
+
+
+@app.command()
+def validate(
+    data: Data,
+    policy: PolicyFile,
+    table: Tables = None,
+    broken_rows: Annotated[Path | None, Option(metavar="FILE", help="Write the rows that broke a rule.")] = None,
+    clean_rows: Annotated[Path | None, Option(metavar="FILE", help="Write the rows that broke none.")] = None,
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Run the policy's data checks."""
+    from mlgate.workflows.validate import validate
+
+    with quiet_output():
+        report = validate(data, policy, tables=named_tables(table), broken_rows=broken_rows, clean_rows=clean_rows)
+    show_report(report, as_json=as_json, html=html)
+    exit_by_verdict(report)
+
+
+@app.command()
+def gate(
+    policy: PolicyFile,
+    version: Version,
+    data: Annotated[str, Option(metavar="DATA", help="The test rows.")],
+    train: Annotated[str | None, Option(metavar="DATA", help="The rows that the version was trained on.")] = None,
+    promote: Annotated[bool, Option("--promote", help="Move the alias if the results allow it.")] = False,
+    only: Annotated[list[str] | None, Option(metavar="FAMILY", help="Run only this family of checks.")] = None,
+    counterexamples: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the rows that broke a relation.")
+    ] = None,
+    reference: Reference = None,
+    model: Model = None,
+    model_python: ModelPython = None,
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Judge a registered version, and record the result."""
+    from mlgate.cli.releases import connect
+    from mlgate.registry.rules import NotAllowedError
+    from mlgate.workflows import promote as promotion
+    from mlgate.workflows.recorded_gate import gate_version
+
+    registry, rules = connect(policy, model)
+    with quiet_output():
+        report = gate_version(
+            registry,
+            rules,
+            version,
+            data=data,
+            train=train,
+            only=only or None,
+            model_python=model_python,
+            counterexamples=counterexamples,
+        ).report
+    show_report(report, as_json=as_json, html=html)
+    if not promote:
+        exit_by_verdict(report)
+    try:
+        with quiet_output():
+            move = promotion.promote(registry, rules, version, reference=reference, model_python=model_python)
+    except NotAllowedError as refusal:
+        exit_refused(f"Not promoted. {refusal}")
+    print(one_line(str(move)), file=sys.stderr if as_json else sys.stdout)
+
+
+@app.command()
+def monitor(
+    data: Data,
+    policy: PolicyFile,
+    labels: Annotated[str | None, Option(metavar="DATA", help="Labels that came later, joined on `id`.")] = None,
+    reference: Reference = None,
+    window: Annotated[str | None, Option(metavar="KEY", help="Names the window, such as 2026-03-02.")] = None,
+    model: Model = None,
+    as_json: Json = False,
+    html: Html = None,
+) -> None:
+    """Judge a window of production data.
+
+    With MLFLOW_TRACKING_URI set and a model named, the window is recorded, and evidence builds up over windows.
+    """
+    from mlgate.policy import load_policy
+
+    rules = load_policy(policy, model=model)
+    with quiet_output():
+        if reference and not (rules.model and os.environ.get("MLFLOW_TRACKING_URI")):
+            from mlgate.workflows.monitor import monitor
+
+            report = monitor(data, rules, reference=reference, labels=labels, window=window)
+        else:
+            from mlgate.registry.connection import Registry
+            from mlgate.workflows.recorded_monitor import Monitoring
+
+            monitoring = Monitoring(Registry.from_environment(), rules, labels=labels, reference=reference)
+            report = monitoring.run(data, window).report
+    show_report(report, as_json=as_json, html=html)
+    exit_by_verdict(report)

@@ -1,0 +1,57 @@
+"""What the commands print and write."""
+
+from __future__ import annotations
+
+import json
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from mlgate.errors import UsageError
+from mlgate.phrases import one_line
+
+if TYPE_CHECKING:
+    from mlgate.report import Report
+
+
+def quiet_output() -> AbstractContextManager[Any]:
+    """Keep what a model or a user's check prints out of standard output, which may be parsed as JSON."""
+    return redirect_stdout(sys.stderr)
+
+
+def show_report(report: Report, *, as_json: bool, html: Path | None) -> None:
+    if as_json:
+        print(report.to_json(indent=2))
+    else:
+        from rich.console import Console
+
+        from mlgate.report.text import render_text
+
+        # Through a pipe, a message stays on one line, where grep can find it.
+        Console(width=None if sys.stdout.isatty() else 1000).print(render_text(report))
+    if html:
+        write_page(html, report.to_html())
+
+
+def show_result(fields: Any, sentence: str, *, as_json: bool) -> None:
+    print(json.dumps(fields, indent=2, allow_nan=False) if as_json else one_line(sentence))
+
+
+def write_page(path: Path, page: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def exit_by_verdict(report: Report) -> NoReturn:
+    raise typer.Exit(0 if report.verdict == "pass" else 1)
+
+
+def exit_refused(reason: object) -> NoReturn:
+    print(one_line(str(reason)), file=sys.stderr)
+    raise typer.Exit(1)

@@ -1,0 +1,60 @@
+"""init, lint and schema: the commands that help to write a policy."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from mlgate.cli.arguments import Data
+from mlgate.errors import MlgateError
+from mlgate.phrases import counted, one_line
+
+app = Typer()
+
+
+@app.command()
+def init(
+    data: Data,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    positive: Annotated[str | None, Option(metavar="VALUE", help="The positive one of two classes.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="The registered model.")] = None,
+    retraining: Annotated[bool, Option("--retraining", help="Let a fresh model that is no worse take over.")] = False,
+    policy: Annotated[Path | None, Option(metavar="FILE", help="A policy whose `read` key settles the file.")] = None,
+) -> None:
+    """Print a starting policy, from a sample of your data."""
+    from mlgate.policy import load_policy
+    from mlgate.workflows.starting_policy import starting_policy
+
+    read = load_policy(policy).read if policy else None
+    print(
+        starting_policy(data, target=target, positive=positive, model=model, retraining=retraining, read=read), end=""
+    )
+
+
+@app.command()
+def lint(files: Annotated[list[Path], Argument(metavar="FILE...", help="The policies.")]) -> None:
+    """Check policies for mistakes. Needs no data."""
+    from mlgate.policy.linting import lint_policies
+
+    sound = True
+    for file, outcome in lint_policies(files).items():
+        if isinstance(outcome, MlgateError):
+            sound = False
+            print(one_line(str(outcome) if str(file) in str(outcome) else f"{file}: {outcome}"), file=sys.stderr)
+        else:
+            print(
+                one_line(
+                    f"{file}: {counted(len(outcome.data + outcome.gate + outcome.monitor), 'check')}, no mistakes."
+                )
+            )
+    raise Exit(0 if sound else 2)
+
+
+@app.command()
+def schema() -> None:
+    """Print the policy's JSON Schema, for editors."""
+    from mlgate.policy.schema import policy_schema
+
+    print(json.dumps(policy_schema(), indent=2))

@@ -1,0 +1,34 @@
+"""`mlgate demo`: the example DAGs, run on real Airflow and MLflow."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from pathlib import Path
+
+from rich.console import Console
+
+from mlgate.demo.mailbox import open_mailbox
+from mlgate.demo.sandbox import empty_folder, output_to, point_at
+from mlgate.errors import MlgateError
+
+
+def run_demo(folder: Path) -> None:
+    folder = folder.resolve()
+    log = folder / "demo.log"
+    empty_folder(folder)
+    with open_mailbox() as mailbox, output_to(log) as screen:
+        console = Console(file=screen, highlight=False, markup=False)
+        point_at(folder, smtp_port=mailbox.port)
+        console.print(f"mlgate on Airflow and MLflow. Their logs go to {log}\n", style="dim", soft_wrap=True)
+        with console.status("Setting up Airflow and MLflow"):
+            with subprocess.Popen([sys.executable, "-m", "airflow", "db", "migrate"]) as migration:
+                import mlflow
+
+                mlflow.set_experiment("churn")
+            if migration.returncode:
+                raise MlgateError(f"Airflow's database could not be set up; {log} says why.")
+
+            from mlgate.demo.story import Story
+
+        Story(folder / "data", mailbox, console).tell()

@@ -1,0 +1,54 @@
+"""The models that other teams register during the demo."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mlflow
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from skops.io import dumps, get_untrusted_types
+
+FEATURES = ["contract", "tenure", "monthly_charges", "support_calls"]
+
+
+def linear(rows: pd.DataFrame) -> Any:
+    return _fit(LogisticRegression(), rows, FEATURES)
+
+
+def boosted(rows: pd.DataFrame, *, also: tuple[str, ...] = (), monotonic: bool = True) -> Any:
+    constraint = {"support_calls": 1} if monotonic else None
+    learner = HistGradientBoostingClassifier(max_iter=40, max_leaf_nodes=10, monotonic_cst=constraint, random_state=0)
+    return _fit(learner, rows, [*FEATURES, *also])
+
+
+def _fit(learner: Any, rows: pd.DataFrame, features: list[str]) -> Any:
+    words = [name for name in features if not pd.api.types.is_numeric_dtype(rows[name])]
+    encode = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), words), remainder=StandardScaler(), verbose_feature_names_out=False
+    )
+    return make_pipeline(encode.set_output(transform="pandas"), learner).fit(rows[features], rows["churned"])
+
+
+def register(model: Any, name: str = "churn") -> int:
+    mlflow.set_experiment(name)
+    with mlflow.start_run():
+        logged = mlflow.sklearn.log_model(
+            model,
+            name="model",
+            registered_model_name=name,
+            pip_requirements=mlflow.sklearn.get_default_pip_requirements(),
+            skops_trusted_types=get_untrusted_types(data=dumps(model)),
+        )
+    return int(logged.registered_model_version)
+
+
+def serve(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
+    """The rows as production would log them, with the outputs of whichever version holds the alias."""
+    champion = mlflow.sklearn.load_model("models:/churn@champion")
+    score = champion.predict_proba(rows[champion.feature_names_in_])[:, 1]
+    return rows.assign(score=score, prediction=(score >= threshold).astype(int))

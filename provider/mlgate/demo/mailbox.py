@@ -1,0 +1,43 @@
+"""A mail server on loopback, so that the alerts are really sent."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from email import message_from_bytes, policy
+from email.message import EmailMessage
+from typing import Any
+
+from aiosmtpd.controller import Controller
+
+
+@dataclass
+class Mailbox:
+    port: int
+    messages: list[EmailMessage] = field(default_factory=list)
+
+    async def handle_DATA(self, server: Any, session: Any, envelope: Any) -> str:
+        self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"
+
+    def take(self) -> list[EmailMessage]:
+        taken, self.messages = self.messages, []
+        return taken
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def open_mailbox() -> Iterator[Mailbox]:
+    mailbox = Mailbox(free_port())
+    server = Controller(mailbox, hostname="127.0.0.1", port=mailbox.port, server_hostname="localhost", ready_timeout=60)
+    server.start()
+    try:
+        yield mailbox
+    finally:
+        server.stop()

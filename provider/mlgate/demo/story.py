@@ -1,0 +1,106 @@
+"""Nine scenes from the life of a churn model. Each sets the stage, runs a DAG, and tells what was recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from mlgate.demo import candidates, customers
+from mlgate.demo.customers import make_customers
+from mlgate.demo.mailbox import Mailbox
+from mlgate.demo.sandbox import DAGS
+from mlgate.errors import MlgateError
+from mlgate.policy import load_policy
+from mlgate.registry.connection import Registry
+from mlgate.registry.runs import find_reports, load_report
+from mlgate.report import Report
+from mlgate.report.text import STYLES
+
+
+class Story:
+    def __init__(self, data: Path, mailbox: Mailbox, console: Console) -> None:
+        self.data = data
+        self.mailbox = mailbox
+        self.console = console
+        self.registry = Registry.from_environment()
+        self.policy = load_policy(DAGS / "policies" / "churn.yaml")
+
+    def tell(self) -> None:
+        batch, history = make_customers(12_000, seed=1), make_customers(30_000, seed=2)
+        make_customers(8_000, seed=3).to_csv(self.data / "test.csv", index=False)
+
+        self.train("A batch arrives with some prices in cents", customers.break_export(batch))
+        self.train("The batch is fixed, and a first model is trained", batch)
+
+        self.gate("The same recipe is trained on other rows", candidates.linear(history[:8_000]))
+        biased, kept = customers.bias_against_women(history), customers.retention_offer(history)
+        self.gate("A stronger model learns from biased records", candidates.boosted(biased, also=("gender",)))
+        self.gate("Another learns that more support calls mean less risk", candidates.boosted(kept, monotonic=False))
+        self.gate("A stronger model is trained with care", candidates.boosted(history))
+
+        self.monitor("An ordinary week in production", make_customers(3_000, seed=4), weeks_ago=3)
+        self.monitor("A campaign brings in newer customers", make_customers(3_000, seed=5, newcomers=True), weeks_ago=2)
+        self.monitor("A rival buys out two-year contracts", make_customers(3_000, seed=6, price_war=True), weeks_ago=1)
+
+    def train(self, title: str, rows: pd.DataFrame) -> None:
+        with self._scene(title):
+            rows.to_csv(self.data / "customers.csv", index=False)
+            report = self._run("train_and_promote")
+        self._show(report, self._fate(report) if report.candidate else "Stopped before training.")
+
+    def gate(self, title: str, model: Any) -> None:
+        with self._scene(title):
+            report = self._run("gate_new_versions", version=candidates.register(model))
+        self._show(report, self._fate(report))
+
+    def monitor(self, title: str, rows: pd.DataFrame, *, weeks_ago: int) -> None:
+        assert isinstance(self.policy.threshold, float)
+        day = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(weeks=weeks_ago)
+        with self._scene(title):
+            candidates.serve(rows, self.policy.threshold).to_csv(self.data / "predictions.csv", index=False)
+            report = self._run("monitor_production", day)
+        mail = [str(message["subject"]) for message in self.mailbox.take()]
+        self._show(report, f"Mail: {'; '.join(mail)}." if mail else "Nobody is disturbed.")
+
+    @contextmanager
+    def _scene(self, title: str) -> Iterator[None]:
+        self.console.print(title, style="bold")
+        with self.console.status("Running the DAG"):
+            yield
+
+    def _run(self, dag_id: str, day: datetime | None = None, **params: Any) -> Report:
+        """The last report that the run left in MLflow."""
+        run = import_module(dag_id).dag.test(logical_date=day, run_conf=params)
+        stored = find_reports(self.registry, allow=lambda found: found.actor.run_id == run.run_id, limit=1)
+        if not stored:
+            raise MlgateError(f"The DAG {dag_id} left no report; the log says why.")
+        return load_report(self.registry, stored[0].run_id)
+
+    def _fate(self, report: Report) -> str:
+        assert report.candidate
+        version, champion = report.candidate.version, self.registry.model("churn").aliases.get(self.policy.alias)
+        return f"Version {version} is {'promoted' if version == champion else f'refused; version {champion} stays'}."
+
+    def _show(self, report: Report, outcome: str) -> None:
+        first = report.findings_by_urgency()[0]
+        claims = [finding for finding in report.findings if finding.kind == "claim"]
+        if first.status not in ("pass", "skipped"):
+            evidence = first.message
+        else:
+            evidence = claims[-1].message if claims else report.reason
+        warns = report.verdict == "pass" and first.is_problem
+        label, style = ("warn", STYLES["hold"]) if warns else (report.verdict, STYLES[report.verdict])
+        self.console.print(
+            Padding(
+                Text.assemble((label.upper(), style), f" {outcome} ", (evidence, "dim")), (0, 0, 0, 2), expand=False
+            )
+        )

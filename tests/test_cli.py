@@ -1,0 +1,131 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from mlgate.cli import main
+from mlgate.demo.customers import break_export, make_customers
+from tests import churn
+from tests.registry_fixtures import add_version
+from tests.servers import free_port
+
+
+@pytest.fixture
+def mlgate(monkeypatch, capsys):
+    """Runs the command, and gives its exit code and what it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mlgate", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def policy(tmp_path):
+    return churn.write_policy(tmp_path)
+
+
+def test_validate_exits_by_its_verdict_and_prints_only_json_on_request(mlgate, policy, tmp_path):
+    rows = make_customers(500, seed=1)
+    good, bad = (
+        churn.write_rows(tmp_path / "good.csv", rows),
+        churn.write_rows(tmp_path / "bad.csv", break_export(rows)),
+    )
+
+    code, shown, _ = mlgate("validate", good, "--policy", policy)
+    assert (code, shown.split()[0]) == (0, "PASS")
+
+    code, shown, _ = mlgate("validate", bad, "--policy", policy, "--json")
+    assert (code, json.loads(shown)["findings"][0]["value"]) == (1, 500 // 25)
+
+
+def test_a_models_life_through_the_command(mlgate, registry, policy, tmp_path):
+    data = churn.write_test_rows(tmp_path)
+    for model in (churn.fair_model(), churn.fair_model(), churn.good_model()):
+        add_version(registry, "churn", model)
+
+    codes = [
+        mlgate("gate", "--policy", policy, "--version", number, "--data", data, "--promote")[0] for number in (1, 2, 3)
+    ]
+    assert (codes, registry.model("churn").aliases) == ([0, 1, 0], {"champion": 3})
+
+    drifted = churn.write_rows(tmp_path / "window.csv", make_customers(2000, seed=5, newcomers=True))
+    code, shown, _ = mlgate("monitor", drifted, "--policy", policy, "--json")
+    assert (code, [found["subject"] for found in json.loads(shown)["findings"] if found["status"] == "fail"]) == (
+        1,
+        ["tenure"],
+    )
+
+    assert mlgate("rollback", "--policy", policy)[0] == 0
+    assert mlgate("gate", "--policy", policy, "--version", 3, "--data", data, "--promote")[0] == 1
+    assert registry.model("churn").aliases == {"champion": 1}
+    assert mlgate("approve", "--policy", policy, "--version", 3, "--reason", "The outage was elsewhere.")[0] == 0
+
+    entries = json.loads(mlgate("history", "--policy", policy, "--json")[1])
+    assert [(entry["action"], entry["version"]) for entry in entries] == [
+        *[("pass", 1), ("promote", 1), ("reject", 2), ("pass", 3), ("promote", 3)],
+        *[("rollback", 1), ("pass", 3), ("approve", 3), ("promote", 3)],
+    ]
+    assert "The outage was elsewhere." in mlgate("history", "--policy", policy)[1]
+
+
+def test_where_approval_is_always_wanted_a_pass_is_not_enough(mlgate, registry, tmp_path):
+    policy = churn.write_policy(tmp_path, promotion={"approval": "always", "approvers": ["risk-officer"]})
+    add_version(registry, "churn", churn.fair_model())
+
+    gated = mlgate("gate", "--policy", policy, "--version", 1, "--data", churn.write_test_rows(tmp_path), "--promote")
+    approved = mlgate("approve", "--policy", policy, "--version", 1, "--reason", "Trust me.")
+
+    assert (gated[0], approved[0], registry.model("churn").aliases) == (1, 1, {})
+
+
+def test_a_model_in_production_can_be_monitored_once_it_is_adopted(mlgate, registry, policy, tmp_path):
+    add_version(registry, "churn", churn.fair_model(), alias="champion")
+    window = churn.write_rows(tmp_path / "window.csv", make_customers(1000, seed=5))
+
+    code, _, complaint = mlgate("monitor", window, "--policy", policy)
+    assert (code, "mlgate adopt" in complaint) == (2, True)
+
+    assert mlgate("adopt", "--policy", policy, "--reference", churn.write_test_rows(tmp_path))[0] == 0
+    assert mlgate("monitor", window, "--policy", policy)[0] == 0
+
+
+def test_monitoring_against_a_reference_needs_no_registry(mlgate, policy, tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    window = churn.write_rows(tmp_path / "window.csv", make_customers(1000, seed=5, newcomers=True))
+
+    assert mlgate("monitor", window, "--policy", policy, "--reference", churn.write_test_rows(tmp_path))[0] == 1
+
+
+def test_lint_names_each_bad_file(mlgate, policy, tmp_path):
+    (tmp_path / "bad.yaml").write_text("target: y\ngate:\n  - {check: beats_champoin}\n")
+
+    assert mlgate("lint", policy)[0] == 0
+    code, _, complaint = mlgate("lint", policy, tmp_path / "bad.yaml")
+    assert (code, "bad.yaml, line 3" in complaint) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("policy", "There is no key 'traget'"), ("file", "nowhere.csv"), ("server", "cannot be reached")],
+)
+def test_what_cannot_run_is_one_sentence_and_promotes_nothing(registry, tmp_path, fault, cause):
+    add_version(registry, "churn", churn.fair_model())
+    policy = churn.write_policy(tmp_path, **({"traget": "y"} if fault == "policy" else {}))
+    data = tmp_path / "nowhere.csv" if fault == "file" else churn.write_test_rows(tmp_path)
+    down = {"MLFLOW_TRACKING_URI": f"http://me:s3cr3t@127.0.0.1:{free_port()}"} if fault == "server" else {}
+
+    command = ["gate", "--policy", policy, "--version", "1", "--data", data, "--promote"]
+    ran = subprocess.run(
+        [sys.executable, "-m", "mlgate", *command], env=os.environ | down, capture_output=True, text=True
+    )
+
+    assert (ran.returncode, ran.stdout, len(ran.stderr.splitlines())) == (2, "", 1), ran.stderr
+    assert cause in ran.stderr
+    assert "s3cr3t" not in ran.stderr
+    assert registry.model("churn").aliases == {}
