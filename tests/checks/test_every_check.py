@@ -1,0 +1,63 @@
+"""What holds for every check, whatever it measures."""
+
+import io
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+import mlgate
+from mlgate.policy.catalogue import STAGES, built_in_checks
+from tests.checks.case import SECRET
+
+CASES = [
+    case
+    for path in sorted(Path(__file__).parent.glob("*/cases*.py"))
+    for case in import_module(f"tests.checks.{path.parent.name}.{path.stem}").CASES
+]
+every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.stage}-{case.entry['check']}")
+
+
+def statuses(report, case):
+    return {finding.status for finding in report.findings if finding.check == case.entry["check"]}
+
+
+def test_every_check_has_a_case_and_is_documented():
+    checks = {(stage, name): cls for stage in STAGES for name, cls in built_in_checks(stage).items()}
+
+    assert {(case.stage, case.entry["check"]) for case in CASES} == set(checks)
+    assert [name for name, cls in checks.items() if not (cls.__doc__ and cls.kind)] == []
+
+
+@every_case
+def test_it_round_trips_through_yaml(case, tmp_path):
+    policy = mlgate.load_policy({case.stage: [case.entry]})
+    written = io.StringIO()
+    YAML().dump(policy.model_dump(mode="json", exclude_defaults=True), written)
+    (tmp_path / "policy.yaml").write_text(written.getvalue())
+
+    assert mlgate.load_policy(tmp_path / "policy.yaml").rules_hash(case.stage) == policy.rules_hash(case.stage)
+
+
+@every_case
+def test_it_can_pass(case):
+    assert statuses(case.run(case.entry, "pass"), case) == {"pass"}
+
+
+@every_case
+def test_it_can_fail_the_same_way_twice_and_shows_no_row(case):
+    first, second = (case.run(case.entry, "fail") for _ in range(2))
+
+    assert "fail" in statuses(first, case)
+    assert first.findings == second.findings
+    assert SECRET not in first.to_json()
+    assert mlgate.Report.from_json(first.to_json()) == first
+
+
+@every_case
+def test_no_rows_is_never_a_pass_and_never_a_crash(case):
+    report = case.run(case.entry, "empty")
+
+    assert report.verdict != "pass"
+    assert not any("The check raised" in finding.message for finding in report.findings)
