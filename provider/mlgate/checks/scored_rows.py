@@ -35,8 +35,7 @@ class ScoredRows:
         self.source, self.roles, self._needs = source, roles, list(needs)
         models = [candidate, *filter(None, [champion]), *others.values()]
         stored = [name for model in models if isinstance(model.source, Scored) for name in model.source.columns]
-        self.output_columns = {source.find(name) for name in (roles.prediction, roles.score, *stored)}
-        taken = self.output_columns | {source.find(name) for name in roles.columns_with_a_role}
+        taken = {source.find(name) for name in (*roles.columns_with_a_role, *stored)}
         columns = list(source.schema)
         features = roles.features or [name for name in columns if name not in taken]
 

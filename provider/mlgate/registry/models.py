@@ -59,8 +59,8 @@ def _version_number(registry: Registry, name: str, version: str | None, alias: s
         return int(version)
     registered = registry.model(name)
     known = registered.aliases if alias else {stage.lower(): number for stage, number in registered.stages.items()}
-    if version == "latest":
-        known |= {"latest": number for number in registry.versions_above(name, 0)}
+    if version == "latest" and (numbers := registry.versions_above(name, 0)):
+        return numbers[-1]
     if (wanted := alias or str(version).lower()) not in known:
         has = f"; it has {listed(known)}" if known else ""
         raise UsageError(f"The model {name!r} has no {'alias' if alias else 'version or stage'} {wanted!r}{has}.")

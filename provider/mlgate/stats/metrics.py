@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, GetJsonSchemaHandler, model_validator
@@ -27,6 +27,14 @@ ClassName = Annotated[str, BeforeValidator(class_name)]
 _AVERAGED = [f"{name}_{way}" for name, row in METRICS.items() if row.per_class for way in ("macro", "weighted")]
 
 
+class Paired(NamedTuple):
+    """A metric for two models on the same rows."""
+
+    new: float
+    old: float
+    gain: Estimate
+
+
 class Metric(Options):
     """`f1`, `f1_macro`, `{name: fbeta, beta: 2}`, or the import path of a function like scikit-learn's."""
 
@@ -38,7 +46,7 @@ class Metric(Options):
     costs: dict[ClassName, float] | dict[ClassName, dict[ClassName, float]] | None = Field(
         None, description="For `cost`: by outcome, such as `false_negative`, or by true and then predicted class."
     )
-    better: Annotated[str, Field(pattern="^(higher|lower)$")] | None = Field(
+    better: Literal["higher", "lower"] | None = Field(
         None, description="For a function: `higher` (the default) or `lower`."
     )
     on_scores: bool = Field(False, description="For a function: give it scores in place of labels.")
@@ -84,8 +92,9 @@ class Metric(Options):
     def definition(self) -> Definition:
         if not self.is_custom:
             return METRICS[self.name]
-        title, reads = re.split("[.:]", self.name)[-1], "scores" if self.on_scores else "labels"
-        return Definition(title, reads, self.better != "lower", (-math.inf, math.inf))  # type: ignore[arg-type]
+        title = re.split("[.:]", self.name)[-1]
+        reads: Reads = "scores" if self.on_scores else "labels"
+        return Definition(title, reads, self.better != "lower", (-math.inf, math.inf))
 
     @property
     def reads(self) -> Reads:
@@ -152,39 +161,48 @@ class Metric(Options):
         ends = share_interval(share, truth, confidence, counted=self.reads == "labels")
         return Estimate(metric.value, least + span * ends.low, least + span * ends.high, len(truth))
 
-    def gain(
+    def gain(self, truth: Truth, new: Outputs, old: Outputs, confidence: float = 0.95) -> Estimate:
+        """How much better `new` is than `old` on the same rows. Positive is better for every metric."""
+        return self.compare(truth, new, old, confidence).gain
+
+    def compare(
         self, truth: Truth, new: Outputs, old: Outputs, confidence: float = 0.95, *, relative_margin: float = 0
-    ) -> Estimate:
-        """How much better `new` is than `old` on the same rows, by the paired delta method. Positive is better.
+    ) -> Paired:
+        """Two models on the same rows, by the paired delta method, which for ROC AUC is DeLong's.
 
         A margin that is a share of the old metric is uncertain too, and the interval takes that in.
         """
         if self._reads_the_same(new, old):
-            nothing = 0.0 if math.isfinite(self.value(truth, new)) else math.nan
-            return Estimate(nothing, nothing, nothing, len(truth))
+            value = self.value(truth, new)
+            nothing = 0.0 if math.isfinite(value) else math.nan
+            return Paired(value, value, Estimate(nothing, nothing, nothing, len(truth)))
         if self.is_custom:
-            return self._resampled_gain(truth, new, old, confidence, relative_margin)
+            return self._compare_by_resampling(truth, new, old, confidence, relative_margin)
 
         ours, theirs = self.linearised(truth, new), self.linearised(truth, old)
         margin_slope = relative_margin * math.copysign(1, theirs.value)
+        lead = self.sign * (ours.influence - theirs.influence)
         gain = Linearised(
-            self.sign * (ours.value - theirs.value),
-            self.sign * (ours.influence - theirs.influence) - margin_slope * theirs.influence,
+            self.sign * (ours.value - theirs.value) + 0.0,
+            lead - margin_slope * theirs.influence,
             min(ours.support or theirs.support, theirs.support or ours.support),
             of_ranks=self.name == "roc_auc",
         )
         # Rows that all agree show no variance, though the next row might differ: allow for one that does.
         span = self.definition.bounds[1] - self.definition.bounds[0]
-        is_coarse = math.isfinite(span) and (self.reads == "labels" or np.abs(gain.influence).max() < 1e-15)
-        least_error = 1 / max(gain.support, 1) if is_coarse else 0
-        return _within(student_interval(gain, truth, confidence, least_error=least_error), -span, span)
+        is_coarse = math.isfinite(span) and (self.reads == "labels" or np.abs(lead).max() < 1e-15)
+        interval = student_interval(gain, truth, confidence, least_error=1 / max(gain.support, 1) if is_coarse else 0)
+        return Paired(ours.value, theirs.value, _within(interval, -span, span))
 
-    def _resampled_gain(self, truth: Truth, new: Outputs, old: Outputs, confidence: float, margin: float) -> Estimate:
+    def _compare_by_resampling(
+        self, truth: Truth, new: Outputs, old: Outputs, confidence: float, margin: float
+    ) -> Paired:
         def lead(rows: Array) -> float:
             ours, theirs = self._call(truth[rows], new[rows]), self._call(truth[rows], old[rows])
             return self.sign * (ours - theirs) - margin * abs(theirs)
 
-        return bootstrap(self.sign * (self._call(truth, new) - self._call(truth, old)), lead, truth, confidence)
+        ours, theirs = self._call(truth, new), self._call(truth, old)
+        return Paired(ours, theirs, bootstrap(self.sign * (ours - theirs), lead, truth, confidence))
 
     def _reads_the_same(self, new: Outputs, old: Outputs) -> bool:
         if self.reads == "scores":

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from mlgate.checks.base import Needs
+from mlgate.checks.performance import Overlap
 from mlgate.checks.row_hashes import fingerprint
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
@@ -53,7 +54,10 @@ def gate(
     started = time.perf_counter()
     policy = load_policy(policy)
     checks = cast(tuple[GateCheck, ...], policy.checks("gate", only))
-    needs = [_needs(check) for check in checks]
+    # Training rows among the test rows spoil every figure, so they are looked for even if the policy does not ask.
+    is_unasked = train is not None and only is None and not any(isinstance(check, Overlap) for check in checks)
+    unasked = [Overlap(severity="warn")] if is_unasked else []
+    needs = [_needs(check) for check in (*checks, *unasked)]
     source = open_table(data, policy.read)
 
     def opened(model: Any) -> Model:
@@ -82,6 +86,7 @@ def gate(
     trial = replace(trial, attempt=attempt)
 
     findings = run_checks(checks, lambda check: _measure(check, trial))
+    findings += tuple(f for f in run_checks(unasked, lambda check: _measure(check, trial)) if f.status == "fail")
     return Report(
         stage="gate",
         findings=findings,
@@ -110,10 +115,10 @@ def _open(model: Any, policy: Policy, registry: Registry | None, python: Python 
 
 
 def _fingerprint(scored: ScoredRows) -> str:
-    """Covers id and target. Without an id, every column but the models' outputs, which differ between attempts."""
+    """Covers id and target. Without an id, every column but the logged outputs, which differ between attempts."""
     table, roles = scored.table, scored.roles
     if roles.id is None:
-        columns = [name for name in table.schema if name not in scored.output_columns]
+        columns = [name for name in table.schema if name not in (roles.prediction, roles.score) or name == roles.target]
         return fingerprint(table, columns or list(table.schema))
     try:
         return fingerprint(table, [table.require(roles.id), *filter(None, [roles.target and table.find(roles.target)])])
@@ -127,6 +132,8 @@ def _measure(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
             trial = trial.subset(trial.matches(check.where))
         if not len(trial):
             raise CheckError(f"No test row has {check.where}." if check.where else "The test data has no rows.")
+        if check.needs().labels and not trial.truth.units:
+            raise CheckError("Every row has a weight of 0.")
         yield from check.measure(trial)
     except CannotCompareError as error:
         yield Inconclusive(check.subject, str(error))

@@ -72,8 +72,6 @@ class BeatsBaseline(GainClaim):
 def _constant(kind: Constant, truth: Truth) -> Outputs:
     if (kind == "most_frequent") != bool(truth.classes):
         raise CheckError(f"The baseline `{kind}` is not for {'classification' if truth.classes else 'regression'}.")
-    if not truth.units:
-        raise CheckError("Every row has a weight of 0.")
     if kind == "mean":
         return Outputs(np.full(len(truth), np.average(truth.values, weights=truth.weights)))
     if kind == "median":

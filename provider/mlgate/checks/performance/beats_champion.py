@@ -14,10 +14,9 @@ class BeatsChampion(GainClaim):
     check: Literal["beats_champion"] = "beats_champion"
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        # A metric that cannot be measured is an error even with no champion, or it would surface only with the second.
-        self.metric.value(trial.truth, trial.candidate)
-        champion = trial.champion_for(self.metric)
+        truth, champion = trial.truth, trial.champion_for(self.metric)
         if champion is None:
+            self.metric.value(truth, trial.candidate)  # A metric that does not suit is an error from the first day.
             yield Skipped(self.metric.subject, "There is no champion yet.")
         else:
             yield self.compare(trial, champion, role="champion", whose="the champion's")

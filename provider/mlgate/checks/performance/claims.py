@@ -75,13 +75,14 @@ class GainClaim(MetricClaim):
     by: Margin = Field(0.0, description="The gain to exceed. Negative allows that much loss; `2%` is relative.")
 
     def compare(self, trial: Trial, rival: Outputs, *, role: str, whose: str) -> Measurement:
-        metric, truth = self.metric, trial.truth
-        ours, theirs = metric.value(truth, trial.candidate), metric.value(truth, rival)
-        confidence = trial.claim_confidence(self.confidence)
+        metric, confidence = self.metric, trial.claim_confidence(self.confidence)
+        ours, theirs, gain = metric.compare(
+            trial.truth, trial.candidate, rival, confidence, relative_margin=share_in(self.by)
+        )
         claim = Claim(
             metric.subject,
             f"{metric.heading} is {figure(ours)} against {whose} {figure(theirs)}.",
-            estimate=metric.gain(truth, trial.candidate, rival, confidence, relative_margin=share_in(self.by)),
+            estimate=gain,
             limit=Limit(above=resolve_margin(self.by, theirs)),
             quantity="gain",
             details={"candidate": ours, role: theirs},

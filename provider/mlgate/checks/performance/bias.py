@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from mlgate.checks.performance.claims import Margin, resolve_margin
+from mlgate.checks.performance.guards import GuardCheck
+from mlgate.checks.trial import Trial
+from mlgate.errors import CheckError
+from mlgate.measurements import Guard, Limit, Measurement
+from mlgate.phrases import figure
+from mlgate.stats.intervals import student_interval, weighted_mean
+from mlgate.stats.losses import ratio_of_means
+
+
+class Bias(GuardCheck):
+    """The candidate's predictions do not run high or low on average, which MAE and RMSE barely show.
+
+    The bias is the mean prediction less the mean target. For two classes, the prediction is the probability.
+    """
+
+    check: Literal["bias"] = "bias"
+    max: Margin = Field(description="The greatest bias in either direction; `2%` is relative to the mean target.")
+
+    @field_validator("max")
+    @classmethod
+    def _refuse_negative(cls, given: float | str) -> float | str:
+        if resolve_margin(given, 1) < 0:
+            raise ValueError("`max` applies in both directions, so it cannot be negative.")
+        return given
+
+    @property
+    def subject(self) -> str:
+        return "bias"
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        truth, is_relative = trial.truth, isinstance(self.max, str)
+        if len(truth.classes) > 2:
+            raise CheckError("Bias is for regression or two classes; for more, use the check `calibration`.")
+        predicted = trial.candidate.require_probabilities() if truth.classes else trial.candidate.predictions
+        ours, actual = (float(np.average(values, weights=truth.weights)) for values in (predicted, truth.values))
+        errors, weights = predicted - truth.values, truth.row_weights
+        if is_relative:
+            bias = ratio_of_means(errors, truth.values * np.sign(actual), weights)
+        else:
+            bias = weighted_mean(errors, weights)
+        most = resolve_margin(self.max, 1)
+        guard = Guard(
+            self.subject,
+            f"The candidate predicts {figure(ours)} on average, where the truth is {figure(actual)}.",
+            estimate=student_interval(bias, truth, self.level(trial)),
+            limit=Limit(min=-most, max=most),
+            quantity="relative bias" if is_relative else "bias",
+            details={"mean_prediction": ours, "mean_target": actual},
+        )
+        yield self.finish(guard, trial)

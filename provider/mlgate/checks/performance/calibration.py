@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.performance.guards import GuardCheck
+from mlgate.checks.trial import Trial
+from mlgate.errors import CheckError
+from mlgate.measurements import Guard, Limit, Measurement
+from mlgate.options import Share
+from mlgate.phrases import percent
+from mlgate.stats.calibration import reliability
+
+
+class Calibration(GuardCheck):
+    """The candidate's probabilities mean what they say: of the rows scored 0.3, about 30% are positive.
+
+    With more than two classes, it is the probability of the likeliest class that is checked.
+    """
+
+    check: Literal["calibration"] = "calibration"
+    max_error: Share = Field(0.05, description="The greatest mean gap between probability and observed rate.")
+    bins: int = Field(10, ge=1, le=100, description="How many bins of equal count the scores are cut into.")
+
+    @property
+    def subject(self) -> str:
+        return "calibration_error"
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        truth = trial.truth
+        if not truth.classes:
+            raise CheckError("Calibration is for classification; for regression, use the check `bias`.")
+        scores = trial.candidate.require_probabilities()
+        if scores.ndim == 1:
+            happened, chances = truth.values == 1, scores
+        else:
+            happened, chances = truth.values == scores.argmax(axis=1), scores.max(axis=1)
+        error, promised, seen, shares = reliability(happened, chances, truth, self.bins, self.level(trial))
+        worst = np.abs(seen - promised).argmax()
+        guard = Guard(
+            self.subject,
+            f"The widest gap is where the candidate says {percent(promised[worst])} "
+            f"and the rate is {percent(seen[worst])}.",
+            estimate=error,
+            limit=Limit(max=self.max_error),
+            quantity="calibration error",
+            details={"chart": {"probability": promised, "rate": seen, "share": shares}},
+        )
+        yield self.finish(guard, trial)

@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.performance.guards import GuardCheck
+from mlgate.checks.trial import Trial
+from mlgate.errors import CheckError
+from mlgate.measurements import Guard, Limit, Measurement, Skipped
+from mlgate.options import Share
+from mlgate.phrases import counted
+from mlgate.stats.intervals import share_interval, weighted_mean
+from mlgate.stats.rows import Array, Outputs, Truth
+
+
+class NegativeFlips(GuardCheck):
+    """Few rows that the champion gets right are ones that the candidate gets wrong, however it does on average."""
+
+    check: Literal["negative_flips"] = "negative_flips"
+    max_share: Share = Field(description="The greatest share of all rows that may go from right to wrong.")
+    tolerance: float | None = Field(None, ge=0, description="For regression: the greatest error that counts as right.")
+
+    @property
+    def subject(self) -> str:
+        return "negative_flips"
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        truth = trial.truth
+        if (self.tolerance is None) != bool(truth.classes):
+            raise CheckError("`tolerance` says which predictions are right: regression needs it, and classes do not.")
+        if trial.champion is None:
+            yield Skipped(self.subject, "There is no champion yet.")
+            return
+        was_right, is_right = self._right(truth, trial.champion), self._right(truth, trial.candidate)
+        flipped = was_right & ~is_right
+        broken, mended = int(np.count_nonzero(flipped)), int(np.count_nonzero(is_right & ~was_right))
+        guard = Guard(
+            self.subject,
+            f"Of {counted(len(truth), 'row')}, the candidate gets {broken:,} wrong that the champion gets right, "
+            f"and {mended:,} right that it gets wrong.",
+            estimate=share_interval(weighted_mean(flipped, truth.row_weights), truth, self.level(trial)),
+            limit=Limit(max=self.max_share),
+            quantity="share",
+            details={"right_to_wrong": broken, "wrong_to_right": mended},
+        )
+        yield self.finish(guard, trial)
+
+    def _right(self, truth: Truth, outputs: Outputs) -> Array:
+        right: Array = np.abs(outputs.predictions - truth.values) <= (self.tolerance or 0)
+        return right
