@@ -81,7 +81,7 @@ def test_a_policy_saved_another_way_reads_the_same(write, saved):
         ("    column:", "    colum:", "line 7: There is no key 'colum'; the nearest is 'column'."),
         ("roc_auc", "rocauc", "line 10: There is no metric 'rocauc'; the nearest is 'roc_auc'."),
         ("1000", "many", "line 5: `min`: Input should be a valid number"),
-        ("    column: Région\n", "", "line 6: The key 'column' is required."),
+        ("    values: [No, 007, None]\n", "", "line 6: The key 'values' is required."),
         ("feature_drift", "row_count", "line 12: The check 'row_count' belongs under `data:`, not `monitor:`."),
         ("feature_drift", "ours.Drift", "line 12: 'ours.Drift' cannot be imported"),
         ("    column", "\tcolumn", "line 7: This is not valid YAML: found a tab; indent with spaces."),

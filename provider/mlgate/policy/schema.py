@@ -31,6 +31,8 @@ def policy_schema() -> dict[str, Any]:
 
     several_changes = {"type": "array", "items": {"$ref": "#/$defs/Change"}}
     definitions["Change"] = {"anyOf": [*chosen_by("kind", built_in_changes().values()), several_changes]}
+    plain_values = {"type": ["string", "number", "boolean", "array"]}
+    definitions["Condition"] = {"anyOf": [plain_values, definitions["Condition"]]}
     schema = definitions.pop("Policy")
     for stage in STAGES:
         entries = chosen_by("check", built_in_checks(stage).values())

@@ -13,6 +13,7 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.runs import RUNS_PER_PAGE, StoredReport, find_runs, save_report, stored_report
 from mlgate.report import Report
+from mlgate.report.trend import figures_over_time
 
 MOST_METRICS = 200
 _POSITION = "metrics.window_position"
@@ -56,6 +57,7 @@ class Timeline:
             own["file"] = _hashed(stamp)
         metrics = {
             **_figures(report.findings),
+            **figures_over_time(report),
             "window_position": report.window.position,
             "labels_due": labels_due.timestamp() if labels_due else 0,
             "rows": report.data.rows,
