@@ -8,6 +8,7 @@ imports, and must name the one column that was shifted.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -84,7 +85,8 @@ def contend(name, reference, window):
 
 def measured(name, reference, window, python=sys.executable, repeats=1):
     command = [python, "-m", "benchmarks.drift_speed", "contend", name, str(reference), str(window)]
-    runs = [json.loads(subprocess.check_output(command).splitlines()[-1]) for _ in range(repeats)]
+    quiet = os.environ | {"NML_DISABLE_USAGE_LOGGING": "1", "DO_NOT_TRACK": "1"}  # Both peers send usage data.
+    runs = [json.loads(subprocess.check_output(command, env=quiet).splitlines()[-1]) for _ in range(repeats)]
     best = min(runs, key=lambda run: run["seconds"])
     print(f"{name}: {best['seconds']:.2f} s, {best['gigabytes']:.2f} GB, named {best['named']}", flush=True)
     assert best["named"] in (None, ["x0"])

@@ -94,4 +94,5 @@ def _folded(binnings: Sequence[Binning], histograms: Iterable[NDArray[np.int64]]
 
 def margin_around(points: Floats) -> Floats:
     """Room around each point, so that a value stays in its bin when it is stored as a 32-bit float."""
-    return np.minimum(np.maximum(np.abs(points) * 1e-6, 1e-12), np.diff(points).min(initial=np.inf) / 4)
+    margin: Floats = np.minimum(np.maximum(np.abs(points) * 1e-6, 1e-12), np.diff(points).min(initial=np.inf) / 4)
+    return margin

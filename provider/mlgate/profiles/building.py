@@ -1,4 +1,4 @@
-"""Reduce a reference to its profile."""
+"""Count a reference in its bins."""
 
 from __future__ import annotations
 

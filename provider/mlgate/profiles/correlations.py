@@ -85,7 +85,7 @@ class Correlations(BaseModel):
     def usual_variance(self, days: float) -> Floats:
         """Between windows of this length."""
         showing = [each.variance for each in self.wanderings if days < 2 * (each.cycle_days or np.inf)]
-        variance: Floats = np.max([np.zeros(len(self.figures[0])), *showing], axis=0)
+        variance: Floats = np.max([(0.0,) * len(self.figures[0]), *showing], axis=0)
         return variance
 
 

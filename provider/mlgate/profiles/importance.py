@@ -19,7 +19,9 @@ def by_shuffling(features: pl.DataFrame, predict: Callable[[pl.DataFrame], Float
     rows = _thinned(features, _SHUFFLED_ROWS)
     order, outputs = np.random.default_rng(0).permutation(len(rows)), predict(rows)
     shuffled = {name: predict(rows.with_columns(rows[name].gather(order))) for name in rows.columns}
-    return _as_shares({name: float(np.abs(moved - outputs).mean()) for name, moved in shuffled.items()})
+    return _as_shares(
+        {name: float(np.abs(np.subtract(moved, outputs, dtype=float)).mean()) for name, moved in shuffled.items()}
+    )
 
 
 def by_association(rows: pl.DataFrame, output: str) -> dict[str, float]:

@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.profiles.correlations import Correlations
 from mlgate.profiles.distribution import Distribution
+from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
     from mlgate.profiles.sample import LabelledSample
@@ -46,6 +47,8 @@ class Profile(BaseModel):
     segments: dict[str, Profile] = Field(default_factory=dict)
     """A profile for each `where` among the policy's monitor checks."""
     sample: LabelledSample | None = Field(None, exclude=True)
+    origin: InstanceOf[Table] | None = Field(None, exclude=True)
+    """The rows themselves, while a run that was given them as data lasts. They are never stored."""
 
     @property
     def negative(self) -> object:

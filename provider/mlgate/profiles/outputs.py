@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import narwhals as nw
 
 from mlgate.errors import CheckError
 from mlgate.roles import Roles
+from mlgate.stats.rows import class_key
 from mlgate.tables.table import Table
 
 
-def with_predictions(table: Table, roles: Roles, classes: Sequence[object], threshold: float | None) -> Table:
-    """Where only scores were logged, the classes that the threshold makes of them."""
-    if table.find(roles.prediction) or not table.find(roles.score) or len(classes) != 2 or threshold is None:
+def with_predictions(table: Table, roles: Roles, classes: Sequence[Any], threshold: float | None) -> Table:
+    """Predictions spelled as the two classes are, where the log has only scores, or has 0 and 1 for words."""
+    if len(classes) != 2:
         return table
-    scores = table.numbers(roles.score)
-    flagged = nw.when(scores >= threshold).then(nw.lit(classes[1])).otherwise(nw.lit(classes[0]))
-    return table.with_columns(**{roles.prediction: nw.when(~scores.is_null()).then(flagged)})
+    name, are_words = table.find(roles.prediction), not class_key(classes[1]).lstrip("-").isdigit()
+    if name is None and table.find(roles.score) and threshold is not None:
+        positive = table.numbers(roles.score) >= threshold
+    elif name is not None and are_words and table.kind(name) != "text":
+        positive = table.is_in(name, [1])
+    elif name is not None and not are_words and table.kind(name) == "text" and roles.positive is not None:
+        positive = table.is_in(name, [roles.positive])
+    else:
+        return table
+    spelled = nw.when(positive).then(nw.lit(classes[1])).otherwise(nw.lit(classes[0]))
+    return table.with_columns(**{name or roles.prediction: nw.when(~positive.is_null()).then(spelled)})
 
 
 def with_negatives(table: Table, roles: Roles, negative: object) -> Table:

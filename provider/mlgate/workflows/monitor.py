@@ -20,7 +20,7 @@ from mlgate.profiles.times import in_utc
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
-from mlgate.workflows.profile import profile
+from mlgate.workflows.profile import as_profile
 from mlgate.workflows.window_run import Watch, WindowRun
 from mlgate.workflows.windows import (
     HISTORY,
@@ -82,7 +82,7 @@ def replay(
         zone = ZoneInfo(timezone)
     except (ValueError, LookupError):
         raise UsageError(f"Windows of {every!r} in {timezone!r} are not of the form '1d' in 'Europe/Paris'.") from None
-    if length <= type(length)():
+    if (length if isinstance(length, int) else length.total_seconds()) <= 0:
         raise UsageError("A window must have some length.")
     if watch.labels is not None:
         watch = replace(watch, labels=open_table(watch.labels.rows(watch.labels.schema)))
@@ -105,13 +105,9 @@ def _set_up(
         raise PolicyError("A profile for each version needs the policy's `scored_by` column.")
     if isinstance(versions, Mapping):
         versions = {str(version): each for version, each in versions.items()}.get
-    if Profile.is_saved_in(reference):
-        reference = Profile.load(reference)
-    rows = None if isinstance(reference, Profile | None) else open_table(reference, policy.read)
     return Watch(
         policy=policy,
-        reference=reference if rows is None else profile(rows, policy),
-        reference_rows=rows,
+        reference=None if reference is None else as_profile(reference, policy),
         labels=None if labels is None else open_table(labels, policy.read),
         versions=None if versions is None else cache(versions),
         champion_since=champion_since and in_utc(champion_since),

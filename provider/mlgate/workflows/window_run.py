@@ -40,7 +40,6 @@ class Watch:
 
     policy: Policy
     reference: Profile | None
-    reference_rows: Table | None
     labels: Table | None
     versions: Callable[[str], Profile | None] | None
     champion_since: datetime | None
@@ -140,7 +139,7 @@ class WindowRun:
     def _window(self, check: MonitorCheck, part: _Part, parts: int) -> Window:
         policy, profile = self.watch.policy, part.profile
         table = self._arrival.table if check.needs().labels else self.table
-        compared = self.watch.reference_rows
+        compared = profile.origin if profile else None
         if part.rows is not None:
             table = table.filter(part.rows)
         if profile is not None:
