@@ -8,9 +8,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from mlgate.errors import DataError, PolicyError, UnreachableError, UsageError
 from mlgate.models import Scored
+from mlgate.policy import load_policy
 from mlgate.profiles import Profile
 from mlgate.workflows.monitor import monitor
-from mlgate.workflows.profile import profile
+from mlgate.workflows.profile import as_profile, profile
 from tests.checks.monitoring.traffic import about, policy, problems, traffic
 
 FORMAT_1 = Path(__file__).with_name("format_1")
@@ -108,6 +109,12 @@ class TestWithAModel:
         window = self.logged(traffic(1000, seed=2)).with_columns(prediction=(pl.col("prediction") == "Yes").cast(int))
 
         assert monitor(window, self.POLICY, profile(self.ROWS, self.POLICY, self.MODEL)).verdict == "pass"
+
+    def test_a_pinned_reference_is_scored_only_if_it_logged_nothing(self):
+        rules = load_policy(self.POLICY)
+
+        assert as_profile(self.ROWS, rules, lambda: self.MODEL).score is not None
+        assert as_profile(self.logged(self.ROWS), rules, pytest.fail).score is not None
 
     def test_outputs_that_are_already_columns(self):
         rows = traffic(500, seed=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from mlgate.errors import CheckError, DataError
@@ -29,14 +30,18 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
         raise DataError(f"The reference cannot be profiled. {error}") from None
 
 
-def as_profile(reference: Any, policy: Policy) -> Profile:
-    """A Profile, the folder of a saved one, or data, whose rows stay at hand for the checks that can use them."""
+def as_profile(reference: Any, policy: Policy, model: Callable[[], Any] | None = None) -> Profile:
+    """A Profile, the folder of a saved one, or data, whose rows stay at hand for the checks that can use them.
+
+    `model` is called for a model only if the data has no logged outputs.
+    """
     if isinstance(reference, Profile):
         return reference
     if Profile.is_saved_in(reference):
         return Profile.load(reference)
     table = open_table(reference, policy.read)
-    return profile(table, policy).model_copy(update={"origin": table})
+    is_logged = table.find(policy.prediction) or table.find(policy.score)
+    return profile(table, policy, None if is_logged or model is None else model()).model_copy(update={"origin": table})
 
 
 def _open(model: Any) -> Model:
