@@ -109,7 +109,7 @@ def tag_report(registry: Registry, run_id: str, tags: Mapping[str, str]) -> None
         registry.tracking.log_batch(run_id, [], [], _run_tags(tags))
 
 
-def save_profile(registry: Registry, profile: Profile, actor: Actor, *, model: str, version: int) -> str:
+def save_profile(registry: Registry, profile: Profile, actor: Actor, *, model: str, version: int | None) -> str:
     """Store a version's profile. Returns the run's id."""
     with TemporaryDirectory() as folder:
         Path(folder, "profile").mkdir()

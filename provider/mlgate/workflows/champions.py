@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from mlgate.errors import UsageError
+from mlgate.models import Scored
+from mlgate.models.model import Model, Python
 from mlgate.phrases import listed
 from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
@@ -16,6 +16,7 @@ from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entry, moves, profile_in, shown
 from mlgate.registry.ledger import NEWEST
+from mlgate.registry.models import open_version
 from mlgate.registry.runs import load_profile, save_profile
 
 if TYPE_CHECKING:
@@ -53,27 +54,35 @@ def champion(registry: Registry, policy: Policy, version: int | None = None, *, 
 
 
 def adopt(
-    registry: Registry, policy: Policy, *, reference: Any, model_python: str | None = None, actor: Actor | None = None
+    registry: Registry,
+    policy: Policy,
+    *,
+    reference: Any,
+    scored: Scored | None = None,
+    model_python: Python | None = None,
+    actor: Actor | None = None,
 ) -> Entry:
-    """Record the version that is in production, with a profile made from `reference`. Nothing moves."""
+    """Record the version that is in production, with a profile made from `reference`. Nothing moves.
+
+    `scored` names the version's outputs in the reference, in place of running it.
+    """
     alias = Alias(registry, policy.registered_model, policy.alias, actor)
     entries = alias.settle()
     version = _live_version(alias)
     for entry in entries:
         if (entry.action, entry.version) == ("adopt", version) and alias.actor.is_retry_of(entry.actor):
             return entry
-    profile = store_profile(alias, policy, version, reference, model_python)
+    model = open_version(registry, alias.model.name, version, scored=scored, model_python=model_python)
+    profile = store_profile(alias, policy, model, reference)
     return alias.record(alias.entry("adopt", version, profile=profile, reason="Its reference profile was recorded."))
 
 
-def store_profile(alias: Alias, policy: Policy, version: int, reference: Any, model_python: str | None) -> str:
-    """Profile a version on the reference, and return the run that holds it."""
+def store_profile(alias: Alias, policy: Policy, model: Model, reference: Any) -> str:
+    """Profile a registered version on the reference, and return the run that holds it."""
     from mlgate.workflows.profile import profile
 
-    with TemporaryDirectory() as folder:
-        model = alias.registry.download_version(alias.model.name, version, Path(folder))
-        built = profile(reference, policy, model=str(model))
-    return save_profile(alias.registry, built, alias.actor, model=alias.model.name, version=version)
+    built = profile(reference, policy, model=model)
+    return save_profile(alias.registry, built, alias.actor, model=alias.model.name, version=model.version)
 
 
 def _live_version(alias: Alias) -> int:

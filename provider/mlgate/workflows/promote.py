@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlgate.errors import UsageError
+from mlgate.models import Scored
+from mlgate.models.model import Python
 from mlgate.phrases import listed
 from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entries, champion_in, earlier_champions, last_move, moves, profile_in
+from mlgate.registry.models import open_version
 from mlgate.registry.rules import NotAllowedError
 from mlgate.workflows.champions import store_profile
 from mlgate.workflows.standing import Candidacy
@@ -49,7 +52,8 @@ def promote(
     version: int,
     *,
     reference: Any = None,
-    model_python: str | None = None,
+    scored: Scored | None = None,
+    model_python: Python | None = None,
     actor: Actor | None = None,
 ) -> Move:
     """Make a version the champion, or raise `NotAllowedError`.
@@ -65,7 +69,8 @@ def promote(
         if found.decision != "allowed":
             raise NotAllowedError(found.reason, found)
         if reference is not None and profile is None:
-            profile = store_profile(alias, policy, version, reference, model_python)
+            model = open_version(registry, found.model, version, scored=scored, model_python=model_python)
+            profile = store_profile(alias, policy, model, reference)
             # That may have taken minutes, in which a person may have moved the alias.
             continue
         intent = candidacy.entry_on(found, "promote", found.reason)

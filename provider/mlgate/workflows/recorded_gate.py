@@ -1,0 +1,88 @@
+"""Gate a registered version against the champion, and record the result. The alias stays where it is."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from mlgate.errors import UsageError
+from mlgate.models import Scored
+from mlgate.models.model import Model, Python, Unloadable
+from mlgate.policy import Policy
+from mlgate.registry.actor import Actor
+from mlgate.registry.connection import DeniedError, Registry
+from mlgate.registry.models import open_version
+from mlgate.report import Report
+from mlgate.tables.sources import open_table
+from mlgate.tables.table import Table
+from mlgate.workflows.champions import store_profile
+from mlgate.workflows.gate import gate
+from mlgate.workflows.recording import Recording
+from mlgate.workflows.standing import Candidacy
+
+
+class RecordedGate(NamedTuple):
+    report: Report
+    run_id: str
+
+
+def gate_version(
+    registry: Registry,
+    policy: Policy,
+    version: int,
+    *,
+    data: Any,
+    train: Any = None,
+    only: Iterable[str] | None = None,
+    candidate: Scored | None = None,
+    champion: Scored | None = None,
+    model_python: Python | None = None,
+    tables: Mapping[str, Any] | None = None,
+    counterexamples: str | os.PathLike[str] | None = None,
+    actor: Actor | None = None,
+) -> RecordedGate:
+    """Run the gate, or the families in `only`. `candidate` and `champion` name outputs that are already in the data."""
+    only = only if only is None or isinstance(only, str) else list(only)
+    recording = Recording(Candidacy(registry, policy, version, actor), only)
+    name = policy.registered_model
+    try:
+        table = open_table(data, policy.read)
+        model = open_version(registry, name, recording.version, scored=candidate, model_python=model_python)
+        rival = _open_champion(registry, name, recording.rival, champion, model_python) if recording.rival else None
+        report = gate(
+            model,
+            policy,
+            table,
+            rival,
+            train,
+            recording.claim_attempt,
+            only=only,
+            model_python=model_python,
+            registry=registry,
+            tables=tables,
+            counterexamples=counterexamples,
+        )
+        reference = _without_outputs(table, of=champion, keep=candidate)
+        return RecordedGate(*recording.finish(report, lambda: store_profile(recording.alias, policy, model, reference)))
+    except Exception as error:
+        recording.fail(error)
+        raise
+
+
+def _open_champion(registry: Registry, name: str, version: int, scored: Scored | None, python: Python | None) -> Model:
+    try:
+        return open_version(registry, name, version, scored=scored, model_python=python)
+    except UsageError as error:
+        if scored or isinstance(error, DeniedError):
+            raise
+        # A champion whose files are gone must still be replaceable, by a person who approves the hold.
+        return Model(name, Unloadable(str(error).rstrip(".")), version)
+
+
+def _without_outputs(table: Table, *, of: Scored | None, keep: Scored | None) -> Table:
+    """The champion's outputs would be taken for features, and then be missed in production."""
+    theirs = {table.find(name) for name in (of.columns if of else ())}
+    unwanted = theirs - {table.find(name) for name in (keep.columns if keep else ())}
+    return replace(table, frame=table.frame.drop(*filter(None, unwanted))) if any(unwanted) else table
