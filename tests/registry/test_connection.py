@@ -30,12 +30,12 @@ def short_retries(monkeypatch):
 
 @contextmanager
 def proxy(upstream, refuse=lambda request: None, tls=None):
-    """A front for MLflow. Yields its URL and the Authorization headers it saw. `refuse` may give an error status."""
+    """A front for MLflow. Yields its URL and the credentials that it saw. `refuse` may give an error status."""
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
         def forward(self):
-            seen.append(self.headers["Authorization"])
+            seen.append(self.headers["Cookie"] or self.headers["Authorization"])
             body = self.rfile.read(int(self.headers["Content-Length"] or 0))
             status, content = refuse(self), f"No: {seen[-1]}".encode()
             if not status:
@@ -43,6 +43,7 @@ def proxy(upstream, refuse=lambda request: None, tls=None):
                 answer = requests.request(self.command, upstream + self.path, data=body, headers=headers)
                 status, content = answer.status_code, answer.content
             self.send_response(status)
+            self.send_header("Set-Cookie", "session=signed-in; Path=/")
             self.end_headers()
             self.wfile.write(content)
 

@@ -73,7 +73,7 @@ def test_better_models_are_promoted_with_their_profiles_and_a_copy_is_not(regist
 
 
 def test_families_add_up_only_on_one_test_set(registry, rows, train):
-    policy = load_policy({"model": "churn", "target": "left", "gate": [EnoughRows(), *GATE]})
+    policy = load_policy({"model": "churn", "target": "left", "gate": [EnoughRows(check="EnoughRows"), *GATE]})
     version = train("calls")
 
     gate_version(registry, policy, version, data=rows, only=["performance"])

@@ -142,11 +142,14 @@ class Registry:
             if code in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND"):
                 return MissingError(missing or f"{where} answered: {said}")
             return RejectedError(f"{where} answered: {said}")
+        if isinstance(error, ImportError):
+            return UsageError(f"{where} needs the Python package {error.name!r}, which is not installed.")
         # These messages hold whole URLs and headers, so only the kind of fault is told.
         faults = {
             "CERTIFICATE_VERIFY_FAILED": "its TLS certificate is not trusted",
             "SSLError": "the TLS handshake failed",
             "timed out": "it did not answer in time",
+            "header value": "the token holds a line break",
             "refused": "the connection was refused",
             "resolve": "its host name is not known",
             "password authentication": "the database did not accept the password",

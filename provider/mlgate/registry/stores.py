@@ -10,8 +10,9 @@ import json
 import posixpath
 import time
 from functools import partial
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import sqlalchemy
 from mlflow import MlflowClient
@@ -87,15 +88,17 @@ def _knock(uri: str) -> None:
         sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool, connect_args=limit).connect().close()
 
 
-def _request(credentials: Any, endpoint: str, method: str, arguments: dict[str, Any]) -> Any:
-    """Call the REST API, and try again for a few seconds if the server stumbles. All our calls can be repeated."""
+def _request(credentials: Any, endpoint: str, method: str, **options: Any) -> Any:
+    """Call the server, and try again for a few seconds if it stumbles. All our calls can be repeated."""
     answer_seconds = MLFLOW_HTTP_REQUEST_TIMEOUT.get() if MLFLOW_HTTP_REQUEST_TIMEOUT.is_set() else ANSWER_SECONDS
-    options: dict[str, Any] = {"max_retries": 0, "raise_on_status": False, "timeout": (CONNECT_SECONDS, answer_seconds)}
-    options["params" if method == "GET" else "json"] = arguments
+    options |= {"max_retries": 0, "raise_on_status": False, "timeout": (CONNECT_SECONDS, answer_seconds)}
+    # The process has one cookie jar, which may hold the session that a proxy gave another connection.
+    options["extra_headers"] = {"Cookie": ""}
     give_up = time.monotonic() + RETRY_SECONDS
     while True:
         try:
-            return verify_rest_response(http_request(credentials, endpoint, method, **options), endpoint).json()
+            response = http_request(credentials, endpoint, method, **options)
+            return response if options.get("stream") and response.ok else verify_rest_response(response, endpoint)
         except MlflowException as error:
             if not is_passing(error) or time.monotonic() > give_up:
                 raise
@@ -109,8 +112,9 @@ def is_passing(error: MlflowException) -> bool:
 
 
 def _call(credentials: Any, route: tuple[str, str], api: Any, body: str | None) -> Any:
+    arguments = {"params" if route[1] == "GET" else "json": json.loads(body or "{}")}
     response = api.Response()
-    parse_dict(_request(credentials, *route, json.loads(body or "{}")), response)
+    parse_dict(_request(credentials, *route, **arguments).json(), response)
     return response
 
 
@@ -132,19 +136,21 @@ class _ServedArtifacts(HttpArtifactRepository):
         super().__init__(uri)
         self._access = access
 
-    @property
-    def _host_creds(self) -> Any:
-        return _credentials(self.artifact_uri, self._access)
+    def log_artifact(self, local_file: str, artifact_path: str | None = None) -> None:
+        file = Path(local_file)
+        self._transfer("PUT", posixpath.join(artifact_path or "", file.name), data=file.read_bytes())
 
-    def _is_multipart_upload_enabled(self) -> bool:
-        return False
+    def _download_file(self, remote_file_path: str, local_path: str) -> None:
+        with self._transfer("GET", remote_file_path, stream=True) as response, Path(local_path).open("wb") as file:
+            file.writelines(response.iter_content(2**20))
 
-    _is_multipart_download_enabled = _is_artifacts_presigned_only = _is_multipart_upload_enabled
+    def _transfer(self, method: str, path: str, **options: Any) -> Any:
+        return _request(_credentials(self.artifact_uri, self._access), quote(f"/{path}"), method, **options)
 
     def list_artifacts(self, path: str | None = None) -> list[FileInfo]:
         server, _, root = self.artifact_uri.partition(_ARTIFACTS)
         folder = posixpath.join(root, path or "").strip("/")
-        listing = _request(_credentials(server, self._access), _ARTIFACTS, "GET", {"path": folder})
+        listing = _request(_credentials(server, self._access), _ARTIFACTS, "GET", params={"path": folder}).json()
         return [
             FileInfo(posixpath.join(path or "", validate_path_is_safe(file["path"])), file["is_dir"], None)
             for file in listing.get("files", [])
