@@ -178,7 +178,7 @@ def test_a_private_certificate_is_trusted_only_when_asked(mlflow_url, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "uri", ["http://", "http://host:port", f"https://ada:1/{SECRET}@host", f"http://a:#{SECRET}@host"]
+    "uri", ["", "http://", "http://host:port", f"https://ada:1/{SECRET}@host", f"http://a:#{SECRET}@host"]
 )
 def test_a_malformed_address_is_refused_without_being_shown(uri):
     with pytest.raises(UsageError, match="not a valid URL") as raised:

@@ -309,7 +309,7 @@ def _take_login(uri: str, access: Access | None) -> tuple[str, Access | None]:
     uri = uri.strip()
     with suppress(ValueError):
         parts = urlsplit(uri)
-        if parts.scheme not in ("http", "https"):
+        if uri and parts.scheme not in ("http", "https"):
             return uri, access
         if parts.hostname and parts.port != 0 and "@" not in "".join(parts[2:]):
             if parts.password:

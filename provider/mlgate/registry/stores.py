@@ -92,8 +92,8 @@ def _request(credentials: Any, endpoint: str, method: str, **options: Any) -> An
     """Call the server, and try again for a few seconds if it stumbles. All our calls can be repeated."""
     answer_seconds = MLFLOW_HTTP_REQUEST_TIMEOUT.get() if MLFLOW_HTTP_REQUEST_TIMEOUT.is_set() else ANSWER_SECONDS
     options |= {"max_retries": 0, "raise_on_status": False, "timeout": (CONNECT_SECONDS, answer_seconds)}
-    # The process has one cookie jar, which may hold the session that a proxy gave another connection.
-    options["extra_headers"] = {"Cookie": ""}
+    # The process has one cookie jar, which would pass a proxy's session from one connection to another.
+    options |= {"extra_headers": {"Cookie": ""}, "hooks": {"response": _drop_cookies}}
     give_up = time.monotonic() + RETRY_SECONDS
     while True:
         try:
@@ -103,6 +103,11 @@ def _request(credentials: Any, endpoint: str, method: str, **options: Any) -> An
             if not is_passing(error) or time.monotonic() > give_up:
                 raise
         time.sleep(RETRY_SECONDS / 6)
+
+
+def _drop_cookies(response: Any, **_: Any) -> None:
+    if received := getattr(response.raw, "_original_response", None):
+        del received.msg["Set-Cookie"]
 
 
 def is_passing(error: MlflowException) -> bool:
