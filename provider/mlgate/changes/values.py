@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+def is_present(values: pl.Series) -> pl.Series:
+    """False for null, NaN and blank text."""
+    import polars as pl
+
+    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return (values.cast(pl.String).str.strip_chars() != "").fill_null(False)
+    return values.is_not_nan().fill_null(False) if values.dtype.is_float() else values.is_not_null()
+
+
 def as_cells(given: Iterable[Value], column: pl.Series) -> pl.Series:
     """A policy's values in the column's own type."""
     import polars as pl
@@ -67,7 +76,7 @@ class Swap(ColumnChange):
 
         if self.to:
             return values.replace(as_cells(self.to, values), self._real(self.to.values(), population))
-        levels = self._real(self.values, population) if self.values else population.drop_nulls()
+        levels = self._real(self.values, population) if self.values else population.filter(is_present(population))
         levels = levels.unique().sort()
         if len(levels) < 2:
             return values

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from mlgate.checks.base import Needs
+from mlgate.checks.behaviour.counterexamples import gathered
 from mlgate.checks.performance import Overlap
 from mlgate.checks.row_hashes import fingerprint
 from mlgate.checks.scored_rows import ScoredRows
@@ -27,6 +28,7 @@ from mlgate.registry.models import open_model, open_version
 from mlgate.report import ModelSummary, Report
 from mlgate.roles import TaggedThreshold
 from mlgate.tables.sources import open_table
+from mlgate.tables.writing import write_rows, writer_for
 from mlgate.workflows.running import run_checks
 from mlgate.workflows.summaries import summarise
 
@@ -58,6 +60,8 @@ def gate(
     is_unasked = train is not None and only is None and not any(isinstance(check, Overlap) for check in checks)
     unasked = [Overlap(severity="warn")] if is_unasked else []
     needs = [_needs(check) for check in (*checks, *unasked)]
+    if counterexamples is not None:
+        writer_for(counterexamples)
     source = open_table(data, policy.read)
 
     def opened(model: Any) -> Model:
@@ -86,6 +90,8 @@ def gate(
     trial = replace(trial, attempt=attempt)
 
     findings = run_checks(checks, lambda check: _measure(check, trial))
+    if counterexamples is not None:
+        write_rows(gathered(trial), counterexamples)
     findings += tuple(f for f in run_checks(unasked, lambda check: _measure(check, trial)) if f.status == "fail")
     return Report(
         stage="gate",

@@ -1,3 +1,8 @@
 """How the candidate responds when its inputs change."""
 
-__all__: list[str] = []
+from mlgate.checks.behaviour.direction import Direction
+from mlgate.checks.behaviour.examples import Examples
+from mlgate.checks.behaviour.invariance import Invariance
+from mlgate.checks.behaviour.robustness import Robustness
+
+__all__ = ["Direction", "Examples", "Invariance", "Robustness"]

@@ -1,3 +1,7 @@
 """Whom the candidate serves worse."""
 
-__all__: list[str] = []
+from mlgate.checks.fairness.fairness import Fairness
+from mlgate.checks.fairness.monitored import MonitoredFairness
+from mlgate.checks.fairness.slices import Slices
+
+__all__ = ["Fairness", "MonitoredFairness", "Slices"]

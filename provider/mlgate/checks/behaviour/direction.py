@@ -1,0 +1,144 @@
+"""`direction`: a change that should move the answer one way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from mlgate.changes import AnyChange, Change
+from mlgate.changes.values import as_cells, is_present
+from mlgate.checks.base import Needs
+from mlgate.checks.behaviour.counterexamples import keep_altered
+from mlgate.checks.behaviour.metamorphic import Metamorphic, alter, inputs_among, movement, not_an_input
+from mlgate.checks.trial import Trial
+from mlgate.errors import CheckError
+from mlgate.measurements import Measurement
+from mlgate.options import Options, Value, mistake
+from mlgate.phrases import figure
+from mlgate.stats.metrics import ClassName
+from mlgate.stats.rows import Array, Outputs, Truth
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Sweep(Options):
+    """A grid of values that one column takes in turn."""
+
+    column: str = Field(description="The column to sweep.")
+    values: tuple[Value, ...] | None = Field(
+        None, min_length=2, max_length=100, description="The grid, from low to high. Text levels can be ordered so."
+    )
+    points: int = Field(10, ge=2, le=100, description="Without `values`: how many quantiles of the column to take.")
+
+    def grid(self, column: pl.Series) -> pl.Series:
+        if self.values:
+            grid = as_cells(self.values, column)
+        elif column.dtype.is_numeric() or column.dtype.is_temporal():
+            real = column.filter(is_present(column)).sort()
+            real = real.unique(maintain_order=True) if real.n_unique() <= self.points else real
+            grid = real.gather(np.linspace(0, len(real) - 1, min(self.points, len(real))).round().astype(int))
+        else:
+            raise CheckError(f"{self.column} does not hold numbers, so a sweep needs its `values` from low to high.")
+        grid = grid.unique(maintain_order=True)
+        if len(grid) < 2:
+            raise CheckError(f"{self.column} has fewer than two values to sweep.")
+        return grid.sort() if grid.dtype.is_numeric() else grid
+
+
+class Direction(Metamorphic):
+    """Under a change, or along a sweep of one column, the model's answer moves only the way that it should."""
+
+    check: Literal["direction"] = "direction"
+    change: AnyChange | None = Field(None, description="What to do to each row.")
+    sweep: Sweep | None = Field(None, description="In place of `change`: test monotonicity over a grid.")
+    expect: Literal["never_down", "never_up", "flip"] = Field(
+        description="What the score or predicted value does, or `flip` if the label must change."
+    )
+    tolerance: float = Field(0, ge=0, description="How far it may move the wrong way.")
+    of_class: ClassName | None = Field(None, alias="class", description="Whose score. Of two, the positive by default.")
+
+    @model_validator(mode="after")
+    def _refuse_what_does_not_fit(self) -> Self:
+        if (self.change is None) == (self.sweep is None):
+            raise mistake("A direction check takes either a `change` or a `sweep`.")
+        if self.expect == "flip" and (self.sweep or self.tolerance or self.of_class):
+            raise mistake("`expect: flip` takes no `sweep`, `tolerance` or `class`.", at="expect")
+        return self
+
+    @property
+    def subject(self) -> str:
+        return f"sweep {self.sweep.column}" if self.sweep else str(self.change)
+
+    def needs(self) -> Needs:
+        return Needs(columns=self.change.columns if self.change else (self.sweep.column,) if self.sweep else ())
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        rng = self.rng()
+        sample, weights = self.sample(trial, rng)
+        if self.sweep:
+            yield self._swept(sample, weights, self.sweep)
+        elif self.change:
+            yield self._changed(sample, weights, self.change, rng)
+
+    def _changed(self, sample: Trial, weights: Array, change: Change, rng: np.random.Generator) -> Measurement:
+        changed, moved = alter(sample, change, rng)
+        if self.expect != "flip" and not inputs_among(sample, change.columns):
+            return not_an_input(self.subject, change.columns)
+        before, after = sample.candidate[moved], sample.score(changed[moved])
+        if self.expect == "flip":
+            if not sample.classes:
+                raise CheckError("`expect: flip` needs a policy with `task: classification`.")
+            what, sizes, broken = "the label stays the same", None, before.predictions == after.predictions
+        else:
+            sizes = movement(self._height(sample, after), self._height(sample, before))
+            what, broken = self._violation(sample), sizes > self.tolerance
+        keep_altered(self, sample.subset(moved[broken]), changed[moved[broken]], self._known_answers(sample))
+        return self.tally(self.subject, what, broken, sizes, weights[moved])
+
+    def _swept(self, sample: Trial, weights: Array, sweep: Sweep) -> Measurement:
+        subject, rows = self.subject, sample.rows
+        grid = sweep.grid(sample.scored.rows[sample.table.require(sweep.column)])
+        if not inputs_among(sample, [sweep.column]):
+            return not_an_input(subject, [sweep.column])
+
+        steps = (rows.with_columns(grid.new_from_index(step, len(rows))) for step in range(len(grid)))
+        heights = np.array([self._height(sample, sample.score(step)) for step in steps])
+        # From the highest point so far, so that many small steps back add up.
+        falls = movement(heights, np.maximum.accumulate(heights))
+        sizes = falls.max(axis=0)
+        broken = np.flatnonzero(sizes > self.tolerance)
+        worst = rows.with_columns(grid.gather(falls.argmax(axis=0)))
+        keep_altered(self, sample.subset(broken), worst[broken], becomes={})
+        return self.tally(subject, self._violation(sample), sizes > self.tolerance, sizes, weights)
+
+    def _height(self, trial: Trial, outputs: Outputs) -> Array:
+        """The output, turned so that it should never fall. A label counts as a score of 0 or 1."""
+        height = outputs.predictions
+        if trial.classes:
+            code = self._class(trial)
+            height = outputs.predictions == code if outputs.scores is None else outputs.scores_of(code)
+        return height * (1.0 if self.expect == "never_down" else -1.0)
+
+    def _class(self, trial: Trial) -> int:
+        if self.of_class is None and len(trial.classes) > 2:
+            raise CheckError("With more than two classes, `direction` needs the `class` whose score should move.")
+        return 1 if self.of_class is None else Truth(np.empty(0), trial.classes).code(self.of_class)
+
+    def _violation(self, trial: Trial) -> str:
+        beyond = f" by more than {figure(self.tolerance)}" if self.tolerance else ""
+        verb = "falls" if self.expect == "never_down" else "rises"
+        return f"the {'score' if trial.classes else 'prediction'} {verb}{beyond}"
+
+    def _known_answers(self, trial: Trial) -> dict[int, int]:
+        """From a row's class to its altered copy's, where the relation settles that."""
+        if not trial.classes:
+            return {}
+        if self.expect == "flip":
+            return {0: 1, 1: 0} if len(trial.classes) == 2 else {}
+        code = self._class(trial)
+        kept = [code] if self.expect == "never_down" else [1 - code] if len(trial.classes) == 2 else []
+        return {each: each for each in kept}

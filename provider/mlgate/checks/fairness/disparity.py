@@ -1,0 +1,209 @@
+"""What the gate's `fairness` and the monitor's share: the options, and the comparison of groups from their sums."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from mlgate.checks.base import Check, Needs
+from mlgate.checks.fairness.cells import Cells, Decisions
+from mlgate.checks.fairness.measures import MEASURES, Measure
+from mlgate.checks.fairness.tallies import Tally, tally
+from mlgate.errors import CheckError
+from mlgate.judge import judge
+from mlgate.measurements import Estimate, Guard, Inconclusive, Limit, Measurement
+from mlgate.options import Confidence, Several, Value, mistake
+from mlgate.phrases import counted, figure, listed, unknown
+from mlgate.stats.groups import lesser_ratio, ratio_interval, unsigned_gap
+from mlgate.stats.intervals import newcombe
+from mlgate.stats.metrics import ClassName
+from mlgate.stats.rows import Truth
+
+FOUR_FIFTHS = 0.8
+
+Edges = Annotated[tuple[float, ...], AfterValidator(lambda edges: tuple(sorted(set(edges))))]
+
+
+class Disparity(Check):
+    """Compares groups on one metric. A stage supplies the decisions, and says how sure a finding must be."""
+
+    by: Several[str] = Field(max_length=6, description="The sensitive attributes. They need not be model inputs.")
+    metric: str = Field(
+        "selection_rate", description="What to compare between groups.", json_schema_extra={"enum": [*MEASURES]}
+    )
+    min_ratio: float | None = Field(
+        None, gt=0, le=1, description="The least ratio to the best group. For `selection_rate`, 0.8 by default."
+    )
+    max_gap: float | None = Field(None, ge=0, description="The most that a group may be behind the best group.")
+    against: dict[str, Value] | None = Field(
+        None, description="The group to compare with in place of the best, as {race: White}. Both directions count."
+    )
+    favourable: ClassName | None = Field(
+        None, description="The class that is a benefit to get or, for regression, `high` or `low`."
+    )
+    intersections: bool = Field(True, description="Also compare every combination of the attributes.")
+    bands: dict[str, Edges] = Field(
+        default_factory=dict, description="Where to cut numeric attributes, as {age: [25, 60]}. [] leaves one uncut."
+    )
+    min_rows: int = Field(100, ge=1, description="A group with fewer rows in the metric's denominator is small.")
+    confidence: Confidence = 0.95
+
+    @model_validator(mode="after")
+    def _refuse_what_does_not_fit(self) -> Self:
+        if self.metric not in MEASURES:
+            raise mistake(unknown("fairness metric", self.metric, MEASURES), at="metric")
+        if self.min_ratio is not None and self.max_gap is not None:
+            raise mistake("A fairness check takes `min_ratio` or `max_gap`. For both, write two checks.", at="max_gap")
+        if self.max_gap is None and self.first_measure.best == "nearest zero":
+            raise mistake(f"{self.metric} can be negative, so it takes `max_gap`.", at="metric")
+        if self.min_ratio is None and self.max_gap is None and self.metric != "selection_rate":
+            raise mistake(f"Fairness on {self.metric} needs `min_ratio` or `max_gap`.", at="metric")
+        if self.first_measure.regression and self.favourable not in (None, "high", "low"):
+            raise mistake("For regression, `favourable` is `high` or `low`.", at="favourable")
+        for key, named in (("bands", self.bands), ("against", self.against or {})):
+            for name in named.keys() - set(self.by):
+                raise mistake(unknown("attribute in `by` called", name, self.by), at=key)
+        if self.against and (unnamed := [name for name in self.by if name not in self.against]):
+            raise mistake(f"`against` also needs a value for {listed(unnamed)}.", at="against")
+        return self
+
+    @property
+    def first_measure(self) -> Measure:
+        """It stands for the metric's others, which read the same columns."""
+        return MEASURES[self.metric][0]
+
+    def reads_scores(self, classes: Sequence[object]) -> bool:
+        if self.metric == "calibration" and len(classes) != 2:
+            raise CheckError("Fairness on calibration needs two classes.")
+        return self.metric == "calibration"
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(min=self.min_ratio or FOUR_FIFTHS) if self.max_gap is None else Limit(max=self.max_gap)
+
+    def needs(self) -> Needs:
+        return Needs(columns=self.by, labels=self.first_measure.needs_labels)
+
+    def tallies(self, decisions: Decisions, bands: Mapping[str, Sequence[float]]) -> list[Tally]:
+        """All that the comparison needs from the rows, by one grouped query."""
+        measure, classes, by = self.first_measure, decisions.classes, tuple(dict.fromkeys(self.by))
+        if measure.regression == bool(classes):
+            task = "regression" if measure.regression else "classification"
+            raise CheckError(f"Fairness on {self.metric} needs a policy with `task: {task}`.")
+        output = decisions.predicted if decisions.score is None else decisions.score
+        cells = Cells(decisions, by, bands, measure.value(output, decisions.label) if measure.value else None)
+
+        favourable = None
+        if self.favourable is not None:
+            favourable = Truth(np.empty(0), classes or ("low", "high")).code(self.favourable)
+        sizes = range(1, len(by) + 1) if self.intersections else [1]
+        groupings = [attributes for size in sizes for attributes in combinations(by, size)]
+        return [
+            each
+            for attributes in groupings
+            for each in tally(cells, attributes, MEASURES[self.metric], classes, favourable, self.against)
+        ]
+
+    def corrected(self, tallies: Sequence[Tally], confidence: float) -> float:
+        """Bonferroni's correction. The best group is picked from the data, so any pair might have been compared."""
+        comparisons = 0
+        for each in tallies:
+            groups, large = len(each.sums), len(each.large_groups(self.min_rows))
+            comparisons += groups - 1 if self.against else math.comb(large, 2) + large * (groups - large)
+        return 1 - (1 - confidence) / max(comparisons, 1)
+
+    def compare(self, tallies: Sequence[Tally], confidence: float, *, proof: bool = False) -> Iterator[Measurement]:
+        """One measurement for each group, about the figure on which it does worst."""
+        # A class that is hardly ever given must not hide what the others show.
+        told = set() if proof else {each.attributes for each in tallies if self._can_tell(each)}
+        rare = [each for each in tallies if each.of_class and each.attributes in told and not self._can_tell(each)]
+        kept = [each for each in tallies if each not in rare]
+
+        confidence = self.corrected(kept, confidence)
+        by_group: dict[str | None, list[Measurement]] = {}
+        for each in kept:
+            for measured in self._compare_groups(each, confidence, proof):
+                by_group.setdefault(measured.subject, []).append(measured)
+        for measurements in by_group.values():
+            worst = max(measurements, key=self._gravity) if len(measurements) > 1 else measurements[0]
+            figures = {measured.details["metric"]: measured.details["in_group"] for measured in measurements}
+            yield replace(worst, details={**worst.details, "figures": figures}) if len(figures) > 1 else worst
+        if rare:
+            titles = listed(dict.fromkeys(each.title for each in rare))
+            yield Inconclusive(None, f"There is too little to go on for the {titles}.", severity="warn")
+
+    def _can_tell(self, tally: Tally) -> bool:
+        return len(tally.large_groups(self.min_rows)) > 1 and not tally.has_few_decisions
+
+    def _gravity(self, measured: Measurement) -> tuple[bool, bool, bool, float]:
+        finding = judge(measured, check=self.check)
+        doubtful = finding.status == "inconclusive"
+        behind = (finding.value or 0) * (-1 if self.max_gap is None else 1)
+        return finding.is_problem, doubtful and finding.severity == "block", doubtful, behind
+
+    def _compare_groups(self, tally: Tally, confidence: float, proof: bool) -> Iterator[Measurement]:
+        estimates, large = tally.estimates(confidence, self.min_rows), tally.large_groups(self.min_rows)
+        other = self._group_to_compare_with(tally, estimates, large)
+        doubt_only_warns = not proof and other is not None and self._can_tell(tally)
+
+        for name, own in estimates.items():
+            details = {"metric": tally.title, "in_group": own.value, "group_interval": (own.low, own.high)}
+            details |= {"attributes": tally.attributes, "small": name not in large}
+            if math.isnan(own.value):
+                message = f"The {tally.title} is not defined for {name}, which has no rows that it applies to."
+                yield Inconclusive(name, message, n=0, details=details, severity="warn" if doubt_only_warns else None)
+                continue
+            stated = f"The {tally.title} is {figure(own.value)} for {name} ({counted(own.n, 'row')})"
+            if other is None or (name == other and len(large) < 2):
+                lacking = "the group to compare with lacks" if self.against and not other else "no two groups have"
+                message = f"{stated}, but {lacking} {counted(self.min_rows, 'row')} to go on."
+                if any(sums.has_too_few_clusters for sums in tally.sums.values()):
+                    message += " Rows in only a few clusters do not count."
+                yield Inconclusive(name, message, n=own.n, details=details)
+                continue
+
+            role = "the group to compare with" if self.against else "the best group"
+            versus = role if name == other else f"against {figure(estimates[other].value)} for {other}, {role}"
+            message = f"{stated}, {versus}."
+            if tally.has_few_decisions:
+                few = counted(tally.rarer_side, "row")
+                message += f" The model treats all but {few} alike, which is too little to go on."
+            yield Guard(
+                name,
+                message,
+                estimate=replace(self._contrast(tally, own, estimates[other]), n=own.n),
+                limit=self.limit,
+                quantity="ratio" if self.max_gap is None else "gap",
+                proof=proof,
+                too_few_rows=tally.has_few_decisions or name not in large,
+                doubt_only_warns=doubt_only_warns and name not in large,
+                details=details | {"against": other, "in_other": estimates[other].value},
+            )
+
+    def _group_to_compare_with(self, tally: Tally, estimates: Mapping[str, Estimate], large: list[str]) -> str | None:
+        if tally.against:
+            if tally.against not in estimates:
+                raise CheckError(unknown("group", tally.against, estimates))
+            return tally.against if tally.against in large else None
+        shortfall = {"highest": lambda value: -value, "lowest": lambda value: value, "nearest zero": abs}[tally.best]
+        return min(large, key=lambda name: shortfall(estimates[name].value), default=None)
+
+    def _contrast(self, tally: Tally, own: Estimate, other: Estimate) -> Estimate:
+        """The ratio or gap, turned so that a ratio under 1 or a gap over 0 is to the group's cost."""
+        if own is other:
+            level = 1.0 if self.max_gap is None else 0.0
+            return Estimate(level, level, level, own.n)
+        either_way = self.against or tally.best == "nearest zero"
+        should_lead, should_trail = (own, other) if tally.best == "lowest" else (other, own)
+        if self.max_gap is not None:
+            gap = newcombe(should_lead, should_trail)
+            return unsigned_gap(gap) if either_way else gap
+        if min(own.value, other.value) < 0:
+            raise CheckError(f"The {tally.title} is negative for a group, so a ratio means nothing; use `max_gap`.")
+        return lesser_ratio(own, other) if either_way else ratio_interval(should_trail, should_lead)

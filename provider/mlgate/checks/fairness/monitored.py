@@ -1,0 +1,101 @@
+"""`fairness` in production."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+import narwhals as nw
+from pydantic import Field
+
+from mlgate.checks.fairness.cells import Decisions
+from mlgate.checks.fairness.disparity import Disparity
+from mlgate.checks.fairness.tallies import Tally
+from mlgate.checks.window import MonitorCheck, Window
+from mlgate.judge import Kind
+from mlgate.measurements import Measurement
+from mlgate.stats.groups import Sums, added
+from mlgate.stats.rows import class_name
+from mlgate.tables.table import Table
+
+POOLS = (1, 2, 4, 8, 16)
+
+
+class MonitoredFairness(Disparity, MonitorCheck):
+    """No group is served much worse than the best one, by the logged predictions.
+
+    The last 16 windows are pooled as far back as they agree with the newer ones, so small windows add up and a sudden
+    change is not watered down. `confidence` holds for `per_windows` windows together, so noise raises no alert.
+    """
+
+    kind: ClassVar[Kind] = "guard"
+    check: Literal["fairness"] = "fairness"
+    per_windows: int = Field(365, ge=1, description="How many windows share the error rate: 365 is a year of days.")
+
+    def measure(self, window: Window) -> Iterator[Measurement]:
+        newest = self.tallies(self._decisions(window), self.bands)
+        confidence = 1 - (1 - self.confidence) / (self.per_windows * window.parts * len(POOLS))
+        windows, pooled = self._longest_steady_pool(newest, window, confidence)
+        for measured in self.compare(pooled, confidence):
+            span = f"Over the last {windows} windows: " if windows > 1 else ""
+            details = {**measured.details, "windows": windows, "window": _record(newest, measured.subject)}
+            yield replace(measured, message=span + measured.message, details=details)
+
+    def _longest_steady_pool(self, newest: list[Tally], window: Window, confidence: float) -> tuple[int, list[Tally]]:
+        """Lepski's method: a pool stands while each group's figure lies within its interval in every shorter pool."""
+        history = max((len(window.earlier(name)) for each in newest for name in each.sums), default=0)
+        steady = [(1, newest)]
+        confidence = self.corrected(newest, confidence)
+        for windows in sorted({min(length, history + 1) for length in POOLS} - {1}):
+            pooled = [_pooled(each, window, windows) for each in newest]
+            pairs = [pair for _, shorter in steady for pair in zip(shorter, pooled, strict=True)]
+            if any(self._disagree(short, long, confidence) for short, long in pairs):
+                break
+            steady.append((windows, pooled))
+        return steady[-1]
+
+    def _disagree(self, short: Tally, long: Tally, confidence: float) -> bool:
+        recent, overall = (each.estimates(confidence, self.min_rows).values() for each in (short, long))
+        return any(old.value < new.low or old.value > new.high for new, old in zip(recent, overall, strict=True))
+
+    def _decisions(self, window: Window) -> Decisions:
+        roles, table, classes = window.roles, window.table, window.profile.classes
+        target = roles.target if self.needs().labels else None
+        score = roles.score if self.reads_scores(classes) else None
+        for name in filter(None, (roles.prediction, target, score)):
+            table = table.filter(~table.column(name).is_null())
+        return Decisions(
+            table=table,
+            classes=tuple(map(class_name, classes)),
+            predicted=_coded(table, roles.prediction, classes),
+            label=_coded(table, target, classes) if target else None,
+            score=table.numbers(score) if score else None,
+            weight=table.numbers(roles.weight) if roles.weight else None,
+            cluster=table.column(roles.cluster) if roles.cluster else None,
+        )
+
+
+def _record(tallies: Sequence[Tally], group: str | None) -> dict[str, Any]:
+    """What later windows need in order to pool this one."""
+    return {
+        each.title: {"sums": each.sums[group], "rarer_side": each.rarer_side} for each in tallies if group in each.sums
+    }
+
+
+def _pooled(tally: Tally, window: Window, windows: int) -> Tally:
+    sums, rarer_side = {}, 0
+    for name, newest in tally.sums.items():
+        records = (finding.details["window"].get(tally.title) for finding in window.earlier(name)[: windows - 1])
+        earlier = [record for record in records if record]
+        sums[name] = added([newest, *(Sums(*record["sums"]) for record in earlier)])
+        rarer_side = max(rarer_side, sum(record["rarer_side"] for record in earlier))
+    return replace(tally, sums=sums, rarer_side=tally.rarer_side + rarer_side)
+
+
+def _coded(table: Table, name: str, classes: Sequence[object]) -> nw.Expr:
+    """A class as its index, and any other value as the index after the last. For regression, the number."""
+    if not classes:
+        return table.numbers(name)
+    matches = (table.is_in(name, [each]).cast(nw.Int32) * (code - len(classes)) for code, each in enumerate(classes))
+    return nw.sum_horizontal(matches) + len(classes)

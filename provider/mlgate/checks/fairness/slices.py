@@ -1,0 +1,166 @@
+"""`slices`: where the model does much worse."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from mlgate.checks.base import Needs
+from mlgate.checks.fairness.drops import Drops
+from mlgate.checks.fairness.slicing import Slice, SliceSearch
+from mlgate.checks.guards import MaxDrop
+from mlgate.checks.performance.claims import resolve_margin
+from mlgate.checks.trial import GateCheck, Trial
+from mlgate.errors import CheckError
+from mlgate.judge import Kind, judge
+from mlgate.measurements import Inconclusive, Limit, Measurement, Search, Skipped
+from mlgate.options import Confidence, Several, mistake
+from mlgate.phrases import counted, figure
+from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters
+from mlgate.stats.metrics import Metric
+from mlgate.tables.conditions import Where
+
+_SPARE_LEADS = 10
+"""The search may offer this many slices that a closer look does not bear out."""
+
+
+class Slices(GateCheck):
+    """In no slice of the rows is the metric much worse than overall, or than the champion's in that slice."""
+
+    kind: ClassVar[Kind] = "search"
+    check: Literal["slices"] = "slices"
+    metric: Metric = Field(description="What to measure. `recall` shows whom the model misses.")
+    against: Literal["overall", "champion"] = Field("overall", description="What a slice is compared with.")
+    max_drop: MaxDrop = Field(description="How much worse a slice may be; `10%` is relative.")
+    slices: dict[str, Where] = Field(default_factory=dict, description="Slices to test, each a name and a `where`.")
+    search: bool = Field(True, description="Search the columns, as well as testing the named slices.")
+    columns: Several[str] | None = Field(None, description="What to search. By default, the features.")
+    depth: Literal[1, 2] = Field(2, description="How many columns may define a slice.")
+    min_rows: int = Field(30, ge=2, description="The fewest rows in a slice.")
+    most: int = Field(5, ge=1, le=50, description="The most slices that the search reports.")
+    confidence: Confidence = 0.95
+
+    @model_validator(mode="after")
+    def _refuse_nothing_to_do(self) -> Self:
+        if not self.search and not self.slices:
+            raise mistake("With `search: false`, name some `slices`.", at="search")
+        return self
+
+    def needs(self) -> Needs:
+        named = (column for where in self.slices.values() for column in where.columns)
+        return Needs(
+            columns=(*(self.columns or ()), *named), every_column=self.search and not self.columns, labels=True
+        )
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        if math.isnan(self.metric.value(trial.truth, trial.candidate)):
+            raise CheckError(f"{self.metric.heading} is not defined on these rows.")
+        champion = trial.champion_for(self.metric) if self.against == "champion" else None
+        if self.against == "champion" and champion is None:
+            yield Skipped(self.metric.subject, "There is no champion yet.")
+            return
+        if has_too_few_clusters(trial.truth):
+            doubt = f"The rows make up only {counted(trial.truth.units, 'cluster')}, and slices need {MIN_CLUSTERS}."
+            yield Inconclusive(self.metric.subject, doubt, n=len(trial))
+            return
+
+        drops = Drops(self.metric, trial.truth, trial.candidate, champion)
+        level = (1 - self.confidence) / (self.search + bool(self.slices))
+        named = [self._named(trial, drops, name, level / len(self.slices)) for name in self.slices]
+        doubts = [each for each in named if not isinstance(each, Search)]
+        tested = [each for each in named if isinstance(each, Search)]
+        found, searched = [each for each in tested if _is_found(each)], len(tested)
+        if self.search:
+            slices, size = self._search(trial, drops, level)
+            found, searched = found + slices, searched + size
+            if not size:
+                doubt = f"No column divides the {counted(len(trial), 'row')} into slices of {self.min_rows:,} or more"
+                doubts.append(
+                    Inconclusive(self.metric.subject, f"{doubt} that {self.metric.title} rests on.", n=len(trial))
+                )
+
+        yield from sorted(found, key=_strength, reverse=True)
+        yield from doubts
+        if searched and not found:
+            yield self._nothing_found(drops, searched, tested, len(trial))
+
+    def _named(self, trial: Trial, drops: Drops, name: str, level: float) -> Measurement:
+        where = self.slices[name]
+        rows = trial.matches(where)
+        count = int(drops.counted[rows].sum())
+        measured = self._measured(drops, Slice(where, rows, 0, level), name) if count >= self.min_rows else None
+        doubt = f"{self.metric.heading} rests on {counted(count, 'row')} for {name} ({where})"
+        return measured or Inconclusive(name, f"{doubt}, which is too little to compare.", n=count)
+
+    def _search(self, trial: Trial, drops: Drops, level: float) -> tuple[list[Search], int]:
+        """The slices found, and how many were searched."""
+        columns = self.columns or trial.features
+        if not columns or drops.counted.sum() < 2 * self.min_rows:
+            return [], 0
+        search = SliceSearch(trial.table.rows(columns), self.min_rows, self.depth)
+        beyond = 0 if self.metric.is_custom else resolve_margin(self.max_drop, drops.overall)
+        leads = islice(search.find(drops.harm, level=level, beyond=beyond), self.most + _SPARE_LEADS)
+        measured = (self._measured(drops, lead) for lead in leads)
+        return list(islice((each for each in measured if each and _is_found(each)), self.most)), search.size
+
+    def _measured(self, drops: Drops, slice_: Slice, name: str | None = None) -> Search | None:
+        drop = drops.measure(slice_.rows, slice_.level)
+        if drop is None:
+            return None
+        limit, size = resolve_margin(self.max_drop, drop.reference), drop.size
+        place = f"{name} ({slice_.where})" if name else str(slice_.where)
+        other = "overall" if self.against == "overall" else "for the champion"
+        message = (
+            f"{self.metric.heading} is {figure(drop.in_slice)} for {place}, in {counted(size.n, 'row')}, against "
+            f"{figure(drop.reference)} {other}. The drop of {figure(size.value)} ({figure(size.low)} to "
+            f"{figure(size.high)}) should be at most {figure(limit)}."
+        )
+        where = slice_.where.model_dump(mode="json", exclude_defaults=True)
+        return Search(
+            name or place,
+            message,
+            value=size.value,
+            interval=(size.low, size.high),
+            n=size.n,
+            p_value=max(drop.p_value, slice_.p_value),
+            level=slice_.level,
+            limit=Limit(max=limit),
+            details={
+                "metric": self.metric.subject,
+                "in_slice": drop.in_slice,
+                self.against: drop.reference,
+                "where": where,
+            },
+        )
+
+    def _nothing_found(self, drops: Drops, searched: int, named: list[Search], rows: int) -> Search:
+        limit = resolve_margin(self.max_drop, drops.overall)
+        other = f"the overall {figure(drops.overall)}" if self.against == "overall" else "the champion's"
+        return Search(
+            self.metric.subject,
+            f"Of {counted(searched, 'slice')}, none is shown to have {self.metric.title} more than {figure(limit)} "
+            f"worse than {other}.",
+            value=0,
+            n=rows,
+            p_value=1,
+            level=1 - self.confidence,
+            limit=Limit(max=limit),
+            details={
+                "searched": searched,
+                "named": {each.subject: {**each.details, "drop": each.value} for each in named},
+            },
+        )
+
+
+def _strength(found: Search) -> float:
+    """How far the drop is over the limit, in reaches of its interval."""
+    low, _ = found.interval or (0, 0)
+    return (found.value - (found.limit.max or 0)) / max(found.value - low, 1e-12)
+
+
+def _is_found(measured: Search) -> bool:
+    return judge(measured, check="slices").status == "fail"
