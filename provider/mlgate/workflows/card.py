@@ -1,0 +1,182 @@
+"""The evidence on one version, from what is recorded. Nothing is measured, and nothing is written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from mlgate.errors import UsageError
+from mlgate.judge import Finding, Verdict, verdict
+from mlgate.phrases import listed
+from mlgate.policy import Policy
+from mlgate.registry.actor import Actor
+from mlgate.registry.connection import Registry
+from mlgate.registry.entries import MOVES, RESULTS, Entry, shown
+from mlgate.registry.ledger import Ledger
+from mlgate.registry.overview import MOST_WINDOWS, newest_reports, newest_windows, trends
+from mlgate.registry.runs import StoredReport, load_report
+from mlgate.report import Report
+from mlgate.report.html import templates
+
+MOST_VALIDATIONS = 10
+
+_SUBJECTS = {
+    "Performance against a fixed bar or a baseline": ("metric", "beats_baseline"),
+    "Performance against the champion": ("beats_champion",),
+    "Fairness between groups": ("fairness",),
+    "Weak slices of the data": ("slices",),
+    "Behaviour under changed inputs": ("invariance", "direction", "examples"),
+    "Robustness to noisy inputs": ("robustness",),
+    "Calibration of scores": ("calibration",),
+    "Overlap of the test rows with the training rows": ("overlap",),
+    "Leakage of training rows through the model": ("membership_inference",),
+}
+"""What a reviewer looks for, and the checks that would show it."""
+
+
+@dataclass(frozen=True)
+class Card:
+    model: str
+    version: int
+    aliases: list[str]
+    """Those that it holds now."""
+    gates: list[Report]
+    """The latest result: one report, or one for each task where the gate was split."""
+    validations: list[Report]
+    """Of the DAG runs that gated it."""
+    ledger: list[Entry]
+    windows: list[StoredReport]
+    """Those that it served, the latest first."""
+    not_tested: list[str]
+    incomplete: bool
+    """Records were left out that the reader may not see."""
+    made: datetime
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return verdict(_findings(self.gates)) if self.gates else None
+
+    @property
+    def reason(self) -> str:
+        if not self.gates:
+            return "No result of the gate is recorded for this version."
+        return self.gates[0].model_copy(update={"findings": _findings(self.gates)}).reason
+
+    def to_html(self) -> str:
+        return templates().get_template("card.html").render(self.page_context())
+
+    def page_context(self, report_url: Callable[[str], str] | None = None) -> dict[str, Any]:
+        charts = trends(self.windows, report_url)
+        return {"card": self, "trends": charts, "report_url": report_url, "most_windows": MOST_WINDOWS}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "model": self.model,
+            "version": self.version,
+            "aliases": self.aliases,
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "gates": [report.to_dict() for report in self.gates],
+            "validations": [report.to_dict() for report in self.validations],
+            "ledger": [entry.to_dict() for entry in self.ledger],
+            "windows": [
+                {"window": each.window, "verdict": each.verdict, "reason": each.reason} for each in self.windows
+            ],
+            "not_tested": self.not_tested,
+            "made": self.made.isoformat(),
+        }
+
+
+def card(registry: Registry, policy: Policy, version: int | None = None) -> Card:
+    """The card of a version, by default the champion. It also says where the policy has changed since the gate."""
+    model = policy.registered_model
+    if version is None and (version := registry.model(model).aliases.get(policy.alias)) is None:
+        raise UsageError(f"No version of {model} holds the alias {policy.alias!r}, so name a version.")
+    return gather_card(registry, model, version, policy=policy)
+
+
+def gather_card(
+    registry: Registry,
+    model: str,
+    version: int,
+    *,
+    policy: Policy | None = None,
+    may_see: Callable[[Actor], bool] = lambda actor: True,
+) -> Card:
+    registry.version(model, version)
+    entries = [entry for entry in shown(Ledger(registry, model).read()) if _is_about(entry, version)]
+    results = _latest_result(entries)
+    runs = {(entry.actor.dag_id or "", entry.actor.run_id) for entry in results if may_see(entry.actor)}
+    validated = [
+        stored
+        for dag_id, run_id in sorted(runs, key=str)
+        if run_id
+        for stored in newest_reports(
+            registry, {"stage": "data", "model": model, "dag_id": dag_id, "run_id": run_id}, MOST_VALIDATIONS
+        )
+    ]
+    served = newest_windows(registry, model, {"champion": str(version)})
+
+    gates = [load_report(registry, str(entry.report)) for entry in results if may_see(entry.actor)]
+    windows = [stored for stored in served if may_see(stored.actor)]
+    not_tested = [*_gaps_in_the_gate(_findings(gates)), *_gaps_against(policy, gates)]
+    if not validated:
+        not_tested.append("The training data: no validation is recorded in the DAG run that gated this version.")
+    if not windows:
+        not_tested.append("Behaviour in production: no window that this version served is recorded.")
+    return Card(
+        model,
+        version,
+        aliases=sorted(alias for alias, holder in registry.model(model).aliases.items() if holder == version),
+        gates=gates,
+        validations=[load_report(registry, stored.run_id) for stored in validated],
+        ledger=[entry for entry in entries if may_see(entry.actor)],
+        windows=windows,
+        not_tested=not_tested,
+        incomplete=len(windows) < len(served) or not all(may_see(entry.actor) for entry in entries),
+        made=datetime.now(UTC),
+    )
+
+
+def _is_about(entry: Entry, version: int) -> bool:
+    return entry.version == version or (entry.action in MOVES and entry.previous == version)
+
+
+def _latest_result(entries: Sequence[Entry]) -> list[Entry]:
+    """The last report, and those of other families on the same rules, rows and champion."""
+    kept: list[Entry] = []
+    for entry in reversed(entries):
+        if entry.action in RESULTS and entry.report:
+            covered = {family for other in kept for family in other.families}
+            if not kept or (_setting(entry) == _setting(kept[0]) and not covered.issuperset(entry.families)):
+                kept.append(entry)
+    return kept[::-1]
+
+
+def _setting(entry: Entry) -> tuple[object, ...]:
+    return entry.rules_hash, entry.fingerprint, entry.basis
+
+
+def _findings(reports: Sequence[Report]) -> tuple[Finding, ...]:
+    return tuple(finding for report in reports for finding in report.findings)
+
+
+def _gaps_in_the_gate(findings: Sequence[Finding]) -> Iterator[str]:
+    ran = {finding.check for finding in findings}
+    for subject, checks in _SUBJECTS.items():
+        if ran.isdisjoint(checks):
+            yield f"{subject}: no {listed(checks, joiner='or')} check was run."
+    outcomes = {"skipped": "was skipped", "error": "could not run", "inconclusive": "was inconclusive"}
+    for finding in findings:
+        if finding.status in outcomes:
+            yield f"{finding.name or finding.check} {outcomes[finding.status]}. {finding.message}"
+
+
+def _gaps_against(policy: Policy | None, gates: Sequence[Report]) -> Iterator[str]:
+    ran = {finding.identity for finding in _findings(gates)}
+    if policy and gates and (others := [check for check in policy.gate if check.identity not in ran]):
+        names = listed(dict.fromkeys(check.name or check.policy_name() for check in others), most=40)
+        yield f"Checks of today's policy that this result does not hold, or holds with other options: {names}."
