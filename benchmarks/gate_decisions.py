@@ -100,9 +100,8 @@ def main():
     print("An equal model is promoted (at most 4%)")
     for rows in (200, 2000, 20_000):
         names = TWO_CLASSES if rows < 20_000 else ["accuracy", "f1", "recall", "roc_auc", "log_loss"]
-        trials = TRIALS if rows < 20_000 else TRIALS // 2
-        promotions(f"{rows:,} rows", lambda rng, rows=rows: two_classes(rng, rows), names, trials)
-        promotions("  0.3% positives", lambda rng, rows=rows: two_classes(rng, rows, rate=0.003), names, trials)
+        promotions(f"{rows:,} rows", lambda rng, rows=rows: two_classes(rng, rows), names)
+        promotions("  0.3% positives", lambda rng, rows=rows: two_classes(rng, rows, rate=0.003), names, 2 * TRIALS)
     for days in (10, 30, 90):
         promotions(f"{days} days, with `cluster`", lambda rng, days=days: forecasts(rng, days, True), REGRESSION)
     promotions("30 days, without it (no target)", lambda rng: forecasts(rng, 30, False), ["mae"])

@@ -23,7 +23,7 @@ class Answer(NamedTuple):
     scores: Any = None
     """One for each row, which is the positive class's, or a column for each class."""
     classes: Sequence[Any] | None = None
-    """Whose scores the columns are. By default the target's classes, sorted."""
+    """Whose scores the columns are. By default the target's classes, sorted; or for a single one, the positive."""
     unnamed: Any = None
     """One output for each row, whose meaning follows from its type and the task."""
 
@@ -89,7 +89,8 @@ class Estimator:
         if self.classes is None:
             if estimator is not self._booster:
                 return interpret(estimator.predict(given))
-            return interpret(getattr(estimator, "inplace_predict", estimator.predict)(given))
+            answer = interpret(getattr(estimator, "inplace_predict", estimator.predict)(given))
+            return answer if answer.unnamed is None else answer._replace(classes=[1])
         if not self.gives_margins:
             return Answer(estimator.predict(given))
         margins = np.asarray(estimator.decision_function(given))

@@ -18,7 +18,7 @@ from mlgate.models.model import Model, Unloadable, explain
 from mlgate.models.scored import Scored
 from mlgate.phrases import counted, unknown
 from mlgate.roles import Roles, TaggedThreshold, TopShare
-from mlgate.stats.rows import Array, Outputs
+from mlgate.stats.rows import Array, Outputs, class_key
 
 if TYPE_CHECKING:
     from mlgate.models.predictors import Predictor
@@ -109,6 +109,8 @@ class Scorer:
             if own is not None:
                 return Outputs(own)
             raise CheckError(f"The model gives one score a row, but the target has {len(classes):,} classes.")
+        elif owners is not None and class_key(owners[0]) == class_key(classes[0]):
+            scores = 1 - scores
 
         if self._roles.threshold == DEFAULT_THRESHOLD and own is not None:
             return Outputs(own, scores)

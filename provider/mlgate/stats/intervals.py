@@ -31,9 +31,9 @@ class Linearised:
 
 
 def weighted_mean(values: Array, weights: Array) -> Linearised:
-    shares = weights / weights.sum()
-    mean = float((shares * values).sum())
-    return Linearised(mean, shares * (values - mean), int(np.count_nonzero(weights)))
+    total = weights.sum()
+    mean = float((weights * values).sum() / total)
+    return Linearised(mean, weights * (values - mean) / total, int(np.count_nonzero(weights)))
 
 
 def normal_quantile(confidence: float) -> float:
@@ -74,6 +74,11 @@ def newcombe(first: Estimate, second: Estimate) -> Estimate:
     return Estimate(gap, gap - down, gap + up, first.n + second.n)
 
 
+def unseen_share(rows: float, confidence: float) -> float:
+    """How common something can be that none of these rows shows: the rule of three, at any level."""
+    return -math.log((1 - confidence) / 2) / max(rows, 1)
+
+
 def has_too_few_clusters(truth: Truth) -> bool:
     return truth.clusters is not None and truth.units < MIN_CLUSTERS
 
@@ -105,10 +110,10 @@ def student_quantile(confidence: float, degrees: float) -> float:
     return -float(stdtrit(degrees, (1 - confidence) / 2)) if degrees > 0 else math.inf
 
 
-def student_interval(figure: Linearised, truth: Truth, confidence: float, *, least_error: float = 0) -> Estimate:
+def student_interval(figure: Linearised, truth: Truth, confidence: float, *, least_reach: float = 0) -> Estimate:
     """The figure, give or take a t quantile of its `standard_error`. Assumes that it is roughly normal."""
     error, degrees = standard_error(figure, truth)
-    reach = student_quantile(confidence, degrees) * max(error, least_error) if degrees else math.inf
+    reach = max(student_quantile(confidence, degrees) * error, least_reach) if degrees else math.inf
     return Estimate(figure.value, figure.value - reach, figure.value + reach, len(truth))
 
 

@@ -16,7 +16,7 @@ from mlgate.measurements import Estimate
 from mlgate.options import Options, imported, mistake
 from mlgate.phrases import figure, percent, unknown
 from mlgate.stats.confusion import Average
-from mlgate.stats.intervals import Linearised, share_interval, student_interval, weighted_mean
+from mlgate.stats.intervals import Linearised, share_interval, student_interval, unseen_share, weighted_mean
 from mlgate.stats.losses import OUTCOMES
 from mlgate.stats.metric_table import METRICS, Definition, Reads
 from mlgate.stats.resampling import bootstrap
@@ -24,6 +24,7 @@ from mlgate.stats.rows import Array, Outputs, Truth, class_name
 
 ClassName = Annotated[str, BeforeValidator(class_name)]
 
+_FEW_ROWS = 10
 _AVERAGED = [f"{name}_{way}" for name, row in METRICS.items() if row.per_class for way in ("macro", "weighted")]
 
 
@@ -188,10 +189,11 @@ class Metric(Options):
             min(ours.support or theirs.support, theirs.support or ours.support),
             of_ranks=self.name == "roc_auc",
         )
-        # Rows that all agree show no variance, though the next row might differ: allow for one that does.
+        # Rows that all agree show no variance, though the next rows might differ.
         span = self.definition.bounds[1] - self.definition.bounds[0]
-        is_coarse = math.isfinite(span) and (self.reads == "labels" or np.abs(lead).max() < 1e-15)
-        interval = student_interval(gain, truth, confidence, least_error=1 / max(gain.support, 1) if is_coarse else 0)
+        is_coarse = self.reads == "labels" or gain.support < _FEW_ROWS or np.abs(lead).max() < 1e-15
+        least_reach = unseen_share(gain.support, confidence) if is_coarse and math.isfinite(span) else 0
+        interval = student_interval(gain, truth, confidence, least_reach=least_reach)
         return Paired(ours.value, theirs.value, _within(interval, -span, span))
 
     def _compare_by_resampling(
