@@ -18,6 +18,7 @@ FEWEST_ROWS = 5
 """A level or word in fewer rows is never stored or named: it could identify someone."""
 
 _GLANCE = 5_000
+_TEN_YEARS = 3.2e8
 _ISO_DATE = r"^\d{4}-\d\d-\d\d"
 
 
@@ -72,7 +73,9 @@ def _are_ids(numbers: Floats) -> bool:
 
 
 def _are_times(numbers: Floats) -> bool:
-    return len(numbers) > 0 and posix_unit(numbers[0], numbers[-1]) is not None
+    """POSIX times within ten years. Large amounts spread wider than that."""
+    unit = posix_unit(numbers[0], numbers[-1]) if len(numbers) else None
+    return unit is not None and bool(numbers[-1] - numbers[0] < _TEN_YEARS * unit)
 
 
 def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
@@ -81,7 +84,9 @@ def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
     spaces = glance.str.head(100).str.count_matches(" ").to_numpy().mean()
     if glance.str.contains(_ISO_DATE).all():
         return [_presence(name)]
-    if (distinct > MOST_LEVELS and spaces >= 3) or (distinct > len(glance) / 2 and spaces >= 1):
+    # Chinese and Japanese have no spaces, but ids are ASCII.
+    is_wordy = spaces >= 1 or glance.str.len_bytes().sum() > 2 * glance.str.len_chars().sum()
+    if (distinct > MOST_LEVELS and spaces >= 3) or (distinct > len(glance) / 2 and is_wordy):
         return _choose_for_prose(glance, sample)
     if distinct > 0.95 * len(glance) and text.n_unique() > 0.95 * len(text):
         return [_presence(name)]

@@ -69,9 +69,11 @@ def _since_recovery(yardstick_for: YardstickFor, totals: Floats, level: float) -
         return len(totals)
 
     leading = np.arange(len(older)), np.abs(before.z).argmax(axis=1)
-    was = np.abs(before.gaps[leading])
-    now = yardstick_for(newest).compare(newer).gaps[leading] * np.sign(before.gaps[leading])
+    was, direction = np.abs(before.gaps[leading]), np.sign(before.gaps[leading])
+    now = yardstick_for(newest).compare(newer).gaps[leading] * direction
+    # Not `was - now`: a short stretch is allowed more of a season, which would pass for a fall.
+    fall = (yardstick.statistics(older) - yardstick.statistics(newer))[leading] * direction
     variance = yardstick.variances(older)[leading] * yardstick.design_effect
     error = np.sqrt(variance * (1 / older.sum(axis=1) + 1 / newer.sum(axis=1)))
-    recovered = (before.p_value < level) & (now < was * _RECOVERED_SHARE) & (was - now > _RECOVERED_Z * error)
+    recovered = (before.p_value < level) & (now < was * _RECOVERED_SHARE) & (fall > _RECOVERED_Z * error)
     return int(newest[recovered].min(initial=len(totals)))

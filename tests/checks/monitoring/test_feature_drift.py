@@ -117,6 +117,23 @@ def test_a_column_with_no_type_left_or_none_at_all_has_drifted(reference):
     assert about(report, "age").message == "age has disappeared from the data."
 
 
+def test_a_column_that_becomes_a_list_does_not_stop_the_others(reference):
+    report = monitor(traffic(500, seed=2, shift=1).with_columns(pl.concat_list("age")), POLICY, reference)
+
+    assert problems(report) == ["usage", "age"]
+
+
+def test_amounts_in_the_billions_are_not_taken_for_times(rng):
+    assert drift(rng.normal(2e9, 1e8, 2000), rng.normal(2.2e9, 1e8, 500)).status == "fail"
+
+
+def test_text_without_spaces_is_not_taken_for_ids(rng):
+    def texts(length):
+        return ["".join(map(chr, 0x4E00 + rng.integers(500, size=length + rng.integers(9)))) for _ in range(300)]
+
+    assert drift(texts(30), texts(10)).status == "fail"
+
+
 def test_a_column_that_was_always_null_and_fills_has_drifted():
     assert drift(pl.Series([None] * 500, dtype=pl.Float64), [1.0] * 500).status == "fail"
 

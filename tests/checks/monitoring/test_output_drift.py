@@ -36,6 +36,14 @@ def test_outputs_that_were_not_logged_are_an_error(without):
     assert finding.status == "error"
 
 
+def test_a_score_that_stops_being_logged_is_a_problem_but_one_that_never_was_is_not():
+    rules, reference, window = policy("prediction_drift"), traffic(500, seed=1), traffic(500, seed=2)
+    unscored = window.with_columns(prediction=pl.col("score") >= 0.5).drop("score")
+
+    assert about(monitor(unscored, rules, reference), "score").status == "skipped"
+    assert problems(monitor(unscored, rules, reference, history=[monitor(window, rules, reference)])) == ["score"]
+
+
 def test_one_class_in_the_windows_labels_is_label_drift():
     window = traffic(500, seed=2).with_columns(churn=pl.lit("No"))
 

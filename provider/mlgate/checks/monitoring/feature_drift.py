@@ -12,6 +12,8 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Errored, Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import unknown
+from mlgate.profiles.binning import Binning
+from mlgate.tables.table import Table
 
 
 class FeatureDrift(PooledDrift):
@@ -37,12 +39,22 @@ class FeatureDrift(PooledDrift):
             raise CheckError("There are no features to watch.")
         names.sort(key=lambda name: -profile.importance.get(name, 0))
 
-        present = {name: profile.columns[name] for name in names if name in profile.columns and window.table.find(name)}
+        known = {name: profile.columns[name] for name in names if name in profile.columns}
+        lost = {name: how for name, aspects in known.items() if (how := _how_lost(window.table, aspects[0].binning))}
+        present = {name: aspects for name, aspects in known.items() if name not in lost}
         searched = {measurement.subject: measurement for measurement in self.search(window, present)}
         for name in names:
             if name in searched:
                 yield searched[name]
-            elif name in profile.columns:
-                yield Rule(name, f"{name} has disappeared from the data.", holds=False, value=1.0, n=window.rows)
+            elif name in lost:
+                yield Rule(name, f"{name} {lost[name]}.", holds=False, value=1.0, n=window.rows)
             else:
                 yield Errored(name, unknown("profiled column", name, profile.columns))
+
+
+def _how_lost(table: Table, binning: Binning) -> str | None:
+    if not table.find(binning.column):
+        return "has disappeared from the data"
+    if table.kind(binning.column) == "other" and binning.aspect != "presence":
+        return f"now holds {table.dtype(binning.column)} values"
+    return None

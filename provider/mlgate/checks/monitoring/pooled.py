@@ -19,6 +19,7 @@ from mlgate.profiles.binning import count
 from mlgate.profiles.distribution import Distribution
 from mlgate.stats.pooling import Pool, pools
 from mlgate.stats.shift import Floats, Yardstick
+from mlgate.tables.bins import OTHER
 
 FEWEST_ROWS = 20
 
@@ -79,9 +80,12 @@ def _measurement(name: str, evidence: Evidence, level: float, details: Mapping[s
     distribution, pool = evidence.distribution, evidence.pool
     rows = counted(pool.rows, "row") + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
     size = f"{figure(pool.size)} in {rows}"
+    quiet = f"{name} shows no drift: its shift of {size} is small, or within noise."
+    if distribution.binning.aspect == "presence":
+        quiet = f"{name} is missing as often as before. It looks like an id or a time, so its values are not compared."
     return Search(
         name,
-        f"{name} shows no drift: its shift of {size} is small, or within noise.",
+        quiet,
         if_found=f"{describe(distribution, pool.counts)} The shift is {size}.",
         value=pool.size,
         p_value=pool.p_value,
@@ -102,11 +106,6 @@ class OutputDrift(PooledDrift):
     def least_shift(self, distribution: Distribution, counts: Floats) -> float:
         if distribution.binning.layout != "levels":
             return self.min_shift
-        before = np.array(distribution.counts) / sum(distribution.counts)
-        classes = len(distribution.binning.levels)
-        moved = np.abs(counts / counts.sum() - before)[:classes]
-        return float(
-            np.min(
-                self.min_change * before[:classes][moved > self.min_change * before[:classes]], initial=self.min_shift
-            )
-        )
+        before = np.array(distribution.counts[:OTHER]) / sum(distribution.counts)
+        moved, least = np.abs(counts[:OTHER] / counts.sum() - before), self.min_change * before
+        return float(least[moved > least].min(initial=self.min_shift))

@@ -6,7 +6,7 @@ from typing import Literal
 from mlgate.checks.monitoring.pooled import OutputDrift
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
-from mlgate.measurements import Measurement
+from mlgate.measurements import Measurement, Rule, Skipped
 
 
 class PredictionDrift(OutputDrift):
@@ -22,3 +22,8 @@ class PredictionDrift(OutputDrift):
         if not logged:
             window.table.require(outputs[-1].binning.column)
         yield from self.search(window, logged)
+        for name in [each.binning.column for each in outputs if each.binning.column not in logged]:
+            if window.earlier(name):
+                yield Rule(name, f"{name} is no longer logged.", holds=False, value=1.0, n=window.rows)
+            else:
+                yield Skipped(name, f"{name} is not logged.")
