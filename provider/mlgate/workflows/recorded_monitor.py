@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from mlgate.checks.window import MonitorCheck
 from mlgate.errors import MlgateError
 from mlgate.judge import judge
 from mlgate.measurements import Errored
@@ -18,6 +19,7 @@ from mlgate.policy import Policy
 from mlgate.profiles import Profile
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
+from mlgate.registry.models import open_version
 from mlgate.registry.problems import ProblemStore
 from mlgate.registry.runs import StoredReport, load_report
 from mlgate.registry.timeline import Timeline
@@ -56,7 +58,7 @@ class Monitoring:
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def __post_init__(self) -> None:
-        self._checks = self.policy.checks("monitor")
+        self._checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
         self._windows = Timeline(self.registry, self.policy.registered_model, self.timeline)
         self._reports: dict[str, Report] = {}
         self._profiles: dict[int, Profile | None] = {}
@@ -159,7 +161,11 @@ class Monitoring:
 
     @cached_property
     def _pinned(self) -> Profile | None:
-        return None if self.reference is None else as_profile(self.reference, self.policy)
+        if self.reference is None:
+            return None
+        # The champion is loaded only to score a reference that logged no outputs, for checks that need them.
+        model = partial(open_version, self.registry, self.policy.registered_model, self._champion.version)
+        return as_profile(self.reference, self.policy, model if any(check.about_model for check in self._checks) else None)
 
 
 def _unjudged(report: Report, why: str) -> Report:
