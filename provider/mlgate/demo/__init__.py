@@ -10,16 +10,18 @@ from rich.console import Console
 
 from mlgate.demo.mailbox import open_mailbox
 from mlgate.demo.sandbox import empty_folder, output_to, point_at
+from mlgate.demo.serving import choose_addresses, serve
 from mlgate.errors import MlgateError
 
 
-def run_demo(folder: Path) -> None:
+def run_demo(folder: Path, *, keep_serving: bool = False) -> None:
     folder = folder.resolve()
     log = folder / "demo.log"
     empty_folder(folder)
     with open_mailbox() as mailbox, output_to(log) as screen:
         console = Console(file=screen, highlight=False, markup=False)
         point_at(folder, smtp_port=mailbox.port)
+        addresses = choose_addresses() if keep_serving else None
         console.print(f"mlgate on Airflow and MLflow. Their logs go to {log}\n", style="dim", soft_wrap=True)
         with console.status("Setting up Airflow and MLflow"):
             with subprocess.Popen([sys.executable, "-m", "airflow", "db", "migrate"]) as migration:
@@ -32,3 +34,5 @@ def run_demo(folder: Path) -> None:
             from mlgate.demo.story import Story
 
         Story(folder / "data", mailbox, console).tell()
+        if addresses:
+            serve(folder, addresses, console)

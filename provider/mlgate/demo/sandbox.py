@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import shutil
@@ -60,3 +61,5 @@ def output_to(log: Path) -> Iterator[TextIO]:
             sys.stderr.flush()
             os.dup2(real[0], 1)
             os.dup2(real[1], 2)
+            # Airflow closes its database connections noisily when the process ends.
+            atexit.register(os.dup2, os.dup(file.fileno()), 2)

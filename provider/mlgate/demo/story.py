@@ -94,7 +94,7 @@ class Story:
         first = report.findings_by_urgency()[0]
         claims = [finding for finding in report.findings if finding.kind == "claim"]
         if first.status not in ("pass", "skipped"):
-            evidence = first.message
+            evidence = ". ".join(first.message.split(". ")[:2]).rstrip(".") + "."
         else:
             evidence = claims[-1].message if claims else report.reason
         warns = report.verdict == "pass" and first.is_problem

@@ -165,7 +165,9 @@ class Monitoring:
             return None
         # The champion is loaded only to score a reference that logged no outputs, for checks that need them.
         model = partial(open_version, self.registry, self.policy.registered_model, self._champion.version)
-        return as_profile(self.reference, self.policy, model if any(check.about_model for check in self._checks) else None)
+        return as_profile(
+            self.reference, self.policy, model if any(check.about_model for check in self._checks) else None
+        )
 
 
 def _unjudged(report: Report, why: str) -> Report:
