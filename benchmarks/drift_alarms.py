@@ -1,52 +1,58 @@
 """How often `feature_drift` alerts when nothing changed, and how soon when something did.
 
-python -m benchmarks.drift_alarms [YEARS] [TRIALS]
+python -m benchmarks.drift_alarms [YEARS TRIALS]
 """
 
 import sys
 
-import narwhals as nw
 import numpy as np
 import polars as pl
+from scipy.special import ndtr
 
 from mlgate.checks.monitoring import FeatureDrift
-from mlgate.profiles.binning import count_by
 from mlgate.stats.pooling import POOLS
-from mlgate.tables.sources import open_table
 from mlgate.workflows.monitor import monitor
 from mlgate.workflows.profile import profile
 
 POLICY = {"time": "at", "monitor": [{"check": "feature_drift"}]}
 LEVELS = pl.Series(list("abcde"))
+SHARES = [0.4, 0.3, 0.2, 0.09, 0.01]
 MONDAY = np.datetime64("2026-01-05", "us")
 YEAR = 365
 
 
-def traffic(rng, days, rows_per_day, *, first_day=0, shift=0.0, weekend=0.0):
+def traffic(rng, days, rows_per_day, *, shift=0.0, weekend=0.0):
     """15 normal and 5 categorical columns. At weekends, five of the normal ones are higher by `weekend`."""
     rows = days * rows_per_day
-    day = first_day + np.arange(rows) / rows_per_day
+    day = np.arange(rows) / rows_per_day
     numbers = rng.standard_normal((15, rows))
     numbers[0] += shift
     numbers[10:] += weekend * (day % 7 >= 5)
     columns = {f"x{index}": values for index, values in enumerate(numbers)}
     for index in range(5):
-        columns[f"c{index}"] = LEVELS.gather(rng.choice(5, rows, p=[0.4, 0.3, 0.2, 0.09, 0.01]))
+        columns[f"c{index}"] = LEVELS.gather(rng.choice(5, rows, p=SHARES))
     return pl.DataFrame(columns | {"at": MONDAY + day * np.timedelta64(86_400_000_000, "us")})
+
+
+def true_shares(binning, weekend):
+    """The chance of each bin on each day of the year after the reference, to draw counts without drawing rows."""
+    if binning.levels:
+        kept = [SHARES[LEVELS.index_of(level)] for level in binning.levels]
+        return np.tile([*kept, max(1 - sum(kept), 0), 0], (YEAR, 1))
+    means = weekend * (int(binning.column[1:]) >= 10) * ((10 + np.arange(YEAR)) % 7 >= 5)
+    return np.diff(ndtr(np.array([-np.inf, *binning.points, np.inf, np.inf, np.inf]) - means[:, None]))
 
 
 def year_has_an_alert(rng, rows_per_day, weekend):
     """Tests every pool of every window at once. It never forgets after a recovery, so it can only overcount."""
     reference = profile(traffic(rng, 10, 500, weekend=weekend), POLICY)
     distributions = [each for (each,) in reference.columns.values()]
-    year = open_table(traffic(rng, YEAR, rows_per_day, first_day=10, weekend=weekend))
-    by_day = count_by(year, [each.binning for each in distributions], nw.col("at").dt.date())
     check = FeatureDrift()
     level = check.false_alarms / check.per_windows / len(distributions) / len(POOLS)
     ends = np.arange(1, YEAR + 1)
     days = np.concatenate([np.minimum(ends, size) for size in POOLS])
-    for index, distribution in enumerate(distributions):
-        daily = [by_day[day][index] for day in sorted(by_day)]
+    for distribution in distributions:
+        daily = rng.multinomial(rows_per_day, true_shares(distribution.binning, weekend))
         totals = np.cumsum([np.zeros_like(daily[0]), *daily], axis=0)
         pooled = np.concatenate([totals[ends] - totals[np.maximum(ends - size, 0)] for size in POOLS])
         shift = distribution.yardstick(days).compare(pooled)
@@ -67,7 +73,7 @@ def episode(rng, reference, quiet, shift, windows):
     return {"x0"} in during, ("x0" in during[-1]) and any("x0" not in alerts(0) for _ in range(2)), "x0" in during[-1]
 
 
-def main(years=200, trials=200):
+def false_alarms(years):
     rng = np.random.default_rng(0)
     for name, rows, weekend in [
         ("windows of 500", 500, 0),
@@ -78,6 +84,9 @@ def main(years=200, trials=200):
         alerted = sum(year_has_an_alert(rng, rows, weekend) for _ in range(years))
         print(f"{name}: an alert in {alerted} of {years} quiet years", flush=True)
 
+
+def detection(trials):
+    rng = np.random.default_rng(1)
     cases = {(0.5, 1): [], (0.3, 2): [], (0.2, 4): []}
     for _ in range(trials):
         reference, quiet = profile(traffic(rng, 10, 500), POLICY), []
@@ -88,8 +97,10 @@ def main(years=200, trials=200):
     for (shift, windows), outcomes in cases.items():
         caught, resolved, open_at_end = np.sum(outcomes, axis=0)
         print(f"{shift} sd: named within {windows} in {caught} of {trials};", end=" ")
-        print(f"resolved within 2 in {resolved} of {open_at_end}")
+        print(f"resolved within 2 in {resolved} of {open_at_end}", flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    years, trials = map(int, sys.argv[1:] or (200, 200))
+    detection(trials)
+    false_alarms(years)
