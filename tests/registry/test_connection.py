@@ -8,6 +8,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote, unquote
 
 import pytest
 import requests
@@ -35,7 +36,8 @@ def proxy(upstream, refuse=lambda request: None, tls=None):
 
     class Handler(BaseHTTPRequestHandler):
         def forward(self):
-            seen.append(self.headers["Cookie"] or self.headers["Authorization"])
+            session = unquote((self.headers["Cookie"] or "").removeprefix("session="))
+            seen.append(session or self.headers["Authorization"])
             body = self.rfile.read(int(self.headers["Content-Length"] or 0))
             status, content = refuse(self), f"No: {seen[-1]}".encode()
             if not status:
@@ -43,7 +45,7 @@ def proxy(upstream, refuse=lambda request: None, tls=None):
                 answer = requests.request(self.command, upstream + self.path, data=body, headers=headers)
                 status, content = answer.status_code, answer.content
             self.send_response(status)
-            self.send_header("Set-Cookie", "session=signed-in; Path=/")
+            self.send_header("Set-Cookie", f"session={quote(seen[-1] or '')}; Path=/")
             self.end_headers()
             self.wfile.write(content)
 

@@ -66,10 +66,9 @@ def save_report(
         "window": report.window and report.window.key,
         "rules_hash": report.rules_hash,
     }
-    page = {"report.html": report.to_html()} if hasattr(report, "to_html") else {}
     name = " ".join(str(part) for part in (report.stage, report.model, version and f"v{version}") if part)
     with TemporaryDirectory() as folder:
-        for file, text in {"report.json": report.to_json(), **page, **files}.items():
+        for file, text in {"report.json": report.to_json(), "report.html": report.to_html(), **files}.items():
             Path(folder, file).write_text(text, encoding="utf-8")
         return _store(registry, name, {**tags, **summary}, actor, folder, metrics, run_id)
 

@@ -44,14 +44,14 @@ def is_web(uri: str) -> bool:
 
 def tracking_store(uri: str, access: Access | None) -> Any:
     if is_web(uri):
-        return _TrackingStore(partial(_credentials, uri, access))
+        return _TrackingStore(partial(_credentials, uri, access))  # type: ignore[no-untyped-call]
     _knock(uri)
     return MlflowClient(uri, uri)._tracking_client.store
 
 
 def model_store(uri: str, tracking_uri: str, access: Access | None) -> Any:
     if is_web(uri):
-        return _ModelStore(partial(_credentials, uri, access))
+        return _ModelStore(partial(_credentials, uri, access))  # type: ignore[no-untyped-call]
     _knock(uri)
     return ModelRegistryClient(uri, tracking_uri).store
 
@@ -131,14 +131,15 @@ class _TrackingStore(TrackingRestStore):
 
 class _ModelStore(ModelRestStore):
     def _call_endpoint(self, api: Any, json_body: Any, *_: Any, **__: Any) -> Any:
-        return _call(self.get_host_creds(), self._get_endpoint_from_method(api), api, json_body)
+        route = self._get_endpoint_from_method(api)  # type: ignore[no-untyped-call]
+        return _call(self.get_host_creds(), route, api, json_body)
 
 
 class _ServedArtifacts(HttpArtifactRepository):
     """Files that pass through the server. MLflow's presigned transfers know only the environment's credentials."""
 
     def __init__(self, uri: str, access: Access) -> None:
-        super().__init__(uri)
+        super().__init__(uri)  # type: ignore[no-untyped-call]
         self._access = access
 
     def log_artifact(self, local_file: str, artifact_path: str | None = None) -> None:
