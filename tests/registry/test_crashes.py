@@ -11,7 +11,6 @@ from tests.registry.project import Killed, Project, task
 pytestmark = pytest.mark.usefixtures("impatient")
 
 
-@pytest.mark.usefixtures("small_pages")
 @pytest.mark.parametrize("in_airflow", [True, False])
 def test_a_rollback_killed_between_any_two_writes_goes_back_exactly_one(registry, in_airflow):
     for writes in range(99):

@@ -31,6 +31,11 @@ def test_of_eight_promoting_the_same_version_one_reports_the_change(server):
     assert race(project, [version] * RACERS)[0] == [version] == [project.champion()]
 
 
-def test_a_promotion_killed_between_any_two_writes_is_completed_by_its_retry(server, small_pages):
+def test_a_promotion_killed_between_any_two_writes_is_completed_by_its_retry(server):
+    assert kill_between_all_writes(server, "killed", gates=1) == 3
+
+
+@pytest.mark.slow
+def test_so_is_one_that_is_killed_while_it_starts_a_page(server, small_pages):
     # With the champion found and one attempt, two results fill the page, so the promotion must also start the next.
-    assert kill_between_all_writes(server, "killed", gates=2) == 8
+    assert kill_between_all_writes(server, "killed-turning", gates=2) == 8
