@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from mlgate.errors import UsageError
-from mlgate.judge import Finding, Verdict, verdict
+from mlgate.judge import Finding, Verdict
 from mlgate.phrases import listed
 from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
@@ -42,6 +42,8 @@ class Card:
     version: int
     aliases: list[str]
     """Those that it holds now."""
+    verdict: Verdict | Literal["incomplete"]
+    reason: str
     gates: list[Report]
     """The latest result: one report, or one for each task where the gate was split."""
     validations: list[Report]
@@ -50,19 +52,9 @@ class Card:
     windows: list[StoredReport]
     """Those that it served, the latest first."""
     not_tested: list[str]
-    incomplete: bool
+    withheld: bool
     """Records were left out that the reader may not see."""
     made: datetime
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return verdict(_findings(self.gates)) if self.gates else None
-
-    @property
-    def reason(self) -> str:
-        if not self.gates:
-            return "No result of the gate is recorded for this version."
-        return self.gates[0].model_copy(update={"findings": _findings(self.gates)}).reason
 
     def to_html(self) -> str:
         return templates().get_template("card.html").render(self.page_context())
@@ -106,7 +98,7 @@ def gather_card(
     policy: Policy | None = None,
     may_see: Callable[[Actor], bool] = lambda actor: True,
 ) -> Card:
-    registry.version(model, version)
+    tags = registry.version(model, version).tags
     entries = [entry for entry in shown(Ledger(registry, model).read()) if _is_about(entry, version)]
     results = _latest_result(entries)
     runs = {(entry.actor.dag_id or "", entry.actor.run_id) for entry in results if may_see(entry.actor)}
@@ -127,16 +119,22 @@ def gather_card(
         not_tested.append("The training data: no validation is recorded in the DAG run that gated this version.")
     if not windows:
         not_tested.append("Behaviour in production: no window that this version served is recorded.")
+    # The tag is how a gate that is split into tasks tells that some have yet to run.
+    verdict, reason = _conclusion(
+        gates, whole=len(gates) == len(results) and tags.get("mlgate_verdict") != "incomplete"
+    )
     return Card(
         model,
         version,
         aliases=sorted(alias for alias, holder in registry.model(model).aliases.items() if holder == version),
+        verdict=verdict,
+        reason=reason,
         gates=gates,
         validations=[load_report(registry, stored.run_id) for stored in validated],
         ledger=[entry for entry in entries if may_see(entry.actor)],
         windows=windows,
         not_tested=not_tested,
-        incomplete=len(windows) < len(served) or not all(may_see(entry.actor) for entry in entries),
+        withheld=len(windows) < len(served) or not all(may_see(entry.actor) for entry in entries),
         made=datetime.now(UTC),
     )
 
@@ -162,6 +160,15 @@ def _setting(entry: Entry) -> tuple[object, ...]:
 
 def _findings(reports: Sequence[Report]) -> tuple[Finding, ...]:
     return tuple(finding for report in reports for finding in report.findings)
+
+
+def _conclusion(gates: Sequence[Report], *, whole: bool) -> tuple[Verdict | Literal["incomplete"], str]:
+    if not whole:
+        return "incomplete", "The results of some of the gate's checks are not here."
+    if not gates:
+        return "incomplete", "No result of the gate is recorded for this version."
+    together = gates[0].model_copy(update={"findings": _findings(gates)})
+    return together.verdict, together.reason
 
 
 def _gaps_in_the_gate(findings: Sequence[Finding]) -> Iterator[str]:
