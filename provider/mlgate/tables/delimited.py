@@ -1,0 +1,189 @@
+"""CSV and its kin, as a grid of text cells."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import polars as pl
+
+from mlgate.errors import DataError
+from mlgate.phrases import counted
+from mlgate.tables.files import Location
+from mlgate.tables.grid import MOST_TITLE_ROWS, without_blank_rows
+from mlgate.tables.options import ReadOptions
+from mlgate.tables.spool import spooled
+
+MOST_ROW_BYTES = 16 * 2**20
+_SAMPLE_CHARACTERS = 2**16
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str
+    skip: int
+    width: int
+    is_spaced: bool
+    """There are spaces between a separator and an opening quote."""
+
+
+def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> pl.LazyFrame:
+    with file.open_text(options) as text:
+        above = len(list(islice(text, options.skip_rows or 0)))
+        lines = [*islice(text, MOST_TITLE_ROWS + 20), *text.readlines(_SAMPLE_CHARACTERS)]
+    if not any(line.strip() for line in lines):
+        return pl.LazyFrame()
+    if "\0" in lines[0]:
+        raise DataError(f"{file.name} is not {options.encoding} text. Set `encoding` or `format` under `read`.")
+    dialect = _sniff(lines, file.name, options)
+    if titles := sum(bool(line.strip()) for line in lines[: dialect.skip]):
+        notes.append(f"{counted(titles, 'line')} above the table in {file.name} were left out.")
+
+    with file.open_text(options) as text:
+        for _ in range(above + dialect.skip):
+            text.readline()
+        batches = (_parse_spaced if dialect.is_spaced else _parse)(text, dialect, file.name)
+        return spooled(_watch_quotes(map(without_blank_rows, batches), dialect, file.name, options, notes))
+
+
+def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
+    """Only the dialect is taken from DuckDB, whose types would turn Yes into true and misread decimal commas."""
+    import duckdb
+
+    given: dict[str, Any] = {"delim": options.separator, "skip": None if options.skip_rows is None else 0}
+    given = {key: value for key, value in given.items() if value is not None}
+    settings = "".join(f", {key}=${key}" for key in given)
+    query = f"""select Delimiter, Quote, SkipRows from sniff_csv(
+        $path, all_varchar=true, comment='', max_line_size={MOST_ROW_BYTES}{settings})"""
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
+    sample = "".join(line if line.strip() else "\n" for line in lines)
+    with TemporaryDirectory() as folder, duckdb.connect(config=dict(offline)) as database:
+        (path := Path(folder, "sample.csv")).write_text(sample, "utf-8", newline="\n")
+        try:
+            [(separator, quote, skip)] = database.execute(query, {"path": str(path), **given}).fetchall()
+        except duckdb.Error:
+            raise _uneven(source) from None
+
+    # Where the sample shows no quoted cell, a later row may still have one.
+    quote = options.quote or ("none" if quote == "(empty)" and separator == "\t" and '"' in sample else '"')
+    skip += next((place for place, line in enumerate(lines[skip:]) if line.strip()), 0)
+    spaced = quote != "none" and f"{separator} " in lines[skip] and f"{separator} {quote}" in sample
+    style: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if quote == "none" else {"quotechar": quote}
+    try:
+        rows = (
+            csv.reader(lines[start:], delimiter=separator, skipinitialspace=spaced, **style)
+            for start in range(skip + 1)
+        )
+        *titles, header = [next(row) for row in islice(rows, MOST_TITLE_ROWS + 1)]
+    except csv.Error:
+        raise _stray_quote(source) from None
+    # Faced with uneven rows, the sniffer takes the first of them for a title, or each line for one cell.
+    skips_rows = skip > MOST_TITLE_ROWS or any(len(title) > max(len(header) / 2, 2) for title in titles)
+    is_unsplit = len(header) == 1 and options.separator is None and any(mark in header[0] for mark in ",;\t|")
+    if skips_rows or is_unsplit:
+        raise _uneven(source)
+    return Dialect(separator, quote, skip, len(header), spaced)
+
+
+class _Utf8:
+    """Text as the bytes that Arrow reads."""
+
+    closed = False
+
+    def __init__(self, text: IO[str]) -> None:
+        self.text = text
+
+    def read(self, size: int) -> bytes:
+        return self.text.read(size // 4).encode()
+
+
+def _parse(text: IO[str], dialect: Dialect, source: str) -> Iterator[pl.DataFrame]:
+    """Arrow parses here because it tells of a short row, which Polars would fill with nulls."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow
+
+    ragged = []
+
+    def on_odd_row(row: Any) -> str:
+        if row.text.strip(f" \t{dialect.separator}"):
+            ragged.append(_ragged(source, row.number, row.actual_columns, dialect))
+        return "error" if ragged else "skip"
+
+    names = [f"c{place}" for place in range(dialect.width)]
+    try:
+        for batch in arrow.open_csv(
+            _Utf8(text),
+            arrow.ReadOptions(column_names=names, block_size=4 * MOST_ROW_BYTES, use_threads=False),
+            arrow.ParseOptions(
+                delimiter=dialect.separator,
+                quote_char=dialect.quote != "none" and dialect.quote,
+                newlines_in_values=True,
+                invalid_row_handler=on_odd_row,
+            ),
+            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ):
+            yield pl.DataFrame(batch)
+    except pa.ArrowInvalid:
+        too_long = f"{source} has a stray quote, or a row beyond the limit of {MOST_ROW_BYTES:,} characters."
+        raise ragged[0] if ragged else DataError(too_long) from None
+
+
+def _parse_spaced(text: IO[str], dialect: Dialect, source: str) -> Iterator[pl.DataFrame]:
+    """Python's slower parser is the one that finds a quote after a space."""
+    rows = csv.reader(text, delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True)
+    schema = {f"c{place}": pl.String for place in range(dialect.width)}
+    numbered = enumerate((row for row in rows if any(row)), 1)
+    try:
+        while batch := list(islice(numbered, 50_000)):
+            for number, row in batch:
+                if len(row) != dialect.width:
+                    raise _ragged(source, number, len(row), dialect)
+            yield pl.DataFrame([row for _, row in batch], schema, orient="row")
+    except csv.Error:
+        raise _stray_quote(source) from None
+
+
+def _watch_quotes(
+    batches: Iterator[pl.DataFrame], dialect: Dialect, source: str, options: ReadOptions, notes: list[str]
+) -> Iterator[pl.DataFrame]:
+    """Refuse a file whose cells of several lines are, for the most part, whole rows that a stray quote swallowed."""
+    long_cells = swallowed = 0
+    for batch in batches:
+        spans = batch.select(pl.all().str.contains("\n", literal=True))
+        for column, is_long in zip(batch, spans, strict=True):
+            if is_long.any():
+                cells = column.filter(is_long).str.strip_chars_end("\n")
+                separators = cells.str.count_matches(dialect.separator, literal=True)
+                long_cells += len(cells)
+                swallowed += int((separators == cells.str.count_matches("\n+") * (dialect.width - 1)).sum())
+        yield batch
+    if 2 * swallowed > long_cells and options.quote is None:
+        raise _stray_quote(source)
+    if long_cells:
+        notes.append(f"{source} has {counted(long_cells, 'quoted cell')} of more than one line.")
+
+
+def _uneven(source: str) -> DataError:
+    return DataError(
+        f"The rows of {source} differ in length. Mend them, or set `separator`, `quote` or `skip_rows` under `read`."
+    )
+
+
+def _stray_quote(source: str) -> DataError:
+    return DataError(
+        f"{source} seems to have a stray quote that swallows rows. Set `read: {{quote: none}}` if quotes are plain "
+        "text, or `quote: '\"'` if cells do span lines."
+    )
+
+
+def _ragged(source: str, number: int, cells: int, dialect: Dialect) -> DataError:
+    return DataError(
+        f"Row {number:,} of {source} has {counted(cells, 'cell')} where the first has {dialect.width}. "
+        "Mend the row, or set `separator`, `quote` or `skip_rows` under `read`."
+    )

@@ -1,0 +1,242 @@
+import gzip
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+from xlsxwriter import Workbook
+
+from mlgate.errors import CheckError, DataError, UnreachableError
+from mlgate.tables import spool
+from mlgate.tables.options import ReadOptions
+from mlgate.tables.sources import open_table
+
+CLEAN = "id,fee,day\n007,1234.5,2024-01-31\n008,,2024-02-01\n009,-2.25,2024-02-02\n"
+ROWS = [("007", 1234.5, date(2024, 1, 31)), ("008", None, date(2024, 2, 1)), ("009", -2.25, date(2024, 2, 2))]
+NAMES = ["id", "fee", "day"]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="batch.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return open_table(tmp_path / name, ReadOptions(**options))
+
+    return read
+
+
+SAVED_AGAIN = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "padded": CLEAN.replace(",", " , "),
+    "padded and quoted": CLEAN.replace(",", ", ").replace("1234.5", '"1,234.5"'),
+    "title": "Fees for January\n\n" + CLEAN,
+    "title in a cell": "Fees,,\n,,\n" + CLEAN,
+    "separator line": "sep=,\n" + CLEAN,
+    "blank rows": "\n" + CLEAN.replace("31\n", "31\n\n  \n") + ",,\n\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "decimal comma": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+    "day first": "id,fee,day\n007,1234.5,31/01/2024\n008,NA,1/2/2024\n009,-2.25,02/02/2024\n",
+    "month first": "id,fee,day\n007,1234.5,1/31/24\n008,N/A,2/1/24\n009,-2.25,2/2/24\n",
+    "month name": "id,fee,day\n007,1234.5,31 Jan 2024\n008,null,1 Feb 2024\n009,-2.25,2 February 2024\n",
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AGAIN)
+def test_a_file_saved_another_way_gives_the_same_rows(read, way):
+    table = read(SAVED_AGAIN[way])
+
+    assert list(table.schema) == NAMES
+    assert table.rows(NAMES).rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "option"),
+    [
+        (CLEAN.encode("utf-16"), "encoding", {"encoding": "utf-16"}),
+        (("Café\n" + CLEAN).encode("cp1252"), "encoding", {"encoding": "cp1252"}),
+        (CLEAN.partition("\n")[2], "no header", {"columns": NAMES}),
+        (CLEAN + "Total,1232.25,\n", "skip_last_rows", {"skip_last_rows": 1}),
+    ],
+)
+def test_a_refusal_names_the_option_that_settles_it(read, content, cause, option):
+    with pytest.raises(DataError, match=cause):
+        read(content)
+    assert read(content, **option).rows(NAMES).rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["4,857", "93,2"], [4.857, 93.2]),
+        (["1,234,567", "12"], [1234567, 12]),
+        (["Yes", "No"], ["Yes", "No"]),
+        (["NA", "ZA"], ["NA", "ZA"]),
+        (["None", "Gold"], ["None", "Gold"]),
+        (["007", "12"], ["007", "12"]),
+        (["TRUE", "false"], [True, False]),
+        (["9007199254740993", "1"], [9007199254740993, 1]),
+        (["12345678901234567890123", "1"], ["12345678901234567890123", "1"]),
+        (["1.5", "inf", "NaN"], [1.5, float("inf"), None]),
+        (["1,5", "2,5", "NA", "oops"], ["1.5", "2.5", None, "oops"]),
+        (["1.2.3", "1.10.0"], ["1.2.3", "1.10.0"]),
+        (["2024-01-31T10:00:00+02:00", "2024-01-31 09:30"], [datetime(2024, 1, 31, 8), datetime(2024, 1, 31, 9, 30)]),
+        (["31/01/2024", "01/02/2024", "soon"], ["2024-01-31", "2024-02-01", "soon"]),
+    ],
+)
+def test_cells_become_what_they_spell(read, cells, values):
+    table = read("n;x\n" + "".join(f"{row};{cell}\n" for row, cell in enumerate(cells)))
+
+    assert table.rows(["x"])["x"].to_list() == values
+
+
+@pytest.mark.parametrize(
+    ("cells", "option", "first"),
+    [
+        ("4,857\n2;1,200", {"decimal": ","}, 4.857),
+        ("01/02/2024\n2;03/04/2024", {"date_format": "%d/%m/%Y"}, date(2024, 2, 1)),
+    ],
+)
+def test_a_column_that_reads_in_two_ways_asks_for_the_option(read, cells, option, first):
+    content = f"n;x\n1;{cells}\n"
+
+    with pytest.raises(CheckError, match=next(iter(option))):
+        read(content).numbers("x")
+    assert read(content, **option).rows(["x"])["x"][0] == first
+
+
+def test_options_name_missing_marks_and_text_columns(read):
+    table = read("zip,job\n1234,?\n5678,cook\n", missing="?", text="zip")
+
+    assert table.rows(["zip", "job"]).rows() == [("1234", None), ("5678", "cook")]
+
+
+def test_a_late_cell_of_another_type_is_not_lost(read):
+    table = read("n,x\n" + "1,2\n" * 50_000 + '1.5,"a, b"\n')
+
+    assert table.rows(["n", "x"]).row(-1) == (1.5, "a, b")
+
+
+@pytest.mark.parametrize("before", [3, 30_000])
+@pytest.mark.parametrize("tail", ['1,"great\n0,poor\n1,fine\n', '1,"great\n0,poor\n1,a 5" nail\n0,bad\n'])
+def test_a_stray_quote_never_swallows_rows_in_silence(read, before, tail):
+    content = "label,review\n" + "1,good\n" * before + tail
+
+    with pytest.raises(DataError, match="quote"):
+        read(content)
+    assert read(content, quote="none").row_count == before + tail.count("\n")
+
+
+def test_a_quoted_cell_may_span_lines(read):
+    assert read('n,note\n1,"two\nlines"\n2,one\n').rows(["note"])["note"].to_list() == ["two\nlines", "one"]
+
+
+@pytest.mark.parametrize("odd", ["s3cr3t,1", "s3cr3t,1,2,3"])
+@pytest.mark.parametrize("place", [1, 5, 9])
+def test_a_row_of_another_length_is_refused_and_not_quoted(read, odd, place):
+    lines = ["a,b,c", *["x,1,2"] * 8]
+    lines.insert(place, odd)
+
+    with pytest.raises(DataError, match=r"cells where|differ in length") as refusal:
+        read("\n".join(lines))
+    assert "s3cr3t" not in str(refusal.value)
+
+
+def test_a_repeated_name_is_refused(read):
+    with pytest.raises(DataError, match="more than one column named 'a'"):
+        read("a,b,a\n1,2,3\n")
+
+
+def test_a_file_too_large_for_memory_gives_the_same_rows(read, monkeypatch):
+    monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", 0)
+
+    assert read(gzip.compress(CLEAN.encode()), "batch.csv.gz").rows(NAMES).rows() == ROWS
+
+
+def test_json_lines_may_have_a_mark_blank_lines_and_numbers_as_text(read):
+    content = (
+        '\ufeff{"id": "007", "fee": 1234.5, "day": "2024-01-31"}\r\n\r\n'
+        '{"day": "2024-02-01", "id": "008", "fee": NaN}\r\n{"id": "009", "fee": "-2.25", "day": "2024-02-02"}'
+    )
+
+    assert read(content, "batch.jsonl").rows(NAMES).rows() == ROWS
+    assert read(content.replace(', "fee": NaN', ""), "batch.jsonl").rows(NAMES).rows() == ROWS
+    with pytest.raises(DataError, match="Line 3 "):
+        read(content.replace("NaN", "oops"), "batch.jsonl")
+
+
+def test_a_workbook_may_have_notes_a_title_and_an_offset(tmp_path):
+    with Workbook(tmp_path / "batch.xlsx", {"default_date_format": "dd/mm/yy"}) as book:
+        book.add_worksheet("Notes").write("A1", "Read me")
+        sheet = book.add_worksheet("Fees")
+        for down, row in enumerate([["Fees"], [], NAMES, *ROWS, ("010", 1.5e-12, date(2024, 2, 3))], 1):
+            sheet.write_row(down, 1, row)
+
+    table = open_table(tmp_path / "batch.xlsx")
+
+    assert table.rows(NAMES).rows() == [*ROWS, ("010", 1.5e-12, date(2024, 2, 3))]
+    with pytest.raises(DataError, match="the nearest is 'Fees'"):
+        open_table(tmp_path / "batch.xlsx", ReadOptions(sheet="Fee"))
+
+
+def test_a_folder_of_parts_is_one_table_with_its_partitions_as_columns(tmp_path):
+    folder = tmp_path / "batch [1]"
+    pl.DataFrame({"x": [1, 2], "year": [2023, 2024]}).write_parquet(folder, partition_by="year")
+    (folder / "_SUCCESS").touch()
+
+    assert open_table(folder).rows(["x", "year"]).rows() == [(1, 2023), (2, 2024)]
+
+
+def test_a_glob_picks_files_whose_columns_must_agree(tmp_path):
+    for name, content in {"a1.csv": "x,y\n1,2\n", "a2.csv": "y;x\n4;3.5\n", "b.csv": "x,z\n1,2\n"}.items():
+        (tmp_path / name).write_text(content)
+
+    assert open_table(tmp_path / "a*.csv").rows("xy").rows() == [(1, 2), (3.5, 4)]
+    with pytest.raises(DataError, match=r"b\.csv .* columns y and z"):
+        open_table(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["absent.csv", "absent/*.parquet"])
+def test_a_missing_file_is_unreachable(tmp_path, name):
+    with pytest.raises(UnreachableError, match="There is no file"):
+        open_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["batch.parquet", "batch.xlsx", "batch.csv.gz"])
+def test_a_file_that_is_not_what_its_name_says_is_refused(read, name):
+    with pytest.raises(DataError, match="is not"):
+        read(CLEAN, name)
+
+
+ADULT, REVIEW = [f"field {place}" for place in range(15)], ["review", "label"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "columns"),
+    [
+        ("telco_churn.csv", 7043, None),
+        ("adult.data", 32_561, ADULT),
+        ("adult.test", 16_281, ADULT),
+        ("compas.csv", 7214, None),
+        ("census_reference.parquet", 68_785, None),
+        ("census_production.parquet", 208_892, None),
+        ("census_labels.parquet", 208_892, None),
+        ("bike_hour.csv", 17_379, None),
+        ("electricity.csv", 45_312, None),
+        ("wine_red.csv", 1599, None),
+        ("reviews_amazon.tsv", 1000, REVIEW),
+        ("reviews_imdb.tsv", 1000, REVIEW),
+        ("asah.csv", 113, None),
+        ("suites/demo.csv", 10, None),
+        ("suites/countries.csv", 204, None),
+        ("suites/hr.csv", 1470, None),
+    ],
+)
+def test_each_public_file_has_its_published_row_count(real_data, name, rows, columns):
+    table = open_table(real_data / name, ReadOptions(columns=columns))
+
+    assert table.rows(table.schema).height == rows
