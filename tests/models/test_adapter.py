@@ -140,6 +140,15 @@ def test_scores_for_many_classes_as_an_array_a_frame_or_columns():
         assert figures(model, rows, ["log_loss"]) == pytest.approx([sk.log_loss(labels, chances)])
 
 
+def test_a_model_never_sees_the_target():
+    rows = X.assign(y=Y)
+    dropping = make_pipeline(make_column_transformer(("passthrough", list(NUMBERS))), LogisticRegression()).fit(rows, Y)
+    cheating = LogisticRegression().fit(rows[["age", "y"]], Y)
+
+    assert figures(dropping, rows) == expected(dropping.predict_proba(rows)[:, 1])
+    assert findings(cheating, rows)[0].status == "error"
+
+
 def test_a_regressor():
     model = LinearRegression().fit(NUMBERS, Y)
 

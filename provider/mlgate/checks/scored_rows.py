@@ -40,7 +40,7 @@ class ScoredRows:
         features = roles.features or [name for name in columns if name not in taken]
 
         self.candidate = Scorer(candidate, roles, columns, features)
-        self.champion = champion and Scorer(champion, roles, columns, features)
+        self.champion = Scorer(champion, roles, columns, features) if champion else None
         self.others = {name: Scorer(model, roles, columns, features) for name, model in others.items()}
         self._scorers = [self.candidate, *filter(None, [self.champion]), *self.others.values()]
         uses_own_inputs = self.candidate.declared_inputs and not roles.features
@@ -74,10 +74,10 @@ class ScoredRows:
     def classes(self) -> tuple[str, ...]:
         if self.roles.task == "regression":
             return ()
-        declared = [scorer.declared_classes for scorer in self._scorers]
+        declared = self.candidate.declared_classes
         labels = self._target.drop_nulls().unique().to_list() if self.has_labels else []
         fallback = [0, 1] if self.roles.positive is None else [self.roles.positive]
-        return find_classes(labels or declared[0] or fallback, self.roles, declared)
+        return find_classes(labels or declared or fallback, self.roles, [declared])
 
     @cached_property
     def _target(self) -> pl.Series:

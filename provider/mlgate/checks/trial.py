@@ -130,7 +130,7 @@ class Trial:
 
     def champion_for(self, metric: Metric | None) -> Outputs | None:
         """As `champion`, and also inconclusive if only the champion lacks what the metric needs."""
-        return self.scored.champion and self._rival(self.scored.champion, "champion", metric)
+        return self._rival(self.scored.champion, "champion", metric) if self.scored.champion else None
 
     def model(self, name: str, metric: Metric | None = None) -> Outputs:
         """The outputs of a model that `Needs.models` named, on the same terms as the champion's."""

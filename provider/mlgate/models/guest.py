@@ -47,6 +47,11 @@ def explain(error: BaseException) -> str:
     return f"the module {missing} is not installed" if missing else f"it raised {type(error).__name__}"
 
 
+def explain_loading(error: BaseException) -> str:
+    """No rows are involved yet, and MLflow's own refusals say what to do."""
+    return str(error).split("\n")[0].rstrip(".")[:300] if type(error).__name__ == "MlflowException" else explain(error)
+
+
 def mismatched_requirements(folder: Path) -> list[str]:
     """The model's pinned requirements that this interpreter does not meet."""
     from packaging.requirements import InvalidRequirement, Requirement
@@ -86,10 +91,10 @@ def serve(folder: str) -> None:
         predictors = runpy.run_path(str(Path(__file__).with_name("predictors.py")))
         predictor = predictors["predictor_for"](mlflow.pyfunc.load_model(folder))
     except Exception as error:
-        return send(replies, explain(error))
+        return send(replies, explain_loading(error))
     send(replies, (predictor.inputs, predictor.classes, predictor.gives_margins))
 
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         columns = pickle.load(sys.stdin.buffer)
         try:
             answer = predictor.predict(pd.DataFrame({name: unpack(packed) for name, packed in columns.items()}))

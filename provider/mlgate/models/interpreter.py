@@ -40,6 +40,7 @@ class OtherInterpreter:
                 [python, "-c", _START, guest.__file__, folder],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,  # What a model prints may quote rows.
                 env=environment,
             )
         except OSError as error:

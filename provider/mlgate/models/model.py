@@ -53,8 +53,8 @@ def adapt(model: Any) -> Model:
 
 def load(folder: Path, name: str, python: Python | None = None) -> Model:
     """The MLflow model in a folder, loaded here or in another interpreter. Loading a model can run its code."""
-    from mlgate.models.guest import mismatched_requirements
-    from mlgate.models.interpreter import OtherInterpreter
+    from mlgate.models.guest import explain_loading, mismatched_requirements
+    from mlgate.models.interpreter import ModelFailure, OtherInterpreter
     from mlgate.models.predictors import predictor_for
 
     if not (folder / "MLmodel").is_file():
@@ -68,7 +68,8 @@ def load(folder: Path, name: str, python: Python | None = None) -> Model:
         raise
     except Exception as error:
         advice = "" if python else "; `model_python` can name an interpreter that has its libraries"
-        source = Unloadable(explain(error) + (advice if mismatches or isinstance(error, ImportError) else ""))
+        reason = str(error) if isinstance(error, ModelFailure) else explain_loading(error)
+        source = Unloadable(reason + (advice if mismatches or isinstance(error, ImportError) else ""))
     return Model(name, source, mismatched_requirements=tuple(mismatches))
 
 

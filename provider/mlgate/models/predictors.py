@@ -64,7 +64,7 @@ class Estimator:
     """Anything with scikit-learn's `predict`, and the boosters of LightGBM and XGBoost."""
 
     def __init__(self, estimator: Any) -> None:
-        self._estimator = estimator
+        self.estimator = estimator
         self._last_step = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
         self._booster = _booster_of(estimator)
         classes = getattr(estimator, "classes_", None)
@@ -77,11 +77,11 @@ class Estimator:
         if hasattr(self._booster, "feature_name"):
             names = self._booster.feature_name()
             return None if names[0] == "Column_0" else list(names)
-        names = getattr(self._estimator, "feature_names_in_", getattr(self._booster, "feature_names", None))
+        names = getattr(self.estimator, "feature_names_in_", getattr(self._booster, "feature_names", None))
         return None if names is None else [str(name) for name in names]
 
     def predict(self, frame: pd.DataFrame) -> Answer:
-        estimator, given = self._estimator, self._as_fitted(frame)
+        estimator, given = self.estimator, self.as_fitted(frame)
         if hasattr(estimator, "predict_proba"):
             has_own_threshold = "ThresholdClassifier" in type(self._last_step).__name__
             labels = estimator.predict(given) if has_own_threshold else None
@@ -97,11 +97,11 @@ class Estimator:
         scores = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
         return Answer(estimator.predict(given), scores, self.classes)
 
-    def _as_fitted(self, frame: pd.DataFrame) -> Any:
+    def as_fitted(self, frame: pd.DataFrame) -> Any:
         """The frame in the form that the estimator was fitted on."""
         if self._booster is not None and self.inputs:
             return frame.astype({frame.columns[position]: "category" for position in self._categorical})
-        if self.inputs is None and (self._booster is not None or hasattr(self._estimator, "n_features_in_")):
+        if self.inputs is None and (self._booster is not None or hasattr(self.estimator, "n_features_in_")):
             return frame.to_numpy()
         if self.inputs is None and frame.shape[1] == 1 and not pd.api.types.is_numeric_dtype(frame.dtypes.iloc[0]):
             return frame.iloc[:, 0].astype(object).fillna("")  # A text vectoriser takes a sequence of texts.
@@ -127,10 +127,10 @@ class Pyfunc:
     def __init__(self, pyfunc: Any) -> None:
         self._pyfunc = pyfunc
         wraps_estimator = {"sklearn", "lightgbm", "xgboost", "catboost"} & set(pyfunc.metadata.flavors)
-        self._estimator = Estimator(pyfunc.get_raw_model()) if wraps_estimator else None
-        self.classes = self._estimator.classes if self._estimator else None
-        self.inputs = self._estimator.inputs if self._estimator else None
-        self.gives_margins = bool(self._estimator and self._estimator.gives_margins)
+        self.estimator = Estimator(pyfunc.get_raw_model()) if wraps_estimator else None
+        self.classes = self.estimator.classes if self.estimator else None
+        self.inputs = self.estimator.inputs if self.estimator else None
+        self.gives_margins = bool(self.estimator and self.estimator.gives_margins)
 
         schema = pyfunc.metadata.get_input_schema()
         self._takes_array = bool(schema and schema.is_tensor_spec() and not schema.has_input_names())
@@ -140,10 +140,14 @@ class Pyfunc:
             is_same_columns = self.inputs and set(self.inputs) <= set(self._types)
             self.inputs = self.inputs if is_same_columns else list(self._types)
 
+    def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame in the signature's types."""
+        return pd.DataFrame({name: _as_type(frame[name], self._types.get(name)) for name in frame.columns})
+
     def predict(self, frame: pd.DataFrame) -> Answer:
-        frame = pd.DataFrame({name: _as_type(frame[name], self._types.get(name)) for name in frame.columns})
-        if self._estimator:
-            return self._estimator.predict(frame)
+        frame = self.typed(frame)
+        if self.estimator:
+            return self.estimator.predict(frame)
         if self._takes_array:
             return interpret(self._pyfunc.predict(frame.to_numpy(self._pyfunc.input_schema.numpy_types()[0])))
         if any(

@@ -71,7 +71,7 @@ class Scorer:
         if isinstance(self._source, Scored):
             labels, scores, owners = _read(self._source, given, bool(classes))
         else:
-            labels, scores, owners = _predict(self._source, given, bool(classes))
+            labels, scores, owners = _predict(self._source, self._without_target(given), bool(classes))
 
         if not classes:
             if labels is None:
@@ -85,6 +85,13 @@ class Scorer:
             return Outputs(own)
         outputs = self._label(_finite(scores, "score"), owners, own, classes, threshold)
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
+
+    def _without_target(self, given: pl.DataFrame) -> pl.DataFrame:
+        """A pipeline may list the target only to drop it. One that reads it would be perfect only here."""
+        target = self._roles.target and _find(self._roles.target, self._columns)
+        return given.with_columns(
+            given[name].clear(len(given)) for name, found in self._found.items() if found == target
+        )
 
     def _label(
         self,

@@ -34,7 +34,7 @@ def log_losses(truth: Truth, outputs: Outputs) -> Array:
 def brier_losses(truth: Truth, outputs: Outputs) -> Array:
     scores = outputs.require_probabilities()
     if scores.ndim == 1:
-        return np.square(scores - (truth.values == 1))
+        return np.asarray(np.square(scores - (truth.values == 1)))
     losses: Array = np.einsum("ij,ij->i", scores, scores) - 2 * scores[np.arange(len(truth)), truth.values] + 1
     return losses
 

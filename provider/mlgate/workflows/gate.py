@@ -76,7 +76,8 @@ def gate(
         None if champion is None else opened(champion),
         {name: opened(f"models:/{policy.registered_model}/{name}" if name.isdecimal() else name) for name in pinned},
     )
-    named = {**(tables or {}), **{path: path for need in needs for path in need.tables if isinstance(path, Path)}}
+    named: dict[str | Path, Any] = {path: path for need in needs for path in need.tables if isinstance(path, Path)}
+    named.update((tables or {}).items())
     trial = Trial(
         scored,
         train=None if train is None else open_table(train, policy.read),
@@ -100,7 +101,7 @@ def gate(
         data=summarise(source, rows=len(trial), fingerprint=identity),
         model=policy.model,
         candidate=_summarise_model(scored.candidate, scored),
-        champion=scored.champion and _summarise_model(scored.champion, scored),
+        champion=_summarise_model(scored.champion, scored) if scored.champion else None,
         attempt=attempt,
         notes=(*source.notes, *_notes_on_requirements(scored)),
         seconds=time.perf_counter() - started,

@@ -52,6 +52,6 @@ class ValidOutput(GateCheck):
                 yield np.abs(values.sum(axis=1) - 1) > 0.02, "probabilities do not add up to 1"
         values = values.reshape(len(outputs), -1)
         if least is not None:
-            yield (values < least).any(axis=1), f"{what} is under {figure(least)}"
+            yield np.asarray((values < least).any(axis=1)), f"{what} is under {figure(least)}"
         if most is not None:
-            yield (values > most).any(axis=1), f"{what} is over {figure(most)}"
+            yield np.asarray((values > most).any(axis=1)), f"{what} is over {figure(most)}"
