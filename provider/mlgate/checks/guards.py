@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from mlgate.checks.performance.claims import Margin, resolve_margin
+from mlgate.checks.comparisons import Margin, resolve_margin
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
 from mlgate.options import Confidence

@@ -12,8 +12,8 @@ from mlgate.changes import AnyChange
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import keep_altered
 from mlgate.checks.behaviour.metamorphic import alter, inputs_among, not_an_input
+from mlgate.checks.comparisons import resolve_margin, share_in, unless_too_few_clusters
 from mlgate.checks.guards import GateGuard, MaxDrop
-from mlgate.checks.performance.claims import resolve_margin, share_in, unless_too_few_clusters
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Estimate, Guard, Limit, Measurement
 from mlgate.phrases import counted, figure

@@ -10,10 +10,10 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
+from mlgate.checks.comparisons import resolve_margin
 from mlgate.checks.fairness.drops import Drops
 from mlgate.checks.fairness.slicing import Slice, SliceSearch
 from mlgate.checks.guards import MaxDrop
-from mlgate.checks.performance.claims import resolve_margin
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind, judge

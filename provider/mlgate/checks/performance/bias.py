@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from mlgate.checks.performance.claims import Margin, resolve_margin
-from mlgate.checks.performance.guards import GuardCheck
+from mlgate.checks.base import Needs
+from mlgate.checks.comparisons import Margin, resolve_margin, unless_too_few_clusters
+from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.measurements import Guard, Limit, Measurement
@@ -16,7 +17,7 @@ from mlgate.stats.intervals import student_interval, weighted_mean
 from mlgate.stats.losses import ratio_of_means
 
 
-class Bias(GuardCheck):
+class Bias(GateGuard):
     """The candidate's predictions do not run high or low on average, which MAE and RMSE barely show.
 
     The bias is the mean prediction less the mean target. For two classes, the prediction is the probability.
@@ -31,6 +32,9 @@ class Bias(GuardCheck):
         if resolve_margin(given, 1) < 0:
             raise ValueError("`max` applies in both directions, so it cannot be negative.")
         return given
+
+    def needs(self) -> Needs:
+        return Needs(labels=True)
 
     @property
     def subject(self) -> str:
@@ -51,9 +55,10 @@ class Bias(GuardCheck):
         guard = Guard(
             self.subject,
             f"The candidate predicts {figure(ours)} on average, where the truth is {figure(actual)}.",
-            estimate=student_interval(bias, truth, self.level(trial)),
+            estimate=student_interval(bias, truth, self.confidence_in(trial)),
             limit=Limit(min=-most, max=most),
             quantity="relative bias" if is_relative else "bias",
+            proof=self.proof,
             details={"mean_prediction": ours, "mean_target": actual},
         )
-        yield self.finish(guard, trial)
+        yield unless_too_few_clusters(guard, truth)

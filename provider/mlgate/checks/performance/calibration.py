@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.performance.guards import GuardCheck
+from mlgate.checks.base import Needs
+from mlgate.checks.comparisons import unless_too_few_clusters
+from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.measurements import Guard, Limit, Measurement
@@ -15,7 +17,7 @@ from mlgate.phrases import percent
 from mlgate.stats.calibration import reliability
 
 
-class Calibration(GuardCheck):
+class Calibration(GateGuard):
     """The candidate's probabilities mean what they say: of the rows scored 0.3, about 30% are positive.
 
     With more than two classes, it is the probability of the likeliest class that is checked.
@@ -24,6 +26,9 @@ class Calibration(GuardCheck):
     check: Literal["calibration"] = "calibration"
     max_error: Share = Field(0.05, description="The greatest mean gap between probability and observed rate.")
     bins: int = Field(10, ge=1, le=100, description="How many bins of equal count the scores are cut into.")
+
+    def needs(self) -> Needs:
+        return Needs(labels=True)
 
     @property
     def subject(self) -> str:
@@ -38,7 +43,7 @@ class Calibration(GuardCheck):
             happened, chances = truth.values == 1, scores
         else:
             happened, chances = truth.values == scores.argmax(axis=1), scores.max(axis=1)
-        error, promised, seen, shares = reliability(happened, chances, truth, self.bins, self.level(trial))
+        error, promised, seen, shares = reliability(happened, chances, truth, self.bins, self.confidence_in(trial))
         worst = np.abs(seen - promised).argmax()
         guard = Guard(
             self.subject,
@@ -47,6 +52,7 @@ class Calibration(GuardCheck):
             estimate=error,
             limit=Limit(max=self.max_error),
             quantity="calibration error",
+            proof=self.proof,
             details={"chart": {"probability": promised, "rate": seen, "share": shares}},
         )
-        yield self.finish(guard, trial)
+        yield unless_too_few_clusters(guard, truth)

@@ -2,50 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import ClassVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from mlgate.checks.base import Needs
+from mlgate.checks.comparisons import Margin, resolve_margin, share_in, unless_too_few_clusters
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
-from mlgate.measurements import Claim, Comparison, Inconclusive, Limit, Measurement
+from mlgate.measurements import Claim, Limit, Measurement
 from mlgate.options import Confidence
-from mlgate.phrases import counted, figure
-from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters
+from mlgate.phrases import figure
 from mlgate.stats.metrics import Metric
-from mlgate.stats.rows import Outputs, Truth
-
-
-def _parse_margin(given: Any) -> Any:
-    if not isinstance(given, str):
-        return given
-    if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+) ?%?", given.strip()):
-        raise ValueError(f"{given!r} is not a number such as 0.01 or a percentage such as -2%.")
-    return given.replace(" ", "") if "%" in given else float(given)
-
-
-Margin = Annotated[float | str, BeforeValidator(_parse_margin)]
-"""A number in the metric's own units, or a percentage of what it is compared with."""
-
-
-def share_in(margin: float | str) -> float:
-    """The relative part of a margin: -0.02 for `-2%`, and 0 for a plain number."""
-    return float(margin.removesuffix("%")) / 100 if isinstance(margin, str) else 0.0
-
-
-def resolve_margin(margin: float | str, reference: float) -> float:
-    return share_in(margin) * abs(reference) if isinstance(margin, str) else margin
-
-
-def unless_too_few_clusters(measured: Comparison, truth: Truth) -> Measurement:
-    if not has_too_few_clusters(truth):
-        return measured
-    doubt = f"The rows make up only {counted(truth.units, 'cluster')}, and an interval needs {MIN_CLUSTERS}."
-    message, value = f"{measured.message} {doubt}", measured.estimate.value
-    return Inconclusive(measured.subject, message, value=value, n=len(truth), details=measured.details)
+from mlgate.stats.rows import Outputs
 
 
 class MetricClaim(GateCheck):

@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.performance.guards import GuardCheck
+from mlgate.checks.base import Needs
+from mlgate.checks.comparisons import unless_too_few_clusters
+from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.measurements import Guard, Limit, Measurement, Skipped
@@ -16,12 +18,15 @@ from mlgate.stats.intervals import share_interval, weighted_mean
 from mlgate.stats.rows import Array, Outputs, Truth
 
 
-class NegativeFlips(GuardCheck):
+class NegativeFlips(GateGuard):
     """Few rows that the champion gets right are ones that the candidate gets wrong, however it does on average."""
 
     check: Literal["negative_flips"] = "negative_flips"
     max_share: Share = Field(description="The greatest share of all rows that may go from right to wrong.")
     tolerance: float | None = Field(None, ge=0, description="For regression: the greatest error that counts as right.")
+
+    def needs(self) -> Needs:
+        return Needs(labels=True)
 
     @property
     def subject(self) -> str:
@@ -41,12 +46,13 @@ class NegativeFlips(GuardCheck):
             self.subject,
             f"Of {counted(len(truth), 'row')}, the candidate gets {broken:,} wrong that the champion gets right, "
             f"and {mended:,} right that it gets wrong.",
-            estimate=share_interval(weighted_mean(flipped, truth.row_weights), truth, self.level(trial)),
+            estimate=share_interval(weighted_mean(flipped, truth.row_weights), truth, self.confidence_in(trial)),
             limit=Limit(max=self.max_share),
             quantity="share",
+            proof=self.proof,
             details={"right_to_wrong": broken, "wrong_to_right": mended},
         )
-        yield self.finish(guard, trial)
+        yield unless_too_few_clusters(guard, truth)
 
     def _right(self, truth: Truth, outputs: Outputs) -> Array:
         right: Array = np.abs(outputs.predictions - truth.values) <= (self.tolerance or 0)
