@@ -39,7 +39,10 @@ def doubled(rows):
 
 secret = pl.lit(SECRET)
 
+SUITE = {"expectations": [{"type": "expect_column_values_to_be_unique", "kwargs": {"column": "id"}}]}
+
 CASES = [
+    case({"check": "expectations", "suite": SUITE}, doubled),
     case({"check": "schema", "columns": {"fee": "float", "day": "date"}}, having(fee=secret)),
     case({"check": "row_count", "min": 10}, lambda rows: rows.head(3)),
     case({"check": "not_null", "columns": ["id", "plan"]}, having(plan=pl.lit(" "))),

@@ -3,6 +3,7 @@
 from mlgate.checks.data.compare import Compare
 from mlgate.checks.data.conflicting_labels import ConflictingLabels
 from mlgate.checks.data.duplicate_rows import DuplicateRows
+from mlgate.checks.data.expectations import Expectations
 from mlgate.checks.data.freshness import Freshness
 from mlgate.checks.data.in_set import InSet
 from mlgate.checks.data.leakage import Leakage
@@ -24,6 +25,7 @@ __all__ = [
     "Compare",
     "ConflictingLabels",
     "DuplicateRows",
+    "Expectations",
     "Freshness",
     "InSet",
     "Leakage",

@@ -1,0 +1,75 @@
+"""Run one expectation in Great Expectations itself, on the rows in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import narwhals as nw
+
+from mlgate.checks.batch import Batch, DataCheck
+from mlgate.checks.data.rules import nothing_to_check
+from mlgate.errors import CheckError
+from mlgate.measurements import Measurement, Rule
+from mlgate.phrases import counted, figure, unknown
+from mlgate.tables.table import ROW_NUMBER, Table
+
+
+class Native(DataCheck):
+    """`check` is the expectation's type. Of the result only figures are kept, because the rest quotes rows."""
+
+    options: dict[str, Any]
+
+    def measure(self, batch: Batch) -> Iterator[Measurement]:
+        outcome = self._run(batch, "BASIC")
+        result, subject = outcome.result, self.options.get("column")
+        if result.get("element_count") == result.get("missing_count", 0) or not batch.rows:
+            raise nothing_to_check(batch, subject)
+        broken, observed = result.get("unexpected_count"), result.get("observed_value")
+        observed = observed.item() if hasattr(observed, "item") and not hasattr(observed, "__len__") else observed
+        value = broken if broken is not None else observed if isinstance(observed, int | float) else None
+        found = (
+            ""
+            if value is None
+            else f", with {counted(broken, 'unexpected row') if broken is not None else figure(value)}"
+        )
+        message = f"{subject or 'The table'} {'meets' if outcome.success else 'does not meet'} {self.check}{found}."
+        details = {} if broken is None else {"broken_rows": broken}
+        yield Rule(subject, message, holds=bool(outcome.success), value=value, n=batch.rows, details=details)
+
+    def broken_rows(self, batch: Batch) -> Table:
+        places = self._run(batch, "COMPLETE").result["unexpected_index_list"]
+        numbers = batch.table.rows([ROW_NUMBER])[ROW_NUMBER].gather(places)
+        return batch.table.filter(nw.col(ROW_NUMBER).is_in(numbers.to_list()))
+
+    def _columns(self, batch: Batch) -> list[str]:
+        """Only those that the expectation names, where it is plain that it reads no others."""
+        if not self.check.startswith("expect_column_") or "row_condition" in self.options:
+            return batch.columns
+        return [self.options[key] for key in ("column", "column_A", "column_B") if key in self.options] or batch.columns
+
+    def _run(self, batch: Batch, detail: str) -> Any:
+        import great_expectations as gx
+        from great_expectations.data_context.types import base
+        from great_expectations.expectations import registry
+
+        known = registry.list_registered_expectation_implementations()
+        if self.check not in known:
+            raise CheckError(unknown("expectation", self.check, known))
+        try:
+            expectation = registry.get_expectation_impl(self.check)(**self.options, result_format=detail)
+        except Exception:
+            raise CheckError(f"Great Expectations {gx.__version__} refuses the options of {self.check}.") from None
+
+        settings = base.DataContextConfig(
+            store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+            progress_bars=base.ProgressBarsConfig(globally=False),
+            analytics_enabled=False,
+        )
+        source = gx.get_context(settings, mode="ephemeral").data_sources.add_pandas("mlgate")
+        definition = source.add_dataframe_asset("batch").add_batch_definition_whole_dataframe("batch")
+        rows = batch.table.rows(self._columns(batch)).to_pandas()
+        outcome = definition.get_batch({"dataframe": rows}).validate(expectation, result_format=detail)
+        if not outcome.success and not outcome.result:
+            raise CheckError(f"Great Expectations could not run {self.check}; the column's type may not suit it.")
+        return outcome

@@ -1,0 +1,76 @@
+"""Each expectation of a suite as one part of its check."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+from pydantic import InstanceOf
+
+from mlgate.checks.batch import Batch, DataCheck
+from mlgate.checks.data.suites.compiling import compile_expectation
+from mlgate.checks.data.suites.conditions import NotCompiled, rows_meeting
+from mlgate.checks.data.suites.native import Native
+from mlgate.checks.data.suites.reading import Expectation
+from mlgate.errors import CheckError
+from mlgate.measurements import Measurement
+from mlgate.tables.table import Table
+
+
+class _Part(DataCheck):
+    """The check that does the work, with the expectation's rows, severity and name."""
+
+    expectation: InstanceOf[Expectation]
+    rule: InstanceOf[DataCheck]
+    condition: Any = None
+    failure: str | None = None
+
+    @property
+    def subject(self) -> str | None:
+        return self.expectation.column
+
+    def view(self, batch: Batch) -> Table:
+        if self.failure:
+            raise CheckError(self.failure)
+        table = replace(batch.table, verbatim=True)
+        table.__dict__["schema"] = batch.table.schema  # The same frame need not be asked again.
+        return table if self.condition is None else table.filter(self.condition)
+
+    def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
+        return self.rule.aggregates(batch)
+
+    def measure(self, batch: Batch) -> Iterator[Measurement]:
+        return map(self._labelled, self.rule.measure(batch))
+
+    def errored(self, message: str) -> Measurement:
+        return self._labelled(super().errored(message))
+
+    def broken_rows(self, batch: Batch) -> Table | None:
+        return self.rule.broken_rows(batch)
+
+    def _labelled(self, measured: Measurement) -> Measurement:
+        details = {**measured.details, "expectation": self.check, "compiled": not isinstance(self.rule, Native)}
+        severity = "warn" if self.expectation.only_warns else None
+        return replace(measured, subject=self.subject, details=details, severity=severity)
+
+
+def parts_of(expectations: list[Expectation], table: Table) -> list[DataCheck]:
+    verbatim = replace(table, verbatim=True)
+    return [_part(expectation, verbatim) for expectation in expectations]
+
+
+def _part(expectation: Expectation, table: Table) -> _Part:
+    kind, options = expectation.type, dict(expectation.options)
+    condition, _ = options.pop("row_condition", None), options.pop("condition_parser", None)
+    native = Native(check=kind, options=dict(expectation.options))
+    try:
+        rule = compile_expectation(kind, options, table)
+        rows = rows_meeting(condition, table) if condition else None
+    except CheckError as error:
+        return _Part(check=kind, expectation=expectation, rule=native, failure=str(error))
+    except (NotCompiled, KeyError, TypeError, ValueError, SyntaxError):
+        # Options that our checks refuse are for Great Expectations to accept or refuse.
+        return _Part(check=kind, expectation=expectation, rule=native)
+    return _Part(check=kind, expectation=expectation, rule=rule, condition=rows)

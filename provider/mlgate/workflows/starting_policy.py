@@ -1,0 +1,152 @@
+"""A first policy from a sample, loose enough for the next batch of the same data."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import narwhals as nw
+
+from mlgate.errors import CheckError, DataError, UsageError
+from mlgate.phrases import listed
+from mlgate.tables.options import ReadOptions
+from mlgate.tables.sources import open_table
+from mlgate.tables.table import Table
+
+_MOST_LEVELS = 20
+_ROWS_PER_LEVEL = 5
+"""A rarer value suggests that the sample has missed others, and may be private."""
+_ID_NAME = re.compile(r"(?i:^id|[_ -]id|uuid)$|[a-z]I[Dd]$")
+
+
+def starting_policy(
+    data: Any,
+    *,
+    target: str,
+    positive: Any = None,
+    model: str | None = None,
+    retraining: bool = False,
+    read: ReadOptions | None = None,
+) -> str:
+    """Commented YAML for all three stages. With `retraining`, a fresh model that is no worse replaces the champion."""
+    table = open_table(data, read)
+    if not table.row_count:
+        raise DataError(f"{table.source} has no rows to learn a policy from.")
+    try:
+        target = table.require(target)
+    except CheckError as error:
+        raise UsageError(str(error)) from None
+    names = [name for name in table.schema if table.kind(name) != "other"]
+    levels = table.frequent(names, _MOST_LEVELS + 1)
+    classes = list(levels.get(target, ()))
+    if len(classes) < 2:
+        raise DataError(f"{target} needs at least two different values.")
+    regression = table.kind(target) in ("int", "float") and (
+        len(classes) > _MOST_LEVELS or any(label % 1 for label in classes)
+    )
+    binary = len(classes) == 2 and not regression
+    if positive is not None:
+        fits = [label for label in classes if str(label).casefold() == str(positive).casefold() or label == positive]
+        if not binary or not fits:
+            raise UsageError(f"The positive class must be one of exactly two values of {target}.")
+        positive = fits[0]
+    elif binary and set(classes) != {0, 1}:
+        raise UsageError(f"Say which value of {target} is the positive class: {listed(sorted(classes), joiner='or')}.")
+    keys = [name for name in names if name != target and _ID_NAME.search(name) and set(levels[name].values()) == {1}]
+
+    metric = "rmse" if regression else "roc_auc" if binary else "balanced_accuracy"
+    reading = read.model_dump(mode="json", exclude_defaults=True) if read else {}
+    roles = {"model": model, "task": "regression" if regression else None, "target": target, "positive": positive}
+    roles |= {"id": keys[0] if keys else None, "read": reading or None}
+    lines = [
+        f"# A starting policy, from a sample of {table.row_count:,} rows. Its limits are loose: tighten them.",
+        *([] if model else ["# model: NAME  # The registered model in MLflow."]),
+        *(f"{key}: {_spell(value)}" for key, value in roles.items() if value is not None),
+        "",
+        "data:",
+        *_data_checks(table, levels, keys[:1]),
+        *([] if regression else [_entry("rows_per_class", min=1)]),
+        "",
+        "gate:",
+        *_gate_checks(metric, binary=binary, retraining=retraining),
+        "",
+        "monitor:",
+        _entry("feature_drift", severity="warn"),
+        "  # The rest need the model's logged outputs, and the last two need labels.",
+        _entry("prediction_drift", severity="warn"),
+        _entry("performance", metric=metric, max_drop="10%" if regression else 0.05),
+        _entry("concept_drift"),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str]) -> Iterator[str]:
+    rows = table.row_count
+    numeric = [name for name in levels if table.kind(name) in ("int", "float") and name not in keys]
+    wanted: dict[tuple[str, str], nw.Expr] = {(name, "count"): table.column(name).count() for name in levels}
+    for name in numeric:
+        finite = nw.when(table.numbers(name).is_finite()).then(table.numbers(name))
+        wanted |= {(name, "min"): finite.min(), (name, "max"): finite.max(), (name, "finite"): finite.count()}
+    seen = table.aggregate(wanted)
+
+    yield _entry("row_count", min=max(rows // 10, 1))
+    yield "  - check: schema\n    columns:"
+    for name in table.schema:
+        is_known = levels.get(name) and (table.kind(name) != "int" or len(levels[name]) > 1)
+        yield f"      {_spell(name)}: {table.kind(name) if is_known else 'any'}"
+    if keys:
+        yield _entry("unique", columns=keys)
+    # A sample of n rows with no fault still allows a rate of a few in n.
+    slack = min(max(10 / rows, 0.02), 0.5)
+    by_share: dict[float, list[str]] = {}
+    for name in levels:
+        filled = seen[name, "count"] / rows
+        by_share.setdefault(math.floor(100 * (filled - slack - (1 - filled) / 2) + 1e-9) / 100, []).append(name)
+    for share in sorted((share for share in by_share if share > 0), reverse=True):
+        yield _entry("not_null", columns=by_share[share], mostly=share)
+
+    mostly = round(1 - slack, 2)
+    yield "  # New values and outliers only warn, until you know the true limits."
+    for name, counts in levels.items():
+        if table.kind(name) == "text" and 0 < len(counts) <= _MOST_LEVELS and min(counts.values()) >= _ROWS_PER_LEVEL:
+            yield _entry("in_set", column=name, values=sorted(counts), mostly=mostly, severity="warn")
+        elif name in numeric and seen[name, "finite"] == seen[name, "count"] and len(counts) > 1:
+            low, high = seen[name, "min"], seen[name, "max"]
+            reach = high - low
+            bounds = {"min": 0 if low >= 0 else _rounded(low - reach, reach), "max": _rounded(high + reach, reach)}
+            yield _entry("range", column=name, **bounds, mostly=mostly, severity="warn")
+
+
+def _gate_checks(metric: str, *, binary: bool, retraining: bool) -> Iterator[str]:
+    yield _entry("valid_output")
+    yield _entry("beats_baseline", metric=metric)
+    if retraining:
+        yield "  # A model trained on fresher rows need only be no worse."
+    yield _entry("beats_champion", metric=metric, **({"by": "-2%"} if retraining else {}))
+    yield "  # Which columns are sensitive, such as sex, age or origin? Name them here; only you can know."
+    limit = "metric: selection_rate, min_ratio: 0.8" if binary else f"metric: {metric}, min_ratio: 0.8"
+    yield f"  # - {{check: fairness, by: [COLUMN], {limit}}}"
+    yield "  # - {check: invariance, change: {kind: swap, column: COLUMN}, max_share: 0.01}"
+
+
+def _rounded(bound: float, reach: float) -> float:
+    digits = 1 - math.floor(math.log10(reach)) if reach else 15
+    return round(bound, digits) if digits > 0 else int(round(bound, digits))
+
+
+def _entry(check: str, **options: Any) -> str:
+    return f"  - {_spell({'check': check, **options})}"
+
+
+def _spell(value: Any) -> str:
+    """As YAML on one line. Text is bare only where it cannot be taken for anything else."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_spell(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spell, value))}]"
+    if isinstance(value, str) and re.fullmatch(r"[A-Za-z_]([A-Za-z0-9_ -]*[A-Za-z0-9_])?", value):
+        return json.dumps(value) if value.lower() in ("true", "false", "null", "yes", "no", "on", "off") else value
+    return json.dumps(value, default=str, ensure_ascii=not str(value).isprintable())
