@@ -4,9 +4,11 @@ import pytest
 
 from mlgate.judge import Finding
 from mlgate.report import DataSummary, Report
+from mlgate.report.model import window_label
 from mlgate.report.trend import Point, Trend, figures_over_time
 from mlgate.workflows.monitor import monitor
 from mlgate.workflows.validate import validate
+from tests.checks.monitoring.traffic import traffic
 from tests.report.samples import MARKUP, TEMPLATE, Page, gated, monitored
 
 
@@ -139,3 +141,29 @@ def test_a_notebook_gets_the_page_in_a_frame(windows):
     (frame,) = Page(windows[0]._repr_html_()).all("iframe")
 
     assert frame["srcdoc"] == windows[0].to_html()
+
+
+def test_groups_are_drawn_side_by_side_in_proportion():
+    rows = traffic(3000, seed=1).with_columns(
+        side=pl.when(pl.col("usage") > 0).then(pl.lit("high")).otherwise(pl.lit("low"))
+    )
+    flagged = dict(rows.group_by("side").agg((pl.col("score") >= 0.5).mean()).rows())
+
+    page = Page(gated({"check": "fairness", "by": ["side"]}, rows=rows).to_html())
+
+    high, low = (place(bar["width"]) for bar in page.all("rect", "bar"))
+    assert low / high == pytest.approx(flagged["low"] / flagged["high"], abs=0.001)
+    assert "side=low ✕" in page.text
+
+
+@pytest.mark.parametrize(
+    ("key", "label"),
+    [
+        ("2026-01-05T00:00:00Z", "2026-01-05"),
+        ("2026-01-05T06:30:00Z", "2026-01-05 06:30 UTC"),
+        ("2026-01-05T06:30:15Z", "2026-01-05 06:30:15 UTC"),
+        ("monday.csv", "monday.csv"),
+    ],
+)
+def test_a_window_is_named_without_the_zeros_of_its_time(key, label):
+    assert window_label(key) == label

@@ -107,7 +107,7 @@ def shares_of(finding: Finding) -> Shares | None:
     return Shares.read(finding.details.get("chart")) if finding.is_problem else None
 
 
-def intervals_of(finding: Finding) -> Intervals | None:
+def intervals_of(finding: Finding) -> list[Intervals]:
     """A gain or another estimate against its threshold, or a window's metric beside the reference's."""
     if known := Performance.read(finding.details):
         marks = [Mark("Reference", known.reference, known.reference_interval)]
@@ -115,12 +115,12 @@ def intervals_of(finding: Finding) -> Intervals | None:
             marks.append(Mark("Estimate", known.estimate, known.estimate_interval))
         if known.realised is not None:
             marks.append(Mark("Realised", known.realised, known.realised_interval, finding.status))
-        return Intervals(marks)
+        return [Intervals(marks)]
     if finding.kind not in ("claim", "guard") or finding.value is None or _Group.read(finding.details):
-        return None
+        return []
     label = "Gain" if finding.check.startswith("beats_") else "Estimate"
     mark = Mark(label, finding.value, finding.interval or (None, None), finding.status)
-    return Intervals([mark], limit=finding.threshold)
+    return [Intervals([mark], limit=finding.threshold)]
 
 
 def groups_of(findings: Iterable[Finding]) -> list[Intervals]:

@@ -9,7 +9,7 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from mlgate.phrases import counted, figure, listed, percent
-from mlgate.report.model import Report
+from mlgate.report.model import Report, window_label
 from mlgate.report.outline import outline
 from mlgate.report.trend import Trend
 
@@ -28,6 +28,7 @@ def templates(*packages: str) -> Environment:
         auto_reload=False,
     )
     environment.filters.update(counted=counted, figure=figure, listed=listed, percent=percent, moment=_moment)
+    environment.filters.update(window=window_label)
     environment.globals.update(outline=outline, tally=_tally, content_policy=CONTENT_POLICY)
     return environment
 
@@ -37,7 +38,13 @@ def report_page(report: Report, trend: Trend | None) -> str:
 
 
 def _tally(report: Report) -> Counter[str]:
-    return Counter(finding.status for finding in report.findings_by_urgency())
+    words = {"pass": "passed", "fail": "failed", "error": "could not run"}
+    return Counter(
+        "warned"
+        if (finding.status, finding.severity) == ("fail", "warn")
+        else words.get(finding.status, finding.status)
+        for finding in report.findings_by_urgency()
+    )
 
 
 def _moment(time: datetime) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from html import escape
@@ -54,6 +55,11 @@ class WindowSummary(_Part):
     end: datetime | None = None
 
 
+def window_label(key: str) -> str:
+    """A window's key for a person: times without the parts that are zero."""
+    return re.sub(r"(?<=\d)T(\d\d:\d\d(?::(?!00)\d\d)?)(?::00)?Z", r" \1 UTC", key.replace("T00:00:00Z", ""))
+
+
 class Report(_Part):
     """The findings of one stage, in the policy's order, and the verdict that follows from them."""
 
@@ -97,7 +103,7 @@ class Report(_Part):
             against = f" against {self.champion}" if self.champion else ""
             return f"Gate of {self.candidate}{against}, on {rows}"
         if self.window:
-            return f"Monitoring of {self.model or self.data.source}, window {self.window.key}, on {rows}"
+            return f"Monitoring of {self.model or self.data.source}, window {window_label(self.window.key)}, on {rows}"
         return f"Validation of {self.data.source}, on {rows}"
 
     def findings_by_urgency(self) -> list[Finding]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,7 +23,7 @@ _FOR_MACHINES = ("chart", "counts", "profile", "window")
 @dataclass(frozen=True)
 class Item:
     finding: Finding
-    intervals: Intervals | None = None
+    intervals: Sequence[Intervals] = ()
     shares: Shares | None = None
     details: dict[str, str] = field(default_factory=dict)
 
@@ -33,7 +34,6 @@ class Block:
 
     title: str
     items: list[Item]
-    groups: list[Intervals]
 
 
 def outline(report: Report) -> dict[str, list[Block]]:
@@ -48,9 +48,11 @@ def outline(report: Report) -> dict[str, list[Block]]:
     for (title, _), parts in checks.items():
         # Groups are drawn once, all together, beside the most urgent of them.
         groups = groups_of(finding for findings in parts.values() for finding in findings)
-        for heading, findings in parts.items():
-            items = [*map(_in_full, findings[:MOST_IN_FULL]), *map(Item, findings[MOST_IN_FULL:])]
-            sections[heading].append(Block(title, items, groups))
+        for heading, (first, *others) in parts.items():
+            in_full, in_brief = others[: MOST_IN_FULL - 1], others[MOST_IN_FULL - 1 :]
+            sections[heading].append(
+                Block(title, [_in_full(first, groups), *map(_in_full, in_full), *map(Item, in_brief)])
+            )
             groups = []
     return {heading: blocks for heading, blocks in sections.items() if blocks}
 
@@ -61,11 +63,11 @@ def _heading(finding: Finding) -> str:
     return BLOCKS if finding.severity == "block" else WARNS
 
 
-def _in_full(finding: Finding) -> Item:
+def _in_full(finding: Finding, groups: Sequence[Intervals] = ()) -> Item:
     details = {} if finding.status == "pass" else finding.details
     told = {key: value for key, value in details.items() if key not in _FOR_MACHINES and value not in (None, [], {})}
     texts = {key.replace("_", " "): _as_text(value)[:_LONGEST_DETAIL] for key, value in told.items()}
-    return Item(finding, intervals_of(finding), shares_of(finding), texts)
+    return Item(finding, [*intervals_of(finding), *groups], shares_of(finding), texts)
 
 
 def _as_text(value: Any) -> str:
