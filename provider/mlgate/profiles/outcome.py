@@ -24,7 +24,7 @@ _MOST_OUTCOMES = 5
 _MOST_SUSPECTS = 6
 _MOST_CAUSES = 3
 _LEAST_PART_EXPLAINED = 0.2
-_PLAUSIBLE_ERROR = 0.1
+_PLAUSIBLE_ERROR = 0.04
 """How far the outcome model may be off in a part of the reference, as a share of the metric."""
 
 
@@ -118,18 +118,19 @@ class Comparison:
         real, ratios = reference.metric(metric, confidence), self.shift.ratios
         error = _reweighted(metric, *reference.imagined, ratios) - _reweighted(metric, *reference.real, ratios)
         extra_error = error - (expected.value - real.value)
-        if not np.isfinite(extra_error):
+        if not np.isfinite(extra_error + real.high - real.low):
             return change
-        reach = (real.high - real.low) / 2 * (ratios.std() / ratios.mean() + 1e-12)
-        # Where a few rows of the reference carry all the weight, the correction is mostly noise.
-        extra_error /= 1 + (reach / (_PLAUSIBLE_ERROR * abs(real.value) + 1e-12)) ** 2
+        reach = (real.high - real.low) / 2 * ratios.std() / ratios.mean()
+        # Where a few rows of the reference carry all the weight, this is mostly noise: shrink it by a normal prior.
+        trust = 1 / (1 + (reach / (_PLAUSIBLE_ERROR * abs(real.value) + 1e-12)) ** 2)
+        extra_error, reach = trust * extra_error, np.sqrt(trust) * reach
         return newcombe(change, Estimate(extra_error, extra_error - reach, extra_error + reach, 0))
 
     def columns_behind(self, metric: Metric, change: float) -> list[str]:
         """The columns whose shift accounts for this change in the metric, greatest part first.
 
         The reference is raked to the window one column at a time, each time by the one that closes most of the gap.
-        Of several that close all of it, the one that shifted most is taken for the cause of the others.
+        Of several that close about as much, the one that shifted most is taken for the cause of the others.
         """
         imagined, shift = self.reference.imagined, self.shift
         shifted = shift.most_shifted(_MOST_SUSPECTS)
@@ -141,12 +142,12 @@ class Comparison:
         while suspects and len(causes) < _MOST_CAUSES:
             raked = {column: self._raked(ratios, groups) for column, groups in suspects.items()}
             left = {column: goal - _reweighted(metric, *imagined, each) for column, each in raked.items()}
-            gaps = {column: max(np.sign(change) * each, 0) for column, each in left.items() if np.isfinite(each)}
-            if gap - min(gaps.values(), default=gap) <= _LEAST_PART_EXPLAINED * abs(change):
+            closed = {column: gap - max(np.sign(change) * each, 0) for column, each in left.items() if np.isfinite(each)}
+            if (most := max(closed.values(), default=0)) <= _LEAST_PART_EXPLAINED * abs(change):
                 break
-            best = min(gaps, key=gaps.__getitem__)
+            best = next(column for column, part in closed.items() if part >= most * 2 / 3)
             causes.append(shift.features.names[best])
-            ratios, gap = raked[best], gaps[best]
+            ratios, gap = raked[best], gap - closed[best]
             del suspects[best]
         return causes or shift.columns_apart(shift.in_window, shifted)
 

@@ -157,7 +157,7 @@ def test_days_with_luck_of_their_own_are_no_change_once_they_are_clusters():
 
     def statuses(windows, **keys):
         profile = known.profile(days(0), **keys)
-        return [known.finding(CHECK, window, profile, **keys).status for window in windows]
+        return [known.finding(CHECK | {"max_size": 0}, window, profile, **keys).status for window in windows]
 
     quiet = [days(seed) for seed in range(1, 5)]
     assert "fail" in statuses(quiet)

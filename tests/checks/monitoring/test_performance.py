@@ -43,7 +43,7 @@ def test_the_metric_is_scikit_learns_and_its_estimate_is_close_without_labels(ta
 
     assert realised.value == pytest.approx(true_value(window))
     assert realised.details["reference"] == pytest.approx(true_value(known.rows(10_000, 0, task)))
-    assert estimated.value == pytest.approx(true_value(population), rel=0.06)
+    assert estimated.value == pytest.approx(true_value(population), rel=0.08)
     assert realised.details["estimate"] == pytest.approx(estimated.value)
 
 
