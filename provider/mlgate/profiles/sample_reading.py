@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 from mlgate.errors import CheckError
-from mlgate.phrases import counted, listed
+from mlgate.models.classes import code_labels
+from mlgate.phrases import listed
 from mlgate.profiles.building import as_table
 from mlgate.profiles.sample_coding import Coding, encode
 from mlgate.profiles.sample_rows import Rows
 from mlgate.roles import Roles
-from mlgate.stats.rows import Array, Outputs, Truth, class_key
+from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.tables.table import Table
+from mlgate.tables.units import read_clusters, read_numbers, read_weights
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class Drawn:
     def coded(self, codings: Sequence[Coding]) -> Rows:
         """Leaves out the rows that weigh nothing, or lack a label or an output."""
         labels = self._values(str(self.roles.target)) if self.labelled else np.zeros(len(self.rows))
-        weights, (predictions, scores) = self._weights(), self._outputs()
+        predictions, scores = self._outputs()
+        weights, clusters = read_weights(self.table, self.roles), read_clusters(self.table, self.roles)
+        weights = self.stands_for if weights is None else self.stands_for * weights
         known = [each for each in (labels, predictions, scores) if each is not None]
         usable = np.isfinite(np.column_stack(known)).all(axis=1) & (weights > 0)
         kind = np.intp if self.classes else float
@@ -58,7 +62,7 @@ class Drawn:
             labels[usable].astype(kind),
             (*self.classes, "a class not in the reference") if is_new else self.classes,
             weights[usable] if np.ptp(weights[usable] if usable.any() else 0) else None,
-            None if (clusters := self._clusters()) is None else clusters[usable],
+            None if clusters is None else clusters[usable],
         )
         outputs = None
         if predictions is not None:
@@ -68,7 +72,7 @@ class Drawn:
     def _outputs(self) -> tuple[Array | None, Array | None]:
         names, scores = _score_columns(self.roles, self.classes), None
         if names and all(map(self._has, names)):
-            scores = np.column_stack([self._numbers(name) for name in names])
+            scores = np.column_stack([read_numbers(self.table, name) for name in names])
             scores = scores[:, 0] if len(names) == 1 else scores
         if self._has(self.roles.prediction):
             return self._values(self.roles.prediction), scores
@@ -79,38 +83,17 @@ class Drawn:
     def _has(self, name: str) -> bool:
         return name in self.rows.columns and self.rows[name].null_count() < len(self.rows)
 
-    def _numbers(self, name: str) -> Array:
-        return self.table.with_columns(**{name: self.table.numbers(name)}).rows([name])[name].to_numpy()
-
     def _values(self, name: str) -> Array:
-        """Labels or predictions, with NaN for missing. Of more than two classes, a new one gets the next code."""
+        """Labels or predictions, with NaN for missing. Of more than two classes, all new ones get the next code."""
         if not self.classes:
-            return self._numbers(name)
-        values, new = self.rows[name], len(self.classes)
-        places = {class_key(each): code for code, each in enumerate(self.classes)}
-        codes = {value: places.get(class_key(value), new) for value in values.drop_nulls().unique()}
-        coded = values.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
-        if (strangers := int((coded == new).sum())) > (0 if new == 2 else len(coded) / 2):
-            raise CheckError(f"{name} is none of {listed(self.classes)} in {counted(strangers, 'row')}.")
-        return coded
-
-    def _weights(self) -> Array:
-        if self.roles.weight is None:
-            return self.stands_for
-        weights = self._numbers(self.roles.weight)
-        if wrong := int((~(np.isfinite(weights) & (weights >= 0))).sum()):
-            raise CheckError(f"The weight, {self.roles.weight}, is missing or negative in {counted(wrong, 'row')}.")
-        weighted: Array = self.stands_for * weights
-        return weighted
-
-    def _clusters(self) -> Array | None:
-        """By the policy's `cluster`, or else by an id that repeats. A row with neither is a unit of its own."""
-        name = self.roles.cluster or self.roles.id
-        if name not in self.rows.columns or not self.rows[name].drop_nulls().is_duplicated().any():
-            return None
-        places = pl.int_range(pl.len())
-        firsts = pl.when(pl.col(name).is_null()).then(places).otherwise(pl.col(name).rank("dense") + pl.len())
-        return np.unique(self.rows.select(firsts).to_series().to_numpy(), return_inverse=True)[1]
+            return read_numbers(self.table, name)
+        values, codes = self.rows[name], np.full(len(self.rows), np.nan)
+        if values.count():
+            try:
+                codes[values.is_not_null().to_numpy()] = code_labels(values.drop_nulls(), self.classes)
+            except CheckError:
+                raise CheckError(f"{name} has other values than the reference's {listed(self.classes)}.") from None
+        return np.minimum(codes, len(self.classes))
 
 
 def _score_columns(roles: Roles, classes: tuple[str, ...]) -> list[str]:

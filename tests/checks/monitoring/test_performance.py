@@ -176,7 +176,11 @@ def test_a_class_that_the_reference_lacks_counts_as_a_mistake():
         (pl.all().exclude("y"), pl.all(), "The reference has no labels"),
         (pl.all(), pl.all().exclude("score"), "logged predictions or scores"),
         (pl.all(), [pl.all().exclude("score"), (pl.col("score") > 0.5).alias("prediction")], "needs scores"),
-        (pl.all(), [pl.all().exclude("y"), pl.format("{}.", "y")], "y is none of 0 and 1 in 200 rows"),
+        (
+            pl.all(),
+            [pl.all().exclude("y"), pl.format("{}.", "y").alias("y")],
+            "y has other values than the reference's 0 and 1",
+        ),
     ],
 )
 def test_what_is_lacking_is_an_error_that_names_it(before, window, cause):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, field_validator
 
+from mlgate.checks.performance.claims import Margin, resolve_margin
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Limit
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
     from mlgate.profiles.sample import LabelledSample
     from mlgate.stats.rows import Truth
 
-Percentage = Annotated[str, Field(pattern=r"^\d+(\.\d+)?%$")]
-
 FEWEST_ROWS = 30
 FEWEST_EVENTS = 3
 """Rows outside the commonest class."""
@@ -34,11 +33,16 @@ FEWEST_EVENTS = 3
 class MetricOverTime(SearchOverTime):
     """A metric in the window, against its value in the reference."""
 
-    metric: Metric
-    max_drop: NonNegativeFloat | Percentage = Field(
-        "3%", description="How much worse than the reference it may get. With % it is relative."
-    )
+    metric: Metric = Field(description="What to measure.")
+    max_drop: Margin = Field("3%", description="How much worse than the reference it may get. With % it is relative.")
     confidence: Confidence = 0.95
+
+    @field_validator("max_drop")
+    @classmethod
+    def _refuse_a_rise(cls, given: float | str) -> float | str:
+        if resolve_margin(given, 1) < 0:
+            raise ValueError("A drop is written as a positive number, whichever way the metric is better.")
+        return given
 
     def compare(self, window: Window, *, labelled: bool) -> Comparison:
         comparison = labelled_sample(window).compare(window.table, window.roles, labelled=labelled)
@@ -54,9 +58,7 @@ class MetricOverTime(SearchOverTime):
         return self.metric.sign * (reference.value - now.value)
 
     def allowed_drop(self, reference: Estimate) -> Limit:
-        if isinstance(self.max_drop, str):
-            return Limit(max=float(self.max_drop[:-1]) / 100 * abs(reference.value))
-        return Limit(max=self.max_drop)
+        return Limit(max=resolve_margin(self.max_drop, reference.value))
 
     def p_value(self, change_at: Callable[[float], Estimate], usual: Estimate, level: float) -> float:
         """One-sided, for a loss. `usual` is the change at `confidence`.
