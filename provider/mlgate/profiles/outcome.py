@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from heapq import nlargest
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from mlgate.stats.intervals import newcombe
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
 
-_MOST_OUTCOMES = 5
+_MOST_OUTCOMES = 4
 _MOST_SUSPECTS = 6
 _MOST_CAUSES = 3
 _LEAST_PART_EXPLAINED = 0.2
@@ -142,7 +143,9 @@ class Comparison:
         while suspects and len(causes) < _MOST_CAUSES:
             raked = {column: self._raked(ratios, groups) for column, groups in suspects.items()}
             left = {column: goal - _reweighted(metric, *imagined, each) for column, each in raked.items()}
-            closed = {column: gap - max(np.sign(change) * each, 0) for column, each in left.items() if np.isfinite(each)}
+            closed = {
+                column: gap - max(np.sign(change) * each, 0) for column, each in left.items() if np.isfinite(each)
+            }
             if (most := max(closed.values(), default=0)) <= _LEAST_PART_EXPLAINED * abs(change):
                 break
             best = next(column for column, part in closed.items() if part >= most * 2 / 3)
@@ -176,7 +179,7 @@ class Comparison:
             return Dependence(1.0, 0.0, ())
         before, now = self.reference.rows.truth, self.window.truth
         labels = np.concatenate([before.values, now.values])[kept]
-        outcomes = list(model.outcomes(labels, np.concatenate([self.reference.forecast, self.forecast])[kept]))
+        outcomes = model.outcomes(labels, np.concatenate([self.reference.forecast, self.forecast])[kept])
         features, in_window, clusters = shift.features.take(kept), shift.in_window[kept], _pooled_clusters(before, now)
 
         def test(outcome: Outcome) -> Dependence:
@@ -191,13 +194,13 @@ class Comparison:
                 weights=shift.weights[kept],
                 clusters=None if clusters is None else clusters[kept],
             )
-            return dependence(residuals, level / len(outcomes))
+            return dependence(residuals, level / model.outcome_count)
 
         # Of many classes, only those that fit the window worst are worth the time. All count in the correction.
-        suspects = sorted(outcomes, key=lambda outcome: -_misfit(outcome, in_window))[:_MOST_OUTCOMES]
+        suspects = nlargest(_MOST_OUTCOMES, outcomes, key=lambda outcome: _misfit(outcome, in_window))
         with one_thread():
             strongest = min(map(test, suspects), key=lambda each: (each.p_value, -each.size))
-        return replace(strongest, p_value=min(strongest.p_value * len(outcomes), 1.0))
+        return replace(strongest, p_value=min(strongest.p_value * model.outcome_count, 1.0))
 
 
 def _misfit(outcome: Outcome, in_window: Array) -> float:

@@ -31,7 +31,9 @@ class Outcome(NamedTuple):
 
 
 class OutcomeModel(ABC):
-    """Fitted on the reference. A forecast has one row for each row of data, and is read only by these methods."""
+    """Fitted on the reference. A forecast has one row for each row of data."""
+
+    outcome_count: int
 
     @abstractmethod
     def forecast(self, rows: Rows) -> Floats: ...
@@ -84,6 +86,7 @@ class ClassModel(OutcomeModel):
         codes = [1] if len(truth.classes) == 2 else range(len(truth.classes))
         commonest = np.argsort(-np.bincount(truth.values, minlength=len(truth.classes)))[:_MOST_CORRECTED_CLASSES]
         self._chances = {code: _Chance(reference, code, corrected=code in commonest) for code in codes}
+        self.outcome_count = len(codes)
 
     def forecast(self, rows: Rows) -> Floats:
         chances = np.column_stack([chance.predict(rows) for chance in self._chances.values()])
@@ -149,6 +152,8 @@ class _Chance:
 
 class ValueModel(OutcomeModel):
     """A location and a scale, with the reference's own shape of errors. A forecast holds the two."""
+
+    outcome_count = 2
 
     def __init__(self, reference: Rows) -> None:
         labels, weights, inputs = reference.truth.values, reference.truth.row_weights, inputs_of(reference)

@@ -111,14 +111,13 @@ class InputShift:
         """The few suspects in which these rows of the window differ most from the reference."""
         kept = rows | ~self.in_window
         features = self.features.take(kept).select(suspects)
-        scores = features.associations(self.in_window[kept].astype(float), self.weights[kept])
+        scores = features.associations(self.in_window[kept], self.weights[kept])
         ranked = np.argsort(-scores, kind="stable")[:3]
         return [features.names[column] for column in ranked if scores[column] > max(scores.max() / 2, _CLEAR_SHIFT)]
 
     def most_shifted(self, most: int) -> NDArray[np.intp]:
         """The columns that clearly differ between the sides, most first."""
-        scores = self.features.associations(self.in_window.astype(float), self.weights)
-        return np.argsort(-scores, kind="stable")[: min(most, np.count_nonzero(scores > _CLEAR_SHIFT))]
+        return self.features.strongest(self.in_window, self.weights, most, above=_CLEAR_SHIFT)
 
     @cached_property
     def _unseen(self) -> NDArray[np.bool_]:

@@ -15,7 +15,7 @@ NULL = 255
 """The code of a missing value. All other codes are below it."""
 
 _GROUPS = 12
-_MOST_LEVELS = 60
+_MOST_LEVELS = 30
 _LEAST_ROWS = 10
 
 
@@ -81,7 +81,7 @@ class Codes:
             terms_of_code = np.hstack([cubic, terms_of_code])
         return terms_of_code[codes]
 
-    def associations(self, values: Floats, weights: Floats) -> Floats:
+    def associations(self, values: NDArray[Any], weights: Floats) -> Floats:
         """How far each feature's groups differ in their mean value, in standard errors of a one-way analysis.
 
         It only ranks features, so it takes the values to be independent and equally variable.
@@ -97,9 +97,24 @@ class Codes:
                 scores[column] = (between - freedom) / np.sqrt(2 * freedom)
         return scores
 
-    def strongest(self, values: Floats, weights: Floats, most: int) -> NDArray[np.intp]:
-        """The features that say most about the values, strongest first."""
-        return np.argsort(-self.associations(values, weights), kind="stable")[:most]
+    def strongest(self, values: NDArray[Any], weights: Floats, most: int, above: float = -np.inf) -> NDArray[np.intp]:
+        """The features that say most about the values, strongest first, if their association is `above` this."""
+        scores = self.associations(values, weights)
+        return np.argsort(-scores, kind="stable")[: min(most, int(np.count_nonzero(scores > above)))]
+
+    def strongest_pair(self, values: Floats) -> tuple[tuple[int, ...], Floats]:
+        """The two features whose product goes most with the values, and that product as a column."""
+        if len(self.names) < 2:
+            return (), np.empty((len(values), 0))
+        scaled = self.columns.astype(np.float32)
+        scaled -= scaled.mean(axis=1, keepdims=True)
+        scaled /= scaled.std(axis=1, keepdims=True) + 1e-6
+        np.clip(scaled, -2, 2, out=scaled)
+        sums = (scaled * (values - values.mean()).astype(np.float32)) @ scaled.T
+        first, second = np.triu_indices(len(self.names), 1)
+        best = np.abs(sums[first, second]).argmax()
+        pair = int(first[best]), int(second[best])
+        return pair, (scaled[pair[0]] * scaled[pair[1]]).astype(float)[:, None]
 
     def _ranks(self, column: int) -> Floats | None:
         """Each code's mid-rank from 0 to 1, or None for a feature that is taken level by level."""

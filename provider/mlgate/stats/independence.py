@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from mlgate.stats.codes import Codes, Floats
 
 _MOST_CONTROLS = 80
 _ROWS_PER_CONTROL = 25
+_HINT_OF_SHIFT = 1.5
 _MOST_NAMED = 5
 _MOST_CANDIDATES = 12
 _LEAST_SHARE_OF_STRONGEST = 0.15
@@ -69,20 +71,31 @@ class _Evidence(NamedTuple):
 def dependence(rows: Residuals, level: float) -> Dependence:
     """A weighted generalised covariance measure (Shah and Peters), with Bonferroni's correction over the effects.
 
-    The product of the two residuals is tested against the overall rate, the expected outcome, and each feature.
-    It assumes that rows, or clusters, are independent, and that the two models do not err in the same places.
-    A feature is named if it is significant at `level` given the stronger ones.
+    The product of the two residuals is tested against the overall rate, the expected outcome, each feature and each
+    pair of features. It assumes that rows, or clusters, are independent, and that the two models do not err in the
+    same places. A feature is named if it is significant at `level` given the stronger ones.
     """
     names, test = rows.features.names, _Test(rows)
     unnamed = [test.evidence(test.overall, given=None), test.evidence(rows.expected[:, None], given=test.overall)]
-    by_feature = {column: test.evidence(test.terms(column), given=test.overall) for column in range(len(names))}
+    # Only the likeliest features are worth the full test. All count in the correction.
+    suspects = rows.features.strongest(rows.window * rows.outcome, rows.weights, _MOST_CANDIDATES).tolist()
+    by_feature = {column: test.evidence(test.terms(column), given=test.overall) for column in suspects}
+    pair, product = rows.features.strongest_pair(rows.weights * rows.window * rows.outcome)
+    by_pair = test.evidence(product, given=test.overall)
 
-    # Half of the error rate goes to the two effects without a name, so that a wide table does not drown them.
-    p_value = min([1.0, *(4 * each.p_value for each in unnamed)])
-    p_value = min([p_value, *(2 * len(names) * each.p_value for each in by_feature.values())])
-    changed = test.select(by_feature, level / (2 * max(len(names), 1)))
-    effects = np.column_stack([test.overall, rows.expected, *map(test.terms, changed)])
-    return Dependence(p_value, test.size(effects), tuple(names[column] for column in changed))
+    # Fixed parts of the error rate, so that a wide table does not drown the two effects that have no name.
+    for_feature, for_pair = 0.4 / max(len(names), 1), 0.2 / max(math.comb(len(names), 2), 1)
+    p_value = min(
+        1.0,
+        *(each.p_value / 0.2 for each in unnamed),
+        *(each.p_value / for_feature for each in by_feature.values()),
+        by_pair.p_value / for_pair,
+    )
+    changed = test.select(by_feature, level * for_feature)
+    effects = [test.overall, rows.expected, *map(test.terms, changed)]
+    if not changed and by_pair.p_value < level * for_pair:
+        changed, effects = list(pair), [*effects, product]
+    return Dependence(p_value, test.size(np.column_stack(effects)), tuple(names[column] for column in changed))
 
 
 class _Test:
@@ -96,11 +109,12 @@ class _Test:
         self.outcome = _without(self.controls, self.scale[:, 0] * rows.outcome)
 
     def _controls(self) -> Floats:
-        """Effects that both sides share. Taking them out removes the smooth part of the outcome model's error."""
+        """Effects that both sides share. Taking them out removes the outcome model's smooth error where it matters."""
         rows = self.rows
         controls = np.column_stack([self.overall, rows.expected])
         room = min(_MOST_CONTROLS, len(controls) // _ROWS_PER_CONTROL)
-        for column in rows.features.strongest(rows.in_window.astype(float), rows.weights, _MOST_CANDIDATES):
+        shifted = rows.features.strongest(rows.in_window, rows.weights, _MOST_CANDIDATES, above=_HINT_OF_SHIFT)
+        for column in shifted:
             if controls.shape[1] + (terms := self.terms(column)).shape[1] <= room:
                 controls = np.hstack([controls, terms])
         return controls
@@ -133,8 +147,7 @@ class _Test:
 
     def select(self, by_feature: dict[int, _Evidence], level: float) -> list[int]:
         """Forward selection, so that a feature is not named for resembling one that changed."""
-        ranked = sorted(by_feature, key=lambda column: -by_feature[column].strength)[:_MOST_CANDIDATES]
-        left = {column: by_feature[column] for column in ranked if by_feature[column].p_value < level}
+        left = {column: each for column, each in by_feature.items() if each.p_value < level}
         chosen: list[int] = []
         while left and len(chosen) < _MOST_NAMED:
             chosen.append(max(left, key=lambda column: left[column].strength))

@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.ensemble import ExtraTreesClassifier
 
 from tests.checks.monitoring import known_concepts as known
@@ -44,6 +44,25 @@ def test_a_new_concept_is_found_while_the_inputs_move_too():
     finding = judged(known.rows(2_000, 1, effects={"x1": 0.4, "x5": 0.7}, **known.OTHER_INPUTS))
 
     assert finding.details["features"] == ["x1", "x5"]
+
+
+def test_an_effect_that_only_two_features_have_together_names_both():
+    window = known.rows(2_000, 1)
+    chance = expit(logit(window["score"].to_numpy()) + (window["x5"] * window["x6"]).to_numpy())
+
+    finding = judged(window.with_columns(y=np.random.default_rng(0).binomial(1, chance)))
+
+    assert (finding.status, finding.details["features"]) == ("fail", ["x5", "x6"])
+
+
+def test_one_changed_effect_is_found_among_hundreds_of_features():
+    def wide(seed, **change):
+        noise = np.random.default_rng([seed, 1]).normal(size=(2_000, 200))
+        return pl.from_numpy(noise).hstack(known.rows(2_000, seed, **change))
+
+    finding = known.finding(CHECK, wide(1, effects={"x5": 0.9}), wide(0), features=None)
+
+    assert (finding.status, finding.details["features"]) == ("fail", ["x5"])
 
 
 def test_the_message_gives_the_cost_and_says_to_retrain():
