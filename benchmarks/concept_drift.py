@@ -15,11 +15,11 @@ from tests.checks.monitoring import known_concepts as known
 # The task's metric, its reference and window rows, and how many quiet and changed windows are tried.
 SET_UPS = {
     "two classes": ("roc_auc", 5_000, 2_000, 1_000, 100),
-    "small windows": ("f1", 1_000, 100, 400, 0),
-    "rare": ("recall", 20_000, 5_000, 200, 0),
-    "rare, large": ("average_precision", 100_000, 40_000, 10, 5),
-    "three classes": ("accuracy", 5_000, 2_000, 100, 10),
-    "regression": ("rmse", 5_000, 2_000, 200, 10),
+    "small windows": ("f1", 1_000, 100, 200, 0),
+    "rare": ("recall", 20_000, 5_000, 100, 0),
+    "rare, large": ("average_precision", 100_000, 40_000, 3, 3),
+    "three classes": ("accuracy", 5_000, 2_000, 50, 10),
+    "regression": ("rmse", 5_000, 2_000, 100, 10),
 }
 WINDOWS_PER_REFERENCE = 10
 

@@ -86,11 +86,12 @@ class Comparison:
 
     def __init__(self, reference: Reference, window: Rows) -> None:
         # The outcome model may read only the outputs that both sides have.
-        if window.outputs is None or reference.rows.outputs is None:
+        known = reference.rows.outputs
+        if window.outputs is None or known is None:
             reference, window = reference.without_outputs, replace(window, outputs=None)
-        elif window.outputs.scores is None and reference.rows.outputs.scores is not None:
+        elif window.outputs.scores is None and known.scores is not None:
             reference = reference.without_scores
-        elif reference.rows.outputs.scores is None:
+        elif known.scores is None:
             window = replace(window, outputs=Outputs(window.outputs.predictions))
         self.reference, self.window = reference, window
 

@@ -62,10 +62,12 @@ class InputShift:
         self.features = self._inputs.features
 
     def has_the_inputs_of(self, other: InputShift) -> bool:
-        own, others = (
-            (each.features.values, each._inputs.guides, each._inputs.folds, each.weights) for each in (self, other)
+        return (
+            np.array_equal(self.features.values, other.features.values)
+            and np.array_equal(self._inputs.guides, other._inputs.guides)
+            and np.array_equal(self._inputs.folds, other._inputs.folds)
+            and np.array_equal(self.weights, other.weights)
         )
-        return all(map(np.array_equal, own, others))
 
     @cached_property
     def chances(self) -> Floats:

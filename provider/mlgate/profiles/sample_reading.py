@@ -93,7 +93,7 @@ class Drawn:
                 codes[values.is_not_null().to_numpy()] = code_labels(values.drop_nulls(), self.classes)
             except CheckError:
                 raise CheckError(f"{name} has other values than the reference's {listed(self.classes)}.") from None
-        return np.minimum(codes, len(self.classes))
+        return codes.clip(max=len(self.classes))
 
 
 def _score_columns(roles: Roles, classes: tuple[str, ...]) -> list[str]:

@@ -40,7 +40,7 @@ class Rows:
         units = np.arange(len(self))
         if self.truth.clusters is not None and self.truth.units >= FOLDS:
             units = np.unique(self.truth.clusters, return_inverse=True)[1]
-        return np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
+        return np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % FOLDS
 
     def with_twins_as_clusters(self) -> Rows:
         """Rows that are alike in every feature are often one record repeated, and then are no further evidence.

@@ -57,7 +57,7 @@ class Codes:
 
     def groups(self, column: int) -> NDArray[np.uint8]:
         """The codes of a feature with few levels, else about a dozen groups of equal size. Missing is a group."""
-        codes, ranks = self.columns[column], self._ranks(column)
+        codes, ranks = self.columns[column, :], self._ranks(column)
         if ranks is None:
             return codes
         group_of_code = np.minimum(ranks * _GROUPS, _GROUPS - 1).astype(np.uint8)
@@ -69,7 +69,7 @@ class Codes:
 
         A level needs rows on both sides to get an indicator, since nothing can be compared otherwise.
         """
-        codes, ranks = self.columns[column], self._ranks(column)
+        codes, ranks = self.columns[column, :], self._ranks(column)
         shared = np.minimum(*(np.bincount(codes[rows], minlength=NULL + 1) for rows in (side, ~side)))
         if ranks is not None:
             shared[:NULL] = 0

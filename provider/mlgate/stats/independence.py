@@ -93,8 +93,8 @@ def dependence(rows: Residuals, level: float) -> Dependence:
     )
     changed = test.select(by_feature, level * for_feature)
     effects = [test.overall, rows.expected, *map(test.terms, changed)]
-    if not changed and by_pair.p_value < level * for_pair:
-        changed, effects = list(pair), [*effects, product]
+    if by_pair.p_value < level * for_pair and all(by_pair.strength > by_feature[each].strength for each in changed):
+        changed, effects = list(dict.fromkeys([*pair, *changed])), [*effects, product]
     return Dependence(p_value, test.size(np.column_stack(effects)), tuple(names[column] for column in changed))
 
 

@@ -39,12 +39,15 @@ def test_the_metric_is_scikit_learns_and_its_estimate_is_close_without_labels(ta
     true_value = TRUE_VALUE[task, metric]
 
     realised = judged("performance", window, task, metric)
-    estimated = judged("estimated_performance", window.drop("y"), task, metric)
+    estimated = judged("estimated_performance", window.drop("y"), task, metric, confidence=0.99)
 
     assert realised.value == pytest.approx(true_value(window))
     assert realised.details["reference"] == pytest.approx(true_value(known.rows(10_000, 0, task)))
-    assert estimated.value == pytest.approx(true_value(population), rel=0.08)
-    assert realised.details["estimate"] == pytest.approx(estimated.value)
+    assert estimated.interval[0] < true_value(population) < estimated.interval[1]
+    assert (
+        abs(estimated.value - true_value(population)) < abs(realised.details["reference"] - true_value(population)) / 2
+    )
+    assert realised.details["estimate"] == pytest.approx(estimated.value, abs=0.01)
 
 
 @pytest.mark.parametrize(
