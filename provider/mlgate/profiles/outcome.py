@@ -17,7 +17,7 @@ from mlgate.profiles.outcome_shift import InputShift
 from mlgate.profiles.sample_rows import Rows
 from mlgate.stats.codes import Floats
 from mlgate.stats.independence import Dependence, Residuals, dependence
-from mlgate.stats.intervals import newcombe
+from mlgate.stats.intervals import newcombe, normal_quantile
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
 
@@ -25,8 +25,9 @@ _MOST_OUTCOMES = 4
 _MOST_SUSPECTS = 6
 _MOST_CAUSES = 3
 _LEAST_PART_EXPLAINED = 0.2
-_PLAUSIBLE_ERROR = 0.04
-"""How far the outcome model may be off in a part of the reference, as a share of the metric."""
+_USUAL = 0.95
+_PLAUSIBLE_ERROR = 0.02
+"""How far the outcome model is typically off in a part of the reference, as a share of the metric."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,15 +118,15 @@ class Comparison:
         change = newcombe(metric.estimate(*self.imagined(metric), confidence), expected)
         if metric.is_custom:  # A user's function may take no weights.
             return change
-        real, ratios = reference.metric(metric, confidence), self.shift.ratios
+        real, ratios = reference.metric(metric, _USUAL), self.shift.ratios
         error = _reweighted(metric, *reference.imagined, ratios) - _reweighted(metric, *reference.real, ratios)
         extra_error = error - (expected.value - real.value)
         if not np.isfinite(extra_error + real.high - real.low):
             return change
-        reach = (real.high - real.low) / 2 * ratios.std() / ratios.mean()
         # Where a few rows of the reference carry all the weight, this is mostly noise: shrink it by a normal prior.
-        trust = 1 / (1 + (reach / (_PLAUSIBLE_ERROR * abs(real.value) + 1e-12)) ** 2)
-        extra_error, reach = trust * extra_error, np.sqrt(trust) * reach
+        noise = (real.high - real.low) / 2 / normal_quantile(_USUAL) * ratios.std() / ratios.mean()
+        trust = 1 / (1 + (noise / (_PLAUSIBLE_ERROR * abs(real.value) + 1e-12)) ** 2)
+        extra_error, reach = trust * extra_error, np.sqrt(trust) * noise * normal_quantile(confidence)
         return newcombe(change, Estimate(extra_error, extra_error - reach, extra_error + reach, 0))
 
     def columns_behind(self, metric: Metric, change: float) -> list[str]:

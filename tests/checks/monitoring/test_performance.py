@@ -47,7 +47,7 @@ def test_the_metric_is_scikit_learns_and_its_estimate_is_close_without_labels(ta
     assert (
         abs(estimated.value - true_value(population)) < abs(realised.details["reference"] - true_value(population)) / 2
     )
-    assert realised.details["estimate"] == pytest.approx(estimated.value, abs=0.01)
+    assert realised.details["estimate"] == pytest.approx(estimated.value)
 
 
 @pytest.mark.parametrize(
