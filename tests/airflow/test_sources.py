@@ -1,0 +1,47 @@
+import io
+import json
+
+import boto3
+import polars as pl
+import pytest
+from moto.server import ThreadedMotoServer
+
+from mlgate.airflow.sources import resolve_source
+from mlgate.errors import UnreachableError
+from mlgate.tables.sources import open_table
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    url = "http://{}:{}".format(*server.get_host_and_port())
+    client = boto3.client("s3", "us-east-1", endpoint_url=url, aws_access_key_id="key", aws_secret_access_key="s3cr3t")
+    client.create_bucket(Bucket="lake")
+    pl.DataFrame({"x": [1, 2]}).write_parquet(part := io.BytesIO())
+    for key, content in {
+        "a.csv": b"x;y\n1;a\n2;b\n",
+        "parts/0.parquet": part.getvalue(),
+        "parts/_SUCCESS": b"",
+    }.items():
+        client.put_object(Bucket="lake", Key=key, Body=content)
+    yield url
+    server.stop()
+
+
+@pytest.fixture(autouse=True)
+def connection(endpoint, monkeypatch):
+    fields = {"conn_type": "aws", "login": "key", "password": "s3cr3t", "extra": {"endpoint_url": endpoint}}
+    monkeypatch.setenv("AIRFLOW_CONN_LAKE", json.dumps(fields))
+
+
+@pytest.mark.parametrize("uri", ["s3://lake/a.csv", "s3://lake/parts", "s3://lake/parts/", "s3://lake/parts/*.parquet"])
+def test_objects_are_read_through_a_connection(uri):
+    table = open_table(resolve_source(uri, "lake"))
+
+    assert (table.source, table.rows(["x"])["x"].to_list()) == (uri, [1, 2])
+
+
+def test_a_missing_object_is_unreachable():
+    with pytest.raises(UnreachableError, match=r"^There is no file s3://lake/b\.csv\.$"):
+        open_table(resolve_source("s3://lake/b.csv", "lake"))

@@ -1,0 +1,141 @@
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from mlgate.errors import UsageError
+from mlgate.workflows.validate import validate
+
+
+def found(data, check, *, roles=None, now=None, **options):
+    rows = pl.DataFrame(data) if isinstance(data, dict) else data
+    return validate(rows, {**(roles or {}), "data": [{"check": check, **options}]}, now=now).findings
+
+
+@pytest.mark.parametrize(
+    ("values", "check", "options", "broken"),
+    [
+        ([1.0, np.nan, None, np.inf], "not_null", {}, 2),
+        ([1.0, np.nan, np.inf, -1.0], "range", {"min": 0}, 2),
+        ([0, 1, 5, 6], "range", {"above": 0, "max": 5}, 2),
+        (["1", "NA", "oops", "70"], "range", {"max": 9}, 2),
+        ([date(2024, 1, 1), date(2023, 1, 1)], "range", {"min": "2024-01-01"}, 1),
+        (["2024-02-29", "2023-02-29", "2023-12-31T23:30-01:00"], "range", {"min": date(2024, 1, 1)}, 1),
+        ([True, False, None], "in_set", {"values": ["Yes"]}, 1),
+        (["a", "a", "b", None, " "], "unique", {}, 2),
+        (["AB", "ABC", "x"], "pattern", {"regex": "[A-Z]{2}"}, 2),
+        (["é", "abc", None], "length", {"max": 1}, 1),
+    ],
+)
+def test_a_row_rule_counts_the_rows_that_break_it(values, check, options, broken):
+    [finding] = found({"x": values}, check, column="x", **options)
+
+    assert (finding.status, finding.value) == ("fail", broken)
+
+
+def test_mostly_is_inclusive_and_where_narrows_the_rows():
+    rows = {"x": [1, 2, 3, 4, 99, 99], "plan": [*"aaaaab"]}
+
+    assert found(rows, "range", column="x", max=9, mostly=0.8, where={"plan": "a"})[0].status == "pass"
+    assert found(rows, "range", column="x", max=9, mostly=0.8)[0].status == "fail"
+    assert found(rows, "range", column="x", max=9, where={"plan": "c"})[0].status == "error"
+
+
+@pytest.mark.parametrize("options", [{"check": "range", "min": 0}, {"check": "in_set", "values": [1]}])
+def test_a_column_with_no_values_does_not_pass(options):
+    [finding] = found({"x": [None, None]}, column="x", **options)
+
+    assert finding.status == "error"
+    assert "nothing to check" in finding.message
+
+
+def test_a_missing_column_names_the_nearest_and_spares_the_others():
+    report = validate(
+        pl.DataFrame({"tenure": [1], " Fee": [2]}), {"data": [{"check": "not_null", "columns": ["tenur", "fee"]}]}
+    )
+
+    assert [finding.status for finding in report.findings] == ["error", "pass"]
+    assert "'tenure'" in report.findings[0].message
+    assert "' Fee'" in report.notes[0]
+
+
+def test_a_header_alone_and_an_empty_folder_fail(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "batch.csv").write_text("x,y\n")
+
+    for empty in tmp_path.iterdir():
+        [finding] = found(empty, "not_null", column="x")
+        assert (finding.status, finding.message[:18]) == ("fail", "The batch is empty")
+
+
+def test_text_among_numbers_breaks_the_schema_and_missing_marks_do_not(tmp_path):
+    (path := tmp_path / "batch.csv").write_text("n,x\n1,1\n2,\n3,NA\n4,N/A\n5,null\n6,oops\n7,2.5\n8,3\n")
+
+    assert [finding.value for finding in found(path, "schema", columns={"n": "text", "x": "float"})] == [0, 1]
+    assert found(path, "schema", columns={"x": "int"})[0].value == 2
+    assert found(path, "not_null", column="x")[0].value == 4
+    assert found({"x": ["1", "2"]}, "schema", columns={"x": "int"})[0].status == "fail"
+
+
+@pytest.mark.parametrize(("of", "value"), [("mean", 4), ("median", 3), ("std", 13**0.5), ("sum", 12), ("distinct", 3)])
+def test_a_statistic_leaves_missing_values_out(of, value):
+    assert found({"x": [1.0, 3, 8, np.nan, None]}, "statistic", column="x", of=of, min=0)[0].value == pytest.approx(
+        value
+    )
+
+
+def test_a_row_from_the_future_does_not_hide_a_stale_batch():
+    rows = {"at": ["2024-03-01T10:00:00+02:00", "2099-01-01"]}
+
+    [finding] = found(rows, "freshness", column="at", max_age="1h", now=datetime(2024, 3, 1, 11, tzinfo=UTC))
+
+    assert (finding.status, finding.value) == ("fail", 3 * 3600)
+
+
+def test_published_faults_are_found(real_data):
+    assert found(real_data / "telco_churn.csv", "not_null", column="TotalCharges")[0].value == 11
+    assert found(real_data / "wine_red.csv", "duplicate_rows")[0].value == 240
+    assert found(real_data / "wine_red.csv", "rows_per_class", roles={"target": "quality"}, min=20)[0].value == 10
+    assert found(real_data / "compas.csv", "rows_per_group", by="race", min=100)[0].value == 18
+
+
+@pytest.mark.parametrize(
+    ("name", "roles", "leaks"),
+    [
+        ("asah.csv", {"target": "outcome"}, ["gos6"]),
+        ("bike_hour.csv", {"target": "cnt", "task": "regression"}, ["registered"]),
+        ("telco_churn.csv", {"target": "Churn"}, []),
+    ],
+)
+def test_known_leaks_are_found_and_ids_are_not(real_data, name, roles, leaks):
+    assert [each.subject for each in found(real_data / name, "leakage", roles=roles) if each.status != "pass"] == leaks
+
+
+def test_broken_and_clean_rows_make_up_the_batch_and_hold_no_formula(tmp_path):
+    rows = pl.DataFrame({"id": [1, 2, 2, 3], "note": ["=1+1", "b", "c", "@d"], "fee": [-1, 2, 3, 4]})
+    checks = [{"check": "range", "column": "fee", "min": 0}, {"check": "duplicate_rows", "columns": "id"}]
+
+    validate(rows, {"data": checks}, broken_rows=tmp_path / "broken.csv", clean_rows=tmp_path / "clean.xlsx")
+
+    assert pd.read_csv(tmp_path / "broken.csv").to_numpy().tolist() == [
+        [1, "'=1+1", -1, "range: fee", 1],
+        [2, "c", 3, "duplicate_rows: id", 3],
+    ]
+    assert pl.read_excel(tmp_path / "clean.xlsx").rows() == [(2, "b", 2), (3, "@d", 4)]
+
+
+def test_no_row_is_clean_if_a_check_could_not_run(tmp_path):
+    validate(
+        pl.DataFrame({"x": [1]}), {"data": [{"check": "unique", "column": "y"}]}, clean_rows=tmp_path / "a.parquet"
+    )
+
+    assert pl.read_parquet(tmp_path / "a.parquet").is_empty()
+
+
+def test_rows_are_never_written_over_the_data(tmp_path):
+    (path := tmp_path / "batch.csv").write_text("x\n1\n")
+
+    with pytest.raises(UsageError, match="part of the data"):
+        validate(path, {"data": [{"check": "unique", "column": "x"}]}, clean_rows=path)
