@@ -1,5 +1,6 @@
 """A real Airflow on SQLite, whose DAGs run in the test's own process."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -58,7 +59,12 @@ def run_dag():
         params = {key: str(value) if isinstance(value, Path) else value for key, value in params.items()}
         return _read_back(dag.test(logical_date=logical_date, run_conf=params))
 
-    return run_dag
+    yield run_dag
+
+    from airflow import settings
+
+    # Left to Airflow, these connections are closed outside an event loop, with a page of tracebacks.
+    asyncio.run(settings.async_engine.dispose())
 
 
 def _read_back(dag_run):

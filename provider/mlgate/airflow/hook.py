@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -32,6 +33,8 @@ class MlflowHook(BaseHook):
 
     def __init__(self, mlflow_conn_id: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        # Importing skops, MLflow's format for scikit-learn, touches Airflow's deprecated names a thousand times.
+        warnings.filterwarnings("ignore", module=r"skops\.io\._utils")
         self.mlflow_conn_id = mlflow_conn_id or self.default_conn_name
 
     @cached_property
