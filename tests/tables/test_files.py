@@ -240,3 +240,9 @@ def test_each_public_file_has_its_published_row_count(real_data, name, rows, col
     table = open_table(real_data / name, ReadOptions(columns=columns))
 
     assert table.rows(table.schema).height == rows
+
+
+def test_lines_that_cannot_be_split_are_not_taken_for_one_column(read):
+    with pytest.raises(DataError, match="differ in length"):
+        read(f"```\n{CLEAN}```\n")
+    assert read('name\n"Lee, A"\n"Ng, B"\n').row_count == 2

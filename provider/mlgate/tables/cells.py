@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from mlgate.errors import DataError
+from mlgate.phrases import counted
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.values import MISSING_MARKS
 
@@ -38,6 +39,7 @@ class Reading:
 
     values: pl.Expr
     doubt: str | None = None
+    note: str | None = None
     has_decimal_comma: bool = False
     could_be_thousands: bool = False
     """Each point is followed by just three digits, which matters if other columns have a decimal comma."""
@@ -104,7 +106,11 @@ def _read_numbers(spelled: pl.Series, cell: pl.Expr, options: ReadOptions) -> Re
         values = canonical.cast(pl.Float64 if has_fractions else pl.Int64, strict=False)
     else:
         values = pl.when(text.str.contains(_WITH_DECIMAL[mark])).then(canonical).otherwise(cell)
-    return Reading(values, has_decimal_comma=mark == "," and has_fractions)
+    strays = len(spelled) - len(numbers)
+    note = (
+        f"{spelled.name} is left as text, because it is not a number in {counted(strays, 'row')}." if strays else None
+    )
+    return Reading(values, note=note, has_decimal_comma=mark == "," and has_fractions)
 
 
 def thousands_doubt(name: str, mark: str) -> str:

@@ -85,7 +85,10 @@ def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
         raise _stray_quote(source) from None
     # Faced with uneven rows, the sniffer takes the first of them for a title, or each line for one cell.
     skips_rows = skip > MOST_TITLE_ROWS or any(len(title) > max(len(header) / 2, 2) for title in titles)
-    is_unsplit = len(header) == 1 and options.separator is None and any(mark in header[0] for mark in ",;\t|")
+    split = [line for line in lines if not line.startswith('"') and any(mark in line for mark in ",;\t|")]
+    is_unsplit = (
+        len(header) == 1 and options.separator is None and (lines[skip] in split or 2 * len(split) > len(lines))
+    )
     if skips_rows or is_unsplit:
         raise _uneven(source)
     return Dialect(separator, quote, skip, len(header), spaced)

@@ -75,12 +75,13 @@ class PolarsEngine:
     def histograms(
         self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None
     ) -> dict[Any, dict[str, NDArray[np.int64]]]:
-        table = self.table
+        table, verbatim = self.table, self.table.as_verbatim
         selected = {} if by is None else {"by": by}
         codes = {}
         for index, (name, each) in enumerate(bins.items()):
             if isinstance(each, Levels):
-                selected[f"v{index}"] = table.column(name)
+                # Blank text is told from the few distinct values later, which is cheaper than in every row.
+                selected[f"v{index}"] = verbatim.column(name)
                 levels = reversed(list(enumerate(each.values)))
                 codes[name] = {same: code for code, level in levels for same in equivalents(level, table.dtype(name))}
             else:
@@ -101,7 +102,7 @@ class PolarsEngine:
                     if isinstance(each, Bins):
                         counts[:OTHER] += _count_in_bins(values.drop_nulls(), each)
                     else:
-                        counts[:MISSING] += _count_levels(values.drop_nulls(), codes[name], len(each.values))
+                        counts += _count_levels(values.drop_nulls(), codes[name], len(each.values))
         return dict(totals)
 
     def sample(self, columns: list[str], size: int, stratify: str | None, seed: int) -> Sample:
@@ -140,5 +141,8 @@ def _count_in_bins(values: pl.Series, bins: Bins) -> NDArray[np.int64]:
 
 def _count_levels(values: pl.Series, codes: Mapping[Any, int], other: int) -> NDArray[np.int64]:
     seen, counts = values.value_counts().get_columns()
-    places = [codes.get(value, other) for value in seen.to_list()]
-    return np.bincount(np.array(places, dtype=np.intp), counts.to_numpy(), other + 1).astype(np.int64)
+    places = [
+        other + 1 if isinstance(value, str) and not value.strip() else codes.get(value, other)
+        for value in seen.to_list()
+    ]
+    return np.bincount(np.array(places, dtype=np.intp), counts.to_numpy(), other + 2).astype(np.int64)

@@ -117,5 +117,6 @@ def _typed(cells: pl.LazyFrame, source: str, options: ReadOptions, notes: list[s
         notes.append(
             f"The first column of {source} has no name and holds whole numbers, so it is left out as an index."
         )
+    notes.extend(reading.note for reading in readings.values() if reading.note)
     doubts = {name: reading.doubt for name, reading in readings.items() if reading.doubt}
     return Table(_lazy(rows), source, [*notes, *doubts.values()], doubts, inferred=True, padded=frozenset(padded))

@@ -61,6 +61,10 @@ class Table:
     def row_count(self) -> int:
         return int(self.aggregate({"rows": nw.len()})["rows"])
 
+    @cached_property
+    def as_verbatim(self) -> Table:
+        return replace(self, verbatim=True)
+
     @property
     def engine(self) -> PolarsEngine:
         """All that Narwhals cannot say, or cannot say in a way that is quick everywhere."""

@@ -6,6 +6,7 @@ import re
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, Literal
+from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 import narwhals as nw
@@ -87,6 +88,9 @@ def equivalents(value: Any, dtype: nw.dtypes.DType) -> list[Any]:
     if kind == "text" and isinstance(value, bool):
         words = TRUE_WORDS if value else FALSE_WORDS
         return sorted({spell(word) for word in words for spell in (str.lower, str.upper, str.title)})
+    if kind == "text":
+        # macOS stores an accent as a character of its own.
+        return sorted({adapted, normalize("NFC", adapted), normalize("NFD", adapted)})
     if adapted is None or (kind == "date" and isinstance(adapted, datetime)):
         return []
     if kind == "int":

@@ -13,7 +13,7 @@ from mlgate.errors import UnreachableError, UsageError
 from mlgate.phrases import listed
 from mlgate.tables.values import NUMBER
 
-_FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001  (spreadsheets take the full-width signs too)
+FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001  (spreadsheets take the full-width signs too)
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_575, 32_767
 
 
@@ -64,7 +64,7 @@ def _defused(rows: pl.LazyFrame) -> pl.LazyFrame:
     """With an apostrophe before any text that a spreadsheet would run."""
 
     def defuse(text: pl.Expr) -> pl.Expr:
-        runs = text.str.contains(_FORMULA) & ~text.str.contains(f"^{NUMBER}$")
+        runs = text.str.contains(FORMULA) & ~text.str.contains(f"^{NUMBER}$")
         return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
 
     names = pl.DataFrame({"name": rows.collect_schema().names()}).select(defuse(pl.col("name"))).to_series()

@@ -122,7 +122,7 @@ def test_other_expectations_run_in_gx_and_their_rows_are_exported(tmp_path):
 
     findings = ours(frame, suite, clean_rows=tmp_path / "clean.parquet")
 
-    assert [(each.status, each.value) for each in findings] == [("fail", 1), ("fail", 1), ("fail", None)]
+    assert [(each.status, each.value) for each in findings] == [("fail", 1), ("fail", 1), ("fail", 2)]
     assert "s3cr3t" not in repr(findings)
     assert pd.read_parquet(tmp_path / "clean.parquet")["x"].tolist() == [3]
 

@@ -31,10 +31,10 @@ class Native(DataCheck):
         found = (
             ""
             if value is None
-            else f", with {counted(broken, 'unexpected row') if broken is not None else figure(value)}"
+            else f", with {counted(broken, 'unexpected value') if broken is not None else figure(value)}"
         )
         message = f"{subject or 'The table'} {'meets' if outcome.success else 'does not meet'} {self.check}{found}."
-        details = {} if broken is None else {"broken_rows": broken}
+        details = {"broken_rows": broken} if "element_count" in result else {}
         yield Rule(subject, message, holds=bool(outcome.success), value=value, n=batch.rows, details=details)
 
     def broken_rows(self, batch: Batch) -> Table:
@@ -57,7 +57,7 @@ class Native(DataCheck):
         if self.check not in known:
             raise CheckError(unknown("expectation", self.check, known))
         try:
-            expectation = registry.get_expectation_impl(self.check)(**self.options, result_format=detail)
+            expectation = registry.get_expectation_impl(self.check)(**self.options)
         except Exception:
             raise CheckError(f"Great Expectations {gx.__version__} refuses the options of {self.check}.") from None
 

@@ -34,8 +34,7 @@ class _Part(DataCheck):
     def view(self, batch: Batch) -> Table:
         if self.failure:
             raise CheckError(self.failure)
-        table = replace(batch.table, verbatim=True)
-        table.__dict__["schema"] = batch.table.schema  # The same frame need not be asked again.
+        table = batch.table.as_verbatim
         return table if self.condition is None else table.filter(self.condition)
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
@@ -57,8 +56,7 @@ class _Part(DataCheck):
 
 
 def parts_of(expectations: list[Expectation], table: Table) -> list[DataCheck]:
-    verbatim = replace(table, verbatim=True)
-    return [_part(expectation, verbatim) for expectation in expectations]
+    return [_part(expectation, table.as_verbatim) for expectation in expectations]
 
 
 def _part(expectation: Expectation, table: Table) -> _Part:
