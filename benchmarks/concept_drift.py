@@ -21,7 +21,7 @@ SET_UPS = {
     "three classes": ("accuracy", 5_000, 2_000, 50, 10),
     "regression": ("rmse", 5_000, 2_000, 100, 10),
 }
-WINDOWS_PER_REFERENCE = 10
+WINDOWS_PER_REFERENCE = 25
 
 
 def reports(name, count, seed, checks, **change):
