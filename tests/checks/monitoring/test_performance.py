@@ -121,6 +121,12 @@ def test_one_class_is_inconclusive_by_chance_and_an_error_otherwise():
     assert "of one class" in broken.message
 
 
+def test_a_reference_of_one_class_vouches_for_nothing():
+    check = {"check": "performance", "metric": "f1"}
+
+    assert known.finding(check, known.rows(200, 1), known.rows(200, 0).with_columns(y=0)).status == "inconclusive"
+
+
 def test_labels_for_some_rows_or_twice_for_one_id_count_once():
     window = known.rows(1_000, 1).with_row_index("id")
     labels = pl.concat([window[:600], window[:100]]).select("id", "y")

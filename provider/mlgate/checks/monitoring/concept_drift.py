@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.monitoring.outcomes import (
-    FEWEST_EVENTS,
-    labelled_sample,
-    sentences,
-    too_little,
-)
+from mlgate.checks.monitoring.outcomes import FEWEST_EVENTS, labelled_sample, sentences, too_little
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import counted, figure, listed
@@ -96,25 +92,18 @@ class _Cost(NamedTuple):
 def _costs(comparison: Comparison, target: str) -> list[_Cost]:
     """The label's mean, and the model's metric. A new base rate shows in the first, and a new effect in the second."""
     truth, outputs, costs = comparison.window.truth, comparison.window.outputs, []
-    if len(truth.classes) <= 2:
-        name = f"The share of {target} = {truth.classes[1]}" if truth.classes else f"The mean of {target}"
-        seen, expected = (
-            (truth.values == 1, comparison.forecast[:, 1])
-            if truth.classes
-            else (truth.values, comparison.forecast[:, 0])
-        )
-        costs.append(_Cost(name, *(float(np.average(each, weights=truth.weights)) for each in (seen, expected))))
+    mean = partial(np.average, weights=truth.weights)
+    if not truth.classes:
+        costs.append(_Cost(f"The mean of {target}", mean(truth.values), mean(comparison.forecast[:, 0])))
+    elif len(truth.classes) == 2:
+        share = f"The share of {target} = {truth.classes[1]}"
+        costs.append(_Cost(share, mean(truth.values), mean(comparison.forecast[:, 1])))
     if outputs is not None:
-        ranks = (
-            outputs.scores is not None
-            and np.ptp(truth.values) > 0
-            and np.ptp(comparison.reference.rows.truth.values) > 0
-        )
-        metric = Metric(name="mae" if not truth.classes else "roc_auc" if ranks else "accuracy")
-        estimate = comparison.reference.metric(metric, 0.95).value + comparison.expected_change(metric, 0.95).value
-        costs.append(
-            _Cost(metric.heading, metric.value(truth, outputs), float(np.clip(estimate, *metric.definition.bounds)))
-        )
+        reference = comparison.reference
+        can_rank = outputs.scores is not None and np.ptp(truth.values) and np.ptp(reference.rows.truth.values)
+        metric = Metric(name="mae" if not truth.classes else "roc_auc" if can_rank else "accuracy")
+        estimate = reference.metric(metric, 0.95).value + comparison.expected_change(metric, 0.95).value
+        costs.append(_Cost(metric.heading, metric.value(truth, outputs), np.clip(estimate, *metric.definition.bounds)))
     return costs
 
 

@@ -105,7 +105,14 @@ def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
             return f"The {side} has {counted(len(truth), noun)}; at least {FEWEST_ROWS} are needed."
         if has_too_few_clusters(truth):
             return f"The {side} has {counted(truth.units, 'cluster')}; at least {MIN_CLUSTERS} are needed."
+    if reference.classes and beyond_commonest(reference) < FEWEST_EVENTS:
+        return "Nearly all the reference's labels are of one class, so it does not show what leads to another."
     return None
+
+
+def beyond_commonest(truth: Truth) -> int:
+    """How many rows are not of the commonest class."""
+    return len(truth) - int(np.bincount(truth.values).max())
 
 
 def charted(**estimates: Estimate) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.outcomes import (
     FEWEST_EVENTS,
     MetricOverTime,
+    beyond_commonest,
     charted,
     chiefly,
     labelled_sample,
@@ -126,14 +127,13 @@ class Performance(MetricOverTime):
         """With rare positives a small window often has none. Where that cannot be chance, the labels are broken."""
         if not window.classes or not self.metric.definition.per_class:
             return None
-        commonest = np.bincount(window.values).argmax()
-        if (others := int(np.count_nonzero(window.values != commonest))) >= FEWEST_EVENTS:
+        if (others := beyond_commonest(window)) >= FEWEST_EVENTS:
             return None
         sentence = (
             f"All {f'but {others} of the ' if others else ''}{len(window):,} labels are of one class, "
             f"so {self.metric.title} cannot be judged."
         )
-        chance = np.average(reference.values == commonest, weights=reference.weights) ** window.units
+        chance = np.average(reference.values == window.values[0], weights=reference.weights) ** window.units
         if not others and chance < level**2:
             raise CheckError(f"{sentence} That is not chance: see whether the other labels have arrived.")
         return sentence
