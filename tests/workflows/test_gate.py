@@ -71,6 +71,7 @@ def test_a_model_scores_the_rows_once_in_batches_and_never_sees_a_role(monkeypat
         (ROWS, {"weight": "b"}, "missing or negative"),
         (ROWS.assign(w=0), {"weight": "w"}, "weight of 0"),
         (ROWS, {"cluster": "day"}, "no column 'day'"),
+        (ROWS.assign(day=None), {"cluster": "day"}, "day, is missing in 600 rows"),
         (ROWS, {"threshold": {"tag": "cut"}}, "the tag 'cut'"),
         (ROWS, {"task": "regression"}, "task: "),
     ],

@@ -20,6 +20,7 @@ from mlgate.phrases import counted
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.table import Table
+from mlgate.tables.units import read_clusters, read_numbers, read_weights
 
 
 class ScoredRows:
@@ -90,7 +91,7 @@ class ScoredRows:
         """A missing one is -1, or for regression NaN."""
         target = self._target
         if not self.classes:
-            return self._numbers(target.name)
+            return read_numbers(self.table, target.name)
         codes, known = np.full(len(target), -1, np.intp), target.is_not_null().to_numpy()
         if known.any():
             codes[known] = code_labels(target.drop_nulls(), self.classes)
@@ -98,29 +99,14 @@ class ScoredRows:
 
     @cached_property
     def weights(self) -> Array | None:
-        if self.roles.weight is None:
-            return None
-        weights = self._numbers(self.roles.weight)
-        if broken := int(np.count_nonzero(~(np.isfinite(weights) & (weights >= 0)))):
-            raise CheckError(f"The weight, {self.roles.weight}, is missing or negative in {counted(broken, 'row')}.")
-        return weights
+        return read_weights(self.table, self.roles)
 
     @cached_property
     def clusters(self) -> Array | None:
-        """By the policy's `cluster`, or else by ids that repeat."""
-        if self.roles.cluster:
-            values = self.table.rows([self.roles.cluster]).to_series()
-            return values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
-        if not (self.roles.id and self.source.find(self.roles.id)):
-            return None
-        ids = self.table.rows([self.roles.id]).to_series()
-        if ids.drop_nulls().n_unique() == ids.count():
-            return None
-        units = ids.rank("dense").fill_null(0).to_numpy().astype(np.intp)
-        return np.where(units == 0, units.max() + ids.is_null().cum_sum().to_numpy(), units)
-
-    def _numbers(self, name: str) -> Array:
-        return self.table.with_columns(**{name: self.table.numbers(name)}).rows([name]).to_series().to_numpy()
+        # Taking such rows as independent would narrow the intervals that `cluster` is there to widen.
+        if self.roles.cluster and (missing := self.table.rows([self.roles.cluster]).to_series().null_count()):
+            raise CheckError(f"The cluster, {self.roles.cluster}, is missing in {counted(missing, 'row')}.")
+        return read_clusters(self.table, self.roles)
 
     def stored(self, columns: Scored) -> Scorer:
         return Scorer(adapt(columns), self.roles, list(self.source.schema), ())
