@@ -119,6 +119,12 @@ class Table:
             raise CheckError(f"{name} holds {self.dtype(name)}, not numbers.")
         return values.cast(nw.Float64)
 
+    def is_missing(self, name: str) -> nw.Expr:
+        """The same as asking whether `column` is null, without a copy of the values."""
+        if self.dtype(name).is_float():
+            return nw.col(self.require(name)).is_nan().fill_null(True)
+        return self.column(name).is_null()
+
     def text(self, name: str) -> nw.Expr:
         """The column as text, in which 7, 7.0 and "7" are alike."""
         text = self.column(name).cast(nw.String)
@@ -172,6 +178,10 @@ class Table:
             compared = comparison(self.numbers(name), bound)
         elif self.kind(name) == "text" and isinstance(bound, date):
             compared = comparison(self.times(name), adapt(bound, nw.Datetime("us", "UTC")).timestamp())
+        elif self.dtype(name).is_float():
+            # Masking the answers is cheaper than masking the values.
+            values = nw.col(self.require(name))
+            compared = nw.when(~values.is_nan()).then(comparison(values, self.value(name, bound)))
         else:
             self.refuse_doubt(name)
             compared = comparison(self.column(name), nw.lit(self.value(name, bound)))
@@ -250,7 +260,7 @@ class Table:
 
 def count_of(condition: nw.Expr) -> nw.Expr:
     """The number of rows where the condition is true. SQL engines do not sum booleans."""
-    return condition.cast(nw.Int64).sum()
+    return nw.when(condition).then(condition).count()
 
 
 def aggregate_together(requests: Sequence[tuple[Table, Mapping[Key, nw.Expr]]]) -> dict[Key, Any]:

@@ -25,6 +25,7 @@ def found(data, check, *, roles=None, now=None, **options):
         (["2024-02-29", "2023-02-29", "2023-12-31T23:30-01:00"], "range", {"min": date(2024, 1, 1)}, 1),
         ([True, False, None], "in_set", {"values": ["Yes"]}, 1),
         (["a", "a", "b", None, " "], "unique", {}, 2),
+        (["a", " ", "b", None], "in_set", {"values": ["a"]}, 1),
         (["AB", "ABC", "x"], "pattern", {"regex": "[A-Z]{2}"}, 2),
         (["é", "abc", None], "length", {"max": 1}, 1),
     ],

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import narwhals as nw
@@ -7,6 +9,7 @@ from pydantic import Field
 
 from mlgate.checks.batch import Batch
 from mlgate.checks.data.rules import PerColumn, RowRule
+from mlgate.measurements import Measurement
 from mlgate.options import Several, Value
 from mlgate.phrases import listed
 
@@ -19,6 +22,16 @@ class InSet(PerColumn, RowRule):
 
     def breaks(self, batch: Batch) -> nw.Expr:
         return ~batch.table.is_in(self.subject, self.values)
+
+    def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
+        # Trimming every cell to find the blank ones is costly, and matters only if some value is not in the list.
+        return super().aggregates(replace(batch, table=batch.table.as_verbatim))
+
+    def measure(self, batch: Batch) -> Iterator[Measurement]:
+        table = batch.table
+        if batch.totals["broken"] and table.kind(self.subject) == "text" and not (table.verbatim or table.inferred):
+            batch = replace(batch, totals={**batch.totals, **table.aggregate(super().aggregates(batch))})
+        return super().measure(batch)
 
     def fault(self, batch: Batch) -> str:
         return f"{self.subject} is something other than {listed(self.values, joiner='or')}"

@@ -14,7 +14,7 @@ class NotNull(PerColumn, RowRule):
     check: Literal["not_null"] = "not_null"
 
     def breaks(self, batch: Batch) -> nw.Expr:
-        return batch.table.column(self.subject).is_null()
+        return batch.table.is_missing(self.subject)
 
     def fault(self, batch: Batch) -> str:
         return f"{self.subject} is blank"
