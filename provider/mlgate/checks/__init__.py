@@ -2,6 +2,7 @@
 
 from mlgate.checks.behaviour import *
 from mlgate.checks.data import *
+from mlgate.checks.explanation import *
 from mlgate.checks.fairness import *
 from mlgate.checks.monitoring import *
 from mlgate.checks.performance import *

@@ -1,0 +1,8 @@
+"""Checks on why a model decides, and on whether a retrain would behave the same."""
+
+from mlgate.checks.explanation.agreement import Agreement
+from mlgate.checks.explanation.cross_validation import CrossValidation
+from mlgate.checks.explanation.importance import Importance
+from mlgate.checks.explanation.seed_stability import SeedStability
+
+__all__ = ["Agreement", "CrossValidation", "Importance", "SeedStability"]

@@ -1,0 +1,90 @@
+"""What the checks that train the model again have in common."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from mlgate.checks.explanation.probing import probe_of, trial_on
+from mlgate.checks.trial import GateCheck, Trial
+from mlgate.errors import CheckError
+from mlgate.models.classes import match_labels
+from mlgate.models.model import adapt, explain
+from mlgate.options import imported
+from mlgate.phrases import counted
+from mlgate.stats.metrics import Metric
+
+if TYPE_CHECKING:
+    from mlgate.models.scorer import Scorer
+
+
+class Retraining(GateCheck):
+    """A check on the way that the candidate was trained, which it learns about by training again."""
+
+    metric: Metric = Field(description="What to measure.")
+    trainer: str | None = Field(
+        None,
+        description="The import path of a function `(features, labels, seed)` that returns a fitted model. "
+        "By default, a clone of the candidate's estimator is fitted.",
+    )
+
+    @field_validator("trainer")
+    @classmethod
+    def _require_a_function(cls, path: str | None) -> str | None:
+        if path is not None and not callable(imported(path)):
+            raise ValueError(f"{path} is not a function.")
+        return path
+
+    def training_rows(self, trial: Trial) -> Trial:
+        if trial.train is None:
+            raise CheckError("This check trains the model again, so it needs the training rows: give `train`.")
+        training = trial_on(trial, trial.train)
+        if not len(training):
+            raise CheckError("The training data has no rows.")
+        if absent := [name for name in _inputs(trial) if not trial.train.find(name)]:
+            raise CheckError(f"The training data lacks {absent[0]}, which the model needs.")
+        return training
+
+    def retrain(self, trial: Trial, training: Trial, seed: int) -> Scorer:
+        """A model fitted to these rows. It takes the candidate's tags, and so its threshold."""
+        from mlgate.models.scorer import Scorer
+
+        candidate, inputs = trial.scored.candidate, _inputs(trial)
+        try:
+            if self.trainer:
+                features = training.rows.select(map(training.table.require, inputs)).to_pandas()
+                labels = training.column(trial.roles.target or "").to_pandas()
+                fitted = imported(self.trainer)(features, labels, seed)
+            else:
+                fitted = _fit_clone(training, seed)
+        except CheckError:
+            raise
+        except Exception as error:
+            raise CheckError(f"Training on {counted(len(training), 'row')} failed: {explain(error)}.") from None
+        if not (callable(fitted) or hasattr(fitted, "predict")):
+            raise CheckError(f"{self.trainer} returned a {type(fitted).__name__}, not a fitted estimator or function.")
+        model = replace(adapt(fitted), tags=candidate.model.tags)
+        return Scorer(model, trial.roles, list(trial.scored.source.schema), inputs)
+
+
+def _inputs(trial: Trial) -> tuple[str, ...]:
+    return trial.inputs if trial.scored.candidate.can_rescore else trial.features
+
+
+def _fit_clone(training: Trial, seed: int) -> Any:
+    from sklearn.base import clone
+
+    scorer = training.scored.candidate
+    if not scorer.can_rescore or not hasattr((probe := probe_of(training, scorer)).estimator, "get_params"):
+        raise CheckError("The candidate is no scikit-learn estimator that could be cloned; name a `trainer`.")
+    estimator = clone(probe.estimator)
+    seeded = [name for name in estimator.get_params() if name.rpartition("__")[2] in ("random_state", "seed")]
+    labels = training.truth.values
+    if training.classes and (own := scorer.declared_classes):
+        # As the candidate spells them, which its `class_weight` may rely on.
+        spelling = dict(zip(match_labels(own, training.classes), own, strict=True))
+        labels = np.array([spelling.get(code, name) for code, name in enumerate(training.classes)])[labels]
+    return estimator.set_params(**dict.fromkeys(seeded, seed)).fit(probe.as_fitted(training.rows), labels)

@@ -1,0 +1,75 @@
+"""A model as every explainer sees it: something to ask about rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlgate.stats.rows import Array, Outputs
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from mlgate.models.predictors import Estimator
+    from mlgate.models.scorer import Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    scorer: Scorer
+    classes: tuple[str, ...]
+    threshold: float | None = None
+    """Where the test rows put the cut, if it depends on them."""
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self.scorer.columns)
+
+    def outputs(self, rows: pl.DataFrame) -> Outputs:
+        return self.scorer.score(rows, self.classes, self.threshold)
+
+    def numbers(self, rows: pl.DataFrame) -> Array:
+        """What is explained: one column for a value or for the positive one of two classes, else one for each class.
+
+        For a model that gives only labels, it is 1 where the class is predicted and 0 elsewhere.
+        """
+        outputs = self.outputs(rows)
+        numbers = outputs.predictions if outputs.scores is None else outputs.scores
+        if len(self.classes) <= 2:
+            return numbers.astype(float)[:, None]
+        if numbers.ndim == 1:
+            return (numbers[:, None] == np.arange(len(self.classes))).astype(float)
+        return numbers[:, : len(self.classes)]
+
+    def class_of(self, column: int) -> str | None:
+        """The class that a column of `numbers` is about."""
+        return self.classes[1 if len(self.classes) == 2 else column] if self.classes else None
+
+    def name_of(self, prediction: float) -> str | float:
+        """A prediction as the user would write it."""
+        if not self.classes:
+            return float(prediction)
+        return self.classes[int(prediction)] if prediction < len(self.classes) else "(another class)"
+
+    @property
+    def estimator(self) -> Any:
+        """The fitted estimator inside the model, if it has one in this interpreter."""
+        return self._wrapped and self._wrapped.estimator
+
+    def as_fitted(self, rows: pl.DataFrame) -> Any:
+        """The rows in the form that `estimator` takes."""
+        from mlgate.models.predictors import Pyfunc
+
+        assert self._wrapped
+        source, frame = self.scorer.model.source, rows.select(self.inputs).to_pandas()
+        frame.columns = list(self.scorer.declared_inputs or self.inputs)
+        return self._wrapped.as_fitted(source.typed(frame) if isinstance(source, Pyfunc) else frame)
+
+    @property
+    def _wrapped(self) -> Estimator | None:
+        from mlgate.models.predictors import Estimator, Pyfunc
+
+        source = self.scorer.model.source
+        return source.estimator if isinstance(source, Pyfunc) else source if isinstance(source, Estimator) else None
