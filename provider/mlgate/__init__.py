@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mlgate.profiles import Profile as Profile
     from mlgate.report import Report as Report
     from mlgate.report import assert_passes as assert_passes
+    from mlgate.workflows.explain import explain as explain
     from mlgate.workflows.gate import gate as gate
     from mlgate.workflows.monitor import monitor as monitor
     from mlgate.workflows.monitor import replay as replay
@@ -36,6 +37,7 @@ __getattr__, __dir__ = lazy_names(
         "policy": ["Policy", "load_policy"],
         "profiles": ["Profile"],
         "report": ["Report", "assert_passes"],
+        "workflows.explain": ["explain"],
         "workflows.gate": ["gate"],
         "workflows.monitor": ["monitor", "replay"],
         "workflows.profile": ["profile"],

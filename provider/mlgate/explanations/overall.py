@@ -1,0 +1,81 @@
+"""What moves the model's output across many rows: SHAP importance, and partial dependence."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from mlgate.explanations import shapley
+from mlgate.explanations.columns import common, is_free_text, spelled
+from mlgate.explanations.local import shown_columns
+from mlgate.explanations.probe import Probe
+from mlgate.explanations.results import Dependence, FeatureImportance
+from mlgate.stats.rows import Array
+
+_EXACT_ROWS = 300
+_KERNEL_ROWS = 20, 100
+_KERNEL_CELLS = 50_000_000
+_CLEAR_CORRELATION = 0.5
+_CURVE_ROWS, _CURVES_SHOWN = 500, 30
+_POINTS, _LEVELS = 20, 10
+
+
+def shap_importance(
+    probe: Probe, sample: pl.DataFrame, code: int | None
+) -> tuple[list[FeatureImportance], shapley.Attributions]:
+    """Largest first. `sample` is in random order. Of many classes, `code` or else each row's prediction."""
+    rows = sample.tail(_EXACT_ROWS)
+    if not (found := shapley.exact(probe, rows, sample)):
+        rows = sample.tail(np.clip(_KERNEL_CELLS // shapley.kernel_cells(len(probe.inputs)), *_KERNEL_ROWS))
+        found = shapley.by_kernel(probe, rows, sample)
+    amounts = found.values[np.arange(len(rows)), :, shown_columns(probe, rows, code)]
+    has_one_meaning = code is not None or len(probe.classes) <= 2
+    sizes = np.abs(amounts).mean(axis=0)
+    features = (
+        FeatureImportance(
+            feature=name,
+            shap=size,
+            direction=_direction(rows[name], own) if has_one_meaning and size > 1e-6 * sizes.max() else 0,
+        )
+        for name, size, own in zip(probe.inputs, sizes, amounts.T, strict=True)
+    )
+    return sorted(features, key=lambda each: -each.shap), found
+
+
+def _direction(values: pl.Series, amounts: Array) -> Literal[-1, 0, 1]:
+    if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
+        return 0
+    pairs = pl.DataFrame({"value": values.cast(pl.Float64).fill_nan(None), "amount": amounts}).drop_nulls()
+    correlation = pairs.select(pl.corr("value", "amount", method="spearman")).item() or 0
+    return 1 if correlation >= _CLEAR_CORRELATION else -1 if correlation <= -_CLEAR_CORRELATION else 0
+
+
+def dependence(probe: Probe, sample: pl.DataFrame, name: str, shown: int) -> Dependence | None:
+    """Friedman's partial dependence, with ICE curves. It assumes that any row could have any of the values."""
+    grid, rows = _grid(sample[name]), sample.head(_CURVE_ROWS)
+    if len(grid) < 2:
+        return None
+    changed = pl.concat(rows.with_columns(grid.gather(np.full(len(rows), point))) for point in range(len(grid)))
+    curves = probe.numbers(changed)[:, shown].reshape(len(grid), len(rows))
+    return Dependence(
+        feature=name,
+        values=grid.cast(pl.Float64).to_list() if grid.dtype.is_numeric() else [spelled(value) for value in grid],
+        mean=curves.mean(axis=1).tolist(),
+        rows=curves.T[:_CURVES_SHOWN].tolist(),
+    )
+
+
+def _grid(values: pl.Series) -> pl.Series:
+    if not values.dtype.is_numeric():
+        levels = [] if is_free_text(values) or values.dtype.is_nested() else sorted(common(values, _LEVELS))
+        return pl.Series(values.name, levels, values.dtype)
+    numbers = values.cast(pl.Float64).to_numpy()
+    points = np.unique(numbers := numbers[np.isfinite(numbers)])
+    if len(points) > _POINTS:
+        points = np.quantile(numbers, np.linspace(0.025, 0.975, _POINTS), method="nearest")
+        if values.n_unique() > 5 * _POINTS and (span := np.ptp(points)):
+            # A quantile is some row's own value until it is rounded.
+            points = points.round(2 - int(np.floor(np.log10(span))))
+    return pl.Series(values.name, np.unique(points)).cast(values.dtype, strict=False).drop_nulls()
