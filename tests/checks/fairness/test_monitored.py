@@ -1,0 +1,75 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from mlgate.report import Report
+from mlgate.workflows.monitor import monitor
+from mlgate.workflows.profile import profile
+from tests.checks.fairness.people import exactly, gated, selected
+
+REFERENCE = exactly(a=(100, 50, 50, 300), b=(100, 50, 50, 300))
+
+
+def watched(windows, **options):
+    policy = {"target": "y", "monitor": [{"check": "fairness", "by": "group", **options}]}
+    reference, history = profile(REFERENCE, policy), []
+    for rows in windows:
+        history.append(Report.from_json(monitor(rows, policy, reference, history=history).to_json()))
+    return history
+
+
+def verdicts(windows, **options):
+    return [report.verdict for report in watched(windows, **options)]
+
+
+@pytest.mark.parametrize("metric", ["selection_rate", "equalised_odds", "precision", "accuracy"])
+def test_one_window_has_the_gates_figures_and_wider_intervals(metric):
+    rows, entry = exactly(a=(900, 100, 100, 900), b=(500, 500, 200, 800)), dict(metric=metric, max_gap=0.05)
+
+    here = watched([rows], **entry)[0].findings[1]
+    there = gated(rows, {"check": "fairness", "by": "group", **entry}).findings[1]
+
+    assert (here.subject, here.value, here.status) == (there.subject, there.value, "fail")
+    assert here.interval[0] < there.interval[0]
+
+
+def test_a_fair_model_raises_no_alert():
+    rng = np.random.default_rng(0)
+
+    assert "fail" not in verdicts(selected(rng, [300, 120, 10], [0.3] * 3) for _ in range(40))
+
+
+def test_a_disparity_too_slight_for_one_window_adds_up():
+    reports = watched([exactly(a=(60, 0, 0, 140), b=(33, 0, 0, 167))] * 8)
+
+    assert [reports[0].verdict, reports[-1].verdict] == ["hold", "fail"]
+    assert (reports[-1].findings[1].details["windows"], reports[-1].findings[1].n) == (8, 1600)
+
+
+def test_a_sudden_disparity_shows_at_once_and_so_does_its_end():
+    fair, unfair = (exactly(a=(300, 0, 0, 700), b=(hits, 0, 0, 1000 - hits)) for hits in (300, 120))
+
+    assert verdicts([fair] * 6 + [unfair] * 2 + [fair]) == ["pass"] * 6 + ["fail"] * 2 + ["pass"]
+
+
+def test_selection_is_judged_before_labels_come_and_error_rates_wait():
+    unlabelled = exactly(a=(300, 0, 0, 700), b=(100, 0, 0, 900)).drop("y")
+
+    assert verdicts([unlabelled]) == ["fail"]
+    assert watched([unlabelled], metric="precision", max_gap=0.1)[0].findings[0].status == "skipped"
+
+
+def test_a_prediction_that_is_no_class_is_an_error():
+    (finding,) = watched([REFERENCE.with_columns(pl.col("prediction") * 7)])[0].findings
+
+    assert (finding.status, finding.message) == ("error", "Some rows have a predicted value that is not 0 or 1.")
+
+
+def test_a_number_needs_bands_so_that_groups_stay_the_same():
+    rows = REFERENCE.with_row_index("age")
+
+    assert "`bands: {age: [...]}`" in watched([rows], by="age")[0].reason
+    assert [each.subject for each in watched([rows], by="age", bands={"age": [500]})[0].findings] == [
+        "age<500",
+        "age>=500",
+    ]
