@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import groupby
 from random import Random
 from typing import Annotated, ClassVar, Literal
 
@@ -19,7 +20,11 @@ Alike = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(min_len
 
 def _any_of(phrases: Iterable[str], flags: int = re.IGNORECASE) -> re.Pattern[str]:
     """Matches whole words, the longest first, with either kind of apostrophe."""
-    choices = "|".join(re.escape(phrase) for phrase in sorted(phrases, key=len, reverse=True))
+    # Grouped by first letter, most choices are passed over at once, which is several times quicker.
+    groups = groupby(sorted(phrases, key=lambda phrase: (phrase[0], -len(phrase))), key=lambda phrase: phrase[0])
+    choices = "|".join(
+        f"{re.escape(first)}(?:{'|'.join(re.escape(phrase[1:]) for phrase in group)})" for first, group in groups
+    )
     return re.compile(rf"(?<!\w)(?:{choices})(?!\w|'t\b)".replace("'", "['\u2019]"), flags)
 
 

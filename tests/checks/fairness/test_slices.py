@@ -60,9 +60,9 @@ def test_a_sure_drop_within_the_limit_passes(rows):
     [
         (pl.when(pl.col("c0") != "a").then("x1"), pl.col("z").is_null(), "z is missing"),
         (pl.when(pl.col("c0") != "a").then("c1"), pl.col("z").is_null(), "z is missing"),
-        (pl.col("c0") == "a", pl.col("z"), "z=True"),
+        (pl.col("c0") == "a", pl.col("z"), "z=true"),
         (pl.int_range(pl.len()) % 6, pl.col("z") == 4, "z=4"),
-        (pl.int_range(pl.len()) % 120, pl.col("z") < 11, "z<11"),
+        (pl.int_range(pl.len()) % 120, pl.col("z") < 12, "z<12"),
         ((pl.col("c0") == "a") * (5 + pl.int_range(pl.len()) % 50), pl.col("z") > 0, "z>=5"),
     ],
 )

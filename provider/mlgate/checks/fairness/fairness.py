@@ -9,7 +9,7 @@ import narwhals as nw
 
 from mlgate.checks.fairness.cells import Decisions, needs_bands
 from mlgate.checks.fairness.disparity import Disparity
-from mlgate.checks.fairness.slicing import quantile_edges
+from mlgate.checks.fairness.slicing import glimpse, quantile_edges
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Measurement
@@ -24,7 +24,11 @@ class Fairness(Disparity, GateGuard):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         columns = (trial.column(name) for name in self.by if name not in self.bands)
-        quartiles = {each.name: quantile_edges(each, QUARTILES).tolist() for each in columns if needs_bands(each)}
+        quartiles = {
+            column.name: quantile_edges(glimpse(column), QUARTILES).tolist()
+            for column in columns
+            if needs_bands(column)
+        }
         tallies = self.tallies(self._decisions(trial), quartiles | self.bands)
         return self.compare(tallies, self.confidence_in(trial), proof=self.proof)
 

@@ -88,18 +88,20 @@ def _as_feature(column: pl.Series, min_rows: int) -> _Feature | None:
 def _by_level(column: pl.Series, min_rows: int) -> _Feature:
     import polars as pl
 
+    column = column.cast(pl.String)
     counts = column.drop_nulls().alias("level").value_counts().filter(pl.col("count") >= min_rows)
     common = counts.filter(pl.col("count") < len(column)).sort("count", "level", descending=[True, False])
     levels = common["level"].head(MAX_LEVELS)
-    bins = column.replace_strict(levels, range(len(levels)), default=len(levels), return_dtype=pl.UInt8)
+    bins = column.cast(pl.Enum(levels), strict=False).to_physical().fill_null(len(levels)).cast(pl.UInt8)
     spans = {(index, index + 1): {"in": level} for index, level in enumerate(levels)}
     return _with_missing(column, bins.to_numpy(), len(levels) + 1, spans)
 
 
 def _by_range(column: pl.Series) -> _Feature:
-    values, distinct = column.to_numpy(), np.unique(_glimpse(column))
+    values, shown = column.to_numpy(), glimpse(column)
+    distinct = np.unique(shown)
     is_discrete = len(distinct) <= len(QUANTILES) + 1 and column.drop_nulls().n_unique() == len(distinct)
-    edges = distinct[1:] if is_discrete or len(distinct) < 2 else quantile_edges(column, QUANTILES)
+    edges = distinct[1:] if is_discrete or len(distinct) < 2 else quantile_edges(shown, QUANTILES)
 
     bins = np.zeros(len(values), np.uint8)
     for edge in edges:
@@ -114,21 +116,20 @@ def _by_range(column: pl.Series) -> _Feature:
     return _with_missing(column, bins, len(edges) + 1, spans)
 
 
-def _glimpse(column: pl.Series) -> Array:
-    """Enough of the finite values to place quantiles."""
+def glimpse(column: pl.Series) -> Array:
+    """Enough of the finite values to place quantiles, in order."""
     present = column.drop_nulls()
     values = present.sample(min(len(present), _ROWS_FOR_QUANTILES), seed=0).to_numpy()
-    return values[np.isfinite(values)]
+    return np.sort(values[np.isfinite(values)])
 
 
-def quantile_edges(column: pl.Series, quantiles: Sequence[float]) -> Array:
-    """Where to cut a column of numbers, rounded as far as leaves the bins nearly the same."""
-    values = _glimpse(column)
-    distinct, edges = np.unique(values), np.quantile(values, quantiles, method="inverted_cdf")
+def quantile_edges(ordered: Array, quantiles: Sequence[float]) -> Array:
+    """Where to cut some numbers, rounded as far as leaves the bins nearly the same."""
+    edges = ordered[(np.array(quantiles) * len(ordered)).astype(int)]
     # Where one value holds most rows, as 0 often does, the next one up sets it apart.
     repeated = edges[1:][np.diff(edges) == 0]
-    edges = np.union1d(edges, distinct[np.minimum(np.searchsorted(distinct, repeated) + 1, len(distinct) - 1)])
-    steps = np.diff(edges, prepend=distinct[0]).astype(float)
+    edges = np.union1d(edges, ordered.take(np.searchsorted(ordered, repeated, side="right"), mode="clip"))
+    steps = np.diff(edges, prepend=ordered[0]).astype(float)
     rounded = [_rounded(edge, step) for edge, step in zip(edges.tolist(), steps, strict=True) if step > 0]
     return np.unique(rounded)
 
