@@ -48,7 +48,7 @@ class Typos(TextChange):
         words = [word.span() for word in _LONG_WORD.finditer(text)]
         for start, end in sorted(random.sample(words, min(self.count, len(words))), reverse=True):
             at = random.randrange(start + 1, end - 1)
-            first, second = text[at : at + 2]
+            first, second = text[at], text[at + 1]
             slips = [second, first + first + second] + [second + first] * (first != second)
             text = text[:at] + random.choice(slips) + text[at + 2 :]
         return text

@@ -94,6 +94,7 @@ def test_a_file_with_no_cases_does_not_pass(tmp_path):
     ("options", "cause"),
     [
         ({}, "needs `cases`, `templates` or a `file`"),
+        (dict(cases=[{"calls": 1}], where={"sex": "f"}), "takes no `where`"),
         (dict(templates=[{"text": "{verbs}"}], fill={"verb": ["a"]}), "the nearest is 'verb'"),
         (dict(templates=[{"text": "{a}{b}{c}"}], fill=dict.fromkeys("abc", tuple(range(50)))), "limit of 100,000"),
     ],

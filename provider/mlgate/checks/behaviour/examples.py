@@ -53,6 +53,8 @@ class Examples(GateCheck):
     def _refuse_what_does_not_fit(self) -> Self:
         if not (self.cases or self.file or self.templates):
             raise mistake("An examples check needs `cases`, `templates` or a `file`.")
+        if self.where:
+            raise mistake("An examples check takes no `where`, since it does not read the test rows.", at="where")
         for blank in (blank for template in self.templates for blank in _blanks(template) if blank not in self.fill):
             raise mistake(unknown("entry in `fill` for the blank", blank, self.fill), at="templates")
         sizes = (math.prod(len(self.fill[blank]) for blank in _blanks(template)) for template in self.templates)

@@ -191,8 +191,9 @@ class Disparity(Check):
             if tally.against not in estimates:
                 raise CheckError(unknown("group", tally.against, estimates))
             return tally.against if tally.against in large else None
-        shortfall = {"highest": lambda value: -value, "lowest": lambda value: value, "nearest zero": abs}[tally.best]
-        return min(large, key=lambda name: shortfall(estimates[name].value), default=None)
+        if tally.best == "nearest zero":
+            return min(large, key=lambda name: abs(estimates[name].value), default=None)
+        return (max if tally.best == "highest" else min)(large, key=lambda name: estimates[name].value, default=None)
 
     def _contrast(self, tally: Tally, own: Estimate, other: Estimate) -> Estimate:
         """The ratio or gap, turned so that a ratio under 1 or a gap over 0 is to the group's cost."""
