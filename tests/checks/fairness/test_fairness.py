@@ -200,6 +200,15 @@ def test_regression_compares_errors_and_mean_predictions(options, subject, value
     assert [(each.subject, each.value) for each in failed] == [(subject, pytest.approx(value))]
 
 
+def test_sums_over_many_rows_give_the_same_figures_each_time():
+    rng, size = np.random.default_rng(0), 300_000
+    rows = pl.DataFrame({"group": rng.integers(3, size=size), "y": rng.normal(size=size), "prediction": 0.0})
+
+    first, *others = (fairness(rows, {"task": "regression"}, metric="mae", max_gap=1).findings for _ in range(3))
+
+    assert others == [first, first]
+
+
 def test_weights_move_the_rate_and_scaling_them_moves_nothing():
     rows = exactly(a=(300, 0, 0, 700), b=(300, 0, 0, 700))
     rows = rows.with_columns(w=1 + 2 * pl.col("y") * (pl.col("group") == "a"))

@@ -68,7 +68,9 @@ class Cells:
         terms = {f"mlgate {name}": term for name, term in terms.items()}
         sums = {"mlgate rows": nw.len()} | {name: nw.col(name).sum() for name in terms}
 
-        self._cells = table.with_columns(**terms).filter(nw.col("mlgate weight") > 0).grouped(keys, sums)
+        cells = table.with_columns(**terms).filter(nw.col("mlgate weight") > 0).grouped(keys, sums)
+        # Engines add in whatever order their threads finish, which moves the last digits from run to run.
+        self._cells = cells.with_columns(cells[name].round_sig_figs(10) for name in terms)
         self._table, self._bands = table, bands
         if self._cells.is_empty():
             raise CheckError("There are no rows to compare groups on.")
