@@ -167,3 +167,11 @@ def test_groups_are_drawn_side_by_side_in_proportion():
 )
 def test_a_window_is_named_without_the_zeros_of_its_time(key, label):
     assert window_label(key) == label
+
+
+def test_a_miscalibrated_model_has_its_rates_drawn_against_its_scores():
+    rows = traffic(1000, seed=1).with_columns(score=pl.lit(0.9))
+
+    page = Page(gated({"check": "calibration", "max_error": 0.05}, rows=rows).to_html())
+
+    assert f"Predicted Observed 100% of rows 90% → {(rows['churn'] == 'Yes').mean():.0%}" in page.text

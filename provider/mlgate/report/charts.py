@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from mlgate.judge import Finding
+from mlgate.phrases import percent
 
 MOST_GROUPS = 24
 MOST_GROUP_CHARTS = 4
@@ -75,6 +76,7 @@ class Shares(_Details):
     bins: list[str]
     reference: list[float]
     window: list[float]
+    names: tuple[str, str] = ("Reference", "Window")
 
     @property
     def rows(self) -> list[tuple[str, float, float]]:
@@ -96,6 +98,14 @@ class Performance(_Details):
     realised_interval: Span = (None, None)
 
 
+class _Reliability(_Details):
+    """For each band of scores: the mean score, how often the outcome followed, and its share of the rows."""
+
+    probability: list[float]
+    rate: list[float]
+    share: list[float]
+
+
 class _Group(_Details):
     metric: str
     in_group: float
@@ -104,7 +114,13 @@ class _Group(_Details):
 
 
 def shares_of(finding: Finding) -> Shares | None:
-    return Shares.read(finding.details.get("chart")) if finding.is_problem else None
+    if not finding.is_problem:
+        return None
+    chart = finding.details.get("chart")
+    if bands := _Reliability.read(chart):
+        bins = [f"{percent(share)} of rows" for share in bands.share]
+        return Shares(bins=bins, reference=bands.probability, window=bands.rate, names=("Predicted", "Observed"))
+    return Shares.read(chart)
 
 
 def intervals_of(finding: Finding) -> list[Intervals]:
