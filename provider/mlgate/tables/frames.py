@@ -39,7 +39,7 @@ def _from_pandas(column: pd.Series[Any]) -> pl.Series:
     import pyarrow as pa
 
     if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
+        column = pd.Series(column.to_numpy())
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.inferred_type != "string":
         column = column.astype(object)
     if isinstance(column.dtype, pd.PeriodDtype):

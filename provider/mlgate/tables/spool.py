@@ -17,7 +17,7 @@ def spooled(batches: Iterable[pl.DataFrame]) -> pl.LazyFrame:
     for batch in waiting:
         held.append(batch)
         # Polars' estimate leaves out the 16 bytes that each text cell takes.
-        size += batch.estimated_size() + 16 * batch.height * batch.width
+        size += int(batch.estimated_size()) + 16 * batch.height * batch.width
         if size > MOST_BYTES_IN_MEMORY:
             return _on_disk(chain(held, waiting))
     return pl.concat(held).lazy() if held else pl.LazyFrame()

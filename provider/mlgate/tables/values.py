@@ -106,7 +106,7 @@ def _as_number(value: Any) -> int | float | None:
         value = int(text) if text.lstrip("+-").isdigit() else float(text)
     if not isinstance(value, int | float | Decimal):
         return None
-    return int(value) if abs(value) < 2**63 and value == int(value) else float(value)
+    return int(value) if -(2**63) < value < 2**63 and value == int(value) else float(value)
 
 
 def _as_moment(value: Any, zone: str | None) -> datetime | None:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
@@ -58,7 +58,7 @@ class Leakage(DataCheck):
         if rows.height < 2 * _FEWEST_ROWS or rows[target].n_unique() < 2:
             raise CheckError(f"{target} has too few rows with differing values to look for leaks.")
 
-        labels = rows[target].to_numpy() if regression else _levels(rows[target])
+        labels: NDArray[Any] = rows[target].to_numpy() if regression else _levels(rows[target])
         explained = _explained_variance if regression else _balanced_skill
         strengths = {name: max(explained(_bins(rows[name]), labels), 0.0) for name in names}
         ranked = sorted(names, key=lambda name: -strengths[name])

@@ -15,7 +15,7 @@ from mlgate.checks.data.suites.conditions import NotCompiled, rows_meeting
 from mlgate.checks.data.suites.native import Native
 from mlgate.checks.data.suites.reading import Expectation
 from mlgate.errors import CheckError
-from mlgate.measurements import Measurement
+from mlgate.measurements import Measurement, Severity
 from mlgate.tables.table import Table
 
 
@@ -51,7 +51,7 @@ class _Part(DataCheck):
 
     def _labelled(self, measured: Measurement) -> Measurement:
         details = {**measured.details, "expectation": self.check, "compiled": not isinstance(self.rule, Native)}
-        severity = "warn" if self.expectation.only_warns else None
+        severity: Severity | None = "warn" if self.expectation.only_warns else None
         return replace(measured, subject=self.subject, details=details, severity=severity)
 
 
