@@ -1,6 +1,6 @@
 """The time and memory of `profile` and `monitor`, beside Evidently and NannyML.
 
-python -m benchmarks.drift_speed peers [PYTHON_WITH_NANNYML]
+python -m benchmarks.drift_speed peers [PYTHON_WITH_NANNYML | none]
 python -m benchmarks.drift_speed scale | shapes
 
 NannyML needs an environment of its own, with statsmodels. Each contender runs in a fresh process, timed after its
@@ -25,13 +25,19 @@ def table(rows, seed, *, shift=0.0, numbers=15, categories=5, levels=5):
 
     rng, names = np.random.default_rng(seed), pl.Series([f"level{index}" for index in range(levels)])
     columns = {f"x{index}": rng.normal(shift * (index == 0), 1, rows) for index in range(numbers)}
-    return pl.DataFrame(columns | {f"c{index}": names.gather(rng.integers(levels, size=rows)) for index in range(categories)})
+    return pl.DataFrame(
+        columns | {f"c{index}": names.gather(rng.integers(levels, size=rows)) for index in range(categories)}
+    )
 
 
 def reading():
     import polars as pl
 
-    return lambda reference, window: [pl.read_parquet(reference), pl.read_parquet(window)] and None
+    def run(reference, window):
+        pl.read_parquet(reference)
+        pl.read_parquet(window)
+
+    return run
 
 
 def mlgate():
@@ -53,8 +59,14 @@ def evidently():
     from evidently.presets import DataDriftPreset
 
     def run(reference, window):
-        snapshot = Report([DataDriftPreset()], include_tests=True).run(pd.read_parquet(window), pd.read_parquet(reference))
-        return [test["metric_config"]["params"].get("column") for test in snapshot.dict()["tests"] if test["status"] == "FAIL"]
+        snapshot = Report([DataDriftPreset()], include_tests=True).run(
+            pd.read_parquet(window), pd.read_parquet(reference)
+        )
+        return [
+            test["metric_config"]["params"].get("column")
+            for test in snapshot.dict()["tests"]
+            if test["status"] == "FAIL"
+        ]
 
     return run
 
