@@ -105,7 +105,11 @@ class Examples(GateCheck):
             return
         if table.row_count > MAX_CASES:
             raise CheckError(f"{self.subject} has more than the limit of {MAX_CASES:,} cases.")
-        rows = table.rows([name for name in columns if table.find(name)] or table.schema)
+        present = [name for name in columns if table.find(name)]
+        for name in present:
+            if trial.table.kind(name) != "text":
+                table.refuse_doubt(name)
+        rows = table.rows(present or table.schema)
         for number, row in enumerate(rows.iter_rows(named=True), 1):
             yield f"row {number} of {self.subject}", row
 
