@@ -21,10 +21,11 @@ if TYPE_CHECKING:
     from mlgate.workflows.profile import profile as profile
     from mlgate.workflows.validate import validate as validate
 
-# MLflow, Great Expectations and Evidently send usage data unless told otherwise before they are imported.
+# MLflow, Great Expectations, Evidently and ONNX Runtime send usage data unless told otherwise before they are imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # Otherwise each stored report that is read draws a progress bar in the log.
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 

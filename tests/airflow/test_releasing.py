@@ -1,6 +1,4 @@
 import asyncio
-import threading
-import time
 
 import pytest
 from mlgate.workflows.recorded_gate import gate_version
@@ -21,31 +19,27 @@ def install(registry, folder, model, **changes):
     return policy
 
 
-def answer_when_asked(option, user):
-    """Answers as Airflow's API does. The tests of the whole stack go through the API itself."""
+def answer_when_asked(monkeypatch, option, user):
+    """Answers between two tasks, as Airflow's API does. The tests of the whole stack go through the API itself."""
+    from airflow.models.dagrun import DagRun
     from airflow.models.hitl import HITLDetail
     from airflow.models.trigger import handle_event_submit
     from airflow.triggers.base import TriggerEvent
-    from airflow.utils.session import create_session
     from pendulum import now
     from sqlalchemy import select
 
-    asked = {}
+    asked, update_state = {}, DagRun.update_state
 
-    def answer():
-        for _ in range(1200):
-            with create_session(scoped=False) as session:
-                request = session.scalar(select(HITLDetail).filter_by(responded_at=None))
-                if request and request.task_instance.state == "awaiting_input":
-                    asked.update(body=request.body, users=request.assigned_users, params=list(request.params))
-                    request.responded_at, request.responded_by = now("UTC"), {"id": user, "name": "A Name"}
-                    request.chosen_options, request.params_input = [option], {"reason": "It is simpler."}
-                    event = TriggerEvent(request.as_resume_event_payload())
-                    handle_event_submit(event, task_instance=request.task_instance, session=session)
-                    return
-            time.sleep(0.2)
+    def answer(dag_run, *, session):
+        if request := session.scalar(select(HITLDetail).filter_by(responded_at=None)):
+            asked.update(body=request.body, users=request.assigned_users, params=list(request.params))
+            request.responded_at, request.responded_by = now("UTC"), {"id": user, "name": "A Name"}
+            request.chosen_options, request.params_input = [option], {"reason": "It is simpler."}
+            event = TriggerEvent(request.as_resume_event_payload())
+            handle_event_submit(event, task_instance=request.task_instance, session=session)
+        return update_state(dag_run, session=session)
 
-    threading.Thread(target=answer, daemon=True).start()
+    monkeypatch.setattr(DagRun, "update_state", answer)
     return asked
 
 
@@ -70,10 +64,12 @@ def test_a_hold_asks_nobody_by_default_and_skips_the_promotion(run_dag, registry
         ("Approve", "intern", ("failed", "upstream_failed"), {}),
     ],
 )
-def test_only_a_yes_from_a_named_approver_promotes(run_dag, registry, tmp_path, option, user, states, aliases):
+def test_only_a_yes_from_a_named_approver_promotes(
+    run_dag, registry, tmp_path, monkeypatch, option, user, states, aliases
+):
     policy = churn.write_policy(tmp_path, promotion={"approval": "always", "approvers": ["risk-officer"]})
     add_version(registry, "churn", churn.fair_model())
-    asked = answer_when_asked(option, user)
+    asked = answer_when_asked(monkeypatch, option, user)
 
     run = run_dag("trials.releasing", policy=policy, data=churn.write_test_rows(tmp_path), version=1)
 

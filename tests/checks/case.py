@@ -14,3 +14,7 @@ class Case:
     """The check as a policy writes it."""
     run: Callable
     """`run(entry, scenario)` gives the Report, where the scenario is "pass", "fail" or "empty" (no rows)."""
+    extra: bool = False
+    """It needs a package that the quick tests do not install."""
+    timed: bool = False
+    """Its figures are timings, which differ from run to run."""

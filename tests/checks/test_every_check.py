@@ -16,7 +16,11 @@ CASES = [
     for path in sorted(Path(__file__).parent.glob("*/cases*.py"))
     for case in import_module(f"tests.checks.{path.parent.name}.{path.stem}").CASES
 ]
-every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.stage}-{case.entry['check']}")
+every_case = pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=[pytest.mark.slow, pytest.mark.extras] if case.extra else ()) for case in CASES],
+    ids=lambda case: f"{case.stage}-{case.entry['check']}",
+)
 
 
 def statuses(report, case):
@@ -50,7 +54,7 @@ def test_it_can_fail_the_same_way_twice_and_shows_no_row(case):
     first, second = (case.run(case.entry, "fail") for _ in range(2))
 
     assert "fail" in statuses(first, case)
-    assert first.findings == second.findings
+    assert case.timed or first.findings == second.findings
     assert SECRET not in first.to_json()
     assert mlgate.Report.from_json(first.to_json()) == first
 

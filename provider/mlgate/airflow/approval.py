@@ -22,14 +22,13 @@ RESULT_KEY = "mlgate_result_shown"
 MOST_FINDINGS = 30
 
 
-class ApproveModelOperator(PolicyOperator):
-    """Show a version's findings and record the answer. It skips on a no, and on silence; if nobody is to be asked,
-    it does nothing."""
+class ApproveModelOperator(PolicyOperator, HITLOperator):
+    """Show a version's findings and record the answer. A no, or silence, skips what follows."""
 
     template_fields: Sequence[str] = (*PolicyOperator.template_fields, "version")
 
     def __init__(self, *, version: Any, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(subject="Promote?", options=[APPROVE, REJECT], **kwargs)
         self.version = version
 
     def run(self, context: Context) -> None:
@@ -42,19 +41,14 @@ class ApproveModelOperator(PolicyOperator):
             return
         # The answer is bound to what the person saw, even if the version is gated again while they think.
         context["ti"].xcom_push(RESULT_KEY, found.result)
-        subject = f"Promote {found.model} version {found.version}?"
         self.notify(context, f"{found.model} version {found.version} awaits approval", found.reason)
-        reason = Param("", type=["string", "null"], description="Why, for the ledger.", source="task")
-        # Airflow resumes the task itself, at `execute_complete`, so the request needs no place in the DAG.
-        HITLOperator(
-            task_id="request",
-            subject=inert(subject),
-            body=describe(found, self.report_url),
-            options=[APPROVE, REJECT],
-            params=ParamsDict({"reason": reason}),
-            assigned_users=[{"id": user, "name": user} for user in self.rules.promotion.approvers or ()] or None,
-            response_timeout=max(found.expires - datetime.now(UTC), timedelta(seconds=1)) if found.expires else None,
-        ).execute(context)
+        self.subject = inert(f"Promote {found.model} version {found.version}?")
+        self.body = describe(found, self.report_url)
+        self.params = ParamsDict({"reason": Param("", type=["string", "null"], description="Why, for the ledger.")})
+        self.assigned_users = [{"id": user, "name": user} for user in self.rules.promotion.approvers or ()] or None
+        if found.expires:
+            self.response_timeout = max(found.expires - datetime.now(UTC), timedelta(seconds=1))
+        HITLOperator.execute(self, context)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
         from mlgate.workflows.standing import approve, decline
