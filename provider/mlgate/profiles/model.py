@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
+from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.correlations import Correlations
 from mlgate.profiles.distribution import Distribution
 from mlgate.tables.table import Table
@@ -36,6 +37,8 @@ class Profile(BaseModel):
     """The distributions of each feature, and of any other column that a check names: one for each aspect."""
     importance: dict[str, float] = Field(default_factory=dict)
     """Each feature's share in what moves the model's output. Empty if the reference had no outputs."""
+    attributions: Attributions | None = None
+    """Only if the policy has `attribution_drift`."""
     correlations: Correlations | None = None
     score: Distribution | None = None
     prediction: Distribution | None = None

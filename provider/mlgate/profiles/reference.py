@@ -12,6 +12,7 @@ import polars as pl
 from mlgate.models.classes import MOST_CLASSES, find_classes, in_order
 from mlgate.models.model import Model
 from mlgate.models.scorer import Scorer, top_threshold
+from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.binning import Binning
 from mlgate.profiles.building import as_table, distributions, sample_size
 from mlgate.profiles.choosing import choose_for_feature, choose_for_numbers, finite_numbers
@@ -80,7 +81,7 @@ class Reference:
         table = self._completed(self.table)
         return replace(self, table=table.filter(where.matches(table)))
 
-    def profile(self, more_columns: Iterable[str] = ()) -> Profile:
+    def profile(self, more_columns: Iterable[str] = (), *, attribute: bool = False) -> Profile:
         roles, table = self.roles, self._completed(self.table)
         watched = list(dict.fromkeys([*self.features, *more_columns]))
         with_a_role = (roles.target, roles.prediction, roles.score, roles.time, roles.cluster or roles.id)
@@ -95,11 +96,13 @@ class Reference:
             columns[distribution.binning.column].append(distribution)
         importance = self.importance or self._associations(rows)
         by_importance = sorted(self.features, key=lambda name: -importance.get(name, 0))
+        binned = [columns[name][0] for name in self.features]
         return Profile(
             rows=table.row_count,
             features=self.features,
             columns=columns,
             importance=importance,
+            attributions=Attributions.of(sample, binned, roles, self.classes) if attribute else None,
             correlations=Correlations.of(sample, [columns[name][0] for name in by_importance], roles.time),
             score=self._output(table, sample, roles.score, ()) if len(self.classes) == 2 else None,
             prediction=self._output(table, sample, roles.prediction, self.classes),

@@ -20,12 +20,15 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
     if table.row_count == 0:
         raise DataError(f"The reference, {table.source}, has no rows.")
     named = [name for check in policy.monitor if check.check == "feature_drift" for name in check.needs().columns]
+    attribute = any(check.check == "attribution_drift" for check in policy.monitor)
     wheres = {str(check.where): check.where for check in policy.monitor if check.where}
     try:
         reference = Reference.logged(table, policy) if model is None else Reference.scored(table, policy, _open(model))
         parts = {name: reference.where(where) for name, where in wheres.items()}
-        segments = {name: part.profile(named) for name, part in parts.items() if part.table.row_count}
-        return reference.profile(named).model_copy(update={"segments": segments})
+        segments = {
+            name: part.profile(named, attribute=attribute) for name, part in parts.items() if part.table.row_count
+        }
+        return reference.profile(named, attribute=attribute).model_copy(update={"segments": segments})
     except CheckError as error:
         raise DataError(f"The reference cannot be profiled. {error}") from None
 

@@ -35,4 +35,5 @@ CASES = [
     Case("gate", {"check": "agreement", "column": "panel", "min": 0.6}, gate),
     Case("gate", {"check": "cross_validation", "metric": "roc_auc", "min": 0.8, "learning_curve": False}, gate),
     Case("gate", {"check": "seed_stability", "metric": "accuracy", "stress": STRESS}, seeds),
+    Case("monitor", {"check": "attribution_drift"}, monitor),
 ]

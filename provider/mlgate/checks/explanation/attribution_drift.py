@@ -1,0 +1,99 @@
+"""`attribution_drift`: whether the model still decides for the same reasons."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.monitoring.pooled import PooledDrift
+from mlgate.checks.window import Window
+from mlgate.errors import CheckError
+from mlgate.measurements import Errored, Inconclusive, Limit, Measurement, Search
+from mlgate.options import Share
+from mlgate.phrases import counted, figure, percent, unknown
+from mlgate.profiles.attributions import Attributions
+from mlgate.profiles.distribution import Distribution
+from mlgate.stats.rows import Array
+
+
+class AttributionDrift(PooledDrift):
+    """Each feature contributes to the model's output as it did in the reference.
+
+    Unlike `feature_drift`, it lets pass a shift that the model ignores. It needs no model, labels or logged outputs
+    in the window: attributions come from an additive stand-in for the model, which the profile holds.
+    """
+
+    check: Literal["attribution_drift"] = "attribution_drift"
+    min_shift: Share = Field(
+        0.05, description="The least shift in a feature's attributions, as a share of all features' mean attribution."
+    )
+    min_fidelity: Share = Field(0.5, description="The least share of the outputs' variance the stand-in must explain.")
+
+    def least_shift(self, distribution: Distribution, counts: Array) -> float:
+        """However few rows move, they count by how much they weigh with the model."""
+        return 0
+
+    def measure(self, window: Window) -> Iterator[Measurement]:
+        profile, attributions = window.profile, window.profile.attributions
+        if attributions is None:
+            raise CheckError(
+                "The profile holds no attributions. Build it with this check in the policy, from at least 100 rows, "
+                "and with the model or its logged outputs."
+            )
+        if attributions.fidelity < self.min_fidelity:
+            explained = f"An additive stand-in explains only {percent(max(attributions.fidelity, 0))} of the model's"
+            yield Inconclusive(None, f"{explained} outputs, too little to attribute them.", value=attributions.fidelity)
+            return
+
+        sizes = {
+            name: attributions.size(name, np.array(profile.columns[name][0].counts)) for name in attributions.effects
+        }
+        names = sorted(sizes, key=lambda name: -sizes[name])
+        present = {name: profile.columns[name][:1] for name in names if window.table.find(name)}
+        # Attributions move only if the feature does, so its own test, which allows for seasons and clusters, serves.
+        for shift in self.search(window, present):
+            yield (
+                self._weighed(shift, window, attributions, sum(sizes.values())) if isinstance(shift, Search) else shift
+            )
+        yield from (
+            Errored(name, unknown("column", name, window.table.schema)) for name in names if name not in present
+        )
+
+    def _weighed(self, shift: Search, window: Window, attributions: Attributions, total: float) -> Search:
+        name = shift.subject or ""
+        before, after = np.array(window.profile.columns[name][0].counts), _pooled_counts(shift, window)
+        moved = attributions.distance(name, before, after) / total
+        was, now = (attributions.size(name, counts) / total for counts in (before, after))
+        lean = (attributions.mean(name, after) or 0) / total
+        leaning = (
+            f" On average it now {'raises' if lean > 0 else 'lowers'} the output." if abs(lean) > moved / 2 else ""
+        )
+        usual = shift.limit.below or 0  # The part of the feature's own shift that its seasons explain.
+        size = f"{figure(moved)} in {counted(int(after.sum()), 'row')}"
+        return replace(
+            shift,
+            message=f"{name} contributes as before: the shift of {size} is small, or within noise.",
+            if_found=f"What {name} contributes has shifted by {size}. Its size is {percent(now)} of the reference's "
+            f"total attribution, and was {percent(was)}.{leaning}",
+            value=moved,
+            effect=moved * (1 - usual / shift.value) if shift.value else 0,
+            limit=Limit(below=self.min_shift),
+            details={
+                **{key: shift.details[key] for key in ("counts", "windows", "chart")},
+                "reference_share": was,
+                "window_share": now,
+                "fidelity": attributions.fidelity,
+            },
+        )
+
+
+def _pooled_counts(shift: Search, window: Window) -> Array:
+    earlier = [finding.details for finding in window.earlier(shift.subject) if "counts" in finding.details]
+    pooled: Array = np.sum(
+        [each["counts"]["value"] for each in [shift.details, *earlier][: shift.details["windows"]]], 0
+    )
+    return pooled
