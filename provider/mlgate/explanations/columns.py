@@ -19,7 +19,7 @@ def is_free_text(values: pl.Series) -> bool:
     """Mostly several words, and seldom repeated."""
     if values.dtype != pl.String or not len(texts := values.drop_nulls()):
         return False
-    return texts.n_unique() > len(texts) / 10 and bool((texts.str.contains(r"\w\W+\w").sum()) > len(texts) / 2)
+    return texts.n_unique() > max(len(texts) / 10, 10) and bool((texts.str.contains(r"\w\W+\w").sum()) > len(texts) / 2)
 
 
 def common(values: pl.Series, most: int) -> list[Any]:

@@ -24,8 +24,8 @@ def influences(probe: Probe, rows: pl.DataFrame, training: pl.DataFrame, labels:
 
     `labels` are coded like predictions, and `shown` says which column of `Probe.numbers` each row is asked about.
     """
-    model = probe.estimator and pipelines.last_step(probe)
-    if len(probe.classes) <= 2 and isinstance(model, LinearRegression | LogisticRegression | Ridge):
+    model = pipelines.last_step(probe)
+    if len(probe.classes) <= 2 and type(model) in (LinearRegression, LogisticRegression, Ridge):
         return _by_influence_function(probe, model, rows, training, labels)
     targets = labels[:, None] == shown if len(probe.classes) > 2 else labels[:, None]
     return _shared_leaves(probe, rows, training) * (targets - targets.mean(axis=0)).T
@@ -61,7 +61,7 @@ def _shared_leaves(probe: Probe, rows: pl.DataFrame, training: pl.DataFrame) -> 
 
     For any other model, a forest that imitates it says which rows it treats alike.
     """
-    forest = probe.estimator and pipelines.last_step(probe)
+    forest = pipelines.last_step(probe)
     if type(forest).__name__.startswith(("RandomForest", "ExtraTree", "DecisionTree")):
         asked, taught = (forest.apply(pipelines.encoded(probe, each)) for each in (rows, training))
     else:

@@ -11,8 +11,12 @@ from scipy import sparse
 from mlgate.explanations.probe import Probe
 from mlgate.stats.rows import Array
 
+_INPUTS_AT_ONCE = 20
+"""A call to a pipeline costs more than a few hundred rows do."""
+
 
 def last_step(probe: Probe) -> Any:
+    """None if the model has no estimator."""
     return _steps(probe.estimator)[-1]
 
 
@@ -38,10 +42,13 @@ def owners(probe: Probe, rows: pl.DataFrame) -> Array | None:
         matrix.data = np.nan_to_num(matrix.data, nan=np.pi)
         return matrix
 
-    plain, rotation = comparable(rows), np.roll(np.arange(len(rows)), 1)
-    rotated = (comparable(rows.with_columns(rows[name].gather(rotation))) for name in probe.inputs)
-    moves = np.array([abs(each - plain).sum(axis=0) > 0 for each in rotated])
-    return moves.astype(float) if moves.sum(axis=0).max() <= 1 else None
+    plain, rotation, count = comparable(rows), np.roll(np.arange(len(rows)), 1), len(rows)
+    moves = []
+    for start in range(0, len(probe.inputs), _INPUTS_AT_ONCE):
+        names = probe.inputs[start : start + _INPUTS_AT_ONCE]
+        rotated = comparable(pl.concat(rows.with_columns(rows[name].gather(rotation)) for name in names))
+        moves += [abs(rotated[at : at + count] - plain).sum(axis=0) > 0 for at in range(0, rotated.shape[0], count)]
+    return np.array(moves, float) if np.sum(moves, axis=0).max() <= 1 else None
 
 
 def _steps(estimator: Any) -> list[Any]:

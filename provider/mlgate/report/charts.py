@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -31,6 +32,15 @@ class Scale:
 
     def __call__(self, value: float) -> float:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+    @property
+    def ticks(self) -> list[float]:
+        """Two to five round values."""
+        least = (self.high - self.low) / 5
+        unit = 10.0 ** math.floor(math.log10(least))
+        step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
+        counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        return [count * step for count in counts]
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
-
 from mlgate.explanations.results import Contribution, Dependence, TrainingRow
+from mlgate.judge import Finding
 from mlgate.phrases import counted, figure
-from mlgate.report.charts import Scale
+from mlgate.report.charts import Intervals, Mark, Scale
 
 MOST_BARS = 12
-_TICKS = 4
+_FEW_POINTS = 4
+_LETTERS_ACROSS = 34
 
 
 class Bar(NamedTuple):
@@ -35,12 +35,14 @@ class Lines:
     scale: Scale
     has_dots: bool = False
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether some word under the axis would have to be broken."""
+        longest = max((len(word) for _, label in self.labels for word in label.replace("-", " ").split()), default=0)
+        return self.has_dots and longest * len(self.labels) > _LETTERS_ACROSS
+
     def points(self, values: Sequence[float]) -> list[tuple[float, float]]:
         return [(place, round(100 - self.scale(value), 2)) for place, value in zip(self.places, values, strict=True)]
-
-    @property
-    def ticks(self) -> list[float]:
-        return _round_numbers(self.scale.low, self.scale.high)
 
 
 def bars(contributions: Sequence[Contribution]) -> tuple[list[Bar], Scale]:
@@ -73,23 +75,37 @@ def curves(dependences: Sequence[Dependence]) -> list[Lines]:
     return [_curve(each, scale) for each in dependences]
 
 
-def seeds(chart: Any) -> Lines | None:
-    """One line for each seed across the sets, from the `chart` in a finding of `seed_stability`."""
+def lines_of(finding: Finding) -> Lines | None:
+    """A user's own check may use the same keys for something else, and then gets no chart."""
     try:
-        by_set = TypeAdapter(dict[str, list[float]]).validate_python(chart["seeds"])
-        lines, title = list(zip(*by_set.values(), strict=True)), f"{chart['metric']} of each seed"
-    except (ValidationError, LookupError, TypeError, ValueError):
+        if "learning_curve" in finding.details:
+            return _learning_curve(finding.details["learning_curve"])
+        return _seeds(finding.details["chart"])
+    except (LookupError, TypeError, ValueError):
         return None
+
+
+def importances_of(finding: Finding) -> list[Intervals]:
+    if finding.check != "importance":
+        return []
+    titles = {"shares": "Share of the candidate's importance", "champion_shares": "Share of the champion's"}
+    return [
+        Intervals([Mark(name, round(share, 3)) for name, share in finding.details[key].items()], title, bars=True)
+        for key, title in titles.items()
+        if key in finding.details
+    ]
+
+
+def _seeds(chart: Any) -> Lines:
+    """One line for each seed, across the sets."""
+    by_set = {str(name): list(map(float, values)) for name, values in dict(chart["seeds"]).items()}
+    lines, title = list(zip(*by_set.values(), strict=True)), f"{chart['metric']} of each seed"
     places, scale = _evenly(len(by_set)), Scale.around(value for line in lines for value in line)
     return Lines(title, places, list(zip(places, by_set, strict=True)), lines, None, scale, has_dots=True)
 
 
-def learning_curve(points: Any) -> Lines | None:
-    """From the `learning_curve` in a finding of `cross_validation`."""
-    try:
-        values, names = [float(point["value"]) for point in points], [counted(point["rows"], "row") for point in points]
-    except (LookupError, TypeError, ValueError):
-        return None
+def _learning_curve(points: Any) -> Lines:
+    values, names = [float(point["value"]) for point in points], [counted(point["rows"], "row") for point in points]
     places = _evenly(len(values))
     labels = list(zip(places, names, strict=True))
     return Lines("Learning curve", places, labels, (), values, Scale.around(values, 0.2), has_dots=True)
@@ -102,16 +118,10 @@ def _curve(found: Dependence, scale: Scale) -> Lines:
         labels = list(zip(places, map(str, found.values), strict=True))
         return Lines(found.feature, places, labels, found.rows, found.mean, scale, has_dots=True)
     across = Scale(numbers[0], numbers[-1])
-    ticks = numbers if len(numbers) <= _TICKS else _round_numbers(across.low, across.high)
+    ticks = numbers if len(numbers) <= _FEW_POINTS else across.ticks
     labels = [(across(tick), figure(tick)) for tick in ticks]
     return Lines(found.feature, [across(number) for number in numbers], labels, found.rows, found.mean, scale)
 
 
 def _evenly(count: int) -> list[float]:
     return [round(100 * (index + 0.5) / count, 2) for index in range(count)]
-
-
-def _round_numbers(low: float, high: float) -> list[float]:
-    power = 10.0 ** int(f"{(high - low) / _TICKS:e}".split("e")[1])
-    step = next(power * times for times in (1, 2, 5, 10) if (high - low) / (power * times) <= _TICKS + 1)
-    return [round(step * index, 12) for index in range(int(-(-low // step)), int(high // step) + 1)]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlgate.judge import Finding, decide
 from mlgate.phrases import figure
 from mlgate.report.charts import Intervals, Shares, groups_of, intervals_of, shares_of
+from mlgate.report.explanation_charts import Lines, importances_of, lines_of
 from mlgate.report.model import Report
 
 BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
@@ -17,7 +18,7 @@ MOST_IN_FULL = 40
 """Past this many, a check's findings are given by their message alone, so that a wide table makes a small page."""
 
 _LONGEST_DETAIL = 400
-_FOR_MACHINES = ("chart", "counts", "profile", "window")
+_FOR_MACHINES = ("chart", "counts", "learning_curve", "shares", "champion_shares", "profile", "window")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Item:
     intervals: Sequence[Intervals] = ()
     shares: Shares | None = None
     details: dict[str, str] = field(default_factory=dict)
+    lines: Lines | None = None
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,14 @@ def outline(report: Report) -> dict[str, list[Block]]:
 
     sections: dict[str, list[Block]] = {BLOCKS: [], WARNS: [], REST: []}
     for (title, _), parts in checks.items():
-        # Groups are drawn once, all together, beside the most urgent of them.
+        # Groups and seeds are drawn once, all together, beside the most urgent of them.
         groups = groups_of(finding for findings in parts.values() for finding in findings)
+        lines = next(filter(None, (lines_of(finding) for findings in parts.values() for finding in findings)), None)
         for heading, (first, *others) in parts.items():
             in_full, in_brief = others[: MOST_IN_FULL - 1], others[MOST_IN_FULL - 1 :]
-            sections[heading].append(
-                Block(title, [_in_full(first, groups), *map(_in_full, in_full), *map(Item, in_brief)])
-            )
-            groups = []
+            leading = replace(_in_full(first, groups), lines=lines)
+            sections[heading].append(Block(title, [leading, *map(_in_full, in_full), *map(Item, in_brief)]))
+            groups, lines = [], None
     return {heading: blocks for heading, blocks in sections.items() if blocks}
 
 
@@ -67,7 +69,7 @@ def _in_full(finding: Finding, groups: Sequence[Intervals] = ()) -> Item:
     details = {} if finding.status == "pass" else finding.details
     told = {key: value for key, value in details.items() if key not in _FOR_MACHINES and value not in (None, [], {})}
     texts = {key.replace("_", " "): _as_text(value)[:_LONGEST_DETAIL] for key, value in told.items()}
-    return Item(finding, [*intervals_of(finding), *groups], shares_of(finding), texts)
+    return Item(finding, [*intervals_of(finding), *importances_of(finding), *groups], shares_of(finding), texts)
 
 
 def _as_text(value: Any) -> str:

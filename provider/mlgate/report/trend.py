@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -68,15 +67,6 @@ class Plot:
         known = [value for values in self.series.values() for value in values if value is not None]
         middle = (min(known) + max(known)) / 2
         return Scale.around([*known, 0.95 * middle, 1.05 * middle], margin=0.12)
-
-    @property
-    def ticks(self) -> list[float]:
-        """Two to five round values."""
-        least = (self.scale.high - self.scale.low) / 5
-        unit = 10.0 ** math.floor(math.log10(least))
-        step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
-        counts = range(math.ceil(self.scale.low / step), math.floor(self.scale.high / step) + 1)
-        return [count * step for count in counts]
 
     def stretches(self, series: str) -> list[list[tuple[float, float]]]:
         """The line's places from the top left. It breaks where a window has no value."""
