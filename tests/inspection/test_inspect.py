@@ -1,0 +1,124 @@
+import json
+import re
+import threading
+from contextlib import contextmanager
+from html import unescape
+
+import httpx
+import pytest
+
+import mlgate
+from mlgate.demo.customers import make_customers
+from mlgate.inspection.desk import Desk
+from mlgate.inspection.server import InspectServer
+from mlgate.workflows.explain import open_trial
+from tests import churn
+
+ROWS = make_customers(200, seed=3)
+EDITS = {"row": "0", "cell:support_calls": "9", "cell:contract": "monthly", "cell:tenure": "1"}
+
+
+@contextmanager
+def serving(file, model=None, rows=ROWS, champion=None, **roles):
+    """A client of the page, and the policy."""
+    policy = mlgate.load_policy((roles or churn.POLICY) | {"gate": [{"check": "examples", "file": file}]})
+    desk = Desk(open_trial(model or churn.fair_model(), policy, rows, champion), policy)
+    with InspectServer(desk) as server, httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield client, policy
+        finally:
+            server.shutdown()
+
+
+def told(page, role="alert"):
+    return unescape(re.search(rf'role="{role}">(.*?)</p>', page.text)[1])
+
+
+@pytest.mark.parametrize("name", ["cases.jsonl", "cases.csv", "new/cases.tsv"])
+def test_the_gate_reads_each_saved_case(tmp_path, name):
+    with serving(tmp_path / name) as (client, policy):
+        client.post("", data=EDITS | {"answer": "1", "save": "first"})
+        agreeing = mlgate.gate(churn.fair_model(), policy, ROWS)
+        for _ in range(2):
+            page = client.post("", data=EDITS | {"cell:support_calls": "8", "answer": "0", "save": "reloaded"})
+
+    (finding,) = mlgate.gate(churn.fair_model(), policy, ROWS).findings
+    assert (agreeing.verdict, finding.status, finding.n, finding.value) == ("pass", "fail", 2, 0.5)
+    assert told(page, "status").startswith("Saved as case 2 of cases.")
+
+
+def test_a_case_follows_the_header_and_separator_of_a_file_that_is_there(tmp_path):
+    old = b"\xef\xbb\xbfWhy;Churned;support_calls;tenure;monthly_charges;contract\r\nloyal;0;0;60;20;two year"
+    (tmp_path / "cases.csv").write_bytes(old)
+
+    with serving(tmp_path / "cases.csv") as (client, _):
+        client.post("", data=EDITS | {"cell:monthly_charges": "70", "answer": "1", "save": "once"})
+
+    assert (tmp_path / "cases.csv").read_bytes() == old + b"\r\n;1;9;1;70.0;monthly\r\n"
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ({"cell:tenure": "1.5"}, "tenure must be a whole number."),
+        ({"cell:monthly_charges": "a lot"}, "monthly_charges must be a number."),
+        ({"answer": ""}, "Choose the right answer: 0 or 1."),
+        ({"row": "200"}, "There is no row 200"),
+        ({"find": "nobody"}, "No row has the customer_id 'nobody'."),
+        ({"cell:contract": "=cmd()"}, "A spreadsheet would run"),
+    ],
+)
+def test_what_was_mistyped_is_named_and_nothing_is_saved(tmp_path, form, cause):
+    with serving(tmp_path / "cases.csv") as (client, _):
+        page = client.post("", data=EDITS | {"answer": "1", "save": "once"} | form)
+
+    assert told(page).startswith(cause)
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_the_page_itself_can_call_the_server(tmp_path):
+    form = EDITS | {"answer": "1", "save": "once"}
+    with serving(tmp_path / "cases.jsonl") as (client, _):
+        refused = [
+            client.post(client.base_url.copy_with(path="/"), data=form),
+            client.post("", data=form, headers={"Origin": "https://example.com"}),
+            client.post("", data=form, headers={"Origin": "null"}),
+            client.get("", headers={"Host": f"example.com:{client.base_url.port}"}),
+            client.get("", headers={"Sec-Fetch-Site": "cross-site"}),
+            client.get("", headers={"Sec-Fetch-Site": "same-site"}),
+        ]
+        by_link = client.get("", params=form)
+
+    assert client.base_url.host == "127.0.0.1"
+    assert [answer.status_code for answer in refused] == [403] * 6
+    assert "frame-ancestors 'none'" in by_link.headers["Content-Security-Policy"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_text_missing_values_and_numbers_are_saved_as_typed_and_shown_as_text(tmp_path):
+    rows, typed = ROWS.assign(note="fine", spend=1.5), '</textarea><script>"é"\r\nsecond line'
+    roles = {"task": "regression", "target": "spend", "features": ["note", "tenure"]}
+
+    with serving(tmp_path / "cases.jsonl", lambda rows: rows.note.str.len(), rows, **roles) as (client, _):
+        page = client.post("", data={"cell:note": typed, "cell:tenure": "", "answer": "2.5", "save": "once"})
+
+    assert "<script" not in page.text
+    saved = json.loads((tmp_path / "cases.jsonl").read_text(encoding="utf-8"))
+    assert saved == {"note": typed.replace("\r", ""), "tenure": None, "spend": 2.5}
+
+
+def test_a_champion_that_cannot_score_does_not_hide_the_candidate(tmp_path):
+    with serving(tmp_path / "cases.jsonl", champion=lambda rows: rows.absent) as (client, _):
+        page = client.get("", params={"find": ROWS.customer_id[5]})
+
+    assert "Row 5" in page.text
+    assert "What moves the log-odds" in page.text
+    assert "it raised AttributeError" in page.text
+
+
+def test_a_policy_with_nowhere_to_save_is_refused_with_what_to_add():
+    policy = mlgate.load_policy(churn.POLICY)
+
+    with pytest.raises(mlgate.MlgateError, match=r"\{check: examples, file: examples.jsonl\}"):
+        Desk(open_trial(churn.fair_model(), policy, ROWS), policy)
