@@ -19,7 +19,7 @@ _FEWEST_ROWS = 20
 _MOST_PERIODS = 400
 _PATTERN_LEVEL = 0.004
 """An allowance for a pattern that is not there costs power, so the reference as a whole must show it clearly."""
-_COLUMN_LEVEL = 0.1
+_COLUMN_LEVEL = 0.5
 """Once it does, a hint is enough for each column."""
 
 
