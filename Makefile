@@ -3,22 +3,38 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: demo test test-slow lint bench docs
+.PHONY: demo test test-slow test-extras lint bench docs constraints
 
-demo: .venv/.product  ## Tell the whole story on real Airflow and MLflow.
+demo: .venv/.product
 	@$(BIN)/mlgate demo
 
-test: .venv/.test  ## The quick tests.
+test: .venv/.test
 	$(PYTEST) -m "not slow" -n 2 --dist loadfile
 
-test-slow: .venv/.test  ## The tests that need PostgreSQL.
-	$(PYTEST) -m slow
+# Needs PostgreSQL, Chromium and Java.
+test-slow: .venv/.slow
+	$(PYTEST) -m "slow and not extras"
 
-lint: .venv/.test .venv/.lint
+# Downloads PyTorch and two pretrained models.
+test-extras: .venv/.extras
+	$(PYTEST) -m extras
+
+lint: .venv/.slow .venv/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+bench: .venv/.test .venv/.bench
+	$(BIN)/python -m benchmarks.everything
+
+docs: .venv/.product
+	$(BIN)/python -m docs.generate
+
+# Keeps the versions that are pinned, and pins what is new.
+constraints: | $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --group test --group lint --group bench \
+		--no-header --no-annotate --output-file constraints.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -29,6 +45,20 @@ $(BIN)/uv:
 	@$(INSTALL) --editable .
 	@touch $@
 
-.venv/.%: .venv/.product
+.venv/.test: .venv/.product
+	$(INSTALL) --editable ".[explain,sql]" --group test
+	@touch $@
+
+.venv/.slow: .venv/.test
+	$(INSTALL) --editable ".[spark]"
+	@touch $@
+
+# PyTorch goes through pip, whose settings can choose a build without CUDA.
+.venv/.extras: .venv/.test
+	$(BIN)/pip install --quiet --constraint constraints.txt torch
+	$(INSTALL) --editable ".[vision,onnx,attacks,energy]" --group pretrained
+	@touch $@
+
+.venv/.lint .venv/.bench: .venv/.%: .venv/.product
 	$(INSTALL) --group $*
 	@touch $@

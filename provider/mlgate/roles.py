@@ -47,8 +47,11 @@ class Roles(Options):
     prediction: str = Field("prediction", description="The column with the logged label or value.")
     score: str = Field("score", description="The column with the logged probability of the positive class.")
     scored_by: str | None = Field(None, description="The column with the model version that scored the row.")
-    threshold: float | TaggedThreshold | TopShare = Field(0.5, description="Where scores become positive labels.")
-    labels: Labels = Field(default_factory=Labels)
+    threshold: float | TaggedThreshold | TopShare = Field(
+        0.5,
+        description="Where scores become positive labels: a number, `{tag: NAME}` on each version, or `{top: 0.01}`.",
+    )
+    labels: Labels = Field(default_factory=Labels, description="How labels arrive in production.")
 
     @property
     def columns_with_a_role(self) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ class Promotion(Options):
     """When a person must agree before the alias moves."""
 
     approval: Literal["never", "on_hold", "always"] = Field("never", description="When to ask a person.")
-    approvers: Several[str] | None = Field(None, description="Only these authenticated Airflow users may approve.")
+    approvers: Several[str] | None = Field(None, description="Only the Airflow users with these ids may approve.")
     expires: Duration | None = Field(None, description="How long after its result an approval can be given and used.")
     via: str | None = Field(None, description="An alias that a version must hold before it can become champion.")
 
@@ -48,8 +48,8 @@ class Policy(Roles):
 
     model: str | None = Field(None, description="The registered model in MLflow. Needed only for registry work.")
     alias: str = Field("champion", description="The alias that serving reads.")
-    promotion: Promotion = Field(default_factory=Promotion)
-    read: ReadOptions = Field(default_factory=ReadOptions)
+    promotion: Promotion = Field(default_factory=Promotion, description="When a person must agree to a promotion.")
+    read: ReadOptions = Field(default_factory=ReadOptions, description="What settles a file that is ambiguous.")
     extends: PolicyPath | None = Field(None, description="A file of shared rules.")
 
     data: tuple[Entry, ...] = ()

@@ -1,0 +1,64 @@
+"""The manual's examples are run, its policies are loaded, and its generated pages are up to date."""
+
+import re
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+import mlgate
+from docs.generate import pages
+from mlgate.demo.customers import make_customers
+from tests import churn
+from tests.airflow_fixtures import ROOT
+from tests.registry_fixtures import add_version
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "(?:python|yaml)")], ids=lambda page: page.name
+)
+def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "example.py").write_text("\n\n".join(blocks(page, "python")))
+    try:
+        __import__("example")
+        for text in blocks(page, "yaml"):
+            (tmp_path / "policy.yaml").write_text(text)
+            assert mlgate.load_policy("policy.yaml") != mlgate.Policy()
+    finally:
+        sys.modules.pop("example", None)
+
+
+@every_page
+def test_a_pages_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_generated_pages_are_up_to_date():
+    assert [path.name for path, text in pages().items() if path.read_text() != text] == [], "Run `make docs`."
+
+
+def test_the_readmes_dags_promote_a_model_and_monitor_it(run_dag, registry, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "policy.yaml").write_text(blocks(PAGES[0], "yaml")[0])
+    (tmp_path / "predictions").mkdir()
+    churn.write_test_rows(tmp_path)
+    churn.write_rows(tmp_path / "predictions" / "2026-03-01.csv", churn.logged(make_customers(2000, seed=4)))
+    add_version(registry, "churn", churn.fair_model())
+
+    released = run_dag("readme.release")
+    watched = run_dag("readme.watch", datetime(2026, 3, 1, tzinfo=UTC))
+
+    assert released.returned("gate_and_promote.promote")["changed"]
+    assert registry.model("churn").aliases == {"champion": 1}
+    assert (watched.returned("monitor")["verdict"], watched.returned("monitor")["rows"]) == ("pass", 2000)
