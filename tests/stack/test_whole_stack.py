@@ -75,7 +75,7 @@ def drift(airflow, approval):
     airflow.unpause("train_and_promote")
     run([*COMPOSE["services"]["seed"]["command"], "--predictions"], airflow.environment)
     airflow.unpause("monitor_production")
-    monitored = airflow.finished(airflow.run_number("monitor_production", 1))
+    monitored = airflow.finished(airflow.api("dags/monitor_production/dagRuns", "POST", logical_date=None))
     retraining = airflow.run_number("train_and_promote", 1)
     return monitored, airflow.mailbox.take(), retraining, airflow.finished(retraining)
 
@@ -143,7 +143,7 @@ def test_a_browser_opens_the_page_from_the_menu_and_follows_a_failed_task_to_its
         frame.get_by_role("link", name="churn", exact=True).click()
         expect(frame.get_by_role("heading", name="Open alerts")).to_be_visible()
         frame.get_by_role("link", name="See the evidence").click()
-        expect(frame.get_by_text("It saw more rows.")).to_be_visible()
+        expect(frame.get_by_role("row", name="approve v2 It saw more rows.")).to_contain_text("admin")
 
         page.goto(f"/dags/train_and_promote/runs/{failed_validation['dag_run_id']}/tasks/validate/details")
         with page.expect_popup() as opened:
