@@ -7,18 +7,18 @@ from airflow.sdk.plugins_manager import AirflowPlugin
 
 MOUNT = "/mlgate"
 
+# Filled, because the menu's background is light or dark by the theme and by whether the page is open.
+_ICON = (
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' fill='#fff' stroke='#3b5577' stroke-width='1.8' "
+    "stroke-linecap='round' stroke-linejoin='round'>"
+    "<path d='M12 1.5 3 5v6.5c0 5.5 4 9.5 9 11 5-1.5 9-5.5 9-11V5z'/><path d='m8 12 3 3 5-6'/></svg>"
+)
+
 
 async def serve(scope: Any, receive: Any, send: Any) -> None:
     from mlgate_ui.app import app
 
     await app(scope, receive, send)
-
-
-def _icon(colour: str) -> str:
-    style = f"fill='none' stroke='{colour}' stroke-width='2' stroke-linecap='round' stroke-linejoin='round'"
-    shield = "M12 2.5 4 5.5v6c0 5 3.5 8.5 8 10 4.5-1.5 8-5 8-10v-6zM8.5 12l2.5 2.5 4.5-5"
-    drawing = f"<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24'><path d='{shield}' {style}/></svg>"
-    return f"data:image/svg+xml,{quote(drawing)}"
 
 
 class MlgatePlugin(AirflowPlugin):
@@ -32,7 +32,6 @@ class MlgatePlugin(AirflowPlugin):
             "url_route": "model-quality",
             "destination": "nav",
             "nav_top_level": True,
-            "icon": _icon("#27303f"),
-            "icon_dark_mode": _icon("#e6ebf3"),
+            "icon": f"data:image/svg+xml,{quote(_ICON)}",
         }
     ]

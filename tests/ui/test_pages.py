@@ -42,11 +42,14 @@ class ByName(SimpleAuthManager):
 
 @pytest.fixture(scope="module")
 def failed_run(run_dag, tmp_path_factory):
-    """A validation with no model, and so with its report in an XCom. Running it also tells Airflow of the DAGs."""
+    """Validations with no model, and so with their reports in XComs."""
     folder = tmp_path_factory.mktemp("ui")
-    (folder / "rows.csv").write_text(f"id,{MARKUP}\n1,9\n2,0\n")
+    (folder / "good.csv").write_text(f"id,{MARKUP}\n1,0\n")
+    (folder / "bad.csv").write_text(f"id,{MARKUP}\n1,9\n2,0\n")
     (folder / "policy.yaml").write_text(f"data: [{{check: range, column: '{MARKUP}', max: 5}}]")
-    return run_dag("train_and_promote", policy=folder / "policy.yaml", data=folder / "rows.csv")
+    # Running one of the example DAGs makes all of them known to Airflow.
+    run_dag("train_and_promote", policy=folder / "policy.yaml", data=folder / "bad.csv")
+    return run_dag("batches", policy=folder / "policy.yaml", folder=folder)
 
 
 @pytest.fixture(scope="module")
@@ -178,15 +181,16 @@ def test_a_model_that_is_only_validated_so_far_is_listed(visit, registry, window
     assert "Validations" in read(visit(MODEL_PAGE, UNRELATED)).text
 
 
-def test_a_failed_tasks_link_opens_the_report_in_its_xcom(visit, failed_run):
-    link = failed_run.xcoms["validate", "mlgate_report_url"]
-    path = link[link.index("/mlgate/") :]
+def test_the_link_of_each_mapped_task_opens_the_report_in_its_own_xcom(visit, failed_run):
+    links = [failed_run.xcoms[f"validate[{index}]", "mlgate_report_url"] for index in (0, 1)]
+    good, bad = (link[link.index("/mlgate/") :] for link in links)
 
-    page = read(visit(path, UNRELATED))
+    page = read(visit(bad, "batches"))
 
     assert f"✕ Fail {MARKUP}" in page.text
     assert not page.all("script")
-    assert visit(path, GATING).status_code == 404
+    assert "✓ Pass" in read(visit(good, "batches")).text
+    assert visit(bad, GATING).status_code == 404
 
 
 def test_a_request_cannot_choose_the_mlflow_address_or_an_artifact(visit, reports):

@@ -67,6 +67,7 @@ def test_a_card_shows_the_approval_and_only_the_windows_that_the_version_served(
 
     assert (evidence.version, evidence.verdict, evidence.aliases) == (2, "hold", ["champion"])
     assert f"approve v2 {MARKUP} reviewer" in page.text
+    assert "Latest window: fail" in page.text
     assert "2 windows: ✕ 1 failed" in page.text
     assert not page.all("script")
     assert card(registry, project.policy, 1).ledger[-1].version == 2
@@ -86,7 +87,7 @@ def test_a_card_rests_on_the_latest_result_and_tells_of_rules_that_changed_since
 def test_a_version_that_was_never_gated_has_no_verdict(registry):
     project = Project.start(registry, versions=1)
 
-    assert "Incomplete No result" in Page(card(registry, project.policy, 1).to_html()).text
+    assert "Gate: incomplete No result" in Page(card(registry, project.policy, 1).to_html()).text
     with pytest.raises(UsageError, match="name a version"):
         card(registry, project.policy)
     with pytest.raises(UsageError, match="no version 7"):

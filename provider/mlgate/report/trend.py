@@ -95,7 +95,8 @@ class Trend:
 
     @cached_property
     def places(self) -> list[float]:
-        return [round(100 * (index + 0.5) / len(self.points), 2) for index in range(len(self.points))]
+        across = Scale.around([0, len(self.points) - 1], margin=0.03)
+        return [across(index) for index in range(len(self.points))]
 
     @property
     def alerts(self) -> list[tuple[float, Point]]:

@@ -30,6 +30,7 @@ _SUBJECTS = {
     "Behaviour under changed inputs": ("invariance", "direction", "examples"),
     "Robustness to noisy inputs": ("robustness",),
     "Calibration of scores": ("calibration",),
+    "Which features the model relies on": ("importance",),
     "Overlap of the test rows with the training rows": ("overlap",),
     "Leakage of training rows through the model": ("membership_inference",),
 }
