@@ -119,7 +119,7 @@ def test_the_trigger_tells_of_each_version_once_and_goes_on_from_the_ledger(run_
         for arrivals in (3, 1):
             for _ in range(arrivals):
                 add_version(registry, "churn")
-            seen.append((await anext(events)).payload["versions"])
+            seen.append((await asyncio.wait_for(anext(events), 60)).payload["versions"])
         return seen
 
     assert asyncio.run(watch()) == [[2, 3, 4], [5]]

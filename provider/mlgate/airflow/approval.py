@@ -48,6 +48,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):
         self.assigned_users = [{"id": user, "name": user} for user in self.rules.promotion.approvers or ()] or None
         if found.expires:
             self.response_timeout = max(found.expires - datetime.now(UTC), timedelta(seconds=1))
+        self.notifiers = ()  # They have been told, with the `mlgate` fields that Airflow's own call would lack.
         HITLOperator.execute(self, context)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:

@@ -80,18 +80,18 @@ class MlflowHook(BaseHook):
             yield
             return
         with patch.dict(os.environ):
-            earlier = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
             for setting, value in _access(connection).items():
                 os.environ.pop(f"MLFLOW_TRACKING_{setting.upper()}", None)
                 if value:
                     os.environ[f"MLFLOW_TRACKING_{setting.upper()}"] = str(value)
             mlflow.set_tracking_uri(_tracking_uri(connection))
-            mlflow.set_registry_uri(connection.extra_dejson.get("registry_uri") or "")
+            mlflow.set_registry_uri(connection.extra_dejson.get("registry_uri") or _tracking_uri(connection))
             try:
                 yield
             finally:
-                mlflow.set_tracking_uri(earlier or "")
-                mlflow.set_registry_uri("")
+                # None, which MLflow's annotations leave out, hands the choice back to the environment.
+                mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+                mlflow.set_registry_uri(None)  # type: ignore[arg-type]
 
     def test_connection(self) -> tuple[bool, str]:
         try:
