@@ -147,3 +147,20 @@ def test_a_mistyped_champion_is_not_no_champion(registry, uri):
 def test_a_registry_that_is_down_is_not_no_champion():
     with pytest.raises(UnreachableError):
         mlgate.gate(GOOD, POLICY, ROWS, "models:/churn@champion", registry=Registry(f"http://127.0.0.1:{free_port()}"))
+
+
+@pytest.mark.parametrize(
+    "check",
+    [{"check": "beats_champion"}, {"check": "slices", "against": "champion", "max_drop": 0.05}],
+    ids=lambda check: check["check"],
+)
+@pytest.mark.parametrize(
+    "loss", [{"name": "sklearn.metrics.zero_one_loss"}, {"name": "sklearn.metrics.brier_score_loss", "on_scores": True}]
+)
+def test_a_loss_of_ones_own_that_is_taken_for_a_score_does_not_promote_the_worse_model(check, loss):
+    def status(metric):
+        policy = POLICY | {"gate": [check | {"metric": metric}]}
+        return mlgate.gate(POOR, policy, data=ROWS, champion=GOOD).findings[0]
+
+    assert (status(loss).status, "better: lower" in status(loss).message) == ("error", True)
+    assert status(loss | {"better": "lower"}).status == "fail"

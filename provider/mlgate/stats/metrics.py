@@ -136,6 +136,12 @@ class Metric(Options):
         """The metric on these rows, by their weights. NaN, or a CheckError that says why, if it is not defined."""
         return self._call(truth, outputs) if self.is_custom else self.linearised(truth, outputs).value
 
+    def refuse_wrong_way(self, truth: Truth, outputs: Outputs) -> None:
+        """A loss that was taken for a score would make the worse model win. Flawless outputs show which it is."""
+        if self.is_custom and self.better is None and self._call(truth, _flawless(truth)) < self._call(truth, outputs):
+            hint = f"{{name: {self.name}, better: lower}}"
+            raise CheckError(f"{self.heading} is lower for flawless predictions, so say which way is better: {hint}.")
+
     def losses(self, truth: Truth, outputs: Outputs) -> Array | None:
         """Each row's loss, if the metric follows from their mean: a mistake for accuracy, a square for RMSE."""
         self._refuse_unsuitable(truth)
@@ -203,6 +209,8 @@ class Metric(Options):
             ours, theirs = self._call(truth[rows], new[rows]), self._call(truth[rows], old[rows])
             return self.sign * (ours - theirs) - margin * abs(theirs)
 
+        for outputs in (new, old):
+            self.refuse_wrong_way(truth, outputs)
         ours, theirs = self._call(truth, new), self._call(truth, old)
         return Paired(ours, theirs, bootstrap(self.sign * (ours - theirs), lead, truth, confidence))
 
@@ -235,6 +243,11 @@ class Metric(Options):
             actual, predicted = labels[actual], labels[predicted]
         weights = {} if truth.weights is None else {"sample_weight": truth.weights}
         return float(imported(self.name)(actual, outputs.require_scores() if self.on_scores else predicted, **weights))
+
+
+def _flawless(truth: Truth) -> Outputs:
+    classes = len(truth.classes)
+    return Outputs(truth.values, np.eye(classes)[truth.values] if classes > 2 else truth.values.astype(float))
 
 
 def _as_labels(classes: tuple[str, ...], size: int) -> Array:

@@ -222,3 +222,12 @@ def test_the_growth_of_bike_rentals_is_a_new_concept(real_data):
     realised, concept = monitor(production.filter(season=2), policy, before).findings
 
     assert (realised.details["cause"], concept.status) == ("concept", "fail")
+
+
+def test_a_loss_of_ones_own_that_is_taken_for_a_score_is_an_error():
+    rows = {"x": np.arange(200), "y": [0, 1] * 100, "prediction": [0, 1, 1, 1] * 50}
+    rules = {"target": "y", "monitor": [{"check": "performance", "metric": "sklearn.metrics.zero_one_loss"}]}
+
+    (finding,) = monitor(pl.DataFrame(rows), rules, pl.DataFrame(rows)).findings
+
+    assert (finding.status, "better: lower" in finding.message) == ("error", True)

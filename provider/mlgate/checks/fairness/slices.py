@@ -68,6 +68,7 @@ class Slices(GateCheck):
             yield Inconclusive(self.metric.subject, doubt, n=len(trial))
             return
 
+        self.metric.refuse_wrong_way(trial.truth, trial.candidate)
         drops = Drops(self.metric, trial.truth, trial.candidate, champion)
         level = (1 - self.confidence) / (self.search + bool(self.slices))
         named = [self._named(trial, drops, name, level / len(self.slices)) for name in self.slices]

@@ -80,6 +80,7 @@ class MetricOverTime(SearchOverTime):
         return Estimate(value, low, high, change.n)
 
     def reference_value(self, comparison: Comparison) -> Estimate:
+        self.metric.refuse_wrong_way(*comparison.reference.real)
         reference = comparison.reference.metric(self.metric, self.confidence)
         if not math.isfinite(reference.value):
             raise CheckError(f"{self.metric.heading} is not defined on the reference.")
