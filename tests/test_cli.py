@@ -129,3 +129,30 @@ def test_what_cannot_run_is_one_sentence_and_promotes_nothing(registry, tmp_path
     assert cause in ran.stderr
     assert "s3cr3t" not in ran.stderr
     assert registry.model("churn").aliases == {}
+
+
+def test_a_recorded_windows_page_draws_the_windows_before_it(mlgate, registry, tmp_path):
+    policy = churn.write_policy(tmp_path, monitor=[{"check": "performance", "metric": "roc_auc"}])
+    add_version(registry, "churn", churn.fair_model(), alias="champion")
+    mlgate("adopt", "--policy", policy, "--reference", churn.write_test_rows(tmp_path))
+
+    for day in (1, 3, 2):
+        rows = churn.write_rows(tmp_path / f"{day}.csv", churn.logged(make_customers(500, seed=day)))
+        mlgate("monitor", rows, "--policy", policy, "--window", f"2026-03-0{day}", "--html", tmp_path / "page.html")
+
+    page = (tmp_path / "page.html").read_text()
+    assert ("2026-03-01" in page, "2026-03-03" in page) == (True, False)
+
+
+def test_a_refusal_names_the_option_that_settles_it(mlgate, policy, tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    (rows := tmp_path / "rows.csv").write_text("1,0\n2,1\n3,0\n")
+    options = {
+        "--policy": ["init", rows, "--target", "y"],
+        "--reference": ["monitor", rows, "--policy", policy],
+        "--promote": ["gate", "--policy", policy, "--version", 1, "--data", rows, "--reference", rows],
+    }
+
+    for option, command in options.items():
+        code, _, complaint = mlgate(*command)
+        assert (code, option in complaint) == (2, True)

@@ -2,8 +2,9 @@
 
 import os
 import sys
+from itertools import dropwhile
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
@@ -20,7 +21,12 @@ from mlgate.cli.arguments import (
     named_tables,
 )
 from mlgate.cli.output import exit_by_verdict, exit_refused, quiet_output, show_report
+from mlgate.errors import UsageError
 from mlgate.phrases import one_line
+
+if TYPE_CHECKING:
+    from mlgate.report.trend import Trend
+    from mlgate.workflows.recorded_monitor import Monitoring
 
 app = Typer()
 
@@ -67,6 +73,8 @@ def gate(
     from mlgate.workflows import promote as promotion
     from mlgate.workflows.recorded_gate import gate_version
 
+    if reference and not promote:
+        raise UsageError("--reference is recorded with a promotion, so it needs --promote.")
     registry, rules = connect(policy, model)
     with quiet_output():
         report = gate_version(
@@ -108,8 +116,11 @@ def monitor(
     from mlgate.policy import load_policy
 
     rules = load_policy(policy, model=model)
+    is_recorded, trend = rules.model and os.environ.get("MLFLOW_TRACKING_URI"), None
+    if not (is_recorded or reference):
+        raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
     with quiet_output():
-        if reference and not (rules.model and os.environ.get("MLFLOW_TRACKING_URI")):
+        if not is_recorded:
             from mlgate.workflows.monitor import monitor
 
             report = monitor(data, rules, reference=reference, labels=labels, window=window)
@@ -118,6 +129,15 @@ def monitor(
             from mlgate.workflows.recorded_monitor import Monitoring
 
             monitoring = Monitoring(Registry.from_environment(), rules, labels=labels, reference=reference)
-            report = monitoring.run(data, window).report
-    show_report(report, as_json=as_json, html=html)
+            monitored = monitoring.run(data, window)
+            report, trend = monitored.report, _trend(monitoring, monitored.run_id) if html else None
+    show_report(report, as_json=as_json, html=html, trend=trend)
     exit_by_verdict(report)
+
+
+def _trend(monitoring: "Monitoring", run_id: str) -> "Trend | None":
+    """The recorded windows up to this one."""
+    from mlgate.registry.overview import newest_windows, trends
+
+    windows = newest_windows(monitoring.registry, monitoring.policy.registered_model, {"timeline": monitoring.timeline})
+    return trends(list(dropwhile(lambda stored: stored.run_id != run_id, windows))).get(monitoring.timeline)

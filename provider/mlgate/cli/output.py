@@ -15,6 +15,7 @@ from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.report import Report
+    from mlgate.report.trend import Trend
 
 
 def quiet_output() -> AbstractContextManager[Any]:
@@ -22,7 +23,7 @@ def quiet_output() -> AbstractContextManager[Any]:
     return redirect_stdout(sys.stderr)
 
 
-def show_report(report: Report, *, as_json: bool, html: Path | None) -> None:
+def show_report(report: Report, *, as_json: bool, html: Path | None, trend: Trend | None = None) -> None:
     if as_json:
         print(report.to_json(indent=2))
     else:
@@ -33,7 +34,9 @@ def show_report(report: Report, *, as_json: bool, html: Path | None) -> None:
         # Through a pipe, a message stays on one line, where grep can find it.
         Console(width=None if sys.stdout.isatty() else 1000).print(render_text(report))
     if html:
-        write_page(html, report.to_html())
+        from mlgate.report.html import report_page
+
+        write_page(html, report_page(report, trend))
 
 
 def show_result(fields: Any, sentence: str, *, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from mlgate.cli.arguments import Data
-from mlgate.errors import MlgateError
+from mlgate.errors import DataError, MlgateError
 from mlgate.phrases import counted, one_line
 
 app = Typer()
@@ -28,9 +28,13 @@ def init(
     from mlgate.workflows.starting_policy import starting_policy
 
     read = load_policy(policy).read if policy else None
-    print(
-        starting_policy(data, target=target, positive=positive, model=model, retraining=retraining, read=read), end=""
-    )
+    try:
+        text = starting_policy(data, target=target, positive=positive, model=model, retraining=retraining, read=read)
+    except DataError as error:
+        if policy or "`read" not in str(error):
+            raise
+        raise DataError(f"{error} Write `read` in a YAML file, and give that as --policy.") from None
+    print(text, end="")
 
 
 @app.command()
