@@ -19,6 +19,7 @@ from mlgate.tables.table import Table
 _MOST_LEVELS = 20
 _ROWS_PER_LEVEL = 5
 """A rarer value suggests that the sample has missed others, and may be private."""
+_ROWS_PER_CLASS = 100
 _ID_NAME = re.compile(r"(?i:^id|[_ -]id|uuid)$|[a-z]I[Dd]$")
 
 
@@ -54,10 +55,13 @@ def starting_policy(
             raise UsageError(f"The positive class must be one of exactly two values of {target}.")
         positive = fits[0]
     elif binary and set(classes) != {0, 1}:
-        raise UsageError(f"Say which value of {target} is the positive class: {listed(sorted(classes), joiner='or')}.")
+        either = listed(sorted(classes), joiner="or")
+        raise UsageError(f"Say with --positive which value of {target} is the positive class: {either}.")
     keys = [name for name in names if name != target and _ID_NAME.search(name) and set(levels[name].values()) == {1}]
 
-    metric = "rmse" if regression else "roc_auc" if binary else "balanced_accuracy"
+    # An average over classes is as noisy as its rarest class, and would hold back every good model.
+    of_many = "balanced_accuracy" if min(levels[target].values()) >= _ROWS_PER_CLASS else "mcc"
+    metric = "rmse" if regression else "roc_auc" if binary else of_many
     reading = read.model_dump(mode="json", exclude_defaults=True) if read else {}
     roles = {"model": model, "task": "regression" if regression else None, "target": target, "positive": positive}
     roles |= {"id": keys[0] if keys else None, "read": reading or None}
@@ -65,13 +69,15 @@ def starting_policy(
         f"# A starting policy, from a sample of {table.row_count:,} rows. Its limits are loose: tighten them.",
         *([] if model else ["# model: NAME  # The registered model in MLflow."]),
         *(f"{key}: {_spell(value)}" for key, value in roles.items() if value is not None),
+        *_hints_on_time(table),
         "",
         "data:",
-        *_data_checks(table, levels, keys[:1]),
+        *_data_checks(table, levels, keys[:1], None if regression else target),
+        _entry("leakage", severity="warn"),
         *([] if regression else [_entry("rows_per_class", min=1)]),
         "",
         "gate:",
-        *_gate_checks(metric, binary=binary, retraining=retraining),
+        *_gate_checks(metric, retraining=retraining),
         "",
         "monitor:",
         _entry("feature_drift", severity="warn"),
@@ -83,7 +89,14 @@ def starting_policy(
     return "\n".join(lines) + "\n"
 
 
-def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str]) -> Iterator[str]:
+def _hints_on_time(table: Table) -> Iterator[str]:
+    if name := next((name for name in table.schema if table.kind(name) in ("date", "datetime")), None):
+        yield f"# time: {_spell(name)}  # If this is when a row was scored. Monitoring then allows for seasons."
+        if table.kind(name) == "date":
+            yield f"# cluster: {_spell(name)}  # If one day's rows err together. Intervals are too narrow without it."
+
+
+def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str], label: str | None) -> Iterator[str]:
     rows = table.row_count
     numeric = [name for name in levels if table.kind(name) in ("int", "float") and name not in keys]
     wanted: dict[tuple[str, str], nw.Expr] = {(name, "count"): table.column(name).count() for name in levels}
@@ -111,7 +124,8 @@ def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str
     mostly = round(1 - slack, 2)
     yield "  # New values and outliers only warn, until you know the true limits."
     for name, counts in levels.items():
-        if table.kind(name) == "text" and 0 < len(counts) <= _MOST_LEVELS and min(counts.values()) >= _ROWS_PER_LEVEL:
+        is_category = table.kind(name) == "text" and counts and min(counts.values()) >= _ROWS_PER_LEVEL
+        if len(counts) <= _MOST_LEVELS and (is_category or (name == label and name in numeric)):
             yield _entry("in_set", column=name, values=sorted(counts), mostly=mostly, severity="warn")
         elif name in numeric and seen[name, "finite"] == seen[name, "count"] and len(counts) > 1:
             low, high = seen[name, "min"], seen[name, "max"]
@@ -120,21 +134,22 @@ def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str
             yield _entry("range", column=name, **bounds, mostly=mostly, severity="warn")
 
 
-def _gate_checks(metric: str, *, binary: bool, retraining: bool) -> Iterator[str]:
+def _gate_checks(metric: str, *, retraining: bool) -> Iterator[str]:
     yield _entry("valid_output")
     yield _entry("beats_baseline", metric=metric)
     if retraining:
         yield "  # A model trained on fresher rows need only be no worse."
     yield _entry("beats_champion", metric=metric, **({"by": "-2%"} if retraining else {}))
     yield "  # Which columns are sensitive, such as sex, age or origin? Name them here; only you can know."
-    limit = "metric: selection_rate, min_ratio: 0.8" if binary else f"metric: {metric}, min_ratio: 0.8"
-    yield f"  # - {{check: fairness, by: [COLUMN], {limit}}}"
+    compared = {"roc_auc": "selection_rate", "rmse": "rmse"}.get(metric, "accuracy")
+    yield f"  # - {{check: fairness, by: [COLUMN], metric: {compared}, min_ratio: 0.8}}"
     yield "  # - {check: invariance, change: {kind: swap, column: COLUMN}, max_share: 0.01}"
 
 
 def _rounded(bound: float, reach: float) -> float:
     digits = 1 - math.floor(math.log10(reach)) if reach else 15
-    return round(bound, digits) if digits > 0 else int(round(bound, digits))
+    rounded = round(bound, digits)
+    return int(rounded) if rounded.is_integer() else rounded
 
 
 def _entry(check: str, **options: Any) -> str:
