@@ -105,3 +105,11 @@ def finding(status, check="check", **fields):
 )
 def test_the_verdict_follows_from_the_blocking_findings(findings, expected):
     assert verdict(findings) == expected
+
+
+def test_an_exact_figure_has_no_interval_in_its_message():
+    assert compared(Claim, 0, 0, 0, Limit(above=0)).message == "The gain of 0 should be above 0."
+
+
+def test_the_rows_that_would_settle_it_are_whole():
+    assert "about 5 rows" in compared(Claim, 1, -0.01, 2, Limit(above=0), n=4).message

@@ -6,6 +6,8 @@ from ruamel.yaml import YAML
 
 import mlgate
 from mlgate.checks import NotNull, RowCount
+from mlgate.checks.batch import DataCheck
+from mlgate.checks.trial import GateCheck
 from mlgate.errors import PolicyError
 from mlgate.policy.linting import lint_policies
 from mlgate.policy.schema import policy_schema
@@ -172,3 +174,22 @@ def test_the_json_schema_takes_good_policies_and_refuses_typos():
         schema.validate(YAML(typ="safe", pure=True).load(text))
     assert not schema.is_valid({"data": [{"check": "row_count", "mni": 1}]})
     assert not schema.is_valid({"data": [{"min": 1}]})
+
+
+def test_data_in_the_policys_place_is_named():
+    with pytest.raises(PolicyError, match="not list"):
+        mlgate.load_policy([{"tenure": 3}])
+
+
+class UnfinishedData(DataCheck):
+    pass
+
+
+class UnfinishedGate(GateCheck):
+    pass
+
+
+@pytest.mark.parametrize(("stage", "name"), [("data", "UnfinishedData"), ("gate", "UnfinishedGate")])
+def test_a_check_of_ones_own_that_cannot_measure_is_refused_with_the_policy(stage, name):
+    with pytest.raises(PolicyError, match="no `measure` method"):
+        mlgate.load_policy({stage: [{"check": f"{__name__}.{name}"}]})

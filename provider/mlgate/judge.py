@@ -115,12 +115,13 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
 
     quantity = f"The {measured.quantity} of {figure(estimate.value)}"
     span = f"({figure(estimate.low)} to {figure(estimate.high)})"
+    spanned = quantity if estimate.low == estimate.high else f"{quantity} {span}"
     if guard and guard.too_few_rows and not surely_misses:
-        status, conclusion = "inconclusive", f"{quantity} {span} rests on too few rows to judge."
+        status, conclusion = "inconclusive", f"{spanned} rests on too few rows to judge."
     elif surely_clears:
-        status, conclusion = "pass", f"{quantity} {span} is {limit}, as required."
+        status, conclusion = "pass", f"{spanned} is {limit}, as required."
     elif surely_misses or (kind == "claim" and not clears):
-        status, conclusion = "fail", f"{quantity} {span} should be {limit}."
+        status, conclusion = "fail", f"{spanned} should be {limit}."
     elif kind == "guard" and clears:
         status, conclusion = "pass", f"{quantity} is {limit}, though its interval {span} crosses that limit."
     else:
@@ -134,7 +135,8 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
         interval=(estimate.low, estimate.high),
         threshold=limit.nearest_bound(estimate.value),
         n=estimate.n,
-        message=f"{measured.message} {conclusion}".strip(),
+        # A thing that is compared with itself has no quantity worth a sentence.
+        message=f"{measured.message} {conclusion}".strip() if measured.quantity else measured.message,
     )
     if status == "inconclusive" and guard and guard.doubt_only_warns:
         decided["severity"] = "warn"
@@ -151,7 +153,7 @@ def _what_would_settle(measured: Comparison) -> str:
     rows = estimate.n * max((reach / (bound - estimate.value)) ** 2, 1.1)
     if not math.isfinite(rows):
         return "there are too few rows to bound it"
-    return f"about {figure(float(f'{rows:.2g}'))} rows would settle it"
+    return f"about {figure(math.ceil(float(f'{rows:.2g}')))} rows would settle it"
 
 
 def _decide_search(measured: Search) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -36,8 +37,8 @@ class GateCheck(Check):
 
     stage: ClassVar[Stage] = "gate"
 
-    def measure(self, trial: Trial) -> Iterator[Measurement]:
-        raise NotImplementedError
+    @abstractmethod
+    def measure(self, trial: Trial) -> Iterator[Measurement]: ...
 
     @property
     def subject(self) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, get_args
@@ -45,6 +46,8 @@ def _find_class(name: str, stage: Stage) -> type[Check]:
     cls = imported(name)
     if not (isinstance(cls, type) and issubclass(cls, Check) and hasattr(cls, "stage")):
         raise mistake(f"{name} is not a subclass of DataCheck, GateCheck or MonitorCheck.", at="check")
+    if inspect.isabstract(cls):
+        raise mistake(f"{name} has no `measure` method.", at="check")
     return cls
 
 

@@ -40,6 +40,8 @@ def policy_chain(policy: PolicyLike) -> list[Policy]:
 def _parse(policy: PolicyLike) -> Policy:
     if isinstance(policy, Policy):
         return policy
+    if not isinstance(policy, Mapping | str | os.PathLike):
+        raise PolicyError(f"A policy is a path, a dict or a Policy, not {type(policy).__name__}.")
     document = None if isinstance(policy, Mapping) else read_document(Path(policy))
     values = document.values if document else policy
     if not isinstance(values, Mapping):

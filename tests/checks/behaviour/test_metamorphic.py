@@ -202,3 +202,14 @@ def test_with_no_counterexamples_an_older_file_does_not_linger(tmp_path):
 def test_a_file_that_cannot_be_written_is_refused_before_any_scoring(tmp_path):
     with pytest.raises(UsageError, match="name ends in"):
         run(lambda rows: pytest.fail("scored"), SWAP, counterexamples=tmp_path / "found.doc")
+
+
+def test_messages_speak_of_what_the_model_gave():
+    more_calls = {"check": "direction", "change": {"kind": "add", "column": "calls", "amount": 1}, "expect": "never_up"}
+    swap = {"check": "invariance", "change": {"kind": "swap", "column": "sex"}}
+
+    assert (
+        "the label rises in 1 of"
+        in finding(lambda rows: np.where(rows.calls < 50, "stay", "churn"), more_calls).message
+    )
+    assert "one label to all 100 rows" in finding(lambda rows: sound(rows) / 10, swap).message

@@ -277,3 +277,13 @@ def test_what_cannot_be_compared_is_an_error(options, cause):
 def test_options_that_do_not_fit_are_refused(options, cause):
     with pytest.raises(PolicyError, match=cause):
         load_policy({"gate": [{"check": "fairness", "by": "group", **options}]})
+
+
+def test_the_best_group_is_not_said_to_be_compared_with_itself():
+    best, _ = fairness(exactly(a=(300, 0, 0, 700), b=(150, 0, 0, 850))).findings
+
+    assert best.message == "The selection rate is 0.3 for group=a (1,000 rows), the best group."
+
+
+def test_a_model_that_flags_nobody_is_said_to_treat_all_rows_alike():
+    assert "treats all rows alike" in fairness(exactly(a=(0, 300, 0, 700), b=(0, 150, 0, 850))).reason

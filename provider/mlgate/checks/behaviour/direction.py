@@ -131,7 +131,8 @@ class Direction(Metamorphic):
     def _violation(self, trial: Trial) -> str:
         beyond = f" by more than {figure(self.tolerance)}" if self.tolerance else ""
         verb = "falls" if self.expect == "never_down" else "rises"
-        return f"the {'score' if trial.classes else 'prediction'} {verb}{beyond}"
+        what = "prediction" if not trial.classes else "label" if trial.candidate.scores is None else "score"
+        return f"the {what} {verb}{beyond}"
 
     def _known_answers(self, trial: Trial) -> dict[int, int]:
         """From a row's class to its altered copy's, where the relation settles that."""

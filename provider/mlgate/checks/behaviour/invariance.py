@@ -68,8 +68,9 @@ class Invariance(Metamorphic):
         count, share = int(rare.sum()), np.average(rare, weights=weights)
         if share >= RARE or (count >= ENOUGH_DECISIONS and share > self.max_share):
             return None
+        exceptions = f" but {count:,} of" if count else ""
         return (
-            f"The model gives one label to all but {count:,} of {counted(len(labels), 'row')}, which is too little to "
+            f"The model gives one label to all{exceptions} {counted(len(labels), 'row')}, which is too little to "
             f"go on for the change ({self.change}). Give a `tolerance` to compare scores."
         )
 

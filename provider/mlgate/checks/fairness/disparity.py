@@ -172,14 +172,14 @@ class Disparity(Check):
             versus = role if name == other else f"against {figure(estimates[other].value)} for {other}, {role}"
             message = f"{stated}, {versus}."
             if tally.has_few_decisions:
-                few = counted(tally.rarer_side, "row")
-                message += f" The model treats all but {few} alike, which is too little to go on."
+                rows = f"all but {counted(tally.rarer_side, 'row')}" if tally.rarer_side else "all rows"
+                message += f" The model treats {rows} alike, which is too little to go on."
             yield Guard(
                 name,
                 message,
                 estimate=replace(self._contrast(tally, own, estimates[other]), n=own.n),
                 limit=self.limit,
-                quantity="ratio" if self.max_gap is None else "gap",
+                quantity="" if name == other else "ratio" if self.max_gap is None else "gap",
                 proof=proof,
                 too_few_rows=tally.has_few_decisions or name not in large,
                 doubt_only_warns=doubt_only_warns and name not in large,

@@ -26,20 +26,24 @@ class ValidOutput(GateCheck):
     max: float | None = Field(None, description="The greatest allowed prediction or score. For probabilities, 1.")
     allow_constant: bool = Field(False, description="Accept a model that gives every row the same output.")
 
+    @property
+    def subject(self) -> str:
+        return "output"
+
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         outputs, rows = trial.candidate, counted(len(trial), "row")
         for broken, fault in self._faults(outputs, bool(trial.classes)):
             if count := int(np.count_nonzero(broken)):
                 message = f"The candidate's {fault} in {count:,} of {rows}; none are allowed."
-                yield Rule("output", message, holds=False, value=count, threshold=0, n=len(trial))
+                yield Rule(self.subject, message, holds=False, value=count, threshold=0, n=len(trial))
                 return
         values = outputs.predictions if outputs.scores is None else outputs.scores
         if len(trial) > 1 and not self.allow_constant and (values == values[0]).all():
             message = f"The candidate gives all {rows} the same output."
-            yield Rule("output", message, holds=False, value=len(trial), threshold=0, n=len(trial))
+            yield Rule(self.subject, message, holds=False, value=len(trial), threshold=0, n=len(trial))
         else:
             message = f"The candidate gives a valid output for all {rows}."
-            yield Rule("output", message, holds=True, value=0, threshold=0, n=len(trial))
+            yield Rule(self.subject, message, holds=True, value=0, threshold=0, n=len(trial))
 
     def _faults(self, outputs: Outputs, has_classes: bool) -> Iterator[tuple[Array, str]]:
         values, what = (outputs.scores, "score") if has_classes else (outputs.predictions, "prediction")
