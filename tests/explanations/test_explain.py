@@ -215,6 +215,12 @@ def test_a_planted_training_row_is_found(estimator):
     assert (first.row, first.id, first.influence > 0.5) == (123, train.id[123], True)
 
 
+def test_training_rows_may_have_more_columns_than_the_model_is_given():
+    policy, rows = {"task": "regression", "target": "amount"}, known(50)[[*FEATURES, "amount"]]
+
+    assert len(mlgate.explain(truth, policy, rows, rows=[0], train=known(200)).cases[0].training_rows) == 5
+
+
 def test_it_is_the_same_twice_and_shows_no_row_unless_asked():
     rng = np.random.default_rng(0)
     rows = known(60).assign(note=[f"call {SECRET}{row} back" for row in range(60)], code=lambda rows: rows.id)

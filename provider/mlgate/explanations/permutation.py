@@ -43,14 +43,18 @@ def permutation_drops(
     The values come from `population`, since `rows` may be stratified by class. It assumes that a row still makes
     sense with another's value, so inputs that nearly copy each other can both look unimportant.
     """
+    import polars as pl
+
     before = metric.value(truth, probe.outputs(rows))
     if not math.isfinite(before):
         raise CheckError(f"{metric.heading} is not defined on these rows.")
-    orders = [rng.choice(len(population), len(rows), replace=False) for _ in range(repeats)]
-    drops = {}
+    donors = np.concatenate([rng.choice(len(population), len(rows), replace=False) for _ in range(repeats)])
+    repeated, drops = pl.concat([rows.select(probe.inputs)] * repeats), {}
     for name in tracked(probe.inputs, "Shuffling features"):
-        shuffled = (rows.with_columns(population[name].gather(order)) for order in orders)
-        changes = [before - metric.value(truth, probe.outputs(each)) for each in shuffled]
+        outputs = probe.outputs(repeated.with_columns(population[name].gather(donors)))
+        changes = [
+            before - metric.value(truth, outputs[at : at + len(rows)]) for at in range(0, len(donors), len(rows))
+        ]
         drops[name] = metric.sign * float(np.mean(changes)) + 0.0
         if not math.isfinite(drops[name]):
             raise CheckError(f"{metric.heading} is not defined once {name} is shuffled.")

@@ -24,7 +24,8 @@ def probe_of(trial: Trial, scorer: Scorer) -> Probe:
 
 
 def trial_on(trial: Trial, table: Table) -> Trial:
-    """The same candidate on other rows."""
+    """The same candidate on other rows, with the same features whatever other columns they have."""
     from mlgate.checks.scored_rows import ScoredRows
 
-    return Trial(ScoredRows(table, trial.roles, [Needs(every_column=True)], trial.scored.candidate.model))
+    roles = trial.roles.model_copy(update={"features": trial.features})
+    return Trial(ScoredRows(table, roles, [Needs(every_column=True)], trial.scored.candidate.model))
