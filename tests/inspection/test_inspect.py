@@ -77,6 +77,17 @@ def test_what_was_mistyped_is_named_and_nothing_is_saved(tmp_path, form, cause):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_case_that_would_change_how_the_others_are_read_is_not_saved(tmp_path):
+    old = "churned;support_calls;tenure;monthly_charges;contract\n0;0;60;20,5;two year\n"
+    (tmp_path / "cases.csv").write_text(old)
+
+    with serving(tmp_path / "cases.csv") as (client, _):
+        page = client.post("", data=EDITS | {"cell:monthly_charges": "70.5", "answer": "1", "save": "once"})
+
+    assert told(page).startswith("The case does not fit")
+    assert (tmp_path / "cases.csv").read_text() == old
+
+
 def test_only_the_page_itself_can_call_the_server(tmp_path):
     form = EDITS | {"answer": "1", "save": "once"}
     with serving(tmp_path / "cases.jsonl") as (client, _):

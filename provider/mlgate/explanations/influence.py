@@ -28,7 +28,7 @@ def influences(probe: Probe, rows: pl.DataFrame, training: pl.DataFrame, labels:
     if len(probe.classes) <= 2 and type(model) in (LinearRegression, LogisticRegression, Ridge):
         return _by_influence_function(probe, model, rows, training, labels)
     targets = labels[:, None] == shown if len(probe.classes) > 2 else labels[:, None]
-    return _shared_leaves(probe, rows, training) * (targets - targets.mean(axis=0)).T
+    return np.asarray(_shared_leaves(probe, rows, training) * (targets - targets.mean(axis=0)).T)
 
 
 def _by_influence_function(
@@ -38,7 +38,7 @@ def _by_influence_function(
 
     def design(frame: pl.DataFrame) -> Any:
         matrix = pipelines.as_sparse(pipelines.encoded(probe, frame))
-        return sparse.hstack([matrix, np.ones((len(frame), 1))], format="csr")
+        return sparse.hstack([matrix, pipelines.as_sparse(np.ones((len(frame), 1)))], format="csr")
 
     taught, fitted = design(training), probe.numbers(training)[:, 0]
     curvature = fitted * (1 - fitted) if probe.classes else np.ones(len(fitted))

@@ -29,7 +29,8 @@ def encoded(probe: Probe, rows: pl.DataFrame) -> Any:
 
 
 def as_sparse(matrix: Any) -> Any:
-    return sparse.csr_array(matrix if sparse.issparse(matrix) else np.asarray(matrix, float), dtype=float)
+    numbers: Any = matrix if sparse.issparse(matrix) else np.asarray(matrix, float)
+    return sparse.csr_array(numbers, dtype=np.float64)
 
 
 def owners(probe: Probe, rows: pl.DataFrame) -> Array | None:

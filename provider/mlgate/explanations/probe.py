@@ -40,7 +40,7 @@ class Probe:
         if len(self.classes) <= 2:
             return numbers.astype(float)[:, None]
         if numbers.ndim == 1:
-            return (numbers[:, None] == np.arange(len(self.classes))).astype(float)
+            return np.asarray(numbers[:, None] == np.arange(len(self.classes)), float)
         return numbers[:, : len(self.classes)]
 
     def class_of(self, column: int) -> str | None:

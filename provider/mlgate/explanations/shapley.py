@@ -93,7 +93,8 @@ def _background(probe: Probe, sample: pl.DataFrame, size: int) -> pl.DataFrame:
         return rows
     numbers = probe.numbers(rows)
     ranked = np.lexsort((numbers.max(axis=1), numbers.argmax(axis=1)))
-    return rows[ranked[((np.arange(size) + 0.5) * len(rows) / size).astype(int)]]
+    chosen: Array = ranked[((np.arange(size) + 0.5) * len(rows) / size).astype(int)]
+    return rows[chosen]
 
 
 _Found = tuple[ShapMethod, Array, Array] | None

@@ -36,7 +36,7 @@ class _Imitation:
     def __init__(self, probe: Probe, sample: pl.DataFrame) -> None:
         self._probe, self._terms = probe, terms_of(sample.select(probe.inputs))
         matrix, predictions = as_matrix(self._terms, sample), probe.outputs(sample).predictions
-        self._has_missing = np.isnan(matrix).any(axis=0)
+        self._has_missing = np.isnan(matrix.sum(axis=0))
         self._held_out, self._wanted = matrix[1::2], predictions[1::2]
         taught = predictions[::2]
         impurity = 1 - np.square(np.bincount(taught) / len(taught)).sum() if probe.classes else taught.var()

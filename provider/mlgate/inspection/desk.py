@@ -26,6 +26,7 @@ from mlgate.tables.values import adapt
 from mlgate.workflows.explain import find_ids, find_rows, shuffled_sample
 
 _MOST_CHOICES = 200
+_MOST_DIGITS = 18
 _EXPECTED = {"int": "a whole number", "float": "a number", "bool": "true or false", "date": "a date such as 2026-03-02"}
 
 
@@ -68,7 +69,9 @@ class Desk:
         return self.position(wanted)
 
     def position(self, number: str) -> int:
-        return next(find_rows(self.trial, [int(number) if number.isdecimal() and len(number) < 20 else number]))  # type: ignore[list-item]
+        if not number.isdecimal() or len(number) > _MOST_DIGITS:
+            raise UsageError("Give the row's number, counting from 0.")
+        return next(find_rows(self.trial, [int(number)]))
 
     def fields(self, position: int) -> list[Field]:
         fields = []

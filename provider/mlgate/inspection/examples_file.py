@@ -7,18 +7,25 @@ import io
 import json
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import polars as pl
+
 from mlgate.checks.behaviour import Examples
-from mlgate.errors import MlgateError, PolicyError, UnreachableError, UsageError
+from mlgate.errors import CheckError, MlgateError, PolicyError, UnreachableError, UsageError
+from mlgate.phrases import listed
 from mlgate.policy import Policy
 from mlgate.tables.sources import open_table
+from mlgate.tables.table import Table
 from mlgate.tables.writing import FORMULA
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_TITLE_LINES = 20
+_INSTEAD = "A .jsonl file of examples can hold any case."
 
 
 def examples_file(policy: Policy) -> Path:
@@ -34,17 +41,18 @@ def examples_file(policy: Policy) -> Path:
 
 
 def add_case(path: Path, case: Mapping[str, Any], needed: Sequence[str], policy: Policy) -> int:
-    """Append the case and return how many there are. The file changes only if it then reads back with one more."""
+    """Append the case and return how many there are. The file changes only if it then reads back right."""
     try:
         old = path.read_bytes() if path.exists() else b""
-        count = open_table(path, policy.read).row_count if old.strip() else 0
+        before = open_table(path, policy.read) if old.strip() else None
+        count = before.row_count if before else 0
         line = _as_json(case) if path.suffix.lower() == ".jsonl" else _as_cells(case, needed, path, old)
-        ending = b"" if old.endswith(b"\n") or not old else _line_end(old).encode()
+        ending = b"" if old.endswith((b"\n", b"\r")) or not old else _line_end(old).encode()
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)
             draft.write_bytes(old + ending + line.encode())
-            if _count(draft, policy) != count + 1:
+            if not _reads_back(draft, before, {name: case[name] for name in needed}, policy):
                 raise UsageError(f"The case does not fit the cases that are in {path.name}, so it was not saved.")
             if old:
                 shutil.copymode(path, draft)
@@ -54,16 +62,28 @@ def add_case(path: Path, case: Mapping[str, Any], needed: Sequence[str], policy:
     return count + 1
 
 
-def _count(path: Path, policy: Policy) -> int | None:
+def _reads_back(draft: Path, before: Table | None, case: Mapping[str, Any], policy: Policy) -> bool:
+    """Whether the case comes last, and the others read as they did: 1.5 would spoil a column of decimal commas."""
     try:
-        table = open_table(path, policy.read)
-        return len(table.rows(table.schema))
-    except MlgateError:
-        return None
+        after = open_table(draft, policy.read)
+        if after.row_count != (before.row_count if before else 0) + 1:
+            return False
+        if before and not _texts(after, before.schema).head(-1).equals(_texts(before, before.schema)):
+            return False
+        cells = {name: cell.strip() if isinstance(cell, str) else cell for name, cell in case.items()}
+        same = {name: after.is_in(name, [cell]) for name, cell in cells.items() if cell not in (None, "")}
+        return all(after.with_columns(**same).rows(same).row(-1))
+    except (MlgateError, CheckError):
+        return False
+
+
+def _texts(table: Table, columns: Iterable[str]) -> pl.DataFrame:
+    plain = [name for name in columns if table.kind(name) != "other"]
+    return table.with_columns(**{name: table.text(name) for name in plain}).rows(plain)
 
 
 def _line_end(old: bytes) -> str:
-    return "\r\n" if b"\r\n" in old else "\n"
+    return next((end for end in ("\r\n", "\n", "\r") if end.encode() in old), "\n")
 
 
 def _as_json(case: Mapping[str, Any]) -> str:
@@ -72,18 +92,27 @@ def _as_json(case: Mapping[str, Any]) -> str:
 
 def _as_cells(case: Mapping[str, Any], needed: Sequence[str], path: Path, old: bytes) -> str:
     """In the order of the file's own header, or under a new one."""
-    instead = "A .jsonl file of examples can hold any case."
     if any(isinstance(cell, str) and re.match(FORMULA, cell) for cell in case.values()):
-        raise UsageError(f"A spreadsheet would run some text in this case as a formula. {instead}")
-    try:
-        header = old.decode("utf-8-sig").strip().partition("\n")[0].strip()
-    except UnicodeDecodeError:
-        raise UsageError(f"{path.name} is not saved as UTF-8, so no case can be added to it.") from None
-    separator = max((_SEPARATORS[path.suffix.lower()], ";"), key=header.count)
-    names = [name.strip().casefold() for name in next(csv.reader([header], delimiter=separator))]
-    if header and (absent := [name for name in needed if name.strip().casefold() not in names]):
-        raise UsageError(f"{path.name} has no column for {absent[0]}, so the case cannot be saved there. {instead}")
-    cells, written = {name.strip().casefold(): cell for name, cell in case.items()}, io.StringIO()
-    writer = csv.writer(written, delimiter=separator, lineterminator=_line_end(old))
-    writer.writerows([[cells.get(name) for name in names]] if header else [case.keys(), case.values()])
+        raise UsageError(f"A spreadsheet would run some text in this case as a formula. {_INSTEAD}")
+    written = io.StringIO()
+    if old.strip():
+        separator, names = _header(path, old, needed)
+        cells = {_folded(name): cell for name, cell in case.items()}
+        csv.writer(written, delimiter=separator, lineterminator=_line_end(old)).writerow(map(cells.get, names))
+    else:
+        writer = csv.writer(written, delimiter=_SEPARATORS[path.suffix.lower()], lineterminator="\n")
+        writer.writerows([case.keys(), case.values()])
     return written.getvalue()
+
+
+def _header(path: Path, old: bytes, needed: Sequence[str]) -> tuple[str, list[str]]:
+    """The separator and the names of the first line that names every needed column."""
+    for line, separator in product(old.decode("utf-8-sig", "replace").splitlines()[:_TITLE_LINES], ",;\t|"):
+        names = [_folded(name) for name in next(csv.reader([line], delimiter=separator))]
+        if set(map(_folded, needed)) <= set(names):
+            return separator, names
+    raise UsageError(f"To take a case, {path.name} must be UTF-8 and have the columns {listed(needed)}. {_INSTEAD}")
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()

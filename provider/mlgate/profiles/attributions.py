@@ -86,19 +86,23 @@ class Attributions(BaseModel):
 
 def _outputs(logged: pl.DataFrame, *, are_labels: bool) -> Array:
     """Probabilities as log-odds, on which most models are closer to additive."""
+    import polars as pl
+
     if are_labels:
         labels = logged.to_series()
         commonest = labels.alias("label").value_counts().sort("count", "label", descending=True)["label"]
         return np.column_stack([(labels == each).to_numpy() for each in commonest[:_MOST_CLASSES]]).astype(float)
-    values = logged.cast(float, strict=False).to_numpy()
+    values: Array = logged.cast(pl.Float64, strict=False).to_numpy()
     if not ((values >= 0) & (values <= 1)).all():
         return values
     values = values.clip(_SUREST, 1 - _SUREST)
-    return np.log(values / (1 - values))
+    return np.asarray(np.log(values / (1 - values)))
 
 
 def _bin_of(binning: Binning, table: Table, rows: pl.DataFrame) -> Array:
     """Each row's place in the binning's counts."""
+    import polars as pl
+
     values, bins = rows[binning.column], binning.bins
     if isinstance(bins, Bins):
         numbers = values.cast(float, strict=False).to_numpy()
@@ -109,7 +113,7 @@ def _bin_of(binning: Binning, table: Table, rows: pl.DataFrame) -> Array:
     else:
         dtype = table.dtype(binning.column)
         codes = {same: code for code, level in enumerate(binning.levels) for same in equivalents(level, dtype)}
-        places = values.replace_strict(codes, default=OTHER, return_dtype=int).to_numpy()
+        places = values.replace_strict(codes, default=OTHER, return_dtype=pl.Int64).to_numpy()
     return np.where(values.is_null().to_numpy(), MISSING, places)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -93,10 +94,8 @@ def open_trial(
     """The rows, with the models that are to be explained on them."""
     import_extra("shap", "explain")
     source = open_table(data, policy.read)
-    models = (
-        open_model(each, registry=registry, model_python=model_python) for each in (model, champion) if each is not None
-    )
-    trial = Trial(ScoredRows(source, policy, [Needs()], *models))
+    opened = partial(open_model, registry=registry, model_python=model_python)
+    trial = Trial(ScoredRows(source, policy, [Needs()], opened(model), None if champion is None else opened(champion)))
     if len(trial) < FEWEST_ROWS:
         raise DataError(f"{source.source} has {counted(len(trial), 'row')}; an explanation takes {FEWEST_ROWS}.")
     return trial

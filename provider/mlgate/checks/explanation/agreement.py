@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.performance.claims import unless_too_few_clusters
+from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
+from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.explanation.retraining import Retraining
-from mlgate.checks.performance.claims import unless_too_few_clusters
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind

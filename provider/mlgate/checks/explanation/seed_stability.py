@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,9 +14,9 @@ from pydantic import Field, model_validator
 from mlgate.changes import AnyChange
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.metamorphic import alter
+from mlgate.checks.comparisons import Margin, resolve_margin
 from mlgate.checks.explanation.probing import trial_on
 from mlgate.checks.explanation.retraining import Retraining
-from mlgate.checks.performance.claims import Margin, resolve_margin
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind
@@ -179,7 +180,7 @@ class SeedStability(Retraining):
 
     def _compare(self, name: str, stressed: _Set, ordinary: _Set, chart: dict[str, Any]) -> Search:
         excess, p_value = excess_spread(stressed.spread, ordinary.spread)
-        limit = resolve_margin(self.max_spread, max(abs(np.mean(each.spread.values)) for each in (stressed, ordinary)))
+        limit = resolve_margin(self.max_spread, max(abs(fmean(each.spread.values)) for each in (stressed, ordinary)))
         facts = (
             f"Over {len(stressed.outputs)} seeds, {self.metric.title} runs {stressed.span} on {name}, and "
             f"{ordinary.span} on the test rows. The seeds disagree on {percent(stressed.disagreement)} of its "
