@@ -7,8 +7,10 @@ from mlgate.lazy import lazy_names
 
 if TYPE_CHECKING:
     from mlgate.errors import MlgateError as MlgateError
+    from mlgate.images import read_image as read_image
     from mlgate.judge import Finding as Finding
     from mlgate.models import Scored as Scored
+    from mlgate.models.networks import Network as Network
     from mlgate.policy import Policy as Policy
     from mlgate.policy import load_policy as load_policy
     from mlgate.profiles import Profile as Profile
@@ -33,8 +35,10 @@ __getattr__, __dir__ = lazy_names(
     __name__,
     {
         "errors": ["MlgateError"],
+        "images": ["read_image"],
         "judge": ["Finding"],
         "models": ["Scored"],
+        "models.networks": ["Network"],
         "policy": ["Policy", "load_policy"],
         "profiles": ["Profile"],
         "report": ["Report", "assert_passes"],

@@ -213,5 +213,16 @@ def test_a_custom_pyfunc_gets_what_its_signature_asks_for(tmp_path, age):
 
 
 def test_what_is_no_model_is_refused():
-    with pytest.raises(UsageError, match="not a dict"):
+    with pytest.raises(UsageError, match="not dict"):
         findings({}, X.assign(y=Y))
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"), [(LogisticRegression(), "has not been fitted"), (lambda rows: None, "returned nothing")]
+)
+def test_a_model_that_is_not_ready_is_told_so(model, cause):
+    rows = pd.DataFrame({"x": [0.1, 0.9], "y": [0, 1]})
+
+    (finding,) = mlgate.gate(model, {"target": "y", "gate": [{"check": "valid_output"}]}, rows).findings
+
+    assert cause in finding.message

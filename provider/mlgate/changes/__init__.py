@@ -2,6 +2,19 @@
 
 from mlgate.changes.base import Change, ColumnChange
 from mlgate.changes.catalogue import AnyChange, built_in_changes
+from mlgate.changes.images import (
+    Blur,
+    Brightness,
+    Contrast,
+    Flip,
+    ImageChange,
+    Jpeg,
+    Pixelate,
+    PixelNoise,
+    Rotate,
+    Shear,
+    Shift,
+)
 from mlgate.changes.numbers import Add, Noise, Scale
 from mlgate.changes.text import Append, Case, Punctuation, TextChange, Typos
 from mlgate.changes.together import Together
@@ -13,18 +26,29 @@ __all__ = [
     "AnyChange",
     "Append",
     "Blank",
+    "Blur",
+    "Brightness",
     "Case",
     "Change",
     "ColumnChange",
     "Contractions",
+    "Contrast",
+    "Flip",
     "GenderedWords",
+    "ImageChange",
+    "Jpeg",
     "Names",
     "Negation",
     "Noise",
+    "PixelNoise",
+    "Pixelate",
     "Places",
     "Punctuation",
+    "Rotate",
     "Scale",
     "Set",
+    "Shear",
+    "Shift",
     "Shuffle",
     "Swap",
     "Synonyms",

@@ -49,7 +49,9 @@ class ColumnChange(Change):
         return (self.column,)
 
     def apply(self, rows: pl.DataFrame, population: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-        return rows.with_columns(self.alter(rows[self.column], population[self.column], rng).alias(self.column))
+        import polars as pl
+
+        return rows.with_columns(pl.Series(self.column, self.alter(rows[self.column], population[self.column], rng)))
 
     @abstractmethod
     def alter(self, values: pl.Series, population: pl.Series, rng: np.random.Generator) -> pl.Series:

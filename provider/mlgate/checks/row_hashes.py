@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from mlgate.images import cells_of, holds_grids
 from mlgate.stats.rows import Array
 from mlgate.tables.table import Table
 
@@ -60,14 +61,19 @@ def _bits(values: pl.Series, hash_text: TextHash) -> Array:
     if values.dtype.is_integer() or values.dtype.is_temporal() or values.dtype == pl.Boolean:
         return values.to_physical().cast(pl.Int64, wrap_numerical=True).fill_null(0).to_numpy().view(np.uint64)
 
-    text = (
-        values.fill_null("") if values.dtype == pl.String else pl.Series(map(repr, values.to_list()), dtype=pl.String)
-    )
+    text = values.fill_null("") if values.dtype == pl.String else pl.Series(_spelled(values), dtype=pl.String)
     integers = text.cast(pl.Int64, strict=False)
     if integers.count() == 0:
         return hash_text(text)
     spells_integer = (integers.cast(pl.String) == text).fill_null(False).to_numpy()
     return np.where(spells_integer, integers.fill_null(0).to_numpy().view(np.uint64), hash_text(text))
+
+
+def _spelled(values: pl.Series) -> list[str]:
+    """Writing out an image's pixels would take far longer than scoring it."""
+    if not (isinstance(values.dtype, pl.Array) and holds_grids(values)):
+        return list(map(repr, values.to_list()))
+    return [hashlib.sha256(np.ascontiguousarray(cell, "<f4")).hexdigest() for cell in cells_of(values)]
 
 
 def _checksums(text: pl.Series) -> Array:

@@ -43,6 +43,8 @@ def unpack(packed: Any) -> Any:
 
 def explain(error: BaseException) -> str:
     """What a model raised, without the message, which may quote rows."""
+    if type(error).__name__ == "NotFittedError":
+        return "the estimator has not been fitted"
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     return f"the module {missing} is not installed" if missing else f"it raised {type(error).__name__}"
 

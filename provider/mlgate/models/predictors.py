@@ -25,7 +25,7 @@ class Answer(NamedTuple):
     classes: Sequence[Any] | None = None
     """Whose scores the columns are. By default the target's classes, sorted; or for a single one, the positive."""
     unnamed: Any = None
-    """One output for each row, whose meaning follows from its type and the task."""
+    """One output for each row, whose meaning follows from its type and the task. As a score, `scores` replaces it."""
 
 
 class Predictor(Protocol):

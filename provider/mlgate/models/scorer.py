@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.errors import CheckError
+from mlgate.images import as_frame
 from mlgate.models.classes import code_labels, in_order, match_labels
 from mlgate.models.model import Model, Unloadable, explain
 from mlgate.models.scored import Scored
@@ -67,11 +68,10 @@ class Scorer:
                 )
         if not self._found:
             raise CheckError("The data has no columns to give the model.")
-        given = pl.DataFrame({name: rows[found] for name, found in self._found.items() if found})
         if isinstance(self._source, Scored):
-            labels, scores, owners = _read(self._source, given, bool(classes))
+            labels, scores, owners = _read(self._source, self._inputs(rows), bool(classes))
         else:
-            labels, scores, owners = _predict(self._source, self._without_target(given), bool(classes))
+            labels, scores, owners = _predict(self._source, self.given(rows), bool(classes))
 
         if not classes:
             if labels is None:
@@ -86,8 +86,13 @@ class Scorer:
         outputs = self._label(_finite(scores, "score"), owners, own, classes, threshold)
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
 
-    def _without_target(self, given: pl.DataFrame) -> pl.DataFrame:
-        """A pipeline may list the target only to drop it. One that reads it would be perfect only here."""
+    def _inputs(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame({name: rows[found] for name, found in self._found.items() if found})
+
+    def given(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """What the model gets. A pipeline may list the target only to drop it, so that column is left blank."""
+        given = self._inputs(rows)
+        given = given.cast({name: pl.Float64 for name, dtype in given.schema.items() if dtype.is_decimal()})
         target = self._roles.target and _find(self._roles.target, self._columns)
         return given.with_columns(
             given[name].clear(len(given)) for name, found in self._found.items() if found == target
@@ -185,11 +190,12 @@ def _read(scored: Scored, rows: pl.DataFrame, has_classes: bool) -> _Parts:
 
 
 def _predict(predictor: Predictor, rows: pl.DataFrame, has_classes: bool) -> _Parts:
-    rows = rows.cast({name: pl.Float64 for name, dtype in rows.schema.items() if dtype.is_decimal()})
     labels, scores, owners = [], [], None
     for batch in rows.iter_slices(ROWS_PER_BATCH):
         try:
-            answer = predictor.predict(batch.to_pandas())
+            answer = predictor.predict(as_frame(batch))
+        except CheckError:
+            raise
         except Exception as error:
             log.error(
                 "The model raised %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
@@ -199,7 +205,8 @@ def _predict(predictor: Predictor, rows: pl.DataFrame, has_classes: bool) -> _Pa
         if answer.unnamed is not None:
             values = _as_labels(_one_for_each(answer.unnamed, len(batch)))
             is_score = has_classes and values.dtype.is_float()
-            batch_labels, batch_scores = (None, values.to_numpy()) if is_score else (values, None)
+            as_scores = values.to_numpy() if answer.scores is None else answer.scores
+            batch_labels, batch_scores = (None, as_scores) if is_score else (values, None)
         if batch_labels is not None:
             labels.append(_as_labels(_one_for_each(batch_labels, len(batch))))
         if batch_scores is not None:
@@ -209,6 +216,8 @@ def _predict(predictor: Predictor, rows: pl.DataFrame, has_classes: bool) -> _Pa
 
 def _one_for_each(values: Any, rows: int, most_dimensions: int = 1) -> Array:
     array = np.asarray(values)
+    if array.ndim == 0 and array.item() is None:
+        raise CheckError("The model returned nothing.")
     if array.ndim == 0 or len(array) != rows:
         raise CheckError(
             f"The model returned {counted(len(np.atleast_1d(array)), 'output')} for {counted(rows, 'row')}."

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from mlgate.errors import DataError, UsageError
@@ -44,6 +45,8 @@ def _from_pandas(column: pd.Series[Any]) -> pl.Series:
         column = column.astype(object)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
+    if column.dtype == object and (images := _from_arrays(column.tolist())) is not None:
+        return images
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         blank = column.map(lambda value: isinstance(value, str) and not value.strip()).to_numpy(bool)
         column = column.where(column.notna().to_numpy() & ~blank, None)
@@ -56,3 +59,18 @@ def _from_pandas(column: pd.Series[Any]) -> pl.Series:
     # Values of several types become text, so that `schema` can count the ones that do not belong.
     spelled = [None if missing else str(value) for value, missing in zip(column, column.isna(), strict=True)]
     return pl.Series(spelled, dtype=pl.String)
+
+
+def _from_arrays(cells: list[Any]) -> pl.Series | None:
+    """Arrays of several dimensions, such as images, which Arrow refuses."""
+    arrays = [cell if isinstance(cell, np.ndarray) and cell.ndim > 1 else None for cell in cells]
+    shapes = {None if array is None else array.shape for array in arrays}
+    if shapes <= {None}:
+        return None
+    if len(shapes) == 1:
+        return pl.Series(np.stack(cells))
+    first = next(array for array in arrays if array is not None)
+    dtype = pl.Series(first.ravel()).dtype
+    for _ in first.shape:
+        dtype = pl.List(dtype)
+    return pl.Series([None if array is None else array.tolist() for array in arrays], dtype=dtype)

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 from mlgate.checks.explanation.probing import probe_of, trial_on
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
+from mlgate.images import as_frame
 from mlgate.models.classes import match_labels
 from mlgate.models.model import adapt, explain
 from mlgate.options import imported
@@ -55,7 +56,7 @@ class Retraining(GateCheck):
         candidate, inputs = trial.scored.candidate, _inputs(trial)
         try:
             if self.trainer:
-                features = training.rows.select(map(training.table.require, inputs)).to_pandas()
+                features = as_frame(training.rows.select(map(training.table.require, inputs)))
                 labels = training.column(trial.roles.target or "").to_pandas()
                 fitted = imported(self.trainer)(features, labels, seed)
             else:
