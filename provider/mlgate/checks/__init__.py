@@ -6,3 +6,5 @@ from mlgate.checks.explanation import *
 from mlgate.checks.fairness import *
 from mlgate.checks.monitoring import *
 from mlgate.checks.performance import *
+from mlgate.checks.security import *
+from mlgate.checks.serving import *

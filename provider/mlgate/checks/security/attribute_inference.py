@@ -1,0 +1,99 @@
+"""`attribute_inference`: whether outputs give away a sensitive column."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.base import Needs
+from mlgate.checks.comparisons import unless_too_few_clusters
+from mlgate.checks.guards import GateGuard
+from mlgate.checks.security.learning import as_numbers, at_most, draw_folds, out_of_fold
+from mlgate.checks.trial import Trial
+from mlgate.errors import CheckError
+from mlgate.measurements import Guard, Limit, Measurement
+from mlgate.phrases import counted, figure
+from mlgate.stats.metrics import Metric
+from mlgate.stats.rows import Array, Outputs, Truth
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FEWEST_ROWS = 200
+_MOST_GROUPS = 10
+_SMALLEST_GROUP = 30
+
+
+class AttributeInference(GateGuard):
+    """Seeing the model's output helps little in guessing a sensitive column.
+
+    Two attackers learn the column from the other features, one of them also from the output. The value is the ROC AUC
+    that the output adds, on rows that neither learnt from.
+    """
+
+    check: Literal["attribute_inference"] = "attribute_inference"
+    column: str = Field(description="The sensitive column. Many different numbers are split at their median.")
+    max_gain: float = Field(ge=0, le=0.5, description="The most ROC AUC that the output may add.")
+    known: tuple[str, ...] | None = Field(
+        None, description="What the attacker knows already. By default the other features; `[]` is nothing."
+    )
+    sample_size: int = Field(20_000, ge=FEWEST_ROWS, description="The most rows to use.")
+
+    @property
+    def subject(self) -> str:
+        return self.column
+
+    def needs(self) -> Needs:
+        return Needs(columns=(self.column, *(self.known or ())), every_column=self.known is None)
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        rng = self.rng()
+        sample = at_most(trial, self.sample_size, rng)
+        groups, secret = _groups(sample.column(self.column)), sample.table.require(self.column)
+        names = map(sample.table.require, sample.features if self.known is None else self.known)
+        columns = [name for name in names if name != secret]
+        known = as_numbers(sample.table.rows(columns)) if columns else np.empty((len(sample), 0))
+        said = sample.candidate.predictions if sample.candidate.scores is None else sample.candidate.scores
+
+        folds = draw_folds(sample, rng)
+        blind, informed = (_guess(each, groups, folds) for each in (known, np.column_stack([known, said])))
+        truth = Truth(groups, tuple(map(str, range(groups.max() + 1))), clusters=sample.clusters)
+        with_output, without, gain = Metric(name="roc_auc").compare(truth, informed, blind, self.confidence_in(trial))
+        guard = Guard(
+            self.subject,
+            f"On {counted(len(sample), 'row')}, an attacker who knows {counted(len(columns), 'other column')} infers "
+            f"{self.column} with a ROC AUC of {figure(without)}, and of {figure(with_output)} given the output.",
+            estimate=gain,
+            limit=Limit(max=self.max_gain),
+            quantity="gain",
+            proof=self.proof,
+            too_few_rows=len(sample) < FEWEST_ROWS,
+            details={"without_output": without, "with_output": with_output},
+        )
+        yield unless_too_few_clusters(guard, truth)
+
+
+def _groups(values: pl.Series) -> Array:
+    """Each row's group, from 0. Missing is a value like any other, and the rare ones are taken together."""
+    if values.dtype.is_numeric() and values.n_unique() > _MOST_GROUPS:
+        above = values > values.median()
+        values = above if above.any() else values >= values.median()
+    codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    counts = np.bincount(codes)
+    large = [code for code in np.argsort(-counts, kind="stable")[:_MOST_GROUPS] if counts[code] >= _SMALLEST_GROUP]
+    is_large = np.isin(codes, large)
+    rest = -1 if np.count_nonzero(~is_large) >= _SMALLEST_GROUP or not large else large[0]
+    groups: Array = np.unique(np.where(is_large, codes, rest), return_inverse=True)[1]
+    if not groups.any():
+        raise CheckError(f"{values.name} has no two groups of {_SMALLEST_GROUP} rows, so there is nothing to infer.")
+    return groups
+
+
+def _guess(features: Array, groups: Array, folds: Array) -> Outputs:
+    probabilities = (
+        out_of_fold(features, groups, folds) if features.shape[1] else np.ones((len(groups), groups.max() + 1))
+    )
+    return Outputs(probabilities.argmax(axis=1), probabilities[:, 1] if groups.max() == 1 else probabilities)

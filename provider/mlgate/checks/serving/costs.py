@@ -1,0 +1,102 @@
+"""What the checks on serving cost have in common: a figure, held to a limit or to the champion's."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
+from mlgate.errors import CheckError
+from mlgate.judge import Kind
+from mlgate.measurements import Limit, Measurement, Rule, Skipped
+from mlgate.options import mistake
+from mlgate.phrases import figure
+
+if TYPE_CHECKING:
+    from mlgate.checks.serving.served import Served
+
+
+@dataclass(frozen=True)
+class Cost:
+    value: float
+    said: str
+    """A sentence that gives the figure, without its full stop."""
+    n: int | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class CostCheck(GateCheck):
+    """Its figures come from this machine at this moment, so they differ from run to run."""
+
+    kind: ClassVar[Kind] = "rule"
+
+    max: float | None = Field(None, gt=0, description="The most that the figure may be.")
+    max_ratio: float | None = Field(
+        None, gt=0, description="How many times the champion's cost it may be, measured in the same run."
+    )
+    batch_size: int = Field(1_000, ge=1, le=100_000, description="The rows in a batch.")
+    seconds: float = Field(2, gt=0, le=600, description="About how long to measure each model for.")
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(max=self.max)
+
+    @model_validator(mode="after")
+    def _need_a_limit(self) -> Self:
+        if self.limit == Limit() and self.max_ratio is None:
+            raise mistake("Give a limit, or `max_ratio` to compare with the champion.")
+        return self
+
+    @abstractmethod
+    def costs(self, models: Sequence[Served]) -> list[Cost]:
+        """The candidate's, and the champion's if it is given."""
+
+    def ratio(self, ours: float, theirs: float) -> float:
+        return ours / theirs
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        models, doubt = [self._served(trial, trial.scored.candidate)], None
+        if self.max_ratio and trial.scored.champion:
+            try:
+                models.append(self._champion(trial))
+            except CannotCompareError as error:
+                doubt = error
+        ours, *theirs = self.costs(models)
+        if (limit := self.limit) != Limit():
+            yield self._held(self.subject, ours.said, ours.value, limit, ours)
+        if doubt:
+            raise doubt
+        if self.max_ratio and theirs:
+            ratio = self.ratio(ours.value, theirs[0].value)
+            said = (
+                f"{ours.said}, against the champion's {figure(theirs[0].value)}. The cost is {figure(ratio)} times that"
+            )
+            yield self._held(f"{self.subject} ratio", said, ratio, Limit(max=self.max_ratio), ours)
+        elif self.max_ratio:
+            yield Skipped(f"{self.subject} ratio", f"{ours.said}. There is no champion yet.", details=ours.details)
+
+    def _served(self, trial: Trial, scorer: Any) -> Served:
+        from mlgate.checks.serving.served import Served
+
+        if not scorer.can_rescore:
+            raise CheckError("This check must run the model, and only its stored outputs were given.")
+        trial.scored.outputs(scorer)  # A model that cannot score says why here.
+        return Served(scorer, trial.rows, self.rng())
+
+    def _champion(self, trial: Trial) -> Served:
+        try:
+            return self._served(trial, trial.scored.champion)
+        except CheckError as error:
+            raise CannotCompareError(
+                f"The champion cannot be compared with, so a person must decide. {error}"
+            ) from None
+
+    def _held(self, subject: str | None, said: str, value: float, limit: Limit, cost: Cost) -> Rule:
+        holds = limit.allows(value)
+        message = f"{said}, which is {limit}." if holds else f"{said}; it should be {limit}."
+        threshold = limit.nearest_bound(value)
+        return Rule(subject, message, holds=holds, value=value, threshold=threshold, n=cost.n, details=cost.details)
