@@ -18,10 +18,12 @@ from mlgate.explanations.influence import influences
 from mlgate.explanations.local import explain_row, shown_columns
 from mlgate.explanations.overall import dependence, shap_importance
 from mlgate.explanations.permutation import SAMPLE_SIZE, as_shares, default_metric, permutation_drops
+from mlgate.explanations.pictures import picture
 from mlgate.explanations.probe import Probe
 from mlgate.explanations.results import Case, FeatureImportance, TrainingRow
 from mlgate.explanations.surrogate import surrogate
 from mlgate.extras import import_extra
+from mlgate.images import ImageColumn, holds_images
 from mlgate.models.model import Python
 from mlgate.phrases import counted
 from mlgate.policy import Policy, PolicyLike, load_policy
@@ -30,6 +32,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.models import open_model
 from mlgate.report import ModelSummary
 from mlgate.report.explanation import Explanation
+from mlgate.report.pictures import Pictures
 from mlgate.stats.rows import Truth
 from mlgate.tables.conditions import Where
 from mlgate.tables.sources import open_table
@@ -52,11 +55,12 @@ def explain(
     of_class: Any = None,
     model_python: Python | None = None,
     registry: Registry | None = None,
-) -> Explanation:
+) -> Explanation | Pictures:
     """Explain a model on some data: what it relies on, how its output depends on that, and a few rules that imitate it.
 
     `rows` (positions from 0) and `ids` choose single rows to explain as well, and with `train` each also gets the
-    training rows that it owes most to. `of_class` chooses one among more than two classes.
+    training rows that it owes most to. `of_class` chooses one among more than two classes. For a PyTorch
+    model of images, the chosen rows get Grad-CAM and DeepLift pictures.
     """
     policy = load_policy(policy)
     try:
@@ -66,6 +70,8 @@ def explain(
         positions = list(dict.fromkeys([*find_rows(trial, rows), *find_ids(trial, ids)]))
         if len(positions) > MOST_CASES:
             raise UsageError(f"At most {MOST_CASES} rows can be explained one by one, not {len(positions):,}.")
+        if _reads_images(trial):
+            return _pictures(trial, probe, positions, code, train)
         if train is not None and not positions:
             raise UsageError("`train` shows where a prediction comes from, so choose some rows or ids to explain.")
         cases = [
@@ -92,13 +98,32 @@ def open_trial(
     registry: Registry | None = None,
 ) -> Trial:
     """The rows, with the models that are to be explained on them."""
-    import_extra("shap", "explain")
     source = open_table(data, policy.read)
     opened = partial(open_model, registry=registry, model_python=model_python)
     trial = Trial(ScoredRows(source, policy, [Needs()], opened(model), None if champion is None else opened(champion)))
+    if _reads_images(trial):
+        return trial
+    import_extra("shap", "explain")
     if len(trial) < FEWEST_ROWS:
         raise DataError(f"{source.source} has {counted(len(trial), 'row')}; an explanation takes {FEWEST_ROWS}.")
     return trial
+
+
+def _reads_images(trial: Trial) -> bool:
+    inputs = trial.scored.candidate.columns
+    return len(inputs) == 1 and holds_images(trial.rows[inputs[0]])
+
+
+def _pictures(trial: Trial, probe: Probe, positions: Sequence[int], code: int | None, train: Any) -> Pictures:
+    if not positions or train is not None:
+        raise UsageError("Images are explained one by one, and without `train`: choose some rows or ids.")
+    column, model = ImageColumn.of(trial.rows[probe.inputs[0]]), probe.scorer.model
+    probe.outputs(trial.rows[positions])  # Together they show whether it gives logits.
+    return Pictures(
+        model=ModelSummary(name=model.name, version=model.version),
+        data=summarise(trial.scored.source, rows=len(trial)),
+        pictures=[picture(probe, trial.rows[at], column, name_row(trial, at), code) for at in positions],
+    )
 
 
 def shuffled_sample(trial: Trial) -> pl.DataFrame:
