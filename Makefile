@@ -11,7 +11,7 @@ demo: .venv/.product
 test: .venv/.test
 	$(PYTEST) -m "not slow" -n 2 --dist loadfile
 
-# Needs PostgreSQL, Chromium and Java.
+# Needs PostgreSQL, Chromium, Java and Docker Compose.
 test-slow: .venv/.slow
 	$(PYTEST) -m "slow and not extras"
 

@@ -156,3 +156,13 @@ def test_a_refusal_names_the_option_that_settles_it(mlgate, policy, tmp_path, mo
     for option, command in options.items():
         code, _, complaint = mlgate(*command)
         assert (code, option in complaint) == (2, True)
+
+
+def test_init_prints_a_policy_that_the_next_batch_passes(mlgate, tmp_path):
+    sample, batch = (churn.write_rows(tmp_path / f"{seed}.csv", make_customers(3000, seed)) for seed in (1, 2))
+
+    (tmp_path / "own.yaml").write_text(mlgate("init", sample, "--target", "churned", "--retraining")[1])
+
+    assert mlgate("lint", tmp_path / "own.yaml")[0] == 0
+    assert mlgate("validate", batch, "--policy", tmp_path / "own.yaml", "--html", tmp_path / "page.html")[0] == 0
+    assert "monthly_charges" in (tmp_path / "page.html").read_text()

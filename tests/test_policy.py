@@ -87,6 +87,7 @@ def test_a_policy_saved_another_way_reads_the_same(write, saved):
         ("feature_drift", "row_count", "line 12: The check 'row_count' belongs under `data:`, not `monitor:`."),
         ("feature_drift", "ours.Drift", "line 12: 'ours.Drift' cannot be imported"),
         ("    column", "\tcolumn", "line 7: This is not valid YAML: found a tab; indent with spaces."),
+        ("model: ", "model:\N{NO-BREAK SPACE}", "line 1 has a no-break space"),
         ("min: 1000}", "min: 1000", "line 5: This is not valid YAML"),
         ("monitor:", "data:", 'line 11: This is not valid YAML: found duplicate key "data"'),
         ("Yes", "!!python/object/apply:os.getcwd []", "line 3: This is not valid YAML"),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mlgate.profiles import Profile as Profile
     from mlgate.report import Report as Report
     from mlgate.report import assert_passes as assert_passes
+    from mlgate.workflows.drill_down import drill_down as drill_down
     from mlgate.workflows.explain import explain as explain
     from mlgate.workflows.gate import gate as gate
     from mlgate.workflows.monitor import monitor as monitor
@@ -43,6 +44,7 @@ __getattr__, __dir__ = lazy_names(
         "profiles": ["Profile"],
         "report": ["Report", "assert_passes"],
         "workflows.explain": ["explain"],
+        "workflows.drill_down": ["drill_down"],
         "workflows.gate": ["gate"],
         "workflows.monitor": ["monitor", "replay"],
         "workflows.profile": ["profile"],

@@ -6,6 +6,7 @@ from mlgate.demo.customers import break_export, make_customers
 from mlgate.registry.runs import load_report
 from tests import churn
 from tests.registry_fixtures import add_version
+from tests.servers import free_port
 
 HEAVY = ["pandas", "polars", "scipy", "sklearn", "mlflow", "great_expectations", "evidently", "pyarrow", "duckdb"]
 
@@ -72,3 +73,26 @@ def test_families_gated_in_separate_tasks_add_up_to_a_promotion(run_dag, registr
     assert run.returned("promote[0]") == moved
     assert run.events == [("mlgate/churn/champion", moved)]
     assert registry.model("churn").aliases == {"champion": 1}
+
+
+def test_outputs_computed_elsewhere_count_only_for_their_own_version(run_dag, registry, tmp_path):
+    policy = churn.write_policy(tmp_path, gate=churn.POLICY["gate"][:3])
+    data = churn.write_rows(tmp_path / "scored.csv", churn.logged(make_customers(5000, seed=3)))
+    for _ in range(2):
+        add_version(registry, "churn")
+
+    run = run_dag("trials.scored_elsewhere", policy=policy, data=data)
+
+    assert (run.returned("gate[0]")["verdict"], run.states["gate[1]"], run.tries["gate[1]"]) == ("pass", "failed", 1)
+
+
+def test_a_connections_password_reaches_no_log_or_xcom(run_dag, tmp_path, monkeypatch, capfd, caplog):
+    connection = {"conn_type": "mlflow", "host": f"http://127.0.0.1:{free_port()}", "login": "me", "password": "s3cr3t"}
+    monkeypatch.setenv("AIRFLOW_CONN_MLFLOW_DEFAULT", json.dumps(connection))
+
+    run = run_dag("trials.unattended", policy=churn.write_policy(tmp_path), data=churn.write_test_rows(tmp_path))
+
+    logs = "".join([*capfd.readouterr(), caplog.text])
+    assert (run.states["monitor"], run.tries["monitor"]) == ("failed", 2)
+    assert "cannot be reached" in logs
+    assert "s3cr3t" not in logs + repr(run.xcoms)

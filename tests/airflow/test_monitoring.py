@@ -1,5 +1,6 @@
 import json
 import threading
+import unicodedata
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
@@ -85,9 +86,17 @@ def test_with_no_notifier_a_blocking_problem_fails_the_task(run_dag, registry, t
     assert run.returned("monitor")["failed"] == ["feature_drift"]
 
 
-def test_markup_in_an_alert_reads_the_same_and_does_nothing():
-    import unicodedata
+def test_a_mapped_task_monitors_against_a_pinned_reference_and_drills_down(run_dag, registry, mailbox, tmp_path):
+    install(registry, tmp_path, churn.fair_model())
+    churn.write_rows(tmp_path / "day1.csv.before.csv", make_customers(2000, seed=7, newcomers=True))
 
+    run = run_window(run_dag, "pinned", tmp_path, 1, drifted=False)
+
+    assert [name for name, _ in run.events] == ["mlgate/churn/drift"]
+    assert "tenure" in (tmp_path / "day1.csv.html").read_text()
+
+
+def test_markup_in_an_alert_reads_the_same_and_does_nothing():
     text = '<b>{{ x }}</b> [a](http://b) `c` *d* @here "e"'
 
     assert unicodedata.normalize("NFKC", inert(text)) == text

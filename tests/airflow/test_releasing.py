@@ -1,12 +1,12 @@
 import asyncio
 
 import pytest
-from mlgate.workflows.recorded_gate import gate_version
 
 import mlgate
 from mlgate.airflow import ModelVersionTrigger
 from mlgate.workflows.champions import history
 from mlgate.workflows.promote import promote
+from mlgate.workflows.recorded_gate import gate_version
 from tests import churn
 from tests.registry_fixtures import add_version
 
@@ -123,3 +123,13 @@ def test_the_trigger_tells_of_each_version_once_and_goes_on_from_the_ledger(run_
         return seen
 
     assert asyncio.run(watch()) == [[2, 3, 4], [5]]
+
+
+def test_a_version_that_lost_the_race_is_gated_again_against_the_winner(run_dag, registry, tmp_path):
+    add_version(registry, "churn", churn.fair_model())
+    add_version(registry, "churn", churn.good_model())
+
+    run = run_dag("trials.racing", policy=churn.write_policy(tmp_path), data=churn.write_test_rows(tmp_path))
+
+    assert run.returned("gate2")["champion"] is None
+    assert run.returned("promote2") == {"model": "churn", "version": 2, "previous": 1, "changed": True}

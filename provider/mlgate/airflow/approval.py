@@ -22,7 +22,7 @@ RESULT_KEY = "mlgate_result_shown"
 MOST_FINDINGS = 30
 
 
-class ApproveModelOperator(PolicyOperator, HITLOperator):
+class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc]  # Both have `notifiers`.
     """Show a version's findings and record the answer. A no, or silence, skips what follows."""
 
     template_fields: Sequence[str] = (*PolicyOperator.template_fields, "version")

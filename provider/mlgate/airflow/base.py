@@ -115,6 +115,9 @@ class PolicyOperator(BaseOperator):
 
         return resolve_source(location, self.data_conn_id) if is_given(location) else None
 
+    def sources(self, locations: Mapping[str, Any] | None) -> dict[str, Any]:
+        return {name: self.source(location) for name, location in (locations or {}).items()}
+
     def actor(self, context: Context, *, approver: str | None = None) -> Actor:
         from mlgate.registry.actor import Actor
 

@@ -22,17 +22,21 @@ class VerdictOperator(PolicyOperator):
     """An operator whose verdict decides whether the DAG goes on.
 
     :param data: Where the rows are.
+    :param tables: The other tables that checks refer to, by name.
     :param if_not_passed: `fail` the task without retries, `skip` what follows, or only `record` the verdict.
     """
 
-    template_fields: Sequence[str] = (*PolicyOperator.template_fields, "data")
+    template_fields: Sequence[str] = (*PolicyOperator.template_fields, "data", "tables")
     goes_on_after: ClassVar[tuple[str, ...]] = ("pass",)
 
-    def __init__(self, *, data: Any, if_not_passed: IfNotPassed = "fail", **kwargs: Any) -> None:
+    def __init__(
+        self, *, data: Any, tables: Mapping[str, Any] | None = None, if_not_passed: IfNotPassed = "fail", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if if_not_passed not in get_args(IfNotPassed):
             raise ValueError(unknown("`if_not_passed` choice", if_not_passed, get_args(IfNotPassed)))
         self.data = data
+        self.tables = tables
         self.if_not_passed = if_not_passed
 
     def conclude(self, context: Context, report: Report, run_id: str | None) -> dict[str, Any]:
@@ -50,23 +54,20 @@ class VerdictOperator(PolicyOperator):
 class ValidateDataOperator(VerdictOperator):
     """Run the policy's `data` checks. The report is kept in MLflow if the policy names a model.
 
-    :param tables: The other tables that checks refer to, by name.
     :param broken_rows: A file for the rows that broke a rule, with the reason.
     :param clean_rows: A file for the rest.
     """
 
-    template_fields: Sequence[str] = (*VerdictOperator.template_fields, "tables", "broken_rows", "clean_rows")
+    template_fields: Sequence[str] = (*VerdictOperator.template_fields, "broken_rows", "clean_rows")
 
     def __init__(
         self,
         *,
-        tables: Mapping[str, Any] | None = None,
         broken_rows: str | None = None,
         clean_rows: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.tables = tables
         self.broken_rows = broken_rows
         self.clean_rows = clean_rows
 
@@ -77,7 +78,7 @@ class ValidateDataOperator(VerdictOperator):
         report = validate(
             self.source(self.data),
             self.rules,
-            tables={name: self.source(location) for name, location in (self.tables or {}).items()},
+            tables=self.sources(self.tables),
             broken_rows=self.broken_rows if is_given(self.broken_rows) else None,
             clean_rows=self.clean_rows if is_given(self.clean_rows) else None,
         )
@@ -126,22 +127,35 @@ class ModelGateOperator(VerdictOperator):
         self.counterexamples = counterexamples
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.recorded_gate import gate_version
+        inputs = ("data", "train", "tables", "only", "candidate", "champion", "model_python", "counterexamples")
+        recorded = run_gate(self, context, self.version, **{name: getattr(self, name) for name in inputs})
+        return self.conclude(context, *recorded)
 
-        recorded = gate_version(
-            self.registry,
-            self.rules,
-            as_version(self.version),
-            data=self.source(self.data),
-            train=self.source(self.train),
-            only=self.only,
-            candidate=self.candidate,
-            champion=self.champion,
-            model_python=self.model_python,
-            counterexamples=self.counterexamples if is_given(self.counterexamples) else None,
-            actor=self.actor(context),
-        )
-        return self.conclude(context, recorded.report, recorded.run_id)
+
+def run_gate(
+    task: PolicyOperator,
+    context: Context,
+    version: Any,
+    *,
+    data: Any,
+    train: Any = None,
+    tables: Mapping[str, Any] | None = None,
+    counterexamples: str | None = None,
+    **options: Any,
+) -> tuple[Report, str]:
+    from mlgate.workflows.recorded_gate import gate_version
+
+    return gate_version(
+        task.registry,
+        task.rules,
+        as_version(version),
+        data=task.source(data),
+        train=task.source(train),
+        tables=task.sources(tables),
+        counterexamples=counterexamples if is_given(counterexamples) else None,
+        actor=task.actor(context),
+        **options,
+    )
 
 
 class FairnessCheckOperator(ModelGateOperator):

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context, TaskGroup
 from airflow.sdk.exceptions import AirflowSkipException
 
 from mlgate.airflow.approval import ApproveModelOperator
-from mlgate.airflow.base import as_version
-from mlgate.airflow.checking import IfNotPassed, ModelGateOperator
+from mlgate.airflow.checking import IfNotPassed, ModelGateOperator, run_gate
 from mlgate.airflow.releasing import PromoteModelOperator
 
 if TYPE_CHECKING:
@@ -24,6 +23,7 @@ def gate_and_promote(
     version: Any,
     data: Any,
     train: Any = None,
+    tables: Mapping[str, Any] | None = None,
     reference: Any = None,
     candidate: Scored | None = None,
     champion: Scored | None = None,
@@ -39,25 +39,16 @@ def gate_and_promote(
     `model`, `mlflow_conn_id`, `notifiers` or `retries`, go to all three tasks.
     """
     shared = {"policy": policy, "version": version, **options}
+    inputs = dict(
+        data=data, train=train, tables=tables, candidate=candidate, champion=champion, model_python=model_python
+    )
     with TaskGroup(group_id) as group:
         gate = GateBeforeApproval(
-            task_id="gate",
-            data=data,
-            train=train,
-            candidate=candidate,
-            champion=champion,
-            model_python=model_python,
-            counterexamples=counterexamples,
-            if_not_passed=if_not_passed,
-            **shared,
+            task_id="gate", counterexamples=counterexamples, if_not_passed=if_not_passed, **inputs, **shared
         )
         approve = ApproveModelOperator(task_id="approve", **shared)
         promote = PromoteAfterGate(
-            task_id="promote",
-            data=reference,
-            model_python=model_python,
-            gated={"summary": gate.output, "data": data, "train": train, "candidate": candidate, "champion": champion},
-            **shared,
+            task_id="promote", data=reference, model_python=model_python, gated=gate.output, inputs=inputs, **shared
         )
         gate >> approve >> promote
     return group
@@ -71,16 +62,17 @@ class PromoteAfterGate(PromoteModelOperator):
     """Versions that arrive together are gated against one champion. When one of them takes its place, the others are
     gated again against the winner, so that none loses by being slower."""
 
-    template_fields: Sequence[str] = (*PromoteModelOperator.template_fields, "gated")
+    template_fields: Sequence[str] = (*PromoteModelOperator.template_fields, "gated", "inputs")
 
-    def __init__(self, *, gated: dict[str, Any], **kwargs: Any) -> None:
+    def __init__(self, *, gated: Any, inputs: Mapping[str, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.gated = gated
+        self.inputs = inputs
 
     def run(self, context: Context) -> dict[str, Any]:
         from mlgate.registry.rules import NotAllowedError
 
-        summary = self.gated["summary"]
+        summary = self.gated
         while True:
             try:
                 return super().run(context)
@@ -88,7 +80,7 @@ class PromoteAfterGate(PromoteModelOperator):
                 if (standing := refusal.standing) is None:
                     raise
                 if standing.champion != summary["champion"] and self._may_gate_again(context):
-                    summary = self._gate_again(context)
+                    summary = self.publish(context, *run_gate(self, context, self.version, **self.inputs))
                 elif standing.decision == "needs_approval" or summary["verdict"] != "pass":
                     raise AirflowSkipException(str(refusal)) from None
                 else:
@@ -96,19 +88,4 @@ class PromoteAfterGate(PromoteModelOperator):
 
     def _may_gate_again(self, context: Context) -> bool:
         # Outputs computed elsewhere are the old champion's, and a run that was cleared is no longer in a race.
-        return self.gated["champion"] is None and not getattr(context["dag_run"], "clear_number", 0)
-
-    def _gate_again(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.recorded_gate import gate_version
-
-        recorded = gate_version(
-            self.registry,
-            self.rules,
-            as_version(self.version),
-            data=self.source(self.gated["data"]),
-            train=self.source(self.gated["train"]),
-            candidate=self.gated["candidate"],
-            model_python=self.model_python,
-            actor=self.actor(context),
-        )
-        return self.publish(context, recorded.report, recorded.run_id)
+        return self.inputs.get("champion") is None and not getattr(context["dag_run"], "clear_number", 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import AssetAlias, BaseNotifier, Context
@@ -33,11 +34,13 @@ class DriftMonitorOperator(PolicyOperator):
     :param span: The window is this long and ends with the run.
     :param remind_after: Repeat an alert that is still open after this long.
     :param timeline: Keeps windows and alerts apart where one model is monitored in several places.
+    :param drill_down: A file for Evidently's page on a sample of a window that has a problem. It shows rows' values,
+        and needs `reference`.
     """
 
     template_fields: Sequence[str] = (
         *PolicyOperator.template_fields,
-        *("data", "labels", "reference", "window", "timeline"),
+        *("data", "labels", "reference", "window", "timeline", "drill_down"),
     )
     emits = AssetAlias("mlgate-drift")
 
@@ -51,6 +54,7 @@ class DriftMonitorOperator(PolicyOperator):
         span: timedelta | None = None,
         remind_after: timedelta | None = None,
         timeline: str = "main",
+        drill_down: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -61,8 +65,12 @@ class DriftMonitorOperator(PolicyOperator):
         self.span = span
         self.remind_after = remind_after
         self.timeline = timeline
+        self.drill_down = drill_down
+        if drill_down and reference is None:
+            raise ValueError("`drill_down` needs `reference`, because a profile holds no rows.")
 
     def run(self, context: Context) -> dict[str, Any]:
+        from mlgate.workflows.drill_down import drill_down
         from mlgate.workflows.recorded_monitor import Monitoring
 
         monitoring = Monitoring(
@@ -86,6 +94,10 @@ class DriftMonitorOperator(PolicyOperator):
             self.log.info("This window lies in the past, so it is only recorded.")
         else:
             self._deliver(context, outcome.alerts)
+        if self.drill_down and outcome.report.data.rows and summary["failed"]:
+            page = drill_down(outcome.report, self.source(self.data), self.rules, self.source(self.reference))
+            Path(self.drill_down).write_text(page, encoding="utf-8")
+        if outcome.alerts:
             self._raise_the_alarm(context, outcome.alerts)
         return summary
 

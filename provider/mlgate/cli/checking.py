@@ -61,6 +61,7 @@ def gate(
     counterexamples: Annotated[
         Path | None, Option(metavar="FILE", help="Write the rows that broke a relation.")
     ] = None,
+    table: Tables = None,
     reference: Reference = None,
     model: Model = None,
     model_python: ModelPython = None,
@@ -84,6 +85,7 @@ def gate(
             data=data,
             train=train,
             only=only or None,
+            tables=named_tables(table),
             model_python=model_python,
             counterexamples=counterexamples,
         ).report

@@ -29,10 +29,13 @@ def show_report(report: Report, *, as_json: bool, html: Path | None, trend: Tren
     else:
         from rich.console import Console
 
-        from mlgate.report.text import render_text
+        from mlgate.report.text import plain_text, render_text
 
-        # Through a pipe, a message stays on one line, where grep can find it.
-        Console(width=None if sys.stdout.isatty() else 1000).print(render_text(report))
+        if sys.stdout.isatty():
+            Console().print(render_text(report))
+        else:
+            # Through a pipe, a message stays on one line, where grep can find it.
+            print(plain_text(report, width=1000))
     if html:
         from mlgate.report.html import report_page
 

@@ -11,7 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from mlgate.errors import PolicyError, UnreachableError
@@ -22,6 +22,7 @@ MAX_VALUES = 200_000
 """After aliases are expanded."""
 
 _TEXT_TAG = "tag:yaml.org,2002:str"
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
 _CODE = re.compile(r"0\d+")
 _CURLY_QUOTED = re.compile("[\u201c\u2018\u201e].*[\u201d\u2019\u201c]")
 
@@ -70,6 +71,8 @@ def read_document(path: Path) -> Document:
     except MarkedYAMLError as error:
         problem = error.problem.replace(r"character '\t' that cannot start any token", "a tab; indent with spaces")
         mark = error.context_mark if "flow" in (error.context or "") else error.problem_mark
+        if pasted := [number for number, line in enumerate(content.splitlines(), 1) if _NO_BREAK_SPACE in line]:
+            problem += f"; line {pasted[0]} has a no-break space, as text pasted from a web page often does"
         raise PolicyError(f"{path}, line {mark.line + 1}: This is not valid YAML: {problem}.") from None
     except (ValueError, TypeError) as error:
         raise PolicyError(f"The policy {path} holds a value that cannot be read: {error}.") from None
@@ -90,7 +93,7 @@ def _prepare(root: Node, path: Path) -> None:
             waiting.extend((child, depth + 1) for child in children)
         elif _CODE.fullmatch(node.value):
             node.tag = _TEXT_TAG
-        elif not node.style and _CURLY_QUOTED.fullmatch(node.value):
+        elif isinstance(node, ScalarNode) and not node.style and _CURLY_QUOTED.fullmatch(node.value):
             line = node.start_mark.line + 1
             raise PolicyError(f"{path}, line {line}: The quotes in {node.value} are curly; type straight ones.")
 

@@ -7,6 +7,7 @@ from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG
 
+from mlgate import Scored
 from mlgate.airflow import (
     DriftMonitorOperator,
     FairnessCheckOperator,
@@ -18,6 +19,7 @@ from mlgate.airflow import (
     ValidateDataOperator,
     gate_and_promote,
 )
+from mlgate.airflow.group import PromoteAfterGate
 
 POLICY, DATA, VERSION = "{{ params.policy }}", "{{ params.data }}", "{{ params.version }}"
 RETRY = {"retries": 1, "retry_delay": timedelta(0)}
@@ -65,6 +67,30 @@ with DAG("rolling_back", **OPTIONS) as rolling_back:
             return moved
 
     CrashingRollback(task_id="rollback", policy=POLICY, reason="Complaints.")
+
+with DAG("racing", **OPTIONS) as racing:
+    # Both are gated against the same champion before either is promoted.
+    gates = [ModelGateOperator(task_id=f"gate{number}", policy=POLICY, version=number, data=DATA) for number in (1, 2)]
+    winner = PromoteModelOperator(task_id="promote1", policy=POLICY, version=1)
+    slower = PromoteAfterGate(
+        task_id="promote2", policy=POLICY, version=2, gated=gates[1].output, inputs={"data": DATA}
+    )
+    gates >> winner >> slower
+
+with DAG("scored_elsewhere", **OPTIONS) as scored_elsewhere:
+    ModelGateOperator.partial(
+        task_id="gate", policy=POLICY, data=DATA, candidate=Scored(score="score", version=1)
+    ).expand(version=[1, 2])
+
+with DAG("pinned", **OPTIONS) as pinned:
+    DriftMonitorOperator.partial(
+        task_id="monitor",
+        policy=POLICY,
+        data=DATA,
+        reference="{{ params.data }}.before.csv",
+        drill_down="{{ params.data }}.html",
+        notifiers=[mail()],
+    ).expand(model=["churn"])
 
 with DAG("sensing", **OPTIONS) as sensing:
     versions = ModelVersionSensor(task_id="wait", policy=POLICY, poke_interval=0.1).output

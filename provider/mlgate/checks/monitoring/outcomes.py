@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from mlgate.checks.performance.claims import Margin, resolve_margin
+from mlgate.checks.comparisons import Margin, resolve_margin
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Limit
