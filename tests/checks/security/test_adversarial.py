@@ -38,11 +38,14 @@ def black_box(rows):
 @needs_extras
 @pytest.mark.parametrize(("name", "lead"), [("pgd", 0.5), ("fgsm", 0.4), ("deepfool", 0.1), ("universal", 0.03)])
 def test_gradients_lower_accuracy_well_beyond_noise_and_stay_within_the_budget(name, lead, tmp_path):
+    network().zero_grad()
+
     finding, distances = attack_digits(tmp_path, attack=name, budget=0.15)
 
     assert finding.value < finding.details["under_noise"] - lead
     assert distances.max(axis=2).min(axis=1).max() <= 0.15 + 1e-6
     assert all(layer.training for layer in network().modules())
+    assert all(weights.requires_grad and weights.grad is None for weights in network().parameters())
 
 
 @needs_extras

@@ -54,6 +54,12 @@ def test_order_numbers_that_pass_luhn_by_chance_are_not_cards_but_a_column_of_ca
     assert (finding.subject, finding.value) == ("card", 2000)
 
 
+def test_cards_are_found_among_floats_and_nested_text_is_not_passed_unread():
+    rows = pl.DataFrame({"card": [4242424242424242.0, None], "tags": [["a@example.org"], []], "pixels": [[1], [2]]})
+
+    assert [(each.subject, each.status) for each in findings(rows)] == [("card", "fail"), ("tags", "error")]
+
+
 def test_columns_and_kinds_can_be_chosen():
     rows = pl.DataFrame({"contact": ["a@example.org"], "note": ["+14155550132"]})
 

@@ -69,6 +69,17 @@ def _seeded(seed: int) -> Iterator[None]:
         np.random.set_state(states[1])
 
 
+@contextmanager
+def _frozen(module: Any) -> Iterator[None]:
+    """Otherwise the attack's gradients would stay on the weights, and spoil the next step of training."""
+    weights = [each.requires_grad_(False) for each in module.parameters() if each.requires_grad]
+    try:
+        yield
+    finally:
+        for each in weights:
+            each.requires_grad_(True)
+
+
 def _evasion() -> Any:
     return import_extra("art.attacks.evasion", "attacks")
 
@@ -84,7 +95,7 @@ def _by_gradients(name: str, space: Space, budget: Budget) -> Array:
     # Not a child of the module that ART holds, whose mode and device ART would change.
     logits = torch.nn.Module()
     logits.forward = lambda given: network.logits(space.tensor(given, network))
-    with network.runtime.evaluating(), torch.enable_grad():
+    with network.runtime.evaluating(), _frozen(network.runtime.module), torch.enable_grad():
         width = logits(torch.tensor(points[:1])).shape[1]
         classifier = _estimators().PyTorchClassifier(
             logits, torch.nn.CrossEntropyLoss(), points.shape[1:], width, clip_values=(0, 1), device_type="cpu"

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import narwhals as nw
 from pydantic import Field
@@ -16,7 +16,7 @@ from mlgate.checks.base import Needs
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data.rules import nothing_to_check
 from mlgate.checks.security.identifiers import IDENTIFIERS, Identifier, PiiKind
-from mlgate.measurements import Measurement, Rule
+from mlgate.measurements import Errored, Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import counted, listed
 from mlgate.tables.table import Table, count_of
@@ -62,7 +62,7 @@ class Pii(DataCheck):
         return {
             f"in {name}": count_of(
                 table.numbers(name) >= _SHORTEST_NUMBER
-                if table.kind(name) == "int"
+                if table.kind(name) != "text"
                 else table.text(name).str.contains(anything)
             )
             for name in self._searched(batch)
@@ -74,9 +74,14 @@ class Pii(DataCheck):
         searched = self._searched(batch)
         finds = {name: list(self._finds(batch.table, name)) for name in searched if batch.totals[f"in {name}"]}
         yield from (self._found(batch, name, found) for name, found in finds.items() if found)
-        if not any(finds.values()):
+        nested = [name for name in self._columns(batch) if _may_hold_text(batch.table.dtype(name))]
+        for name in nested:
+            yield Errored(
+                name, f"{name} holds nested text, which is not searched. Flatten it, or list it under `allow`."
+            )
+        if not (nested or any(finds.values())):
             sought = listed((_TITLES[kind] for kind in self.kinds), joiner="or")
-            message = f"None of {counted(len(searched), 'column')} of text or whole numbers holds {sought}."
+            message = f"None of {counted(len(searched), 'column')} of text or numbers holds {sought}."
             yield Rule(None, message, holds=True, value=0, threshold=0, n=batch.rows)
 
     def broken_rows(self, batch: Batch) -> Table | None:
@@ -87,11 +92,13 @@ class Pii(DataCheck):
     def _identifiers(self) -> list[Identifier]:
         return [each for each in IDENTIFIERS if each.kind in self.kinds]
 
+    def _columns(self, batch: Batch) -> list[str]:
+        allowed = {batch.table.find(name) for name in self.allow or ()}
+        return [name for name in map(batch.table.require, self.columns or batch.columns) if name not in allowed]
+
     def _searched(self, batch: Batch) -> list[str]:
-        table = batch.table
-        allowed = {table.find(name) for name in self.allow or ()}
-        names = map(table.require, self.columns or batch.columns)
-        return [name for name in names if name not in allowed and table.kind(name) in ("text", "int")]
+        """With floats, which is what pandas makes of whole numbers with a gap."""
+        return [name for name in self._columns(batch) if batch.table.kind(name) in ("text", "int", "float")]
 
     def _finds(self, table: Table, name: str) -> Iterator[_Find]:
         text = table.text(name)
@@ -100,8 +107,8 @@ class Pii(DataCheck):
             if count and not identifier.is_valid:
                 yield _Find(identifier.kind, alike[identifier])
             elif count:
-                sample = table.filter(alike[identifier]).sample([name], MOST_VERIFIED).rows
-                values = sample.to_series().cast(str).unique().to_list()
+                rows = table.filter(alike[identifier]).with_columns(**{name: text})
+                values = rows.sample([name], MOST_VERIFIED).rows.to_series().unique().to_list()
                 valid = list(filter(identifier.occurs_in, values))
                 if _beyond_chance(len(valid), len(values), identifier.by_chance):
                     is_exact = count <= MOST_VERIFIED
@@ -124,6 +131,12 @@ class Pii(DataCheck):
             n=batch.rows,
             details={"broken_rows": rows, "kinds": counts},
         )
+
+
+def _may_hold_text(dtype: Any, *, is_inside: bool = False) -> bool:
+    parts = [field.dtype for field in dtype.fields] if isinstance(dtype, nw.Struct) else [getattr(dtype, "inner", None)]
+    is_text = is_inside and dtype in (nw.String, nw.Categorical, nw.Enum)
+    return is_text or any(_may_hold_text(part, is_inside=True) for part in parts if part is not None)
 
 
 def _any(finds: list[_Find]) -> nw.Expr:
