@@ -73,7 +73,7 @@ def _spelled(values: pl.Series) -> list[str]:
     """Writing out an image's pixels would take far longer than scoring it."""
     if not (isinstance(values.dtype, pl.Array) and holds_grids(values)):
         return list(map(repr, values.to_list()))
-    return [hashlib.sha256(np.ascontiguousarray(cell, "<f4")).hexdigest() for cell in cells_of(values)]
+    return [hashlib.sha256(cell.astype("<f4").tobytes()).hexdigest() for cell in cells_of(values)]
 
 
 def _checksums(text: pl.Series) -> Array:

@@ -81,8 +81,9 @@ class OnnxRuntime:
         shape = [side if isinstance(side, int) and side > 0 else None for side in self._declared[0].shape]
         self.batch_size = shape[0] if shape else None
         self._channels_last = len(shape) == 4 and shape[1] not in (1, 3) and shape[3] in (1, 3)
-        sides = shape[1:] if len(shape) == 4 else [None, None, None]
-        self.channels, height, width = (sides[2], sides[0], sides[1]) if self._channels_last else sides
+        sides: list[int | None] = shape[1:] if len(shape) == 4 else [None, None, None]
+        channels, height, width = (sides[2], sides[0], sides[1]) if self._channels_last else sides
+        self.channels: int | None = channels
         self.size = (height, width) if height and width else None
 
     def __reduce__(self) -> tuple[Any, ...]:
