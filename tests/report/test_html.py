@@ -175,3 +175,11 @@ def test_a_miscalibrated_model_has_its_rates_drawn_against_its_scores():
     page = Page(gated({"check": "calibration", "max_error": 0.05}, rows=rows).to_html())
 
     assert f"Predicted Observed 100% of rows 90% → {(rows['churn'] == 'Yes').mean():.0%}" in page.text
+
+
+def test_the_reason_does_not_count_a_skipped_check_as_one_that_did_not_pass():
+    findings = [
+        Finding(check="c", status=status, severity="warn", message="") for status in ("pass", "fail", "skipped")
+    ]
+
+    assert report_of(*findings).reason == "1 of 2 findings passed, with 1 warning; 1 more was skipped."

@@ -55,7 +55,7 @@ def approval(airflow, registry, first_gate):
 
     def requests():
         assert not airflow.has_ended(gate), "The run ended without asking."
-        return airflow.api(f"{path_of(gate)}/hitlDetails")["hitl_details"]
+        return airflow.api(f"{path_of(gate)}/hitlDetails?state=awaiting_input")["hitl_details"]
 
     (request,) = airflow.wait_for("a request for approval", requests)
     champion_meanwhile = registry.model("churn").aliases["champion"]
@@ -146,9 +146,8 @@ def test_a_browser_opens_the_page_from_the_menu_and_follows_a_failed_task_to_its
         expect(frame.get_by_role("row", name="approve v2 It saw more rows.")).to_contain_text("admin")
 
         page.goto(f"/dags/train_and_promote/runs/{failed_validation['dag_run_id']}/tasks/validate/details")
-        with page.expect_popup() as opened:
-            page.get_by_role("link", name="Report", exact=True).click()
-        expect(opened.value.locator(".verdict")).to_contain_text(re.compile(f"Fail.*{re.escape(MARKUP)}", re.S))
+        page.get_by_role("link", name="Report", exact=True).click()
+        expect(page.locator(".verdict")).to_contain_text(re.compile(f"Fail.*{re.escape(MARKUP)}", re.S))
 
     assert complaints == []
 

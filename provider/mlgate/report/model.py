@@ -87,9 +87,11 @@ class Report(_Part):
         obstacles = decide(self.findings)[1]
         if not obstacles:
             passed = sum(finding.status == "pass" for finding in self.findings)
-            warnings = sum(finding.status not in ("pass", "skipped") for finding in self.findings)
-            warned = f", with {counted(warnings, 'warning')}" if warnings else ""
-            return f"{passed:,} of {counted(len(self.findings), 'finding')} passed{warned}."
+            skipped = sum(finding.status == "skipped" for finding in self.findings)
+            judged = len(self.findings) - skipped
+            warned = f", with {counted(judged - passed, 'warning')}" if judged > passed else ""
+            others = f"; {counted(skipped, 'more was', 'more were')} skipped" if skipped else ""
+            return f"{passed:,} of {counted(judged, 'finding')} passed{warned}{others}."
         first = obstacles[0]
         unopposed = first.status == "skipped" and first.check == "beats_champion"
         more = f" ({len(obstacles) - 1:,} more in the report.)" if len(obstacles) > 1 else ""
