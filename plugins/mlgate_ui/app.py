@@ -98,8 +98,8 @@ def card(site: Here, reader: Reading, name: str, version: int) -> HTMLResponse:
 def report(site: Here, reader: Reading, run_id: Annotated[str, Path(pattern="^[0-9a-f]{32}$")]) -> HTMLResponse:
     found, stored, windows = reader.report(run_id)
     trend = next(iter(trends(windows, site.report_url).values()), None)
-    context = {"report": found, "trend": trend, "actor": stored.actor, "time": stored.time}
-    return site.page("recorded.html", trail=site.trail(stored.model), **context)
+    trail = site.trail(stored.model)
+    return site.page("recorded.html", trail=trail, report=found, trend=trend, actor=stored.actor, time=stored.time)
 
 
 @app.get("/task-report")

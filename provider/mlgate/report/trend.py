@@ -19,7 +19,7 @@ _PREFIX = "over_time/"
 
 def figures_over_time(report: Report) -> dict[str, float]:
     """What a window adds to the chart, under names that MLflow takes as metrics."""
-    figures = {}
+    figures: dict[str, float] = {}
     titles: dict[tuple[str | None, str], str] = {}
     for finding in report.findings:
         if known := Performance.read(finding.details):
