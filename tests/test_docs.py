@@ -62,3 +62,18 @@ def test_the_readmes_dags_promote_a_model_and_monitor_it(run_dag, registry, tmp_
     assert released.returned("gate_and_promote.promote")["changed"]
     assert registry.model("churn").aliases == {"champion": 1}
     assert (watched.returned("monitor")["verdict"], watched.returned("monitor")["rows"]) == ("pass", 2000)
+
+
+def test_the_architecture_pages_own_checks_measure_what_they_say(tmp_path, monkeypatch):
+    page = ROOT / "docs" / "architecture.md"
+    (tmp_path / "example.py").write_text(blocks(page, "python")[0])
+    (policy := tmp_path / "policy.yaml").write_text(blocks(page, "yaml")[0])
+    (rows := tmp_path / "rows.csv").write_text("bottles,returned\n" + "6,0\n7,0\n12,0\n24,1\n" * 25)
+    monkeypatch.syspath_prepend(tmp_path)
+    try:
+        validated = mlgate.validate(rows, policy)
+        gated = mlgate.gate(lambda given: given.bottles / 30, policy, rows, champion=lambda given: given.bottles / 60)
+    finally:
+        sys.modules.pop("example", None)
+
+    assert [finding.value for finding in validated.findings + gated.findings] == [25, 0.25, 0.25, 0]
