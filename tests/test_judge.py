@@ -113,3 +113,7 @@ def test_an_exact_figure_has_no_interval_in_its_message():
 
 def test_the_rows_that_would_settle_it_are_whole():
     assert "about 5 rows" in compared(Claim, 1, -0.01, 2, Limit(above=0), n=4).message
+
+
+def test_a_limit_of_one_value_says_so():
+    assert str(Limit(min=21, max=21)) == "exactly 21"

@@ -135,7 +135,6 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
         interval=(estimate.low, estimate.high),
         threshold=limit.nearest_bound(estimate.value),
         n=estimate.n,
-        # A thing that is compared with itself has no quantity worth a sentence.
         message=f"{measured.message} {conclusion}".strip() if measured.quantity else measured.message,
     )
     if status == "inconclusive" and guard and guard.doubt_only_warns:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
@@ -45,6 +45,8 @@ class Limit:
         return min(bounds, key=lambda bound: abs(bound - value), default=None)
 
     def __str__(self) -> str:
+        if self.min is not None and self.min == self.max:
+            return f"exactly {figure(self.min)}"
         bounds = {"at least": self.min, "above": self.above, "at most": self.max, "below": self.below}
         return " and ".join(f"{words} {figure(bound)}" for words, bound in bounds.items() if bound is not None)
 
@@ -65,6 +67,10 @@ class Measurement:
     severity: Severity | None = None
     """In place of the check's own, as when a suite marks one expectation as a warning."""
 
+    def __iter__(self) -> Iterator[Measurement]:
+        """So that a check with one thing to say may return it."""
+        yield self
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(Measurement):
@@ -83,7 +89,7 @@ class Comparison(Measurement):
     estimate: Estimate
     limit: Limit
     quantity: str
-    """What the estimate is, in the judge's sentence: "gain", "ratio", "recall"."""
+    """What the estimate is, in the judge's sentence: "gain", "ratio", "recall". If empty, the judge adds none."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,7 +64,8 @@ def imported(path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"{path!r} cannot be imported: {error}.") from error
+        hint = " Install it, or put its folder on PYTHONPATH." if isinstance(error, ModuleNotFoundError) else ""
+        raise ValueError(f"{path!r} cannot be imported: {error}.{hint}") from error
 
 
 def _as_several(given: Any) -> Any:

@@ -223,3 +223,21 @@ class TestVersions:
     def test_versions_need_the_column_that_names_them(self, versions):
         with pytest.raises(PolicyError, match="scored_by"):
             monitor(traffic(50, seed=2), POLICY, versions=versions)
+
+
+def test_a_history_of_anything_but_monitor_reports_is_refused(reference):
+    rows = traffic(100, seed=2)
+    report = monitor(rows, POLICY, reference)
+
+    for history in (report, [report.to_json()], [report.model_copy(update={"stage": "gate", "window": None})]):
+        with pytest.raises(UsageError, match="list of earlier monitor Reports"):
+            monitor(rows, POLICY, reference, history=history)
+
+
+def test_a_check_that_could_not_judge_keeps_its_subject():
+    rules = policy("prediction_drift", {"check": "performance", "metric": "roc_auc"}, "concept_drift")
+
+    drift, *waiting = monitor(traffic(100, seed=2).drop("churn", "score"), rules, traffic(300, seed=1)).findings
+
+    assert drift.message.startswith("The window has no column prediction or score.")
+    assert [(each.status, each.subject) for each in waiting] == [("skipped", "roc_auc"), ("skipped", "churn")]

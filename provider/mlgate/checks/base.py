@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from mlgate.judge import Kind
 from mlgate.measurements import Severity
@@ -52,6 +53,17 @@ class Check(Options):
     name: str | None = Field(None, description="Shown in findings. It replaces a shared check of the same name.")
     severity: Severity = Field("block", description="Only `block` findings count towards the verdict.")
     where: Where | None = Field(None, description="The rows that the check applies to.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_after_the_class(cls, given: Any) -> Any:
+        is_unnamed = isinstance(given, Mapping) and cls.model_fields["check"].is_required()
+        return {"check": cls.__name__, **given} if is_unnamed else given
+
+    @property
+    def subject(self) -> str | None:
+        """What a finding is about when `measure` could not finish."""
+        return getattr(getattr(self, "metric", None), "subject", None)
 
     def needs(self) -> Needs:
         """What this check reads, apart from the columns in `where`."""

@@ -40,11 +40,6 @@ class GateCheck(Check):
     @abstractmethod
     def measure(self, trial: Trial) -> Iterator[Measurement]: ...
 
-    @property
-    def subject(self) -> str | None:
-        """What a finding is about when `measure` could not finish."""
-        return getattr(getattr(self, "metric", None), "subject", None)
-
 
 class CannotCompareError(CheckError):
     """The model to compare with cannot be scored. That is no fault of the candidate, so the finding is inconclusive."""

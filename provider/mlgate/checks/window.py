@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -82,8 +83,12 @@ class MonitorCheck(Check):
     about_rows: ClassVar[bool] = True
     """If not, the check runs once whoever scored the rows, and also when there are none."""
 
-    def measure(self, window: Window) -> Iterable[Measurement]:
-        raise NotImplementedError
+    @abstractmethod
+    def measure(self, window: Window) -> Iterable[Measurement]: ...
+
+    def subject_in(self, roles: Roles) -> str | None:
+        """What a finding is about when the window could not be measured."""
+        return self.subject
 
 
 class SearchOverTime(MonitorCheck):

@@ -31,10 +31,7 @@ def parse_check(given: Any, stage: Stage, context: Any = None) -> Check:
         raise mistake("Each entry needs a `check` key with the check's name, as in {check: row_count, min: 1}.")
     cls = _find_class(given["check"], stage)
     _refuse_other_stage(cls, stage)
-    field = cls.model_fields["check"]
-    return cls.model_validate(
-        {**given, "check": cls.__name__ if field.is_required() else field.default}, context=context
-    )
+    return cls.model_validate({key: value for key, value in given.items() if key != "check"}, context=context)
 
 
 def _find_class(name: str, stage: Stage) -> type[Check]:

@@ -54,6 +54,8 @@ def monitor(
     """
     watch = _set_up(policy, reference, labels, versions, champion_since, now)
     history = list(history)
+    if not all(isinstance(report, Report) and report.window for report in history):
+        raise UsageError("`history` is a list of earlier monitor Reports. `Report.from_json` reads a saved one.")
     summary = name_window(window, history)
     table = rows_in(open_table(data, watch.policy.read), summary, watch.policy.time)
     return WindowRun(watch, table, summary, history).report()

@@ -22,6 +22,12 @@ def run_checks(checks: Iterable[C], measure: Callable[[C], Iterable[Measurement]
     return tuple(finding for check in checks for finding in _run_check(check, measure))
 
 
+def require_measurement(yielded: object) -> Measurement:
+    if not isinstance(yielded, Measurement):
+        raise CheckError(f"`measure` must yield measurements such as Rule, not {type(yielded).__name__}.")
+    return yielded
+
+
 def _run_check(check: C, measure: Callable[[C], Iterable[Measurement]]) -> list[Finding]:
     def judged(measurement: Measurement) -> Finding:
         return judge(measurement, check=check.check, severity=check.severity, name=check.name, identity=check.identity)
@@ -29,14 +35,16 @@ def _run_check(check: C, measure: Callable[[C], Iterable[Measurement]]) -> list[
     findings = []
     try:
         for measurement in measure(check):
-            findings.append(judged(measurement))
+            findings.append(judged(require_measurement(measurement)))
     except MlgateError:
         raise
     except CheckError as error:
-        findings.append(judged(Errored(None, str(error))))
+        findings.append(judged(Errored(check.subject, str(error))))
     except Exception as error:
         # Other libraries quote rows in their messages, so only the type and the place are told.
         frames = "".join(traceback.format_tb(error.__traceback__))
         log.error("The check %s raised %s:\n%s", check.check, type(error).__name__, frames)
-        findings.append(judged(Errored(None, f"The check raised {type(error).__name__}; the log shows where.")))
+        findings.append(
+            judged(Errored(check.subject, f"The check raised {type(error).__name__}; the log shows where."))
+        )
     return findings or [judged(Errored(None, "The check measured nothing."))]

@@ -24,7 +24,7 @@ from mlgate.report import Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.table import Table
 from mlgate.workflows.labelling import Arrival, receive_labels
-from mlgate.workflows.running import run_checks
+from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
 from mlgate.workflows.windows import earlier_reports, extent
 
@@ -95,9 +95,12 @@ class WindowRun:
 
     def _findings(self, check: MonitorCheck) -> list[Finding]:
         """One for each subject, so that a problem stays the same problem when the champion changes."""
-        findings = run_checks([check], self._measure)
+        named = {"subject": check.subject_in(self.watch.policy)}
+        findings = [
+            each if each.subject else each.model_copy(update=named) for each in run_checks([check], self._measure)
+        ]
         if self.watch.versions is None:
-            return list(findings)
+            return findings
         by_subject = defaultdict(list)
         for finding in findings:
             by_subject[finding.subject].append(finding)
@@ -133,7 +136,7 @@ class WindowRun:
                 return
             marks["label_coverage"] = round(window.labelled.rows / window.rows, 4)
         marks = {key: mark for key, mark in marks.items() if mark is not None}
-        for measurement in check.measure(window):
+        for measurement in map(require_measurement, check.measure(window)):
             yield replace(measurement, details={**measurement.details, **marks})
 
     def _window(self, check: MonitorCheck, part: _Part, parts: int) -> Window:

@@ -17,7 +17,7 @@ FLIPPED = dict(effects={"x0": -1.2})
 TRUE_VALUE = {
     ("two classes", "roc_auc"): lambda rows: metrics.roc_auc_score(rows["y"], rows["score"]),
     ("two classes", "f1"): lambda rows: metrics.f1_score(rows["y"], rows["score"] >= 0.5),
-    ("two classes", "sklearn.metrics.hamming_loss"): lambda rows: ((rows["score"] >= 0.5) != rows["y"]).mean(),
+    ("two classes", "sklearn.metrics.accuracy_score"): lambda rows: ((rows["score"] >= 0.5) == rows["y"]).mean(),
     ("three classes", "accuracy"): lambda rows: (rows["y"] == rows["prediction"]).mean(),
     ("three classes", "log_loss"): lambda rows: metrics.log_loss(rows["y"], rows.select("^score_.*$")),
     ("regression", "mae"): lambda rows: metrics.mean_absolute_error(rows["y"], rows["prediction"]),

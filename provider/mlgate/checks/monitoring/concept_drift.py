@@ -18,6 +18,7 @@ from mlgate.stats.metrics import Metric
 
 if TYPE_CHECKING:
     from mlgate.profiles.outcome import Comparison
+    from mlgate.roles import Roles
 
 _FEWEST_CLUSTERS = 25
 
@@ -35,6 +36,9 @@ class ConceptDrift(SearchOverTime):
 
     def needs(self) -> Needs:
         return Needs(labels=True)
+
+    def subject_in(self, roles: Roles) -> str | None:
+        return roles.target
 
     def measure(self, window: Window) -> Iterator[Measurement]:
         target, level, limit = window.roles.target, self.level(window), Limit(max=self.max_size)

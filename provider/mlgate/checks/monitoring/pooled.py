@@ -56,7 +56,7 @@ class PooledDrift(SearchOverTime):
             windows = np.array([counts[distribution.binning.aspect] for counts in (own, *earlier)], dtype=float)
             for pool in pools(partial(_yardstick, distribution, window), windows, level):
                 least = self.least_shift(distribution, pool.counts) + pool.size - pool.excess
-                evidence.append(Evidence(distribution, pool, Limit(below=least)))
+                evidence.append(Evidence(distribution, pool, Limit(below=round(least, 12))))
 
         details: dict[str, Any] = {"counts": {aspect: counts.astype(int) for aspect, counts in own.items()}}
         if name in window.profile.importance:

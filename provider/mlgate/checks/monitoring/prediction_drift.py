@@ -7,6 +7,7 @@ from mlgate.checks.monitoring.pooled import OutputDrift
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule, Skipped
+from mlgate.phrases import listed
 
 
 class PredictionDrift(OutputDrift):
@@ -20,7 +21,8 @@ class PredictionDrift(OutputDrift):
             raise CheckError("The profile has no outputs. Build it with the model, or from rows with logged outputs.")
         logged = {each.binning.column: [each] for each in outputs if window.table.find(each.binning.column)}
         if not logged:
-            window.table.require(outputs[-1].binning.column)
+            names = listed((each.binning.column for each in outputs), joiner="or")
+            raise CheckError(f"The window has no column {names}. Log the outputs, or name their columns in the policy.")
         yield from self.search(window, logged)
         for name in [each.binning.column for each in outputs if each.binning.column not in logged]:
             if window.earlier(name):
