@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pkgutil
 import re
 from collections.abc import Mapping
@@ -121,7 +122,8 @@ def _beside_policy(path: Path, info: ValidationInfo) -> Path:
 
 def _spell_path(path: Path, info: SerializationInfo) -> str:
     # The same policy must hash alike wherever it is checked out.
-    return path.name if (info.context or {}).get("portable") else str(path)
+    # In a union, `fspath` refuses what is not a path and so leaves it to the next type, where `str` would spell it.
+    return path.name if (info.context or {}).get("portable") else os.fspath(path)
 
 
 def read_beside_policy(path: Path) -> bytes:
