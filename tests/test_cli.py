@@ -166,3 +166,14 @@ def test_init_prints_a_policy_that_the_next_batch_passes(mlgate, tmp_path):
     assert mlgate("lint", tmp_path / "own.yaml")[0] == 0
     assert mlgate("validate", batch, "--policy", tmp_path / "own.yaml", "--html", tmp_path / "page.html")[0] == 0
     assert "monthly_charges" in (tmp_path / "page.html").read_text()
+
+
+def test_a_champion_that_fails_the_gate_is_a_failure_though_there_is_nothing_to_move(mlgate, registry, tmp_path):
+    policy = churn.write_policy(tmp_path, gate=[{"check": "metric", "metric": "roc_auc", "min": 0.99}])
+    add_version(registry, "churn", churn.fair_model(), alias="champion")
+
+    code, shown, _ = mlgate(
+        "gate", "--policy", policy, "--version", 1, "--data", churn.write_test_rows(tmp_path), "--promote"
+    )
+
+    assert (code, shown.split()[0], "already the champion" in shown) == (1, "FAIL", True)

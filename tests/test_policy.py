@@ -194,3 +194,8 @@ class UnfinishedGate(GateCheck):
 def test_a_check_of_ones_own_that_cannot_measure_is_refused_with_the_policy(stage, name):
     with pytest.raises(PolicyError, match="no `measure` method"):
         mlgate.load_policy({stage: [{"check": f"{__name__}.{name}"}]})
+
+
+def test_text_in_a_numbers_place_is_refused_in_few_words():
+    with pytest.raises(PolicyError, match="should be a valid number, not '40%'"):
+        mlgate.load_policy({"gate": [{"check": "metric", "metric": "recall", "min": "40%"}]})

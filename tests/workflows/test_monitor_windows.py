@@ -235,9 +235,9 @@ def test_a_history_of_anything_but_monitor_reports_is_refused(reference):
 
 
 def test_a_check_that_could_not_judge_keeps_its_subject():
-    rules = policy("prediction_drift", {"check": "performance", "metric": "roc_auc"}, "concept_drift")
+    rules = policy("prediction_drift", {"check": "performance", "metric": "roc_auc"}, "concept_drift", "label_drift")
 
     drift, *waiting = monitor(traffic(100, seed=2).drop("churn", "score"), rules, traffic(300, seed=1)).findings
 
     assert drift.message.startswith("The window has no column prediction or score.")
-    assert [(each.status, each.subject) for each in waiting] == [("skipped", "roc_auc"), ("skipped", "churn")]
+    assert [(each.status, each.subject) for each in waiting] == [("skipped", "roc_auc"), *[("skipped", "churn")] * 2]

@@ -6,7 +6,7 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Exit, Option, Typer
 
 from mlgate.cli.arguments import (
     Data,
@@ -98,6 +98,8 @@ def gate(
     except NotAllowedError as refusal:
         exit_refused(f"Not promoted. {refusal}")
     print(one_line(str(move)), file=sys.stderr if as_json else sys.stdout)
+    # Promoting the champion always succeeds, which must not hide that it failed.
+    raise Exit(1 if report.verdict == "fail" else 0)
 
 
 @app.command()

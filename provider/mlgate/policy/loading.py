@@ -69,6 +69,7 @@ def _explain(errors: list[ErrorDetails], values: Any, document: Document | None)
         sentence = f"The key {error['loc'][-1]!r} is required."
     else:
         complaint = error["msg"].replace("a valid tuple", "a list").replace("Tuple", "List").split(" or instance of")[0]
+        complaint = complaint.split(", unable to parse")[0]
         shown = f", not {error['input']!r}" if isinstance(error["input"], str | int | float) else ""
         sentence = f"`{key}`: {complaint}{shown}."
 

@@ -231,3 +231,9 @@ def test_a_loss_of_ones_own_that_is_taken_for_a_score_is_an_error():
     (finding,) = monitor(pl.DataFrame(rows), rules, pl.DataFrame(rows)).findings
 
     assert (finding.status, "better: lower" in finding.message) == ("error", True)
+
+
+def test_an_inverted_score_in_the_log_is_not_put_down_to_new_rows():
+    finding = judged("performance", known.rows(1_500, 1).with_columns(score=1 - pl.col("score")))
+
+    assert (finding.status, "its logging are as they were" in finding.message) == ("fail", True)

@@ -8,6 +8,7 @@ from mlgate.checks.monitoring.pooled import OutputDrift
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Measurement
+from mlgate.roles import Roles
 
 
 class LabelDrift(OutputDrift):
@@ -19,6 +20,9 @@ class LabelDrift(OutputDrift):
 
     def needs(self) -> Needs:
         return Needs(labels=True)
+
+    def subject_in(self, roles: Roles) -> str | None:
+        return roles.target
 
     def measure(self, window: Window) -> Iterator[Measurement]:
         label = window.profile.label

@@ -113,7 +113,9 @@ class Performance(MetricOverTime):
         """Where a loss comes from, the columns behind the inputs' part, and the two in words."""
         warning = outside.warning("so the cause is in doubt")
         if outside.is_most or math.isnan(explained):
-            return "unknown", [], sentences(warning, "If such rows are here to stay, retrain with them.")
+            unplaced = "No feature stands out, so first check that the model and its logging are as they were."
+            advice = "If such rows are here to stay, retrain with them." if outside.columns else unplaced
+            return "unknown", [], sentences(warning, advice)
 
         by_inputs = explained > drop / 3
         by_concept = explained < drop * 2 / 3 and comparison.concept_change(_HINT_OF_CONCEPT).p_value < _HINT_OF_CONCEPT
