@@ -103,10 +103,10 @@ def test_markup_in_an_alert_reads_the_same_and_does_nothing():
     assert not set(inert(text + "\r\nBcc: x")) & set('<>{}[]`*@"\r\n')
 
 
-def context(schedule, moment, *, interval=None, run_type="scheduled", catchup=False):
+def context(schedule, moment, *, interval=None, run_type="scheduled", catchup=False, started=None):
     dag = DAG("d", schedule=schedule, start_date=pendulum.datetime(2026, 1, 1, tz="Europe/Paris"), catchup=catchup)
     bounds = dict(zip(("data_interval_start", "data_interval_end"), interval or (), strict=False))
-    return {"dag": dag, "dag_run": SimpleNamespace(run_after=moment, run_type=run_type), **bounds}
+    return {"dag": dag, "dag_run": SimpleNamespace(run_after=moment, run_type=run_type, start_date=started), **bounds}
 
 
 def utc(day, hour):
@@ -131,7 +131,11 @@ def test_a_run_with_no_schedule_is_named_by_its_moment_or_given_a_span():
 def test_backfills_and_overtaken_runs_are_catching_up():
     now = utc(10, 12)
 
-    assert is_catching_up(context("@daily", utc(9, 23), run_type="backfill"), now)
-    assert is_catching_up(context("@daily", utc(8, 23), catchup=True), now)
-    assert not is_catching_up(context("@daily", utc(9, 23), catchup=True), now)
-    assert not is_catching_up(context("@daily", utc(1, 23), catchup=True, run_type="manual"), now)
+    assert is_catching_up(context("@daily", utc(9, 23), run_type="backfill", started=now))
+    assert is_catching_up(context("@daily", utc(8, 23), catchup=True, started=now))
+    assert not is_catching_up(context("@daily", utc(9, 23), catchup=True, started=now))
+    assert not is_catching_up(context("@daily", utc(1, 23), catchup=True, run_type="manual", started=now))
+
+
+def test_a_run_that_began_on_time_and_then_waited_for_its_data_is_not_catching_up():
+    assert not is_catching_up(context("@hourly", utc(9, 23), catchup=True, started=utc(9, 23)))

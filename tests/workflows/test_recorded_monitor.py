@@ -29,11 +29,11 @@ class Production:
         add_version(self.registry, "churn", model, alias="champion")
         adopt(self.registry, self.policy, reference=make_customers(4000, seed=3))
 
-    def run(self, number, rows=None, *, drifted=False, labels=None, backfill=False, reference=None):
+    def run(self, number, rows=None, *, drifted=False, labels=None, window=None, today=None, **options):
         rows = make_customers(1200, seed=10 + number, newcomers=drifted) if rows is None else rows
         path = churn.write_rows(self.folder / f"{number}.csv", rows)
-        monitoring = Monitoring(self.registry, self.policy, labels=labels, reference=reference, now=day(number + 1))
-        self.last = monitoring.run(path, (day(number), day(number + 1)), backfill=backfill)
+        monitoring = Monitoring(self.registry, self.policy, labels=labels, now=day(today or number + 1))
+        self.last = monitoring.run(path, window or (day(number), day(number + 1)), **options)
         return self.deliver()
 
     def deliver(self, **options):
@@ -66,6 +66,28 @@ def test_an_unchanged_file_is_the_same_window_whatever_it_is_called(production, 
         Monitoring(production.registry, production.policy).run(path, day(number))
 
     assert len(production.windows()) == 1
+
+
+def test_a_file_that_a_schedule_finds_unchanged_is_an_empty_window(production, tmp_path):
+    path = churn.write_rows(tmp_path / "latest.csv", make_customers(500, seed=9))
+
+    def run(number, scheduled=True):
+        production.last = Monitoring(production.registry, production.policy).run(path, day(number), scheduled=scheduled)
+        return production.deliver()
+
+    assert [run(1, scheduled=False), run(2), run(2), run(3)] == [[], [], [], [("trigger", "window")]]
+    churn.write_rows(path, make_customers(600, seed=8))
+    assert run(4) == [("resolve", "window")]
+
+
+@pytest.mark.parametrize(
+    ("by_hand", "scheduled"),
+    [(day(2) + timedelta(hours=9), (day(2), day(3))), ("2999-03-02", day(3)), (day(2), "20260303")],
+    ids=["a moment within it", "a slip of the pen", "another way of naming"],
+)
+def test_a_run_by_hand_does_not_put_the_next_window_in_the_past(production, by_hand, scheduled):
+    assert production.run(1, window=by_hand, drifted=True) == [("trigger", "feature_drift")]
+    assert production.run(2, window=scheduled) == [("resolve", "feature_drift")]
 
 
 def test_a_backfill_is_recorded_and_pages_nobody(production):
@@ -141,3 +163,18 @@ def test_a_window_whose_rows_are_gone_keeps_its_record_and_raises_an_alert(regis
 
     assert production.run(3, unlabelled(3), labels=labels) == [("trigger", "labels")]
     assert load_report(registry, production.windows()[-1].run_id).data.rows == 1500
+
+
+def reversed_labels(number):
+    rows = make_customers(1500, seed=10 + number)
+    return rows.assign(churned=rows["churned"].to_numpy()[::-1])[["customer_id", "churned"]]
+
+
+@pytest.mark.parametrize("today", [3, 4], ids=["before they are due", "once they are due"])
+def test_running_an_old_window_again_does_not_silence_its_labels(registry, tmp_path, today):
+    production, labels = Production(registry, tmp_path, **LATE), reversed_labels(1)
+    for number in (1, 2):
+        production.run(number, unlabelled(number), labels=labels)
+
+    assert production.run(1, unlabelled(1), labels=labels, today=today) == []
+    assert production.run(3, unlabelled(3), labels=labels) == [("trigger", "performance")]

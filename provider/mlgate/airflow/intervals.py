@@ -21,10 +21,10 @@ def window_of_run(
     return (has_time_column and _last_interval(context["dag"], moment)) or moment
 
 
-def is_catching_up(context: Context, now: datetime) -> bool:
-    """A backfill, or a scheduled run that a later one has already overtaken."""
+def is_catching_up(context: Context) -> bool:
+    """A backfill, or a scheduled run that began when the next was due. Time spent waiting for data does not count."""
     run, dag = context["dag_run"], context["dag"]
-    if run.run_type == "scheduled" and dag.catchup and (latest := _last_interval(dag, now)):
+    if run.run_type == "scheduled" and dag.catchup and (latest := _last_interval(dag, run.start_date or run.run_after)):
         return run.run_after < latest[1] and run.run_after <= latest[0]
     return run.run_type == "backfill"
 

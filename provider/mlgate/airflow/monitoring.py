@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +85,8 @@ class DriftMonitorOperator(PolicyOperator):
         window = self.window
         if not is_given(window):
             window = window_of_run(context, has_time_column=self.rules.time is not None, span=self.span)
-        outcome = monitoring.run(self.data, window, backfill=is_catching_up(context, datetime.now(UTC)))
+        scheduled = context["dag_run"].run_type == "scheduled"
+        outcome = monitoring.run(self.data, window, backfill=is_catching_up(context), scheduled=scheduled)
 
         for matured in outcome.matured:
             self.log.info("%s", matured.to_text())

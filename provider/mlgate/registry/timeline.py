@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import islice
 
+from mlgate.errors import UsageError
 from mlgate.judge import Finding
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
@@ -15,6 +16,7 @@ from mlgate.registry.runs import RUNS_PER_PAGE, StoredReport, find_runs, save_re
 from mlgate.report import Report
 from mlgate.report.trend import figures_over_time
 
+FORMAT = 1
 MOST_METRICS = 200
 _POSITION = "metrics.window_position"
 
@@ -52,7 +54,7 @@ class Timeline:
         tags: Mapping[str, str] = {},
     ) -> str:
         assert report.window
-        own = {"timeline": self._tags["timeline"], "window_hash": _hashed(report.window.key)}
+        own = {"format": str(FORMAT), "timeline": self._tags["timeline"], "window_hash": _hashed(report.window.key)}
         if stamp:
             own["file"] = _hashed(stamp)
         metrics = {
@@ -72,7 +74,10 @@ class Timeline:
     ) -> list[StoredReport]:
         size = min(count, RUNS_PER_PAGE * 5)
         runs = find_runs(self._registry, {**self._tags, **tags}, where=where, order_by=order_by, page_size=size)
-        return [stored_report(run) for run in islice(runs, count)]
+        found = [stored_report(run) for run in islice(runs, count)]
+        if (written_in := max((int(stored.tags.get("format", 1)) for stored in found), default=FORMAT)) > FORMAT:
+            raise UsageError(f"The stored windows have format {written_in}, which needs a newer mlgate.")
+        return found
 
 
 def _figures(findings: Sequence[Finding]) -> dict[str, float]:

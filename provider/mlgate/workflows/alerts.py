@@ -7,18 +7,20 @@ fails stays due, and one that succeeded is not made again.
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
 from mlgate.judge import Finding
 from mlgate.registry.problems import Problem, ProblemStore, Told
 from mlgate.report import Report
+from mlgate.workflows.windows import awaits_labels
 
 MOST_CAUSES = 3
 MOST_SUBJECTS = 300
 """A problem has to fit in one MLflow tag. Once it has this many subjects, one more is no news."""
 
+_ARRIVAL_CHECKS = ("window", "labels")
+"""No policy lists these, and a report in which rows and labels came as usual says nothing of them."""
 _COST_CHECKS = ("performance", "estimated_performance")
 
 
@@ -28,29 +30,31 @@ class Alerts:
     def __init__(self, store: ProblemStore) -> None:
         self._store = store
         self.problems = store.load()
+        self._just_opened: set[str] = set()
 
-    def update(self, report: Report, run_id: str, *, only: Collection[str] | None = None) -> None:
-        """Open, widen and resolve problems by a window's findings, or by those of `only` some checks."""
+    def update(self, report: Report, run_id: str, *, late_checks: Collection[str] | None = None) -> None:
+        """Open, widen and resolve problems by the newest window, or by the `late_checks` of an earlier one."""
         assert report.window
-        by_problem: dict[str, list[Finding]] = defaultdict(list)
-        for finding in report.findings:
-            if only is None or finding.check in only:
-                by_problem[self._key(finding)].append(finding)
-        if only is None:
-            # A check that left the policy has nothing more to say. Overdue labels are told by older windows.
-            gone = [
-                key for key, problem in self.problems.items() if problem.check != "labels" and key not in by_problem
-            ]
-            by_problem.update({key: [] for key in gone})
+        position = report.window.position
 
-        for key, findings in by_problem.items():
-            known = self.problems.get(key)
-            if known and report.window.position < known.position:
-                continue
-            if failing := [finding for finding in findings if finding.is_problem]:
-                self._keep(_opened(key, known, failing, report, run_id))
-            elif known and known.is_open and _has_recovered(known, findings):
-                self._keep(_resolved(known, findings, report, run_id))
+        def has_a_say(check: str, known: Problem | None) -> bool:
+            return late_checks is None or (check in late_checks and (known is None or known.position <= position))
+
+        failing: dict[str, list[Finding]] = {}
+        for finding in report.findings:
+            if finding.is_problem:
+                failing.setdefault(self._key(finding), []).append(finding)
+        for key, findings in failing.items():
+            if has_a_say(findings[0].check, known := self.problems.get(key)):
+                if not (known and known.is_open):
+                    self._just_opened.add(key)
+                self._keep(_opened(key, known, findings, report, run_id))
+
+        for key, problem in list(self.problems.items()):
+            # When several windows get their labels at once, the last must not end what nobody has heard of yet.
+            may_end = problem.is_open and key not in failing and key not in self._just_opened
+            if may_end and has_a_say(problem.check, problem) and _has_recovered(problem, report):
+                self._keep(_resolved(problem, report, run_id))
 
     def due(self, channel: str, severity: str, *, remind_after: timedelta | None = None) -> list[Problem]:
         def is_due(problem: Problem) -> bool:
@@ -112,20 +116,34 @@ def _opened(key: str, known: Problem | None, failing: Sequence[Finding], report:
     )
 
 
-def _has_recovered(problem: Problem, findings: Sequence[Finding]) -> bool:
-    """Only a pass ends a problem. While one of its subjects cannot be judged, it stays open."""
+def _evidence(problem: Problem, report: Report) -> list[Finding]:
+    """Its check's findings at any severity, as doubt may only warn. What fails at another is another problem."""
+    own = (finding for finding in report.findings if (finding.check, finding.name) == (problem.check, problem.name))
+    return [finding for finding in own if not finding.is_problem]
+
+
+def _has_recovered(problem: Problem, report: Report) -> bool:
+    """A pass ends a problem, and so does its check's removal. While a subject cannot be judged, it stays open."""
+    if problem.check == "labels":
+        return report.data.rows > 0 and awaits_labels(report) is None
+    findings = _evidence(problem, report)
     unjudged = [finding.subject for finding in findings if finding.status != "pass"]
-    return not any(subject is None or _short(subject) in problem.subjects for subject in unjudged) and (
-        not findings or len(unjudged) < len(findings)
-    )
+    if any(subject is None or _short(subject) in problem.subjects for subject in unjudged):
+        return False
+    return not findings or len(unjudged) < len(findings)
 
 
-def _resolved(problem: Problem, findings: Sequence[Finding], report: Report, run_id: str) -> Problem:
+def _resolved(problem: Problem, report: Report, run_id: str) -> Problem:
     assert report.window
-    title = f"{report.model}: {problem.name or problem.check} is resolved"
+    findings = _evidence(problem, report)
+    removed = not findings and problem.check not in _ARRIVAL_CHECKS
+    outcome = f"is no longer a {problem.severity} check" if removed else "is resolved"
+    title = f"{report.model}: {problem.name or problem.check} {outcome}"
     messages = [finding.message for finding in findings if _short(finding.subject) in problem.subjects]
     summary = f"{title} in window {report.window.key}; it began in {problem.since}. {_sentences(messages)}"
-    news = {"window": report.window.key, "position": report.window.position, "report": run_id}
+    # A check that comes back must still hear of the earlier windows that await its labels.
+    position = problem.position if removed else report.window.position
+    news = {"window": report.window.key, "position": position, "report": run_id}
     return problem.model_copy(update={**news, "subjects": (), "title": title, "summary": summary.strip()})
 
 

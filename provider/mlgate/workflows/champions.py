@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from mlgate.profiles import Profile
 
 
+class NoProfileError(UsageError):
+    """No profile was ever recorded for a version."""
+
+
 @dataclass(frozen=True)
 class Champion:
     """A version that is or was the champion."""
@@ -34,7 +38,7 @@ class Champion:
 
     def load_profile(self, registry: Registry) -> Profile:
         if self.profile_run is None:
-            raise UsageError(f"Version {self.version} has no reference profile; record one with `mlgate adopt`.")
+            raise NoProfileError(f"Version {self.version} has no reference profile; record one with `mlgate adopt`.")
         return load_profile(registry, self.profile_run)
 
 

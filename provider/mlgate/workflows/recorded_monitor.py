@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Callable
@@ -11,12 +12,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
+import polars as pl
+
 from mlgate.checks.window import MonitorCheck
 from mlgate.errors import MlgateError
 from mlgate.judge import judge
 from mlgate.measurements import Errored
 from mlgate.policy import Policy
 from mlgate.profiles import Profile
+from mlgate.profiles.times import in_utc
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.models import open_version
@@ -25,10 +29,12 @@ from mlgate.registry.runs import StoredReport, load_report
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report, WindowSummary
 from mlgate.workflows.alerts import Alerts
-from mlgate.workflows.champions import Champion, champion
+from mlgate.workflows.champions import Champion, NoProfileError, champion
 from mlgate.workflows.monitor import monitor
 from mlgate.workflows.profile import as_profile
 from mlgate.workflows.windows import HISTORY, WindowLike, awaits_labels, name_window
+
+log = logging.getLogger(__name__)
 
 MOST_MATURED = 32
 """How many earlier windows one run looks at again. The rest take their turn in later runs."""
@@ -61,19 +67,33 @@ class Monitoring:
         self._checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
         self._windows = Timeline(self.registry, self.policy.registered_model, self.timeline)
         self._reports: dict[str, Report] = {}
-        self._profiles: dict[int, Profile | None] = {}
+        self._profiles: dict[int, Profile] = {}
 
-    def run(self, data: Any, window: WindowLike = None, *, backfill: bool = False) -> Monitored:
-        stamp = None if self.policy.time and isinstance(window, tuple) else _stamp(data)
+    def run(
+        self, data: Any, window: WindowLike = None, *, backfill: bool = False, scheduled: bool = False
+    ) -> Monitored:
+        """Judge and record a window. Each `scheduled` run expects rows that no other has seen."""
         newest = self._windows.newest(HISTORY)
-        summary, earlier = self._place(window, stamp, newest)
-        in_the_past = backfill or any(stored.metrics["window_position"] > summary.position for stored in newest)
+        named = name_window(self.now if window is None else window, map(self._load, newest[:1]))
+        # An unchanged file is the same window, whatever it is called, so that its rows never count twice.
+        stamp = None if self._is_cut_by_time(named) else _stamp(data)
+        earlier = self._windows.find_file(stamp) if stamp else None
+        tags = {"scheduled_for": named.key} if scheduled and not backfill else {}
+        if earlier and tags and earlier.tags.get("scheduled_for", named.key) != named.key:
+            log.warning("The file has not changed since the window %s, so this one is empty.", earlier.window)
+            data, stamp, earlier = pl.DataFrame(), None, None
+        earlier = earlier or self._windows.find(named.key)
+        summary = self._window_of(earlier) if earlier else named
+        in_the_past = backfill or any(self._overtakes(stored, summary) for stored in newest)
 
         # A window that is judged again is still about the version that served it.
         version = int(earlier.tags["champion"]) if earlier and in_the_past else self._champion.version
         report = self._judge(data, summary, version, earlier)
-        tags = {"champion": str(version), "location": _location(data), "backfill": str(in_the_past)}
-        due = awaits_labels(report)
+        due, only_recorded = awaits_labels(report), in_the_past
+        if in_the_past and earlier and not _is_backfill(earlier):
+            # This run alerts nobody, so it leaves the window's labels to one that does.
+            due, only_recorded = due or awaits_labels(self._load(earlier)), False
+        tags |= {"champion": str(version), "location": _location(data), "backfill": str(only_recorded)}
         run_id = self._windows.record(report, self.actor, labels_due=due, stamp=stamp, tags=tags)
         self._reports[run_id] = report
         if in_the_past:
@@ -84,31 +104,29 @@ class Monitoring:
         alerts.update(report, run_id)
         return Monitored(report, run_id, matured, alerts)
 
-    def _place(
-        self, window: WindowLike, stamp: str | None, newest: list[StoredReport]
-    ) -> tuple[WindowSummary, StoredReport | None]:
-        """The window, and its record if it has one. An unchanged file is the same window, whatever it is called."""
-        named = name_window(self.now if window is None else window, map(self._load, newest[:1]))
-        earlier = (stamp and self._windows.find_file(stamp)) or self._windows.find(named.key)
-        return (earlier and self._load(earlier).window) or named, earlier
+    def _overtakes(self, stored: StoredReport, window: WindowSummary) -> bool:
+        """Whether a recorded window surely came later. If not, a run by hand could silence the scheduled ones."""
+        if stored.metrics["window_position"] <= window.position:
+            return False
+        other = self._window_of(stored)
+        if other.start is None or window.start is None:
+            return other.start is None and window.start is None
+        has_begun = in_utc(other.start) <= max(self.now, stored.time)
+        return has_begun and in_utc(other.end or other.start) >= in_utc(window.end or window.start)
+
+    def _is_cut_by_time(self, window: WindowSummary) -> bool:
+        return bool(self.policy.time and window.end)
 
     def _judge(self, data: Any, window: WindowSummary, version: int, earlier: StoredReport | None) -> Report:
         history = [*self._windows.newest(HISTORY, before=window.position), *filter(None, [earlier])]
-        reference = self._pinned
-        if reference is None and not self.policy.scored_by:
-            reference = self._profile(version) or champion(self.registry, self.policy, version).load_profile(
-                self.registry
-            )
         return monitor(
             self.locate(data),
             self.policy,
-            reference,
+            self._pinned or (None if self.policy.scored_by else self._profile(version)),
             self.labels,
             map(self._load, history),
             window,
-            versions=(lambda name: self._profile(int(name)) if name.isdecimal() else None)
-            if self.policy.scored_by
-            else None,
+            versions=self._profile_if_any if self.policy.scored_by else None,
             champion_since=self._champion.since,
             now=self.now,
         )
@@ -122,38 +140,51 @@ class Monitoring:
     def _revisit(self, stored: StoredReport, data: Any, alerts: Alerts) -> Report:
         """Judge an earlier window again. If its rows are gone, that is a problem, but it holds up no other window."""
         before = self._load(stored)
-        assert before.window
-        location = stored.tags["location"] or _location(data)
         try:
-            report = self._judge(location or data, before.window, int(stored.tags["champion"]), stored)
+            again = self._judge_again(stored, data)
         except MlgateError as fault:
-            report = _unjudged(before, str(fault))
-        if self.policy.time and before.window.end:
-            replaced = report.data.rows == 0
-        else:
-            replaced = report.data.rows != before.data.rows or location == _location(data)
-        if replaced:
-            report = _unjudged(before, f"Its rows are no longer at {before.data.source}.")
-
-        if stored.tags["backfill"] != "True":
+            again = _unjudged(before, str(fault))
+        report = again or _unjudged(before, f"Its rows are no longer at {before.data.source}.")
+        if not _is_backfill(stored):
             on_labels = {"labels", *(check.check for check in self._checks if check.needs().labels)}
-            alerts.update(report, stored.run_id, only=on_labels)
-        # A window that still has no labels goes to the back of the line.
-        due = None if replaced else awaits_labels(report)
+            alerts.update(report, stored.run_id, late_checks=on_labels)
+        # A window that still has no labels goes to the back of the line, and one whose rows were replaced leaves it.
+        due = awaits_labels(again) if again else None
         self._windows.record(report, self.actor, labels_due=due and max(due, self.now))
         self._reports[stored.run_id] = report
         return report
+
+    def _judge_again(self, stored: StoredReport, data: Any) -> Report | None:
+        """None if other rows have taken the place of the window's."""
+        window, location = self._window_of(stored), stored.tags["location"]
+        judged = partial(self._judge, location or data, window, int(stored.tags["champion"]), stored)
+        if self._is_cut_by_time(window):
+            return report if (report := judged()).data.rows else None
+        if location in ("", _location(data)):
+            return None
+        return report if (report := judged()).data.rows == self._load(stored).data.rows else None
+
+    def _window_of(self, stored: StoredReport) -> WindowSummary:
+        window = self._load(stored).window
+        assert window
+        return window
 
     def _load(self, stored: StoredReport) -> Report:
         if stored.run_id not in self._reports:
             self._reports[stored.run_id] = load_report(self.registry, stored.run_id)
         return self._reports[stored.run_id]
 
-    def _profile(self, version: int) -> Profile | None:
+    def _profile(self, version: int) -> Profile:
         if version not in self._profiles:
             held = champion(self.registry, self.policy, version, actor=self.actor)
-            self._profiles[version] = held.load_profile(self.registry) if held.profile_run else None
+            self._profiles[version] = held.load_profile(self.registry)
         return self._profiles[version]
+
+    def _profile_if_any(self, scored_by: str) -> Profile | None:
+        try:
+            return self._profile(int(scored_by)) if scored_by.isdecimal() else None
+        except NoProfileError:
+            return None
 
     @cached_property
     def _champion(self) -> Champion:
@@ -168,6 +199,10 @@ class Monitoring:
         return as_profile(
             self.reference, self.policy, model if any(check.about_model for check in self._checks) else None
         )
+
+
+def _is_backfill(stored: StoredReport) -> bool:
+    return stored.tags["backfill"] == "True"
 
 
 def _unjudged(report: Report, why: str) -> Report:
