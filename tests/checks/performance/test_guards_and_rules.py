@@ -66,7 +66,7 @@ def test_proof_makes_a_guard_a_claim(require, status):
         (lambda rows: rows.x.where(rows.x > 0), "error", "not a number in 1 row"),
         (lambda rows: rows.x[1:], "error", "99 outputs for 100 rows"),
         (lambda rows: [None, *[1] * 99], "error", "missing in 1 row"),
-        (lambda rows: None, "error", "1 output for 100 rows"),
+        (lambda rows: None, "error", "returned nothing"),
     ],
 )
 def test_unusable_outputs(model, status, said):
