@@ -14,13 +14,9 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.request import urlopen
 
+from mlgate.demo.ports import free_port
+
 START_SECONDS = 300
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def sqlite_store(folder):
