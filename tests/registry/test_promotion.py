@@ -125,6 +125,16 @@ def test_the_last_answer_stands(project):
     assert project.approve(version).decision == "allowed"
 
 
+def test_the_last_answer_stands_when_one_task_asks_several_times(project):
+    version = project.add()
+    project.gate(version, "hold")
+
+    for answer in (project.decline, project.approve, project.decline):
+        answer(version, actor=task("cleared"))
+
+    refuses(project, version, "was declined")
+
+
 def test_an_approval_expires_and_the_same_task_can_renew_the_result(project):
     version = project.add()
     project.gate(version, "hold", actor=task("gate"))

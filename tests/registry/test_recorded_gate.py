@@ -93,9 +93,10 @@ def test_a_monitor_rule_voids_no_result_and_a_retry_adds_none(registry, rows, tr
     runs = {gate_version(registry, UNWATCHED, version, data=rows, actor=task("same")).run_id for _ in range(2)}
 
     assert len(runs) == 1
-    assert promote(registry, POLICY, version).changed
-    with pytest.raises(UsageError, match="mlgate adopt"):
-        champion(registry, POLICY).load_profile(registry)
+    with pytest.raises(NotAllowedError, match="no profile to be monitored with"):
+        promote(registry, POLICY, version)
+    assert promote(registry, POLICY, version, reference=rows).changed
+    assert champion(registry, POLICY).load_profile(registry).rows == len(rows)
 
 
 def test_stored_outputs_stand_in_for_both_models(registry, rows):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +18,6 @@ from mlgate.registry.models import open_version
 from mlgate.registry.rules import NotAllowedError
 from mlgate.workflows.champions import store_profile
 from mlgate.workflows.standing import Candidacy
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,11 +70,14 @@ def promote(
             profile = store_profile(alias, policy, model, reference)
             # That may have taken minutes, in which a person may have moved the alias.
             continue
-        intent = candidacy.entry_on(found, "promote", found.reason)
         profile_run = profile or profile_in(found.entries, version)
+        if policy.monitor and profile_run is None:
+            raise NotAllowedError(
+                f"Version {version} of {found.model} was gated before the policy had monitor checks, so it has no"
+                " profile to be monitored with. Gate it again, or give the promotion a reference."
+            )
+        intent = candidacy.entry_on(found, "promote", found.reason)
         if alias.move(intent.model_copy(update={"previous": found.champion, "profile": profile_run}), after=entries):
-            if policy.monitor and not profile_run:
-                log.warning("Version %s was gated before the policy had monitor checks: run `mlgate adopt`.", version)
             return Move(found.model, version, found.champion, changed=True)
 
 

@@ -89,8 +89,12 @@ def _answer(candidacy: Candidacy, action: Literal["approve", "decline"], reason:
             raise NotAllowedError(found.reason, found)
         if result not in (None, found.result):
             raise NotAllowedError(f"The results of version {found.version} have changed since they were shown.", found)
-        answers = (entry for entry in entries if (entry.action, entry.result) == (action, found.result))
-        if any(actor.is_retry_of(entry.actor) and actor.user == entry.actor.user for entry in answers):
+        answers = (
+            entry for entry in entries if entry.action in ("approve", "decline") and entry.result == found.result
+        )
+        # A task that was cleared asks again, and may get the other answer.
+        own = [(entry.action, entry.actor.user) for entry in answers if actor.is_retry_of(entry.actor)]
+        if own[-1:] == [(action, actor.user)]:
             return found
         if candidacy.alias.ledger.append(candidacy.entry_on(found, action, reason.strip()), after=entries):
             return candidacy.look()[0]
