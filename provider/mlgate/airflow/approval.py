@@ -71,7 +71,8 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
                 reason=reason,
                 # Users can edit their own display name, so only the id says who they are.
                 actor=self.actor(context, approver=str(user["id"])),
-                result=ti.xcom_pull(key=RESULT_KEY, **own),
+                # With no record of what was shown, the answer fits no result.
+                result=ti.xcom_pull(key=RESULT_KEY, **own) or "",
             )
         if not approved:
             raise AirflowSkipException("The promotion was rejected.")

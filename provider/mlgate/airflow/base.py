@@ -13,8 +13,8 @@ from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, Conte
 from airflow.sdk.exceptions import AirflowFailException
 
 from mlgate.airflow.hook import MlflowHook
-from mlgate.airflow.notifying import Notice, Notifiers, route
-from mlgate.errors import UnreachableError, UsageError
+from mlgate.airflow.notifying import Notice, Notifiers, route, tell_each
+from mlgate.errors import MlgateError, UnreachableError, UsageError
 
 if TYPE_CHECKING:
     from mlgate.policy import Policy, PolicyLike
@@ -70,8 +70,7 @@ class PolicyOperator(BaseOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        # A pattern or a column name in a policy is not a template.
-        self.policy: Any = literal(policy) if isinstance(policy, Mapping) else policy
+        self.policy = only_path_templated(policy)
         self.model = model
         self.mlflow_conn_id = mlflow_conn_id
         self.data_conn_id = data_conn_id
@@ -97,10 +96,7 @@ class PolicyOperator(BaseOperator):
 
     @cached_property
     def rules(self) -> Policy:
-        from mlgate.policy import load_policy
-
-        policy = getattr(self.policy, "value", self.policy)
-        return load_policy(beside_dag(policy, self), model=self.model)
+        return policy_of(self, self.policy, self.model)
 
     @cached_property
     def hook(self) -> MlflowHook:
@@ -178,8 +174,7 @@ class PolicyOperator(BaseOperator):
         notice = Notice(
             dedup_key=key, severity=severity, title=title, summary=f"{title}. {summary}", url=self.report_url
         )
-        for notifier in route(self.notifiers, severity):
-            notice.send(notifier, context)
+        tell_each(self.notifiers, [severity], lambda channel: notice.send(channel.notifier, context))
 
     def emit(self, context: Context, asset: Asset, extra: dict[str, Any]) -> None:
         assert self.emits
@@ -195,12 +190,25 @@ def retrying_only_outages() -> Iterator[None]:
         raise AirflowFailException(str(error)) from None
     except UnreachableError as error:
         raise error from None
+    except Exception as error:
+        if type(error).__module__.startswith("airflow."):
+            raise
+        told = MlgateError(f"The task raised {type(error).__name__}. Its message is left out, as it may quote rows.")
+        raise told.with_traceback(error.__traceback__) from None
 
 
-def beside_dag(policy: Any, operator: BaseOperator) -> Any:
-    if isinstance(policy, str | Path) and operator.has_dag() and Path(operator.dag.folder, policy).is_file():
-        return Path(operator.dag.folder, policy)
-    return policy
+def only_path_templated(policy: PolicyLike | None) -> Any:
+    """A pattern or a column name in a policy is not a template."""
+    return literal(policy) if isinstance(policy, Mapping) else policy
+
+
+def policy_of(task: BaseOperator, policy: Any, model: str | None) -> Policy:
+    from mlgate.policy import load_policy
+
+    policy = getattr(policy, "value", policy)  # Until the task is rendered, a literal is still wrapped.
+    if isinstance(policy, str | Path) and task.has_dag() and Path(task.dag.folder, policy).is_file():
+        policy = Path(task.dag.folder, policy)
+    return load_policy(policy, model=model)
 
 
 def is_given(templated: Any) -> bool:

@@ -80,11 +80,19 @@ class PromoteAfterGate(PromoteModelOperator):
                 if (standing := refusal.standing) is None:
                     raise
                 if standing.champion != summary["champion"] and self._may_gate_again(context):
-                    summary = self.publish(context, *run_gate(self, context, self.version, **self.inputs))
+                    summary = self._gate_again(context)
                 elif standing.decision == "needs_approval" or summary["verdict"] != "pass":
                     raise AirflowSkipException(str(refusal)) from None
                 else:
                     raise
+
+    def _gate_again(self, context: Context) -> dict[str, Any]:
+        report, run_id = run_gate(self, context, self.version, **self.inputs)
+        summary = self.publish(context, report, run_id)
+        if report.verdict != "pass":
+            # The gate task is green and this one will only be skipped, so nothing else would show it.
+            self.notify(context, f"{report.title}: {report.verdict}", report.reason)
+        return summary
 
     def _may_gate_again(self, context: Context) -> bool:
         # Outputs computed elsewhere are the old champion's, and a run that was cleared is no longer in a race.

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import AssetAlias, BaseNotifier, Context
+from airflow.sdk import AssetAlias, Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from mlgate.airflow.assets import drift_asset
 from mlgate.airflow.base import PolicyOperator, is_given
 from mlgate.airflow.intervals import is_catching_up, window_of_run
-from mlgate.airflow.notifying import Notice, route
-from mlgate.errors import UnreachableError
-from mlgate.phrases import listed, one_line
+from mlgate.airflow.notifying import Channel, Notice, route, tell_each
+from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.workflows.alerts import Alerts
@@ -94,41 +94,26 @@ class DriftMonitorOperator(PolicyOperator):
         if outcome.alerts is None:
             self.log.info("This window lies in the past, so it is only recorded.")
         else:
-            self._deliver(context, outcome.alerts)
-        if self.drill_down and outcome.report.data.rows and summary["failed"]:
+            tell_each(self.notifiers, ("block", "warn"), partial(self._bring_up_to_date, context, outcome.alerts))
+        if is_given(self.drill_down) and outcome.report.data.rows and summary["failed"]:
             page = drill_down(outcome.report, self.source(self.data), self.rules, self.source(self.reference))
-            Path(self.drill_down).write_text(page, encoding="utf-8")
+            Path(str(self.drill_down)).write_text(page, encoding="utf-8")
         if outcome.alerts:
             self._raise_the_alarm(context, outcome.alerts)
         return summary
 
-    def _deliver(self, context: Context, alerts: Alerts) -> None:
-        """Tell each notifier what it has not heard. One that is down does not keep the news from the others."""
-        failed = []
-        for severity in ("block", "warn"):
-            for place, notifier in enumerate(route(self.notifiers, severity)):
-                try:
-                    self._bring_up_to_date(context, alerts, notifier, f"{type(notifier).__name__}-{place}", severity)
-                except Exception as error:
-                    # The message may hold a webhook's secret address.
-                    failed.append(f"{type(notifier).__name__} ({type(error).__name__})")
-        if failed:
-            raise UnreachableError(f"An alert could not be delivered through {listed(failed)}; it is still due.")
-
-    def _bring_up_to_date(
-        self, context: Context, alerts: Alerts, notifier: BaseNotifier, channel: str, severity: str
-    ) -> None:
-        for problem in alerts.due(channel, severity, remind_after=self.remind_after):
+    def _bring_up_to_date(self, context: Context, alerts: Alerts, channel: Channel) -> None:
+        for problem in alerts.due(channel.name, channel.severity, remind_after=self.remind_after):
             notice = Notice(
                 action="trigger" if problem.is_open else "resolve",
                 dedup_key=problem.key,
-                severity=severity,
+                severity=problem.severity,
                 title=problem.title,
                 summary=problem.summary,
                 url=self.url_of(problem.report),
             )
-            notice.send(notifier, context)
-            alerts.mark_told(problem, channel)
+            notice.send(channel.notifier, context)
+            alerts.mark_told(problem, channel.name)
 
     def _raise_the_alarm(self, context: Context, alerts: Alerts) -> None:
         # Airflow emits only when the task succeeds, so a retry must emit again; a run that was cleared must not.

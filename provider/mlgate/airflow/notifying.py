@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from airflow.sdk import BaseNotifier, Context
 
-from mlgate.errors import UsageError
-from mlgate.phrases import one_line
+from mlgate.errors import UnreachableError, UsageError
+from mlgate.phrases import listed, one_line
 
 Notifiers = BaseNotifier | Sequence[BaseNotifier] | Mapping[str, BaseNotifier | Sequence[BaseNotifier]] | None
 
@@ -42,6 +42,14 @@ class Notice:
         copy.deepcopy(notifier)(own_context)
 
 
+class Channel(NamedTuple):
+    """A notifier in its place. The record of what it has been told goes by its name."""
+
+    name: str
+    severity: str
+    notifier: BaseNotifier
+
+
 def route(notifiers: Notifiers, severity: str) -> list[BaseNotifier]:
     """The notifiers that hear of problems of this severity."""
     if isinstance(notifiers, Mapping):
@@ -49,3 +57,18 @@ def route(notifiers: Notifiers, severity: str) -> list[BaseNotifier]:
             raise UsageError(f"`notifiers` are routed by 'block' and 'warn', not by {min(strays)!r}.")
         notifiers = notifiers.get(severity)
     return list(notifiers) if isinstance(notifiers, Sequence) else [notifiers] if notifiers else []
+
+
+def tell_each(notifiers: Notifiers, severities: Iterable[str], tell: Callable[[Channel], None]) -> None:
+    """One notifier that is down does not keep the news from the others."""
+    failed = []
+    for severity in severities:
+        for place, notifier in enumerate(route(notifiers, severity)):
+            kind = type(notifier).__name__
+            try:
+                tell(Channel(f"{kind}-{place}", severity, notifier))
+            except Exception as error:
+                # The message may hold a webhook's secret address.
+                failed.append(f"{kind} ({type(error).__name__})")
+    if failed:
+        raise UnreachableError(f"A message could not be delivered through {listed(failed)}.")

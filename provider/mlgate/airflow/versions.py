@@ -12,7 +12,7 @@ from airflow.sdk import Asset, AssetWatcher, BaseSensorOperator, Context, PokeRe
 from airflow.triggers.base import BaseEventTrigger, TriggerEvent
 
 from mlgate.airflow.assets import model_asset
-from mlgate.airflow.base import as_version, beside_dag, is_given, retrying_only_outages
+from mlgate.airflow.base import as_version, is_given, only_path_templated, policy_of, retrying_only_outages
 from mlgate.airflow.hook import MlflowHook
 from mlgate.errors import MlgateError, UsageError
 
@@ -99,18 +99,16 @@ class ModelVersionSensor(BaseSensorOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.policy = policy
+        self.policy = only_path_templated(policy)
         self.model = model
         self.after = after
         self.mlflow_conn_id = mlflow_conn_id
         self.deferrable = deferrable
 
     def _watched(self) -> dict[str, Any]:
-        from mlgate.policy import load_policy
-
         if not (self.policy or self.model):
             raise UsageError("ModelVersionSensor needs a `policy` or a `model`.")
-        rules = load_policy(beside_dag(self.policy, self) or {}, model=self.model)
+        rules = policy_of(self, self.policy or {}, self.model)
         after = as_version(self.after) if is_given(self.after) else None
         return dict(model=rules.registered_model, alias=rules.alias, after=after, mlflow_conn_id=self.mlflow_conn_id)
 
