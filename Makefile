@@ -31,10 +31,9 @@ bench: .venv/.test .venv/.bench
 docs: .venv/.product
 	$(BIN)/python -m docs.generate
 
-# Keeps the versions that are pinned, and pins what is new.
-constraints: | $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --group test --group lint --group bench \
-		--no-header --no-annotate --output-file constraints.txt
+# Pins what is installed. Run it once all the tests pass on newer versions.
+constraints: .venv/.slow .venv/.extras .venv/.lint .venv/.bench
+	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable | sed -E '/^(pip|setuptools|uv)==/d; s/\+cpu$$//' > constraints.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -8,7 +8,7 @@ def summarise(table: Table, *, rows: int | None = None, fingerprint: str | None 
     """Give `rows` if they have been counted already, which saves a scan."""
     return DataSummary(
         source=table.source,
-        schema={name: table.kind(name) for name in table.schema},
+        columns={name: table.kind(name) for name in table.schema},
         rows=table.row_count if rows is None else rows,
         fingerprint=fingerprint,
     )

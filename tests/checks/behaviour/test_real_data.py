@@ -86,8 +86,10 @@ def test_a_bag_of_words_ignores_case_and_marks_but_trips_on_typos_and_negation(r
 
 
 @pytest.mark.slow
+@pytest.mark.extras
 def test_distilbert_ignores_case_and_mostly_understands_negation(real_data):
-    transformers = pytest.importorskip("transformers")
+    import transformers
+
     classify = transformers.pipeline(
         "text-classification", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     )
