@@ -79,6 +79,9 @@ def test_a_file_that_a_schedule_finds_unchanged_is_an_empty_window(production, t
     churn.write_rows(path, make_customers(600, seed=8))
     assert run(4) == [("resolve", "window")]
 
+    assert [run(2), run(4)] == [[], []]
+    assert [stored.metrics["rows"] for stored in production.windows()] == [600, 0, 500]
+
 
 @pytest.mark.parametrize(
     ("by_hand", "scheduled"),
@@ -178,3 +181,22 @@ def test_running_an_old_window_again_does_not_silence_its_labels(registry, tmp_p
 
     assert production.run(1, unlabelled(1), labels=labels, today=today) == []
     assert production.run(3, unlabelled(3), labels=labels) == [("trigger", "performance")]
+
+
+@pytest.mark.parametrize(
+    ("location", "kept"),
+    [
+        ("s3://logs/1.csv", True),
+        ("abfss://logs@shop.dfs.core.windows.net/1.csv", True),
+        ("abfss://logs@shop.dfs.core.windows.net/1.csv?sig=s3cr3t", False),
+        ("https://s3cr3t@example.com/1.csv", False),
+    ],
+)
+def test_where_the_rows_are_is_recorded_unless_it_may_hold_a_credential(production, location, kept):
+    rows = make_customers(200, seed=9)
+
+    Monitoring(production.registry, production.policy, locate=lambda _: rows).run(location, day(1))
+
+    [stored] = production.windows()
+    assert stored.tags["location"] == (location if kept else "")
+    assert "s3cr3t" not in str(stored.tags)

@@ -39,6 +39,9 @@ log = logging.getLogger(__name__)
 MOST_MATURED = 32
 """How many earlier windows one run looks at again. The rest take their turn in later runs."""
 
+# In Azure's addresses, what comes before the @ is the container.
+_MAY_HOLD_A_CREDENTIAL = re.compile(r"://.*\?|^(?!(abfs|wasb)s?://[\w-]+@[^@]*$).*://.*@", re.DOTALL)
+
 
 @dataclass(frozen=True)
 class Monitored:
@@ -78,9 +81,10 @@ class Monitoring:
         # An unchanged file is the same window, whatever it is called, so that its rows never count twice.
         stamp = None if self._is_cut_by_time(named) else _stamp(data)
         earlier = self._windows.find_file(stamp) if stamp else None
-        tags = {"scheduled_for": named.key} if scheduled and not backfill else {}
-        if earlier and tags and earlier.tags.get("scheduled_for", named.key) != named.key:
-            log.warning("The file has not changed since the window %s, so this one is empty.", earlier.window)
+        read_at = earlier.tags.get("scheduled_position") if earlier else None
+        tags = {"scheduled_position": read_at or str(named.position)} if scheduled and not backfill else {}
+        if tags and read_at and float(read_at) < named.position:
+            log.warning("The file has not changed since an earlier scheduled run, so this window is empty.")
             data, stamp, earlier = pl.DataFrame(), None, None
         earlier = earlier or self._windows.find(named.key)
         summary = self._window_of(earlier) if earlier else named
@@ -222,6 +226,6 @@ def _stamp(data: Any) -> str | None:
 
 def _location(data: Any) -> str:
     """Where a later run finds these rows again. A URI that may hold a credential is not kept."""
-    if not isinstance(data, str | Path) or re.search(r"://.*[@?]", str(data)):
+    if not isinstance(data, str | Path) or _MAY_HOLD_A_CREDENTIAL.search(str(data)):
         return ""
     return str(Path(data).absolute()) if os.path.exists(data) else str(data)  # noqa: PTH110
