@@ -3,7 +3,7 @@ import pytest
 from mlgate.errors import UsageError
 from mlgate.judge import Finding
 from mlgate.registry.actor import Actor
-from mlgate.registry.runs import describe_report, find_reports, load_file, load_report, save_report, start_run
+from mlgate.registry.runs import describe_report, find_reports, load_report, save_report, start_run
 from mlgate.report import DataSummary, Report
 
 
@@ -15,10 +15,9 @@ def report(model="churn", status="pass"):
 
 def test_a_report_comes_back_with_who_made_it(registry):
     actor = Actor(user="ada", authenticated=True, dag_id="daily", run_id="manual__1", task_id="check", map_index=0)
-    run_id = save_report(registry, report(), actor, files={"note.txt": "é"})
+    run_id = save_report(registry, report(), actor)
 
     assert load_report(registry, run_id) == report()
-    assert load_file(registry, run_id, "note.txt") == "é"
     assert describe_report(registry, run_id).actor == actor
     assert [found.run_id for found in find_reports(registry, tags={"key": actor.key})] == [run_id]
 

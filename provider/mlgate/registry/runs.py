@@ -50,7 +50,6 @@ def save_report(
     actor: Actor,
     *,
     tags: Mapping[str, str] = {},
-    files: Mapping[str, str] = {},
     metrics: Mapping[str, float] = {},
     run_id: str | None = None,
 ) -> str:
@@ -68,18 +67,14 @@ def save_report(
     }
     name = " ".join(str(part) for part in (report.stage, report.model, version and f"v{version}") if part)
     with TemporaryDirectory() as folder:
-        for file, text in {"report.json": report.to_json(), "report.html": report.to_html(), **files}.items():
-            Path(folder, file).write_text(text, encoding="utf-8")
+        Path(folder, "report.json").write_text(report.to_json(), encoding="utf-8")
+        Path(folder, "report.html").write_text(report.to_html(), encoding="utf-8")
         return _store(registry, name, {**tags, **summary}, actor, folder, metrics, run_id)
 
 
 def load_report(registry: Registry, run_id: str) -> Report:
-    return Report.from_json(load_file(registry, run_id, "report.json"))
-
-
-def load_file(registry: Registry, run_id: str, name: str) -> str:
-    with _downloaded(registry, run_id, name) as path:
-        return path.read_text(encoding="utf-8")
+    with _downloaded(registry, run_id, "report.json") as path:
+        return Report.from_json(path.read_text(encoding="utf-8"))
 
 
 def describe_report(registry: Registry, run_id: str) -> StoredReport:
