@@ -45,7 +45,9 @@ def permutation_drops(
     """
     import polars as pl
 
-    before = metric.value(truth, probe.outputs(rows))
+    unshuffled = probe.outputs(rows)
+    metric.refuse_wrong_way(truth, unshuffled)
+    before = metric.value(truth, unshuffled)
     if not math.isfinite(before):
         raise CheckError(f"{metric.heading} is not defined on these rows.")
     donors = np.concatenate([rng.choice(len(population), len(rows), replace=False) for _ in range(repeats)])

@@ -237,3 +237,12 @@ def test_an_inverted_score_in_the_log_is_not_put_down_to_new_rows():
     finding = judged("performance", known.rows(1_500, 1).with_columns(score=1 - pl.col("score")))
 
     assert (finding.status, "its logging are as they were" in finding.message) == ("fail", True)
+
+
+def test_a_window_whose_scores_were_mostly_not_logged_does_not_pass():
+    window = known.rows(3000, 1).with_columns(score=pl.when(pl.int_range(pl.len()) < 300).then("score"))
+
+    for check in ("performance", "estimated_performance"):
+        finding = judged(check, window)
+
+        assert (finding.status, "missing in 2,700 of 3,000 rows" in finding.message) == ("error", True)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from mlgate.stats.rows import Truth
 
 FEWEST_ROWS = 30
+MOST_UNLOGGED = 0.2
 FEWEST_EVENTS = 3
 """Rows outside the commonest class."""
 
@@ -45,6 +46,7 @@ class MetricOverTime(SearchOverTime):
         return given
 
     def compare(self, window: Window, *, labelled: bool) -> Comparison:
+        self._refuse_unlogged_rows(window)
         comparison = labelled_sample(window).compare(window.table, window.roles, labelled=labelled)
         if len(comparison.window):
             comparison.window.require_outputs()
@@ -52,6 +54,16 @@ class MetricOverTime(SearchOverTime):
         if self.metric.reads == "labels" and len(window.profile.classes) == 2 and not is_flagged:
             raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
         return comparison
+
+    def _refuse_unlogged_rows(self, window: Window) -> None:
+        """Rows without an output are left out, and the rest are not a fair sample of the window."""
+        table, roles = window.table, window.roles
+        logged = roles.score if self.metric.reads == "scores" else roles.prediction
+        missing = table.filter(table.is_missing(logged)).row_count if table.find(logged) else 0
+        if missing > MOST_UNLOGGED * window.rows:
+            raise CheckError(
+                f"{logged} is missing in {missing:,} of {counted(window.rows, 'row')}; see to the logging."
+            )
 
     def drop(self, reference: Estimate, now: Estimate) -> float:
         """How much worse the metric is, whichever way is better."""
