@@ -164,3 +164,11 @@ def test_a_loss_of_ones_own_that_is_taken_for_a_score_does_not_promote_the_worse
 
     assert (status(loss).status, "better: lower" in status(loss).message) == ("error", True)
     assert status(loss | {"better": "lower"}).status == "fail"
+
+
+def test_the_target_cannot_pass_for_a_models_output():
+    policy = {"target": "y", "gate": [{"check": "metric", "metric": "accuracy", "min": 0.5}]}
+
+    (finding,) = mlgate.gate(Scored(prediction="y"), policy, data=ROWS).findings
+
+    assert (finding.status, finding.message) == ("error", "y is the target, so it cannot also be a model's output.")

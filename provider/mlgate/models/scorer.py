@@ -69,6 +69,8 @@ class Scorer:
         if not self._found:
             raise CheckError("The data has no columns to give the model.")
         if isinstance(self._source, Scored):
+            if self._roles.target and _find(self._roles.target, self._columns) in self._found.values():
+                raise CheckError(f"{self._roles.target} is the target, so it cannot also be a model's output.")
             labels, scores, owners = _read(self._source, self._inputs(rows), bool(classes))
         else:
             labels, scores, owners = _predict(self._source, self.given(rows), bool(classes))
