@@ -1,6 +1,5 @@
 """A real Airflow on SQLite, whose DAGs run in the test's own process."""
 
-import asyncio
 import json
 import os
 import subprocess
@@ -13,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from mlgate.demo.mailbox import open_mailbox
+from mlgate.demo.sandbox import close_database
 
 ROOT = Path(__file__).parent.parent
 DAG_FOLDERS = {"tests": ROOT / "tests" / "airflow" / "dags", "examples": ROOT / "dags"}
@@ -61,10 +61,7 @@ def run_dag():
 
     yield run_dag
 
-    from airflow import settings
-
-    # Left to Airflow, these connections are closed outside an event loop, with a page of tracebacks.
-    asyncio.run(settings.async_engine.dispose())
+    close_database()
 
 
 def _read_back(dag_run):

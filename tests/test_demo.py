@@ -16,6 +16,7 @@ def test_the_demo_tells_its_story_again_in_a_folder_that_it_used_before(tmp_path
         ran = demo(tmp_path)
 
         assert (ran.returncode, ran.stderr) == (0, "")
+        assert "Traceback" not in ran.stdout
         outcomes = re.findall(r"^  ([A-Z]{4}) (.*?)[.;]", ran.stdout, flags=re.MULTILINE)
         assert outcomes == [
             ("FAIL", "Stopped before training"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 
 from mlgate.demo.mailbox import open_mailbox
-from mlgate.demo.sandbox import empty_folder, output_to, point_at
+from mlgate.demo.sandbox import close_database, empty_folder, output_to, point_at
 from mlgate.demo.serving import choose_addresses, serve
 from mlgate.errors import MlgateError
 
@@ -33,6 +33,9 @@ def run_demo(folder: Path, *, keep_serving: bool = False) -> None:
 
             from mlgate.demo.story import Story
 
-        Story(folder / "data", mailbox, console).tell()
+        try:
+            Story(folder / "data", mailbox, console).tell()
+        finally:
+            close_database()
         if addresses:
             serve(folder, addresses, console)

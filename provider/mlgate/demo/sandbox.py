@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import atexit
+import asyncio
 import json
 import os
 import shutil
@@ -61,5 +61,11 @@ def output_to(log: Path) -> Iterator[TextIO]:
             sys.stderr.flush()
             os.dup2(real[0], 1)
             os.dup2(real[1], 2)
-            # Airflow closes its database connections noisily when the process ends.
-            atexit.register(os.dup2, os.dup(file.fileno()), 2)
+
+
+def close_database() -> None:
+    """Left to Airflow, these connections are closed outside an event loop, with a page of tracebacks."""
+    from airflow import settings
+
+    if settings.async_engine:
+        asyncio.run(settings.async_engine.dispose())

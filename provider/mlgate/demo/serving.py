@@ -12,14 +12,15 @@ from pathlib import Path
 
 from rich.console import Console
 
-from mlgate.demo.stack import on_loopback, port_or_any, running
+from mlgate.demo.ports import free_port
+from mlgate.demo.stack import on_loopback, running
 
 USER = "admin"
 
 
 def choose_addresses() -> dict[str, str]:
     """Call this before the story, whose tasks write Airflow's address into their links."""
-    addresses = on_loopback(port_or_any(8080), port_or_any(5000))
+    addresses = on_loopback(free_port(8080), free_port(5000))
     os.environ["AIRFLOW__API__BASE_URL"] = addresses["AIRFLOW__API__BASE_URL"]
     return addresses
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 import subprocess
 import sys
 import time
@@ -48,13 +47,6 @@ def on_loopback(airflow_port: int, mlflow_port: int) -> dict[str, str]:
         "MLFLOW_PORT": str(mlflow_port),
         "MLFLOW_TRACKING_URI": f"http://127.0.0.1:{mlflow_port}",
     }
-
-
-def port_or_any(wanted: int) -> int:
-    with suppress(OSError), socket.create_server(("127.0.0.1", wanted)):
-        return wanted
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 @dataclass
