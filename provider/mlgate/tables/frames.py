@@ -27,7 +27,9 @@ def scan_frame(data: Any) -> pl.LazyFrame:
     if hasattr(data, "__arrow_c_stream__") and not nw.dependencies.is_into_series(data):
         refuse_repeated_names(getattr(data, "column_names", ()), "The frame")
         return pl.DataFrame(data).lazy()
-    raise UsageError(f"Data is a path or a pandas, Polars or Arrow frame, not {type(data).__name__}.")
+    raise UsageError(
+        f"Data is a path, a database's URL, or a pandas, Polars, Arrow, DuckDB or Spark frame, not {type(data).__name__}."
+    )
 
 
 def refuse_repeated_names(names: Iterable[str], source: str) -> None:

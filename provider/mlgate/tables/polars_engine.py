@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import narwhals as nw
@@ -15,8 +16,7 @@ from numpy.typing import NDArray
 
 from mlgate.errors import DataError, UnreachableError
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
-from mlgate.tables.table import ROW_NUMBER, Sample, Table
-from mlgate.tables.values import equivalents
+from mlgate.tables.table import ROW_NUMBER, Sample, Table, even_shares
 
 _ROWS_PER_BATCH = 250_000
 
@@ -53,6 +53,18 @@ class PolarsEngine:
         joined: pl.LazyFrame = left.to_native().join(right.to_native(), on=on, how="left", maintain_order="left")
         return nw.from_native(joined)
 
+    def local(self, columns: list[str]) -> Table:
+        return replace(self.table, frame=self.table.frame.select(columns))
+
+    def beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
+        """This table and those columns of the other, where one query can read both."""
+        return self.table, other.local(columns)
+
+    def totals(self, queries: Sequence[Table]) -> dict[str, Any]:
+        """The one row of each query."""
+        together = reduce(lambda left, right: left.join(right, how="cross"), (query.frame for query in queries))
+        return self.collect(together).row(0, named=True)
+
     def numbered(self) -> Table:
         """The table with a ROW_NUMBER column."""
         return replace(self.table, frame=nw.from_native(self.table.frame.to_native().with_row_index(ROW_NUMBER)))
@@ -82,8 +94,10 @@ class PolarsEngine:
             if isinstance(each, Levels):
                 # Blank text is told from the few distinct values later, which is cheaper than in every row.
                 selected[f"v{index}"] = verbatim.column(name)
-                levels = reversed(list(enumerate(each.values)))
-                codes[name] = {same: code for code, level in levels for same in equivalents(level, table.dtype(name))}
+                codes[name] = table.level_codes(name, each)
+            elif table.dtype(name).is_float():
+                # So is NaN, which sorts last.
+                selected[f"v{index}"] = nw.col(table.require(name)).cast(nw.Float64)
             else:
                 selected[f"v{index}"] = table.numbers(name)
                 if table.kind(name) == "text":
@@ -98,11 +112,11 @@ class PolarsEngine:
                     counts, values = totals[group][name], rows[f"v{index}"]
                     other = int(rows[f"other{index}"].sum()) if f"other{index}" in selected else 0
                     counts[OTHER] += other
-                    counts[MISSING] += values.null_count() - other
+                    counts[MISSING] -= other
                     if isinstance(each, Bins):
-                        counts[:OTHER] += _count_in_bins(values.drop_nulls(), each)
+                        counts += _count_in_bins(values, each)
                     else:
-                        counts += _count_levels(values.drop_nulls(), codes[name], len(each.values))
+                        counts += _count_levels(values, codes[name], len(each.values))
         return dict(totals)
 
     def sample(self, columns: list[str], size: int, stratify: str | None, seed: int) -> Sample:
@@ -112,12 +126,10 @@ class PolarsEngine:
 
         strata = [] if stratify is None else self._strata(stratify)
         if 1 < len(strata) <= size // 2:
-            drawn, weighed, room = [], [], size
-            for done, members in enumerate(strata):
-                share = min(len(members), room // (len(strata) - done))
+            drawn, weighed = [], []
+            for members, share in zip(strata, even_shares([len(each) for each in strata], size), strict=True):
                 drawn.append(rng.choice(members, share, replace=False))
                 weighed.append(np.full(share, len(members) / share))
-                room -= share
             positions, weights = np.concatenate(drawn), np.concatenate(weighed)
         else:
             positions, weights = rng.choice(table.row_count, size, replace=False), np.full(size, table.row_count / size)
@@ -135,14 +147,14 @@ class PolarsEngine:
 
 def _count_in_bins(values: pl.Series, bins: Bins) -> NDArray[np.int64]:
     # NumPy's vectorised sort is several times quicker than placing each value among the edges.
-    ends = np.searchsorted(np.sort(values.to_numpy()), bins.edges, side="right")
+    ends = np.searchsorted(np.sort(values.to_numpy()), [*bins.edges, np.inf, np.inf], side="right")
     return np.diff(ends, prepend=0, append=len(values))
 
 
 def _count_levels(values: pl.Series, codes: Mapping[Any, int], other: int) -> NDArray[np.int64]:
     seen, counts = values.value_counts().get_columns()
     places = [
-        other + 1 if isinstance(value, str) and not value.strip() else codes.get(value, other)
+        other + 1 if value is None or (isinstance(value, str) and not value.strip()) else codes.get(value, other)
         for value in seen.to_list()
     ]
     return np.bincount(np.array(places, dtype=np.intp), counts.to_numpy(), other + 2).astype(np.int64)

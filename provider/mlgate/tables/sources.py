@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -10,6 +11,7 @@ import narwhals as nw
 import polars as pl
 
 from mlgate.errors import DataError
+from mlgate.extras import import_extra
 from mlgate.phrases import listed
 from mlgate.tables.cells import Reading, read_cells, thousands_doubt, trimmed
 from mlgate.tables.delimited import read_delimited
@@ -23,17 +25,38 @@ from mlgate.tables.table import Table
 from mlgate.tables.workbooks import read_workbook
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_DATABASE_URL = re.compile(r"(postgres|postgresql|duckdb|snowflake|bigquery|sc)(\+\w+)?://")
 
 
 def open_table(data: Any, options: ReadOptions | None = None) -> Table:
-    """A path, folder, glob, URI or frame as a Table. A Table is returned as it is."""
+    """A path, folder, glob, URI, frame or `DATABASE_URL#table` as a Table. A Table is returned as it is."""
     if isinstance(data, Table):
         return data
+    if isinstance(data, str) and _DATABASE_URL.match(data):
+        import_extra("ibis", "sql")
+        from mlgate.tables.sql.opening import open_address
+
+        return open_address(data)
+    if _is_in_database(data):
+        import_extra("ibis", "sql")
+        from mlgate.tables.sql.opening import open_frame
+
+        return open_frame(data)
     if isinstance(data, str | os.PathLike):
         data = Location.of(data)
     if isinstance(data, Location):
         return _open_files(data, options or ReadOptions())
     return Table(_lazy(scan_frame(data)), type(data).__name__)
+
+
+def _is_in_database(data: Any) -> bool:
+    is_frame_of = nw.dependencies
+    return bool(
+        is_frame_of.is_duckdb_relation(data)
+        or is_frame_of.is_ibis_table(data)
+        or is_frame_of.is_pyspark_dataframe(data)
+        or is_frame_of.is_pyspark_connect_dataframe(data)
+    )
 
 
 def _lazy(rows: pl.LazyFrame) -> nw.LazyFrame[Any]:

@@ -5,14 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import narwhals as nw
 
-from mlgate.errors import CheckError
+from mlgate.errors import CheckError, DataError
 from mlgate.phrases import unknown
-from mlgate.tables.values import MISSING_MARKS, ColumnKind, adapt, equivalents, kind_of, spelled_numbers, spelled_times
+from mlgate.tables.values import (
+    MISSING_MARKS,
+    ColumnKind,
+    adapt,
+    as_stored,
+    equivalents,
+    kind_of,
+    spelled_numbers,
+    spelled_times,
+)
 
 if TYPE_CHECKING:
     import numpy as np
@@ -21,12 +30,14 @@ if TYPE_CHECKING:
 
     from mlgate.tables.bins import Bins, Levels
     from mlgate.tables.polars_engine import PolarsEngine
+    from mlgate.tables.sql.databases import Database
+    from mlgate.tables.sql.engine import SqlEngine
 
 Key = TypeVar("Key", bound=Hashable)
 
 ROW_NUMBER = "mlgate row number"
 """A column that a table has while its rows are being picked out."""
-_KEY = "mlgate join key"
+_KEY, _ROWS = "mlgate join key", "mlgate rows"
 
 
 class Sample(NamedTuple):
@@ -52,6 +63,8 @@ class Table:
     """Columns with cells of nothing but spaces, which other readers take for text."""
     verbatim: bool = False
     """Blank text and infinity are ordinary values, as they are to Great Expectations."""
+    database: Database | None = None
+    """What runs the frame's queries, for as long as it is a frame of Ibis."""
 
     @cached_property
     def schema(self) -> nw.Schema:
@@ -59,18 +72,33 @@ class Table:
 
     @cached_property
     def row_count(self) -> int:
-        return int(self.aggregate({"rows": nw.len()})["rows"])
+        try:
+            return int(aggregate_together([(self, {_ROWS: nw.len()})])[_ROWS])
+        except CheckError as error:
+            raise DataError(f"The rows of {self.source} cannot be counted. {error}") from None
 
     @cached_property
     def as_verbatim(self) -> Table:
         return replace(self, verbatim=True)
 
     @property
-    def engine(self) -> PolarsEngine:
+    def in_database(self) -> bool:
+        return self.frame.implementation.is_ibis()
+
+    @property
+    def engine(self) -> PolarsEngine | SqlEngine:
         """All that Narwhals cannot say, or cannot say in a way that is quick everywhere."""
+        if self.database and self.in_database:
+            from mlgate.tables.sql.engine import SqlEngine
+
+            return SqlEngine(self, self.database)
         from mlgate.tables.polars_engine import PolarsEngine
 
         return PolarsEngine(self)
+
+    def local(self, columns: Iterable[str] | None = None) -> Table:
+        """These columns, in a fixed order of rows. From a database they are fetched, and wait on disk if need be."""
+        return self.engine.local(list(self.schema if columns is None else dict.fromkeys(map(self.require, columns))))
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a column. Case and padding may differ, if only one column fits."""
@@ -79,9 +107,12 @@ class Table:
         fits = [column for column in self.schema if column.strip().casefold() == name.strip().casefold()]
         if len(fits) != 1:
             return None
-        if (note := f"The column {fits[0]!r} is read as {name!r}.") not in self.notes:
-            self.notes.append(note)
+        self.note(f"The column {fits[0]!r} is read as {name!r}.")
         return fits[0]
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
 
     def require(self, name: str) -> str:
         found = self.find(name)
@@ -114,7 +145,8 @@ class Table:
             self.refuse_doubt(name)
             return spelled_numbers(values).alias(name)
         if kind in ("date", "datetime"):
-            return (values.cast(nw.Datetime) if kind == "date" else values).dt.timestamp("us") / 1e6
+            zone = getattr(self.dtype(name), "time_zone", None)
+            return values.cast(nw.Datetime("us", zone)).cast(nw.Int64) / 1e6
         if kind == "other":
             raise CheckError(f"{name} holds {self.dtype(name)}, not numbers.")
         return values.cast(nw.Float64)
@@ -128,7 +160,7 @@ class Table:
     def text(self, name: str) -> nw.Expr:
         """The column as text, in which 7, 7.0 and "7" are alike."""
         text = self.column(name).cast(nw.String)
-        return text.str.replace(r"\.0$", "") if self.kind(name) == "float" else text
+        return text.str.replace_all(r"\.0$", "") if self.kind(name) == "float" else text
 
     def strays(self, name: str) -> nw.Expr:
         """For a text column that is meant to hold numbers: true for text that is no number and no mark like NA."""
@@ -164,9 +196,7 @@ class Table:
         if dtype.is_integer():
             values = values if dtype == nw.UInt64 else values.cast(nw.Int64)
         elif dtype == nw.Float32:
-            import numpy as np
-
-            values, wanted = values.cast(nw.Float64), np.array(wanted, dtype=np.float32).tolist()
+            values, wanted = values.cast(nw.Float64), [as_stored(value, dtype) for value in wanted]
         elif dtype == nw.Datetime:
             values = values.cast(nw.Datetime("us", getattr(dtype, "time_zone", None)))
         return values.is_in(wanted) if wanted else nw.when(~values.is_null()).then(False)
@@ -180,8 +210,8 @@ class Table:
             compared = comparison(self.times(name), adapt(bound, nw.Datetime("us", "UTC")).timestamp())
         elif self.dtype(name).is_float():
             # Masking the answers is cheaper than masking the values.
-            values = nw.col(self.require(name))
-            compared = nw.when(~values.is_nan()).then(comparison(values, self.value(name, bound)))
+            values, bound = nw.col(self.require(name)), as_stored(self.value(name, bound), self.dtype(name))
+            compared = nw.when(~values.is_nan()).then(comparison(values, bound))
         else:
             self.refuse_doubt(name)
             compared = comparison(self.column(name), nw.lit(self.value(name, bound)))
@@ -191,7 +221,10 @@ class Table:
         return replace(self, frame=self.frame.filter(keep))
 
     def with_columns(self, **columns: nw.Expr) -> Table:
-        return replace(self, frame=self.frame.with_columns(**columns))
+        table = replace(self, frame=self.frame.with_columns(**columns))
+        if "row_count" in vars(self):
+            vars(table)["row_count"] = self.row_count
+        return table
 
     def join(self, other: Table, on: str, columns: Iterable[str]) -> Table:
         """These rows, with columns of the other table in place of any of the same name.
@@ -199,16 +232,17 @@ class Table:
         No row is gained or lost: a key that the other table repeats gives its value, or null if its values disagree.
         """
         names = list(dict.fromkeys(columns))
-        alike = self.dtype(on) == other.dtype(on)
-        own_key, other_key = (table.column(on) if alike else table.text(on) for table in (self, other))
+        own, other = self.engine.beside(other, [on, *names])
+        alike = own.dtype(on) == other.dtype(on)
+        own_key, other_key = (table.column(on) if alike else table.text(on) for table in (own, other))
         least = {name: nw.col(name).min() for name in names}
         most = {f"most {name}": nw.col(name).max() for name in names}
         agreed = (nw.when(nw.col(name) == nw.col(f"most {name}")).then(nw.col(name)) for name in names)
         values = other.frame.select(other_key.alias(_KEY), *map(other.column, names))
         lookup = values.group_by(_KEY).agg(**least, **most).select(_KEY, *agreed)
         replaced = [found for name in names if (found := self.find(name))]
-        keyed = self.frame.with_columns(own_key.alias(_KEY)).drop(replaced)
-        return replace(self, frame=self.engine.left_join(keyed, lookup, _KEY).drop(_KEY))
+        keyed = own.frame.with_columns(own_key.alias(_KEY)).drop(replaced)
+        return replace(own, frame=own.engine.left_join(keyed, lookup, _KEY).drop(_KEY))
 
     def keyed(self, columns: Iterable[str]) -> tuple[Table, list[str]]:
         """The table with copies of these columns to group by, in which missing values are alike, and their names."""
@@ -216,8 +250,11 @@ class Table:
         return self.with_columns(**keys), list(keys)
 
     def aggregate(self, aggregates: Mapping[Key, nw.Expr]) -> dict[Key, Any]:
-        """Compute all the aggregates in one scan."""
-        return aggregate_together([(self, aggregates)])
+        """Compute all the aggregates in one scan, which also settles `row_count`."""
+        wanted: dict[Any, nw.Expr] = {**aggregates, _ROWS: nw.len()}
+        totals = aggregate_together([(self, wanted)])
+        vars(self)["row_count"] = int(totals.pop(_ROWS))
+        return totals
 
     def grouped(self, keys: Mapping[str, nw.Expr], aggregates: Mapping[str, nw.Expr]) -> pl.DataFrame:
         """One row for each combination of keys that occurs, in the keys' order.
@@ -233,6 +270,11 @@ class Table:
         sets = table.frame.group_by(keys).agg(size=nw.len()).filter(nw.col("size") > 1)
         counts = replace(self, frame=sets).aggregate({"rows": nw.col("size").sum(), "sets": nw.len()})
         return int(counts["rows"] or 0), int(counts["sets"])
+
+    def level_codes(self, name: str, levels: Levels) -> dict[Any, int]:
+        """The place among the levels of each value that the column could hold. Of two equal levels the first counts."""
+        numbered = reversed(list(enumerate(levels.values)))
+        return {same: code for code, level in numbered for same in equivalents(level, self.dtype(name))}
 
     def histogram(self, bins: Mapping[str, Bins | Levels]) -> dict[str, NDArray[np.int64]]:
         """Each column's counts in its bins, then of other values, then of missing ones. One scan."""
@@ -264,15 +306,22 @@ def count_of(condition: nw.Expr) -> nw.Expr:
 
 
 def aggregate_together(requests: Sequence[tuple[Table, Mapping[Key, nw.Expr]]]) -> dict[Key, Any]:
-    """The aggregates of several views of one table, in one query."""
+    """The aggregates of several views of one table, in as few scans as their engine can make them."""
     keys: list[Key] = []
-    totals = []
+    queries: dict[bool, list[Table]] = {}
     for table, aggregates in requests:
         if aggregates:
             named = [each.alias(f"a{index}") for index, each in enumerate(aggregates.values(), len(keys))]
-            totals.append(table.frame.select(named))
+            queries.setdefault(table.in_database, []).append(replace(table, frame=table.frame.select(named)))
             keys.extend(aggregates)
-    if not totals:
-        return {}
-    query = reduce(lambda left, right: left.join(right, how="cross"), totals)
-    return dict(zip(keys, requests[0][0].engine.collect(query).row(0), strict=True))
+    totals = {name: total for alike in queries.values() for name, total in alike[0].engine.totals(alike).items()}
+    return {key: totals[f"a{index}"] for index, key in enumerate(keys)}
+
+
+def even_shares(sizes: Sequence[int], room: int) -> list[int]:
+    """How many rows of a sample go to each stratum. The smallest come first, and leave the rest what they cannot use."""
+    shares: list[int] = []
+    for size in sizes:
+        shares.append(min(size, room // (len(sizes) - len(shares))))
+        room -= shares[-1]
+    return shares

@@ -51,7 +51,7 @@ def spelled_times(text: nw.Expr) -> nw.Expr:
 
     def number(group: int) -> nw.Expr:
         # Regular expressions and arithmetic run on every engine, and no stray cell can make them raise.
-        digits = iso.str.replace(_ISO_TIME, f"0${{{group}}}")
+        digits = iso.str.replace_all(_ISO_TIME, f"0${{{group}}}")
         return digits.cast(nw.Float64)
 
     year, month, day, hour, minute, second = map(number, range(1, 7))
@@ -60,7 +60,7 @@ def spelled_times(text: nw.Expr) -> nw.Expr:
     # Years that begin in March end with the leap day.
     year, month = year - (month < 3).cast(nw.Float64), (month + 9) % 12
     days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 719_469
-    offset = (number(8) * 60 + number(9)) * nw.when(iso.str.replace(_ISO_TIME, "${7}") == "-").then(-1).otherwise(1)
+    offset = (number(8) * 60 + number(9)) * nw.when(iso.str.replace_all(_ISO_TIME, "${7}") == "-").then(-1).otherwise(1)
     return nw.when(day <= length).then(((days * 24 + hour) * 60 + minute - offset) * 60 + second)
 
 
@@ -80,6 +80,13 @@ def adapt(value: Any, dtype: nw.dtypes.DType) -> Any:
         case "datetime":
             return _as_moment(value, getattr(dtype, "time_zone", None))
     return value
+
+
+def as_stored(number: float, dtype: nw.dtypes.DType) -> float:
+    """The number as a column of floats would round it. In 32 bits, 0.1 is above 0.1."""
+    import numpy as np
+
+    return float(np.float32(number)) if dtype == nw.Float32 and abs(number) < 3e38 else float(number)
 
 
 def equivalents(value: Any, dtype: nw.dtypes.DType) -> list[Any]:

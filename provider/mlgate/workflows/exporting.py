@@ -11,6 +11,7 @@ import polars as pl
 
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.errors import UsageError
+from mlgate.tables.polars_engine import PolarsEngine
 from mlgate.tables.table import ROW_NUMBER
 from mlgate.tables.writing import write_rows, writer_for
 from mlgate.workflows.scanning import Part, narrowed
@@ -35,7 +36,7 @@ def export_rows(
     checks: Sequence[tuple[DataCheck, list[Part]]], whole: Batch, *, broken: Destination, clean: Destination, sure: bool
 ) -> None:
     """Unless `sure` that every blocking check ran, no row is known to be clean."""
-    numbered = replace(whole, table=whole.table.engine.numbered())
+    numbered = replace(whole, table=PolarsEngine(whole.table.local()).numbered())
     blamed = [pl.DataFrame(schema={ROW_NUMBER: pl.get_index_type(), REASON: pl.String})]
     for check, parts in checks:
         for part in parts:

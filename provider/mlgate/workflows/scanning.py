@@ -71,12 +71,13 @@ def scan(parts: list[Part], whole: Table) -> int:
         raise
     except Exception:
         # One check's expression has spoiled the query, so each goes alone to show whose it was.
+        rows = whole.row_count
         for part in parts:
             try:
                 _scan_together([part], whole)
             except Exception as error:
                 part.failure = error
-        return whole.row_count
+        return rows
 
 
 def _scan_together(parts: list[Part], whole: Table) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -64,6 +65,8 @@ class WindowRun:
     def report(self) -> Report:
         started, policy, labels = time.perf_counter(), self.watch.policy, self.watch.labels
         checks = cast(tuple[MonitorCheck, ...], policy.checks("monitor"))
+        with suppress(CheckError):
+            self._extent  # noqa: B018  (it counts the rows on the way, which saves a scan)
         findings = (*(each for check in checks for each in self._findings(check)), *self._on_arrival(checks))
         return Report(
             stage="monitor",

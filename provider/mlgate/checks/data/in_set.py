@@ -24,13 +24,16 @@ class InSet(PerColumn, RowRule):
         return ~batch.table.is_in(self.subject, self.values)
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
-        # Trimming every cell to find the blank ones is costly, and matters only if some value is not in the list.
-        return super().aggregates(replace(batch, table=batch.table.as_verbatim))
+        return super().aggregates(replace(batch, table=batch.table.as_verbatim) if self._is_rough(batch) else batch)
+
+    def _is_rough(self, batch: Batch) -> bool:
+        """Finding blank cells is costly, and can wait until some value is not in the list, if a second scan is cheap."""
+        table = batch.table
+        return table.kind(self.subject) == "text" and not (table.verbatim or table.inferred or table.in_database)
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
-        table = batch.table
-        if batch.totals["broken"] and table.kind(self.subject) == "text" and not (table.verbatim or table.inferred):
-            batch = replace(batch, totals={**batch.totals, **table.aggregate(super().aggregates(batch))})
+        if batch.totals["broken"] and self._is_rough(batch):
+            batch = replace(batch, totals={**batch.totals, **batch.table.aggregate(super().aggregates(batch))})
         return super().measure(batch)
 
     def fault(self, batch: Batch) -> str:

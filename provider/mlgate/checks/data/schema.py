@@ -80,11 +80,8 @@ class _Typed(PerColumn, RowRule):
             case "int" | "float", "bool":
                 return ~table.is_in(name, (0, 1))
             case "text" | "datetime", "date":
-                day = (
-                    values.dt.replace_time_zone(None).dt.timestamp("us") / 1e6
-                    if table.kind(name) != "text"
-                    else table.times(name)
-                )
+                clock = values.dt.replace_time_zone(None).cast(nw.Datetime("us")).cast(nw.Int64) / 1e6
+                day = table.times(name) if table.kind(name) == "text" else clock
                 return nw.when(~values.is_null()).then((day % 86_400 != 0).fill_null(True))
             case "text", "datetime":
                 return nw.when(~values.is_null()).then(table.times(name).is_null())

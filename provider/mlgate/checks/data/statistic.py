@@ -63,4 +63,7 @@ class Statistic(PerColumn, Bounded):
             value /= checked
         if value is None or math.isnan(value):
             raise CheckError(f"The {what} of {self.subject} is not defined on these rows.")
+        if self.of in ("mean", "std", "sum") and value % 1:
+            # Engines add in whatever order their threads finish, which moves the last digits from run to run.
+            value = float(f"{value:.12g}")
         yield self.held(f"The {what} of {self.subject} is {figure(value)}", value, checked)

@@ -21,11 +21,12 @@ class Unique(PerColumn, Tolerant):
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         values = batch.table.column(self.subject)
-        return {"checked": values.count(), "distinct": values.n_unique()}
+        # In a database, counting distinct values would slow the scan that the other rules share.
+        return {"checked": values.count()} | ({} if batch.table.in_database else {"distinct": values.n_unique()})
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         checked = batch.totals["checked"]
-        distinct = batch.totals["distinct"] - (checked < batch.rows)
+        distinct = batch.totals.get("distinct", 0) - (checked < batch.rows)
         # Counting the rows costs far more than learning that there are none, so it waits until there are some.
         broken = self._present(batch.table).repeats([self.subject])[0] if distinct < checked else 0
         yield self.tally(batch, f"{self.subject} is shared with another row", broken=broken, checked=checked)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 
@@ -13,6 +13,11 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
 from mlgate.phrases import counted, figure, unknown
 from mlgate.tables.table import ROW_NUMBER, Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_FETCHED_CELLS = 5_000_000
 
 
 class Native(DataCheck):
@@ -48,6 +53,16 @@ class Native(DataCheck):
             return batch.columns
         return [self.options[key] for key in ("column", "column_A", "column_B") if key in self.options] or batch.columns
 
+    def _rows(self, batch: Batch) -> pl.DataFrame:
+        """All of them, because an expectation that held on a sample could still be broken."""
+        table, columns = batch.table, self._columns(batch)
+        if table.in_database and batch.rows > (most := MOST_FETCHED_CELLS // len(columns)):
+            raise CheckError(
+                f"{self.check} runs only in Great Expectations, for which at most {most:,} rows are fetched "
+                f"from a database; there are {batch.rows:,}."
+            )
+        return table.local(columns).rows(columns)
+
     def _run(self, batch: Batch, detail: str) -> Any:
         import great_expectations as gx
         from great_expectations.data_context.types import base
@@ -68,7 +83,7 @@ class Native(DataCheck):
         )
         source = gx.get_context(settings, mode="ephemeral").data_sources.add_pandas("mlgate")
         definition = source.add_dataframe_asset("batch").add_batch_definition_whole_dataframe("batch")
-        rows = batch.table.rows(self._columns(batch)).to_pandas()
+        rows = self._rows(batch).to_pandas()
         outcome = definition.get_batch({"dataframe": rows}).validate(expectation, result_format=detail)
         if not outcome.success and not outcome.result:
             raise CheckError(f"Great Expectations could not run {self.check}; the column's type may not suit it.")

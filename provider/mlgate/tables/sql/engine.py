@@ -1,0 +1,207 @@
+"""How a database runs a Table's queries."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ibis
+import ibis.expr.operations as ops
+import narwhals as nw
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
+from mlgate.tables.spool import spooled
+from mlgate.tables.sql.databases import Database, asking
+from mlgate.tables.sql.dialects import BinNumber, RowHash
+from mlgate.tables.table import Sample, Table, even_shares
+
+_HASH, _DRAW, _STRATUM = "mlgate hash", "mlgate draw", "mlgate stratum"
+_DRAWS = 2**40
+_MOST_STRATA = 1_000
+MOST_INLINED_ROWS = 10_000
+_INLINED_KINDS = ("int", "text", "bool")
+
+
+@dataclass(frozen=True)
+class SqlEngine:
+    table: Table
+    database: Database
+
+    def collect(self, frame: nw.LazyFrame[Any]) -> pl.DataFrame:
+        return self._fetch(frame.to_native())
+
+    def batches(self, frame: nw.LazyFrame[Any]) -> Iterator[pl.DataFrame]:
+        return self._stream(frame.to_native())
+
+    def left_join(self, left: nw.LazyFrame[Any], right: nw.LazyFrame[Any], on: str) -> nw.LazyFrame[Any]:
+        return left.join(right, on=on, how="left")
+
+    def local(self, columns: list[str]) -> Table:
+        """A database keeps its rows in no order, so they are given one that depends only on their values."""
+        rows = self.table.frame.to_native().select(*columns)
+        ordered = self._stream(rows.order_by(_row_hash(rows)))
+        return replace(self.table, frame=nw.from_native(spooled(ordered)), database=None)
+
+    def beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
+        """A small table from elsewhere is written into the query. For a large one, this table's rows must come out."""
+        if other.database and other.in_database and (shared := self.database.shared_with(other.database)):
+            return replace(self.table, database=shared), other
+        other = other.local(columns)
+        if other.row_count <= MOST_INLINED_ROWS and all(other.kind(name) in _INLINED_KINDS for name in columns):
+            inlined = self.database.dialect.inline(other.rows(columns))
+            return self.table, replace(other, frame=nw.from_native(inlined), database=self.database)
+        self.table.note(f"The rows of {self.table.source} were fetched to be joined with {other.source}.")
+        return self.table.local(), other
+
+    def totals(self, queries: Sequence[Table]) -> dict[str, Any]:
+        """Views that only filter the same rows share a scan, unless there are more aggregates than a query holds."""
+        scans: dict[Any, dict[str, Any]] = defaultdict(dict)
+        engine = self
+        for query in queries:
+            engine = replace(engine, database=engine.database.shared_with(query.database) or engine.database)
+            rows, metrics = _unfiltered(query.frame.to_native().op())
+            scans[rows].update(metrics)
+        found: dict[str, Any] = {}
+        for rows, metrics in scans.items():
+            for names in self._within_limit(list(metrics)):
+                part = ops.Aggregate(rows, groups={}, metrics={name: metrics[name] for name in names})
+                found |= engine._fetch(part.to_expr()).row(0, named=True)
+        return found
+
+    def frequent(self, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
+        counted = {}
+        for name in columns:
+            counts = self.table.frame.select(value=self.table.column(name)).drop_nulls().group_by("value")
+            commonest = counts.agg(rows=nw.len()).sort("rows", "value", descending=[True, False]).head(most)
+            counted[name] = dict(self.collect(commonest).iter_rows())
+        return counted
+
+    def histograms(
+        self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None
+    ) -> dict[Any, dict[str, NDArray[np.int64]]]:
+        """Each cell becomes the number of its bin among those of all columns, and one GROUP BY counts them."""
+        totals: dict[Any, dict[str, NDArray[np.int64]]] = defaultdict(dict)
+        for names in self._within_limit(list(bins), each=3):
+            selected = {} if by is None else {"by": by}
+            for index, name in enumerate(names):
+                selected[f"value{index}"] = self.table.column(name)
+                if isinstance(bins[name], Bins):
+                    selected[f"number{index}"] = self.table.numbers(name)
+            rows = self.table.frame.select(**selected).to_native()
+            starts = np.cumsum([0, *(bins[name].size for name in names)]).tolist()
+            places = [self._place(rows, index, name, bins[name]) + starts[index] for index, name in enumerate(names)]
+            cells = rows.select(*(() if by is None else ["by"]), place=ibis.array(places).unnest())
+            counted = self._fetch(cells.group_by(cells.columns).aggregate(rows=cells.count()))
+            groups = {(None,): counted} if by is None else counted.partition_by("by", as_dict=True)
+            for (group,), found in groups.items():
+                counts = np.zeros(starts[-1], np.int64)
+                counts[found["place"].to_numpy()] = found["rows"].to_numpy()
+                totals[group].update(zip(names, np.split(counts, starts[1:-1]), strict=True))
+        return dict(totals)
+
+    def _place(self, rows: Any, index: int, name: str, bins: Bins | Levels) -> Any:
+        value, other, missing = _field(rows, f"value{index}"), bins.size + OTHER, bins.size + MISSING
+        if isinstance(bins, Levels):
+            codes = self.table.level_codes(name, bins)
+            place = value.cases(*codes.items(), else_=other) if codes else other
+        else:
+            number = _field(rows, f"number{index}")
+            place = BinNumber(number.op(), tuple(map(float, bins.edges))).to_expr()
+            place = number.isnull().ifelse(other, place) if self.table.kind(name) == "text" else place
+        return value.isnull().ifelse(missing, place).cast("int32")
+
+    def sample(self, columns: list[str], size: int, stratify: str | None, seed: int) -> Sample:
+        """Each row draws a number from its values, and the lowest win. The database sends a few more than are kept."""
+        table = self.table
+        selected = {f"value{index}": table.column(name) for index, name in enumerate(columns)}
+        sizes = {} if stratify is None or table.row_count <= size else self._strata(stratify, size)
+        label = {_STRATUM: table.column(stratify)} if sizes and stratify else {}
+        rows = table.frame.select(**selected, **label).to_native()
+        rows = rows.mutate(**{_HASH: _row_hash(rows)})
+        # Equal rows are numbered, or they would be drawn all together or not at all.
+        copy = ibis.row_number().over(group_by=rows[_HASH], order_by=rows[_HASH])
+        draw = RowHash((rows[_HASH].op(), copy.op(), ibis.literal(seed).op())).to_expr()
+        rows = rows.select(*selected, *label, **{_DRAW: draw})
+        rows = rows.mutate(**{_DRAW: (rows[_DRAW] % _DRAWS).abs()})
+
+        sizes = sizes or {None: table.row_count}
+        shares = dict(zip(sizes, even_shares(list(sizes.values()), size), strict=True))
+        cuts = {value: _cut(shares[value], sizes[value]) for value in sizes}
+        known = [(value, cut) for value, cut in cuts.items() if value is not None]
+        cut = rows[_STRATUM].cases(*known, else_=cuts.get(None, 0)) if label else cuts[None]
+        drawn = self._fetch(rows.filter(rows[_DRAW] < cut)).sort(_DRAW)
+
+        if table.row_count > size:
+            table.note(f"Checks that need rows fetched a sample of {table.source}, which is the same on every run.")
+        weights = np.zeros(len(drawn))
+        strata = drawn.with_row_index().group_by(_STRATUM if label else pl.lit(None)).agg("index")
+        for value, members in strata.iter_rows():
+            kept = members[: shares.get(value, 0)]
+            weights[kept] = sizes.get(value, 0) / max(len(kept), 1)
+        chosen = drawn.filter(weights > 0).select(*selected).rename(dict(zip(selected, columns, strict=True)))
+        return Sample(chosen, weights[weights > 0])
+
+    def _strata(self, name: str, size: int) -> dict[Any, int]:
+        """Each value's number of rows, rarest first. Empty if there are too many values to share the sample among."""
+        most = min(size // 2, _MOST_STRATA)
+        counts = self.table.frame.select(value=self.table.column(name)).group_by("value").agg(rows=nw.len())
+        found = self.collect(counts.head(most + 1)).sort("rows", "value")
+        return dict(found.iter_rows()) if 1 < len(found) <= most else {}
+
+    def _within_limit(self, names: list[str], each: int = 1) -> Iterator[list[str]]:
+        most = self.database.dialect.most_columns // each
+        return (names[start : start + most] for start in range(0, len(names), most))
+
+    def _fetch(self, query: Any) -> pl.DataFrame:
+        return pl.concat(self._stream(query), rechunk=True)
+
+    def _stream(self, query: Any) -> Iterator[pl.DataFrame]:
+        """At least one batch, with the names and types that Ibis expects."""
+        schema = query.schema()
+        types = pa.schema([(name, dtype.to_pyarrow()) for name, dtype in schema.items()])
+        yield pl.DataFrame(types.empty_table())
+        with asking(self.database.name):
+            for batch in self.database.run(self.database.dialect.compile(query), schema):
+                yield pl.DataFrame(batch.rename_columns(types.names).cast(types))
+
+
+def _unfiltered(aggregate: Any) -> tuple[Any, Mapping[str, Any]]:
+    """The aggregates of filtered rows, as conditional aggregates of all rows."""
+    rows, metrics = aggregate.parent, aggregate.metrics
+    while isinstance(rows, ops.Filter):
+        rows, metrics = rows.parent, {name: _conditional(metric, rows) for name, metric in metrics.items()}
+    return rows, metrics
+
+
+def _conditional(metric: Any, filtered: Any) -> Any:
+    def lift(node: Any, changed: Any) -> Any:
+        node = node.__recreate__(changed) if changed else node
+        if isinstance(node, ops.Field):
+            return ops.Field(filtered.parent, node.name)
+        if not isinstance(node, ops.Reduction):
+            return node
+        kept = ibis.and_(*(each.to_expr() for each in (*filtered.predicates, node.where) if each is not None)).op()
+        return ops.CountStar(filtered.parent, kept) if isinstance(node, ops.CountStar) else node.copy(where=kept)
+
+    return metric.replace(lift, filter=ops.Value)
+
+
+def _field(rows: Any, name: str) -> Any:
+    """The same as `rows[name]`, which takes longer the more columns there are."""
+    return ops.Field(rows, name).to_expr()
+
+
+def _row_hash(rows: Any) -> Any:
+    return RowHash(tuple(ops.Field(rows, name) for name in rows.columns)).to_expr()
+
+
+def _cut(share: int, rows: int) -> int:
+    """The draw under which at least `share` of the rows fall, but for a chance of six standard deviations."""
+    return math.ceil(_DRAWS * min((share + 6 * math.sqrt(share) + 30) / max(rows, 1), 1))

@@ -1,0 +1,49 @@
+import pytest
+
+from tests.engines.hosts import DuckDBHost, InMemory, PostgresHost, SparkHost, spark_session
+from tests.servers import postgres
+
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("postgresql", "spark")]
+
+
+@pytest.fixture(scope="package")
+def postgresql(tmp_path_factory):
+    with postgres(tmp_path_factory.mktemp("postgres")) as url:
+        yield PostgresHost(url)
+
+
+@pytest.fixture(scope="package")
+def spark(tmp_path_factory):
+    with spark_session(tmp_path_factory.mktemp("spark")) as (session, url):
+        yield SparkHost(session, url)
+
+
+@pytest.fixture
+def duck():
+    return DuckDBHost()
+
+
+@pytest.fixture(params=["duck", *SLOW])
+def database(request):
+    """Each engine that runs SQL."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["pandas", "lazy", "duck", *SLOW])
+def engine(request):
+    return InMemory(request.param) if request.param in ("pandas", "lazy") else request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def queries(monkeypatch):
+    """The SQL that is sent for rows or counts, as it is sent."""
+    from mlgate.tables.sql import databases
+
+    sent = []
+
+    def recording(run):
+        return lambda self, query, schema: (sent.append(query), run(self, query, schema))[1]
+
+    for kind in databases.Database.__subclasses__():
+        monkeypatch.setattr(kind, "run", recording(kind.run))
+    return sent
