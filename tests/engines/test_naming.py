@@ -12,6 +12,7 @@ import mlgate
 from mlgate.airflow.sources import resolve_source
 from mlgate.errors import DataError, UnreachableError, UsageError
 from mlgate.tables.sources import open_table
+from mlgate.tables.sql.opening import open_query, warehouse
 from tests.servers import free_port
 
 POLICY = {"data": [{"check": "range", "column": "x", "max": 2}]}
@@ -80,10 +81,13 @@ def test_a_missing_extra_says_how_to_install_it(shop, monkeypatch):
         open_table(f"duckdb://{shop}#orders")
 
 
-def test_an_ibis_table_is_checked_on_its_own_connection(shop):
-    orders = ibis.duckdb.connect(shop, read_only=True).table("My Orders", database="sales")
+@pytest.mark.slow
+def test_the_route_to_warehouses_works_on_postgresql(postgresql):
+    database = warehouse("shop", "postgres", lambda: ibis.connect(postgresql.url), login=None)
 
-    assert mlgate.validate(orders.filter(orders.x > 1), POLICY).findings[0].n == 2
+    table = open_query(database, postgresql.put(ROWS).partition("#")[2])
+
+    assert mlgate.validate(table, POLICY).findings[0].value == 1
 
 
 def test_paths_stay_files_beside_a_database_connection(shop, monkeypatch):

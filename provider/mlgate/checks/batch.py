@@ -61,11 +61,6 @@ class DataCheck(Check):
     stage: ClassVar[Stage] = "data"
     kind: ClassVar[Kind] = "rule"
 
-    @property
-    def subject(self) -> str | None:
-        """What an error in this check is about."""
-        return None
-
     def parts(self, batch: Batch) -> Iterable[DataCheck]:
         """The checks that this one stands for, such as one for each column. An error in one spares the others."""
         return (self,)

@@ -28,7 +28,7 @@ def scan_frame(data: Any) -> pl.LazyFrame:
         refuse_repeated_names(getattr(data, "column_names", ()), "The frame")
         return pl.DataFrame(data).lazy()
     raise UsageError(
-        f"Data is a path, a database's URL, or a pandas, Polars, Arrow, DuckDB or Spark frame, not {type(data).__name__}."
+        f"Data is a path, a URL, or a pandas, Polars, Arrow, DuckDB or Spark frame, not {type(data).__name__}."
     )
 
 

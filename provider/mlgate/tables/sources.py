@@ -53,7 +53,6 @@ def _is_in_database(data: Any) -> bool:
     is_frame_of = nw.dependencies
     return bool(
         is_frame_of.is_duckdb_relation(data)
-        or is_frame_of.is_ibis_table(data)
         or is_frame_of.is_pyspark_dataframe(data)
         or is_frame_of.is_pyspark_connect_dataframe(data)
     )

@@ -319,7 +319,7 @@ def aggregate_together(requests: Sequence[tuple[Table, Mapping[Key, nw.Expr]]]) 
 
 
 def even_shares(sizes: Sequence[int], room: int) -> list[int]:
-    """How many rows of a sample go to each stratum. The smallest come first, and leave the rest what they cannot use."""
+    """How many rows of a sample go to each stratum. The smallest come first, and pass on what is left."""
     shares: list[int] = []
     for size in sizes:
         shares.append(min(size, room // (len(sizes) - len(shares))))

@@ -27,7 +27,7 @@ class InSet(PerColumn, RowRule):
         return super().aggregates(replace(batch, table=batch.table.as_verbatim) if self._is_rough(batch) else batch)
 
     def _is_rough(self, batch: Batch) -> bool:
-        """Finding blank cells is costly, and can wait until some value is not in the list, if a second scan is cheap."""
+        """Finding blank cells is costly. Where a second scan is cheap, it waits until a value is not in the list."""
         table = batch.table
         return table.kind(self.subject) == "text" and not (table.verbatim or table.inferred or table.in_database)
 

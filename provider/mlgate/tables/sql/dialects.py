@@ -46,7 +46,7 @@ else:
 
 
 class Dialect(_Compiler):
-    """Goes before one of Ibis's compilers. In the templates, `:x` is the argument. None depends on the session's zone."""
+    """Goes before one of Ibis's compilers. Its templates take `:x`, and do not depend on the session's zone."""
 
     to_micros: ClassVar[tuple[str, str]]
     """From a time without a zone, and from one with a zone, to microseconds since 1970."""

@@ -88,13 +88,6 @@ def warehouse(name: str, kind: str, connect: Callable[[], Any], login: object) -
 def open_frame(frame: Any) -> Table:
     view = f"mlgate_{uuid4().hex}"
     database: Database
-    if nw.dependencies.is_ibis_table(frame):
-        backend = ibis.get_backend(frame)
-        if backend.name not in DIALECTS:
-            raise UsageError(f"An Ibis table must be in one of {', '.join(DIALECTS)}, not in {backend.name}.")
-        return open_query(
-            IbisBackend(backend.name, DIALECTS[backend.name], backend, id(backend)), backend.compile(frame)
-        )
     if hasattr(frame, "sparkSession"):
         database, source = Spark("Spark", DIALECTS["pyspark"], frame.sparkSession, {view: frame}), "a Spark DataFrame"
     else:
