@@ -61,8 +61,9 @@ class Scorer:
         """`classes` is empty for regression. `threshold` holds the cut where it was on other rows."""
         if isinstance(self._source, Unloadable):
             raise CheckError(f"The model cannot be loaded: {self._source.reason}.")
+        present = set(rows.columns)
         for name, found in self._found.items():
-            if found not in rows.columns:
+            if found not in present:
                 raise CheckError(
                     f"The model needs a column that the data lacks. {unknown('column', name, self._columns)}"
                 )
@@ -89,12 +90,13 @@ class Scorer:
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
 
     def _inputs(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame({name: rows[found] for name, found in self._found.items() if found})
+        if all(name == found for name, found in self._found.items()):
+            return rows[list(self._found)]  # A wide model is scored thousands of times, and this is far quicker.
+        return pl.DataFrame({name: rows.get_column(found) for name, found in self._found.items() if found})
 
     def given(self, rows: pl.DataFrame) -> pl.DataFrame:
         """What the model gets. A pipeline may list the target only to drop it, so that column is left blank."""
-        given = self._inputs(rows)
-        given = given.cast({name: pl.Float64 for name, dtype in given.schema.items() if dtype.is_decimal()})
+        given = self._inputs(rows).with_columns(pl.col(pl.Decimal).cast(pl.Float64))
         target = self._roles.target and _find(self._roles.target, self._columns)
         return given.with_columns(
             given[name].clear(len(given)) for name, found in self._found.items() if found == target

@@ -113,6 +113,9 @@ class TableSpace(Space):
             if swaps and name not in held and _is_category(population[name])
         }
         everyone, self._own = _matrix(population, self._numbers), _matrix(trial.rows, self._numbers)
+        own = trial.rows.select(self._numbers)
+        self._types: dict[Any, Any] = dict(own.schema)
+        self._lossless = {values.name for values in own if _survives_as_floats(values)}
         known = np.ma.masked_invalid(everyone)
         self._low, self._high = known.min(axis=0).filled(0), known.max(axis=0).filled(0)
         self._span = np.where(self._high > self._low, self._high - self._low, 1)
@@ -132,9 +135,11 @@ class TableSpace(Space):
         moves = np.where(self.free[origins], points - self.start[origins], 0)[:, :count]
         numbers = (self._own[origins] + moves * self._span).clip(self._low, self._high)
         numbers = np.where(self._whole, np.rint(numbers), numbers)
+        numbers = np.where(moves != 0, numbers, self._own[origins])
+        typed = pl.DataFrame(numbers, self._numbers, orient="row").cast(self._types, strict=False)
         altered = [
-            pl.Series(name, new).cast(rows[name].dtype, strict=False).zip_with(pl.Series(move != 0), rows[name])
-            for name, new, move in zip(self._numbers, numbers.T, moves.T, strict=True)
+            new if new.name in self._lossless else new.zip_with(pl.Series(move != 0), rows[new.name])
+            for new, move in zip(typed, moves.T, strict=True)
         ]
         for (name, levels), codes in zip(self.categories.items(), points[:, count:].T.astype(int), strict=True):
             altered.append(levels.gather(np.maximum(codes - 1, 0)).zip_with(pl.Series(codes > 0), rows[name]))
@@ -160,6 +165,10 @@ class TableSpace(Space):
 
 def _matrix(rows: pl.DataFrame, columns: list[str]) -> Array:
     return rows.select(columns).cast(pl.Float64).to_numpy() if columns else np.empty((len(rows), 0))
+
+
+def _survives_as_floats(values: pl.Series) -> bool:
+    return not values.has_nulls() and values.cast(pl.Float64).cast(values.dtype, strict=False).equals(values)
 
 
 def _is_category(values: pl.Series) -> bool:
