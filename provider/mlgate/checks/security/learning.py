@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 FOLDS = 3
 _MOST_LEVELS = 100
 _THUMBNAIL = 8
-_TOPICS = 64
+_TOPICS, _TOPIC_TEXTS, _MOST_WORDS = 64, 10_000, 20_000
+_ALWAYS_KEPT, _RELATED, _BINS = 20, 0.01, 10
 
 
 def training_rows(check: GateCheck, trial: Trial) -> Trial:
@@ -61,7 +62,7 @@ def _numbers(values: pl.Series) -> Array:
     if (spelled := values.cast(pl.Float64, strict=False)).count() > 0.9 * values.count():
         return spelled.to_numpy()
     if is_free_text(values):
-        return _topics(values.fill_null("").to_list())
+        return _topics(values.fill_null(""))
     levels = common(values, _MOST_LEVELS)
     return values.replace_strict(levels, range(len(levels)), default=None, return_dtype=pl.Float64).to_numpy()
 
@@ -74,13 +75,62 @@ def _thumbnail(pixels: Array) -> Array:
     return zoom(smooth, (_THUMBNAIL / np.array(grey.shape)).tolist(), order=1).ravel()
 
 
-def _topics(texts: list[str]) -> Array:
-    from sklearn.feature_extraction.text import TfidfVectorizer
+def _topics(texts: pl.Series) -> Array:
+    """Latent semantic analysis of the commonest words' TF-IDF, with the topics taken from some of the texts."""
+    from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.utils.extmath import randomized_svd
 
-    words = TfidfVectorizer(max_features=20_000, token_pattern=r"\w+").fit_transform(texts)
-    topics: Array = randomized_svd(words, min(_TOPICS, *words.shape), random_state=0)[0]
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(texts.str.contains(r"\w")))[:_TOPIC_TEXTS]
+    weights = TfidfTransformer().fit_transform(_word_counts(texts, texts[chosen]))
+    some = weights[chosen]
+    topics: Array = weights @ randomized_svd(some, min(_TOPICS, *some.shape), random_state=0)[2].T
     return topics
+
+
+def _word_counts(texts: pl.Series, sample: pl.Series) -> Any:
+    """A sparse matrix, by text and by each of the sample's commonest words."""
+    import polars as pl
+    from scipy import sparse
+
+    def words(some: pl.Series) -> pl.DataFrame:
+        found = some.str.to_lowercase().str.extract_all(r"\w+").alias("word")
+        return found.to_frame().with_row_index("text").filter(pl.col("word").list.len() > 0).explode("word")
+
+    commonest = words(sample)["word"].value_counts().sort("count", "word", descending=True).head(_MOST_WORDS)
+    vocabulary, parts = commonest.with_row_index("code"), []
+    for start in range(0, len(texts), _TOPIC_TEXTS):
+        batch = texts.slice(start, _TOPIC_TEXTS)
+        known = words(batch).join(vocabulary, on="word")
+        places = known["text"].to_numpy(), known["code"].to_numpy()
+        parts.append(sparse.csr_array((np.ones(len(known), np.float32), places), (len(batch), len(vocabulary))))
+    return sparse.vstack(parts, format="csr")
+
+
+def without_noise(features: Array, labels: Array) -> Array:
+    """The columns most related to the labels, and any other that a chi-squared test shows to be related at all.
+
+    A learner's time grows with columns times classes. This assumes that one beyond those matters little in company.
+    """
+    if features.shape[1] <= _ALWAYS_KEPT:
+        return features
+    p_values = np.array([_chance_of_no_relation(column, labels) for column in features.T])
+    kept = p_values < _RELATED
+    kept[np.argsort(p_values, kind="stable")[:_ALWAYS_KEPT]] = True
+    return features[:, kept]
+
+
+def _chance_of_no_relation(column: Array, labels: Array) -> float:
+    from scipy.special import chdtrc
+
+    # Infinity sets the missing values apart from the greatest.
+    edges = np.append(np.quantile(column[np.isfinite(column)], np.linspace(0, 1, _BINS + 1)[:-1]), np.inf)
+    classes = labels.max() + 1
+    counts = np.bincount(np.searchsorted(edges, column) * classes + labels, minlength=(len(edges) + 1) * classes)
+    counts = counts.reshape(-1, classes)
+    counts = counts[np.ix_(counts.any(axis=1), counts.any(axis=0))]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(labels)
+    freedom = max((counts.shape[0] - 1) * (counts.shape[1] - 1), 1)
+    return float(chdtrc(freedom, ((counts - expected) ** 2 / expected).sum()))
 
 
 def chances(features: Array, labels: Array, taught: Array, asked: Array) -> Array:

@@ -10,7 +10,16 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.security.learning import FOLDS, as_numbers, at_most, chances, draw_folds, out_of_fold, training_rows
+from mlgate.checks.security.learning import (
+    FOLDS,
+    as_numbers,
+    at_most,
+    chances,
+    draw_folds,
+    out_of_fold,
+    training_rows,
+    without_noise,
+)
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind, judge
@@ -75,7 +84,7 @@ class Poisoning(GateCheck):
             yield Inconclusive(self.subject, doubt, n=len(training))
             return
         rows = training.table.rows(map(training.scored.source.require, trial.features))
-        features = as_numbers(rows)
+        features = without_noise(as_numbers(rows), training.truth.values)
         if not features.shape[1]:
             raise CheckError("No feature of the training data has values that can be learnt from.")
         yield self._contradicted(training, out_of_fold(features, training.truth.values, draw_folds(training, rng)))
