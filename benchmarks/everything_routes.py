@@ -1,10 +1,11 @@
 """A stage's whole policy through the command and through its operator, as whole processes, with MLflow on SQLite."""
 
+import io
 import json
-import logging
 import os
 import sys
 import time
+from contextlib import redirect_stderr
 from subprocess import PIPE, STDOUT, Popen
 
 from benchmarks.everything_jobs import Cost, in_a_new_process
@@ -78,9 +79,8 @@ def _register(inputs, name, environment, home):
     os.chdir(home)
     import mlflow
 
-    logging.disable(logging.WARNING)
     for model in reversed(inputs.models()):
-        with mlflow.start_run():
+        with redirect_stderr(io.StringIO()), mlflow.start_run():
             mlflow.sklearn.log_model(
                 model, name="model", registered_model_name=name, serialization_format="cloudpickle", pip_requirements=[]
             )
