@@ -15,9 +15,9 @@ from mlgate.errors import CheckError
 from mlgate.models import Scored
 from mlgate.models.classes import code_labels, find_classes
 from mlgate.models.model import Model, adapt
-from mlgate.models.scorer import Scorer
+from mlgate.models.scorer import Scorer, top_threshold
 from mlgate.phrases import counted
-from mlgate.roles import Roles
+from mlgate.roles import Roles, TopShare
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.table import Table
 from mlgate.tables.units import read_clusters, read_numbers, read_weights
@@ -32,8 +32,10 @@ class ScoredRows:
         candidate: Model,
         champion: Model | None = None,
         others: Mapping[str, Model] = {},
+        most_cells: int | None = None,
     ) -> None:
         self.source, self.roles, self._needs = source, roles, list(needs)
+        self._most_cells = most_cells
         models = [candidate, *filter(None, [champion]), *others.values()]
         stored = [name for model in models if isinstance(model.source, Scored) for name in model.source.columns]
         taken = {source.find(name) for name in (*roles.columns_with_a_role, *stored)}
@@ -48,24 +50,52 @@ class ScoredRows:
         self.features = self.candidate.columns if uses_own_inputs else tuple(source.find(f) or f for f in features)
         self._outputs: dict[Scorer, Outputs | CheckError] = {}
 
+    def _wanted(self, *, features: bool) -> list[str]:
+        asked = [*self.roles.columns_with_a_role, *(name for needs in self._needs for name in needs.columns)]
+        read = (scorer.columns for scorer in self._scorers if features or not scorer.can_rescore)
+        wanted = {self.source.find(name) for name in asked}.union(*read)
+        # Without an id, the fingerprint covers every column.
+        takes_all = features and (self.roles.id is None or any(needs.every_column for needs in self._needs))
+        return [name for name in self.source.schema if takes_all or name in wanted] or list(self.source.schema)
+
+    @cached_property
+    def _stored(self) -> Table:
+        """Only the columns that something needs, and not yet in memory."""
+        return self.source.local(self._wanted(features=True))
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Then the features are never in memory all at once: models score them in batches."""
+        return self._most_cells is not None and self._stored.row_count * len(self._stored.schema) > self._most_cells
+
     @cached_property
     def rows(self) -> pl.DataFrame:
-        """Only the columns that something needs. Blank text stays as it is, since that is what a model is served."""
-        asked = [*self.roles.columns_with_a_role, *(name for needs in self._needs for name in needs.columns)]
-        wanted = {self.source.find(name) for name in asked}.union(*(scorer.columns for scorer in self._scorers))
-        # Without an id, the fingerprint covers every column.
-        takes_all = self.roles.id is None or any(needs.every_column for needs in self._needs)
-        names = [name for name in self.source.schema if takes_all or name in wanted]
-        return self.source.engine.collect(self.source.frame.select(names or list(self.source.schema))).rechunk()
+        """Blank text stays as it is, since that is what a model is served."""
+        return self._stored.engine.collect(
+            self._stored.frame.select(self._wanted(features=not self.is_large))
+        ).rechunk()
+
+    @cached_property
+    def sample(self) -> ScoredRows:
+        """As many random rows as are held with their features, for the checks that need those."""
+        size = max((self._most_cells or 0) // 10 // len(self._stored.schema), 1)
+        rows = self._stored.as_verbatim.sample(self._stored.schema, size).rows
+        others = {name: scorer.model for name, scorer in self.others.items()}
+        champion = self.champion.model if self.champion else None
+        return ScoredRows(self._padded(rows), self.roles, self._needs, self.candidate.model, champion, others)
 
     def as_table(self, rows: pl.DataFrame) -> Table:
-        """Rows in memory as a Table that still knows the names of the columns that were not read."""
+        """Rows in memory as a Table. Features that were too large to hold are absent, never blank."""
+        return replace(self.source, frame=nw.from_native(rows.lazy())) if self.is_large else self._padded(rows)
+
+    def _padded(self, rows: pl.DataFrame) -> Table:
+        """A Table that still knows the names of the columns that were not read."""
         unread = [pl.lit(None, pl.String).alias(name) for name in self.source.schema if name not in rows.columns]
         return replace(self.source, frame=nw.from_native(rows.lazy().with_columns(unread)))
 
     @cached_property
     def table(self) -> Table:
-        return self.as_table(self.rows)
+        return self._stored if self.is_large else self.as_table(self.rows)
 
     @property
     def has_labels(self) -> bool:
@@ -115,12 +145,23 @@ class ScoredRows:
         """A model that failed once is not asked again."""
         if scorer not in self._outputs:
             try:
-                self._outputs[scorer] = scorer.score(self.rows, self.classes)
+                self._outputs[scorer] = self._score(scorer)
             except CheckError as error:
                 self._outputs[scorer] = error
         if isinstance(outputs := self._outputs[scorer], CheckError):
             raise outputs
         return outputs
+
+    def _score(self, scorer: Scorer) -> Outputs:
+        if not (self.is_large and scorer.can_rescore and scorer.columns):
+            return scorer.score(self.rows, self.classes)
+        batches = self._stored.engine.batches(self._stored.frame.select(scorer.columns))
+        parts = [scorer.score(batch, self.classes) for batch in batches if len(batch)]
+        scores = None if parts[0].scores is None else np.concatenate([part.require_scores() for part in parts])
+        if isinstance(self.roles.threshold, TopShare) and scores is not None and scores.ndim == 1:
+            cut = top_threshold(scores, self.roles.threshold.top)
+            return replace(parts[0], predictions=(scores >= cut).astype(np.intp), scores=scores, threshold=cut)
+        return replace(parts[0], predictions=np.concatenate([part.predictions for part in parts]), scores=scores)
 
     def threshold(self, scorer: Scorer) -> float | None:
         """The threshold that a model was judged at, if any check had it scored."""

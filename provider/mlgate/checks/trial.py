@@ -77,7 +77,7 @@ class Trial:
     @cached_property
     def table(self) -> Table:
         """`rows` as a Table."""
-        return self.scored.as_table(self.rows)
+        return self.scored.table if self.positions is None else self.scored.as_table(self.rows)
 
     def column(self, name: str) -> pl.Series:
         """A column that `needs` named, with every spelling of "missing" as null."""

@@ -19,6 +19,7 @@ from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
 from mlgate.tables.table import ROW_NUMBER, Sample, Table, even_shares
 
 _ROWS_PER_BATCH = 250_000
+_CELLS_PER_BATCH = 10_000_000
 
 
 @contextmanager
@@ -45,8 +46,9 @@ class PolarsEngine:
             return query.collect(engine="streaming")
 
     def batches(self, frame: nw.LazyFrame[Any]) -> Iterator[pl.DataFrame]:
+        size = min(_ROWS_PER_BATCH, _CELLS_PER_BATCH // max(len(frame.collect_schema()), 1))
         with reading(self.table.source):
-            yield from frame.to_native().collect_batches(chunk_size=_ROWS_PER_BATCH)
+            yield from frame.to_native().collect_batches(chunk_size=size)
 
     def left_join(self, left: nw.LazyFrame[Any], right: nw.LazyFrame[Any], on: str) -> nw.LazyFrame[Any]:
         # Samples are drawn by position, so the rows must keep their order.

@@ -32,6 +32,10 @@ from mlgate.tables.writing import write_rows, writer_for
 from mlgate.workflows.running import run_checks
 from mlgate.workflows.summaries import summarise
 
+MOST_CELLS = 50_000_000
+"""Of larger test data, only labels, outputs and the columns that checks name are held in memory."""
+_READ_NO_FEATURES = ("performance", "fairness", "custom")
+
 
 def gate(
     candidate: Any,
@@ -75,6 +79,7 @@ def gate(
         opened(candidate),
         None if champion is None else opened(champion),
         {name: opened(f"models:/{policy.registered_model}/{name}" if name.isdecimal() else name) for name in pinned},
+        most_cells=MOST_CELLS,
     )
     named: dict[str | Path, Any] = {path: path for need in needs for path in need.tables if isinstance(path, Path)}
     named.update((tables or {}).items())
@@ -134,6 +139,18 @@ def _fingerprint(scored: ScoredRows) -> str:
 
 
 def _measure(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
+    needs = check.needs()
+    reads_features = check.family() not in _READ_NO_FEATURES or (needs.every_column and not isinstance(check, Overlap))
+    if not (trial.scored.is_large and reads_features):
+        yield from _measure_rows(check, trial)
+        return
+    sample = replace(trial, scored=trial.scored.sample)
+    remark = f"This is from a sample of {len(sample):,} of the {len(trial):,} test rows."
+    for measurement in _measure_rows(check, sample):
+        yield replace(measurement, message=f"{measurement.message} {remark}")
+
+
+def _measure_rows(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
     try:
         if check.where and len(trial):
             trial = trial.subset(trial.matches(check.where))
