@@ -109,6 +109,9 @@ class Dialect(_Compiler):
         # Without brackets, `NOT a IS NULL` and `a = b IS NULL` bind the other way.
         return sql.paren(sql.Is(this=sql.paren(arg, copy=False), expression=sql.null()), copy=False)
 
+    def visit_NotNull(self, op: Any, *, arg: Any) -> Any:
+        return sql.paren(sql.not_(self.visit_IsNull(op, arg=arg), copy=False), copy=False)
+
     def visit_RegexSearch(self, op: Any, *, arg: Any, pattern: Any) -> Any:
         return sql.paren(super().visit_RegexSearch(op, arg=arg, pattern=self._regex(pattern)), copy=False)
 
@@ -147,6 +150,13 @@ class Postgres(Dialect, compilers.PostgresCompiler):
     )
     row_hash = "HASH_RECORD_EXTENDED(ROW(:x), 0)"
     regex_tokens: ClassVar = {r"\b": r"\y", r"\B": r"\Y", r"\z": r"\Z", ".": r"[^\n]"}
+
+    def visit_NotEquals(self, op: Any, *, left: Any, right: Any) -> Any:
+        differs = super().visit_NotEquals(op, left=left, right=right)
+        if not (isinstance(op.left, ops.Strip) and right == sql.convert("")):
+            return differs
+        # Trimming copies the text, and the first character nearly always shows that it is not blank.
+        return sql.paren(sql.or_(self.f.anon.ascii(left.this) > ord(" "), differs), copy=False)
 
     def visit_Min(self, op: Any, *, arg: Any, where: Any) -> Any:
         return self.agg["bool_and" if op.dtype.is_boolean() else "min"](arg, where=where)

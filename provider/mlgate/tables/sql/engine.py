@@ -20,6 +20,7 @@ from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
 from mlgate.tables.spool import spooled
 from mlgate.tables.sql.databases import Database, asking
 from mlgate.tables.sql.dialects import BinNumber, RowHash
+from mlgate.tables.sql.simplifying import simplified
 from mlgate.tables.table import Sample, Table, even_shares
 
 _HASH, _DRAW, _STRATUM = "mlgate hash", "mlgate draw", "mlgate stratum"
@@ -67,7 +68,7 @@ class SqlEngine:
         for query in queries:
             engine = replace(engine, database=engine.database.shared_with(query.database) or engine.database)
             rows, metrics = _unfiltered(query.frame.to_native().op())
-            scans[rows].update(metrics)
+            scans[rows].update({name: simplified(metric) for name, metric in metrics.items()})
         found: dict[str, Any] = {}
         for rows, metrics in scans.items():
             for names in self._within_limit(list(metrics)):
