@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from mlgate.errors import UsageError
 
-Data = Annotated[str, Argument(metavar="DATA", help="A file, folder, glob or URI.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A file, folder, glob or URI, or DATABASE_URL#table.")]
 PolicyFile = Annotated[Path, Option("--policy", metavar="FILE", help="The policy.")]
 Model = Annotated[str | None, Option("--model", metavar="NAME", help="In place of the policy's registered model.")]
 Version = Annotated[int, Option("--version", metavar="N", help="The registered version.")]

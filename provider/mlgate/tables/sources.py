@@ -59,7 +59,10 @@ def _is_in_database(data: Any) -> bool:
 
 
 def _lazy(rows: pl.LazyFrame) -> nw.LazyFrame[Any]:
-    has_untyped = pl.Null in rows.collect_schema().dtypes()
+    schema = rows.collect_schema()
+    if patterns := [repr(name) for name in schema if name.startswith("^") and name.endswith("$")]:
+        raise DataError(f"Rename the column {listed(patterns)}: Polars takes a name within ^ and $ for a pattern.")
+    has_untyped = pl.Null in schema.dtypes()
     return nw.from_native(rows.cast({pl.Null: pl.String}) if has_untyped else rows)
 
 

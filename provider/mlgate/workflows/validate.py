@@ -59,7 +59,7 @@ def validate(
             if rows:
                 yield from part.measure()
             else:
-                empty = f"The batch is empty: {whole.table.source} has no rows."
+                empty = "The batch is empty."
                 yield Rule(part.check.subject, empty, holds=False, value=0, n=0, severity="block")
 
     findings = run_checks(checks, measure)

@@ -12,7 +12,7 @@ from mlgate.options import Value
 from mlgate.phrases import listed
 from mlgate.tables.conditions import BOUNDS
 
-_WORDS = {"min": "below", "above": "at or below", "max": "above", "below": "at or above"}
+_WORDS = {"min": "below", "above": "not above", "max": "above", "below": "not below"}
 
 
 class Range(PerColumn, RowRule):
@@ -53,7 +53,7 @@ class Range(PerColumn, RowRule):
         ways = [f"{_WORDS[key]} {_spell(bound)}" for key, bound in self.bounds.items()]
         if batch.table.kind(self.subject) == "text":
             ways.append("text that cannot be compared")
-        return f"{self.subject} is {listed(ways, joiner='or')}"
+        return f"{self.subject} is {', or is '.join(ways)}"
 
 
 def _spell(bound: Value) -> str:

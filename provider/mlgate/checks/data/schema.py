@@ -100,7 +100,7 @@ class _Typed(PerColumn, RowRule):
             raise nothing_to_check(batch, name)
         if self._is_sure(table) or not checked:
             holds = f"holds {table.kind(name)} values" if checked is None else "has no values"
-            yield Rule(name, f"{name} is there, and {holds}.", holds=True, value=0, threshold=0, n=batch.rows)
+            yield Rule(name, f"{name.strip()} is there, and {holds}.", holds=True, value=0, threshold=0, n=batch.rows)
         elif not broken and table.kind(name) == "text" and self.type in ("int", "float") and not table.inferred:
             message = f"{name} should hold numbers, but they are stored as text in all {counted(checked, 'row')}."
             yield Rule(name, message, holds=False, value=checked, threshold=0, n=checked)

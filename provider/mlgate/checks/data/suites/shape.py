@@ -41,8 +41,9 @@ class Columns(DataCheck):
         if self.ordered and not faults and found != names:
             faults.append("has its columns in another order")
         if self.count and not self.count.allows(len(names)):
-            faults.append(f"has {len(names):,} columns, not {self.count}")
-        message = f"The table {listed(faults) or 'has the expected columns'}."
+            faults.append(f"has {len(names):,} columns, where it should have {self.count}")
+        expected = f"has {listed(wanted)}" if len(wanted) == 1 else "has the expected columns"
+        message = f"The table {listed(faults) or expected}."
         yield Rule(None, message, holds=not faults, value=len(names) if self.count else None, n=batch.rows)
 
 
@@ -66,7 +67,7 @@ class OfType(PerColumn):
         if table.require(name) in table.padded or (table.inferred and kind in ("date", "datetime")):
             names |= _TYPE_NAMES["text"]
         holds = any(wanted.lower() in names for wanted in self.types)
-        verb = "as expected of" if holds else "not"
+        verb = "which suits" if holds else "not"
         yield Rule(
             name, f"{name} holds {kind} values, {verb} {listed(self.types, joiner='or')}.", holds=holds, n=batch.rows
         )
