@@ -82,8 +82,11 @@ def test_a_missing_extra_says_how_to_install_it(shop, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_route_to_warehouses_works_on_postgresql(postgresql):
-    database = warehouse("shop", "postgres", lambda: ibis.connect(postgresql.url), login=None)
+def test_the_route_to_warehouses_works_on_postgresql(postgresql, monkeypatch):
+    backend = ibis.connect(postgresql.url)
+    # In PostgreSQL, Ibis would find the query's columns by creating a view.
+    monkeypatch.setattr(type(backend), "_get_schema_using_query", lambda self, query: ibis.schema({"x": "int64"}))
+    database = warehouse("shop", "postgres", lambda: backend, login=None)
 
     table = open_query(database, postgresql.put(ROWS).partition("#")[2])
 

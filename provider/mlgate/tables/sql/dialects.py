@@ -53,6 +53,8 @@ class Dialect(_Compiler):
     from_micros: ClassVar[tuple[str, str]]
     row_hash: ClassVar[str]
     regex_tokens: ClassVar[dict[str, str]] = {}
+    starts_with_ink = ""
+    """A quick test that text is not blank, for engines in which trimming it is slow."""
     regex_flags = ""
     regex_group = "\\"
     most_columns = 1_500
@@ -112,6 +114,13 @@ class Dialect(_Compiler):
     def visit_NotNull(self, op: Any, *, arg: Any) -> Any:
         return sql.paren(sql.not_(self.visit_IsNull(op, arg=arg), copy=False), copy=False)
 
+    def visit_NotEquals(self, op: Any, *, left: Any, right: Any) -> Any:
+        differs = super().visit_NotEquals(op, left=left, right=right)
+        if not (self.starts_with_ink and isinstance(op.left, ops.Strip) and right == sql.convert("")):
+            return differs
+        text = left.expressions[0] if isinstance(left, sql.Anonymous) else left.this
+        return sql.paren(sql.or_(self.fill(self.starts_with_ink, text), differs), copy=False)
+
     def visit_RegexSearch(self, op: Any, *, arg: Any, pattern: Any) -> Any:
         return sql.paren(super().visit_RegexSearch(op, arg=arg, pattern=self._regex(pattern)), copy=False)
 
@@ -149,14 +158,8 @@ class Postgres(Dialect, compilers.PostgresCompiler):
         "(TIMESTAMP '1970-01-01' + :x * INTERVAL '1 microsecond') AT TIME ZONE 'UTC'",
     )
     row_hash = "HASH_RECORD_EXTENDED(ROW(:x), 0)"
+    starts_with_ink = "ASCII(:x) > 32"
     regex_tokens: ClassVar = {r"\b": r"\y", r"\B": r"\Y", r"\z": r"\Z", ".": r"[^\n]"}
-
-    def visit_NotEquals(self, op: Any, *, left: Any, right: Any) -> Any:
-        differs = super().visit_NotEquals(op, left=left, right=right)
-        if not (isinstance(op.left, ops.Strip) and right == sql.convert("")):
-            return differs
-        # Trimming copies the text, and the first character nearly always shows that it is not blank.
-        return sql.paren(sql.or_(self.f.anon.ascii(left.this) > ord(" "), differs), copy=False)
 
     def visit_Min(self, op: Any, *, arg: Any, where: Any) -> Any:
         return self.agg["bool_and" if op.dtype.is_boolean() else "min"](arg, where=where)
@@ -181,6 +184,7 @@ class Spark(Dialect, compilers.PySparkCompiler):
     to_micros = ("TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), :x)", "UNIX_MICROS(:x)")
     from_micros = ("TIMESTAMPADD(MICROSECOND, :x, CAST('1970-01-01' AS TIMESTAMP_NTZ))", "TIMESTAMP_MICROS(:x)")
     row_hash = "XXHASH64(:x)"
+    starts_with_ink = ":x >= '!'"
     regex_tokens: ClassVar = {"$": r"\z"}
     regex_flags = "(?U)"
     regex_group = "$"
