@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 from mlgate.checks.batch import Batch
 from mlgate.checks.data.rules import PerColumn, RowRule, refuse_idle_bounds
 from mlgate.options import Value
-from mlgate.phrases import listed
 from mlgate.tables.conditions import BOUNDS
 
 _WORDS = {"min": "below", "above": "not above", "max": "above", "below": "not below"}
