@@ -44,7 +44,9 @@ def at_most(trial: Trial, size: int, rng: np.random.Generator) -> Trial:
 def as_numbers(rows: pl.DataFrame) -> Array:
     """Numbers as they are, categories by how common they are, texts by their topics, and images as thumbnails."""
     matrix = np.column_stack([np.empty((len(rows), 0)), *map(_numbers, rows)])
-    return np.where(np.isfinite(matrix), matrix, np.nan)[:, np.isfinite(matrix).any(axis=0)]
+    matrix[np.isinf(matrix)] = np.nan
+    empty = np.isnan(matrix).all(axis=0)
+    return matrix[:, ~empty] if empty.any() else matrix
 
 
 def _numbers(values: pl.Series) -> Array:

@@ -112,14 +112,13 @@ class TableSpace(Space):
             for name in trial.inputs
             if swaps and name not in held and _is_category(population[name])
         }
-        everyone, self._own = _matrix(population, self._numbers), _matrix(trial.rows, self._numbers)
+        self._own = _matrix(trial.rows, self._numbers)
         own = trial.rows.select(self._numbers)
         self._types: dict[Any, Any] = dict(own.schema)
         self._lossless = {values.name for values in own if _survives_as_floats(values)}
-        known = np.ma.masked_invalid(everyone)
-        self._low, self._high = known.min(axis=0).filled(0), known.max(axis=0).filled(0)
+        self._low, self._high, whole = np.reshape([_extent(population[name]) for name in self._numbers], (-1, 3)).T
         self._span = np.where(self._high > self._low, self._high - self._low, 1)
-        self._whole = (known.filled(0) % 1 == 0).all(axis=0)
+        self._whole = whole.astype(bool)
 
         may_move = (self._high > self._low) & np.array([name not in held for name in self._numbers], bool)
         beside = (0, 0), (0, len(self.categories))
@@ -165,6 +164,13 @@ class TableSpace(Space):
 
 def _matrix(rows: pl.DataFrame, columns: list[str]) -> Array:
     return rows.select(columns).cast(pl.Float64).to_numpy() if columns else np.empty((len(rows), 0))
+
+
+def _extent(values: pl.Series) -> tuple[float, float, bool]:
+    """The least and the greatest of the finite values, and whether all of them are whole."""
+    numbers = values.cast(pl.Float64).to_numpy()
+    known = numbers[np.isfinite(numbers)]
+    return (known.min(), known.max(), bool((known == np.floor(known)).all())) if len(known) else (0, 0, True)
 
 
 def _survives_as_floats(values: pl.Series) -> bool:
