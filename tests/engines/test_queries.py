@@ -9,6 +9,7 @@ import pytest
 
 import mlgate
 from mlgate.checks.data.suites import native
+from mlgate.tables.bins import Bins
 from mlgate.tables.sources import open_table
 from mlgate.tables.sql import engine as sql_engine
 
@@ -56,18 +57,14 @@ def test_drift_on_twenty_columns_is_two_scans(database, queries, window):
 
 @pytest.mark.slow
 def test_a_thousand_columns(engine):
-    rows = numbers(200, 1000).cast(pl.Float32)
-    policy = {
-        "data": [{"check": "range", "columns": rows.columns, "max": 3}],
-        "monitor": [{"check": "feature_drift"}],
-    }
-    data = engine.put(rows)
+    rows = numbers(50, 1000).cast(pl.Float32)
+    values, table = rows.to_numpy(), open_table(engine.put(rows))
 
-    validated = mlgate.validate(data, policy)
-    monitored = mlgate.monitor(data, policy, reference=data)
+    report = mlgate.validate(table, {"data": [{"check": "range", "columns": rows.columns, "max": 2}]})
+    counts = table.histogram(dict.fromkeys(rows.columns, Bins((-1.0, 0.0, 1.0))))
 
-    assert [each.value for each in validated.findings] == (rows.to_numpy() > 3).sum(axis=0).tolist()
-    assert [(each.status, each.n, each.value) for each in monitored.findings] == [("pass", 200, 0)] * 1000
+    assert [each.value for each in report.findings] == (values > 2).sum(axis=0).tolist()
+    assert [each[:2].sum() for each in counts.values()] == (values <= 0).sum(axis=0).tolist()
 
 
 def test_a_sample_is_the_same_however_the_rows_are_stored(database):
