@@ -70,6 +70,11 @@ def test_no_error_holds_the_password(password):
     assert raised.value.__cause__ is None
 
 
+def test_a_token_in_an_address_is_refused():
+    with pytest.raises(UsageError, match="SPARK_CONNECT_AUTHENTICATE_TOKEN"):
+        open_table(f"sc://127.0.0.1:{free_port()}/;token=s3cr3t#orders")
+
+
 def test_a_server_that_is_down_may_be_tried_again():
     with pytest.raises(UnreachableError, match=r"127\.0\.0\.1"):
         open_table(f"postgresql://me@127.0.0.1:{free_port()}/shop#orders")

@@ -34,7 +34,7 @@ def resolve_source(data: Any, conn_id: str | None) -> Any:
         return data
     connection = BaseHook.get_connection(conn_id)
     if connection.conn_type in _DATABASES or (not is_file and _is_sql(connection)):
-        return data if is_file else _open_in_database(connection, data)
+        return data if is_file else _open_in_database(connection, str(data))
     if not is_file:
         return data
 

@@ -83,7 +83,7 @@ class Table:
 
     @property
     def in_database(self) -> bool:
-        return self.frame.implementation.is_ibis()
+        return self.frame.implementation is nw.Implementation.IBIS
 
     @property
     def engine(self) -> PolarsEngine | SqlEngine:

@@ -1,5 +1,7 @@
 """Ibis's SQL compilers, amended so that an expression means in each database what it means in Polars."""
 
+# mypy: allow-subclassing-any
+
 from __future__ import annotations
 
 import re
@@ -17,6 +19,7 @@ import polars as pl
 import sqlglot
 import sqlglot.expressions as sql
 from ibis.backends.sql import compilers
+from ibis.backends.sql.compilers.base import AggGen
 
 from mlgate.errors import CheckError
 
@@ -178,6 +181,11 @@ class DuckDB(Dialect, compilers.DuckDBCompiler):
     to_micros = ("EPOCH_US(:x)",) * 2
     from_micros = ("MAKE_TIMESTAMP(CAST(:x AS BIGINT))", "MAKE_TIMESTAMPTZ(CAST(:x AS BIGINT))")
     row_hash = "CAST(HASH(HASH(:x)) >> 1 AS BIGINT)"
+    # With FILTER, DuckDB's time and memory grow with the square of the number of aggregates.
+    agg = AggGen(supports_filter=False, supports_order_by=True)
+
+    def visit_CountStar(self, op: Any, *, arg: Any, where: Any) -> Any:
+        return self.agg.count(sql.convert(1), where=where)
 
 
 class Spark(Dialect, compilers.PySparkCompiler):

@@ -50,6 +50,9 @@ def open_address(address: str) -> Table:
     elif scheme == "duckdb":
         database = duckdb_file(name, unquote(parts.netloc + parts.path))
     elif scheme == "sc":
+        if "token=" in url:
+            # A window's address is stored, so that it can be read again when its labels come.
+            raise UsageError("Give Spark Connect's token in SPARK_CONNECT_AUTHENTICATE_TOKEN or an Airflow connection.")
         database = spark_connect(name, url)
     else:
         # Ibis would otherwise create a database of its own functions in Snowflake.
