@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from mlgate.checks.trial import GateCheck
-from mlgate.errors import UnreachableError, UsageError
+from mlgate.errors import DataError, UnreachableError, UsageError
 from mlgate.measurements import Rule
 from mlgate.models import Scored
 from mlgate.policy import load_policy
@@ -93,10 +94,19 @@ def test_a_monitor_rule_voids_no_result_and_a_retry_adds_none(registry, rows, tr
     runs = {gate_version(registry, UNWATCHED, version, data=rows, actor=task("same")).run_id for _ in range(2)}
 
     assert len(runs) == 1
+    assert promote(registry, POLICY, version).changed
+    assert champion(registry, POLICY).load_profile(registry).rows == len(rows)
+
+
+def test_a_version_with_no_profile_needs_a_reference_once_it_is_to_be_monitored(registry, rows, train, monkeypatch):
+    version = train("calls")
+    with monkeypatch.context() as unprofilable:
+        unprofilable.setattr("mlgate.workflows.recorded_gate.store_profile", Mock(side_effect=DataError("Images.")))
+        gate_version(registry, UNWATCHED, version, data=rows)
+
     with pytest.raises(NotAllowedError, match="no profile to be monitored with"):
         promote(registry, POLICY, version)
     assert promote(registry, POLICY, version, reference=rows).changed
-    assert champion(registry, POLICY).load_profile(registry).rows == len(rows)
 
 
 def test_stored_outputs_stand_in_for_both_models(registry, rows):

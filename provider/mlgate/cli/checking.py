@@ -109,6 +109,7 @@ def monitor(
     labels: Annotated[str | None, Option(metavar="DATA", help="Labels that came later, joined on `id`.")] = None,
     reference: Reference = None,
     window: Annotated[str | None, Option(metavar="KEY", help="Names the window, such as 2026-03-02.")] = None,
+    timeline: Annotated[str, Option(metavar="NAME", help="Keeps these windows and alerts apart from others.")] = "main",
     model: Model = None,
     as_json: Json = False,
     html: Html = None,
@@ -132,7 +133,8 @@ def monitor(
             from mlgate.registry.connection import Registry
             from mlgate.workflows.recorded_monitor import Monitoring
 
-            monitoring = Monitoring(Registry.from_environment(), rules, labels=labels, reference=reference)
+            registry = Registry.from_environment()
+            monitoring = Monitoring(registry, rules, labels=labels, reference=reference, timeline=timeline)
             monitored = monitoring.run(data, window)
             report, trend = monitored.report, _trend(monitoring, monitored.run_id) if html else None
     show_report(report, as_json=as_json, html=html, trend=trend)

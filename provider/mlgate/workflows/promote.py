@@ -73,8 +73,8 @@ def promote(
         profile_run = profile or profile_in(found.entries, version)
         if policy.monitor and profile_run is None:
             raise NotAllowedError(
-                f"Version {version} of {found.model} was gated before the policy had monitor checks, so it has no"
-                " profile to be monitored with. Gate it again, or give the promotion a reference."
+                f"Version {version} of {found.model} has no profile to be monitored with, because its test data could"
+                " not be profiled. Give the promotion a reference."
             )
         intent = candidacy.entry_on(found, "promote", found.reason)
         if alias.move(intent.model_copy(update={"previous": found.champion, "profile": profile_run}), after=entries):

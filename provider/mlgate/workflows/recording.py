@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from mlgate.errors import MlgateError
+from mlgate.errors import MlgateError, UnreachableError
 from mlgate.judge import decide
 from mlgate.registry.entries import Action, Entry, attempts, basis_in, last_move, profile_in
 from mlgate.registry.rules import doubts_on_first_promotion
@@ -52,14 +52,22 @@ class Recording:
         if repeats and (repeats[0].profile or not policy.monitor or report.verdict == "fail"):
             run_id = str(repeats[0].report)
         else:
-            profile = None
-            if policy.monitor and report.verdict != "fail":
-                others = [entry for entry in siblings if not set(entry.families) & set(self.families)]
-                profile = profile_in(others, self.version) or store_profile()
+            profile = None if report.verdict == "fail" else self._profile(siblings, store_profile)
             run_id = save_report(self.alias.registry, report, self.alias.actor)
             self.alias.record(self._entry(action, report.reason, report=run_id, profile=profile))
         self._tag_version(report, run_id)
         return report, run_id
+
+    def _profile(self, siblings: Iterable[Entry], store_profile: Callable[[], str]) -> str | None:
+        """Made even for a policy that monitors nothing yet, so that adding a monitor check voids no result."""
+        others = [entry for entry in siblings if not set(entry.families) & set(self.families)]
+        try:
+            return profile_in(others, self.version) or store_profile()
+        except Exception as error:
+            # Some inputs, such as images, cannot be profiled, and that is no reason to refuse a model.
+            if self.candidacy.policy.monitor or isinstance(error, UnreachableError):
+                raise
+            return None
 
     def fail(self, error: Exception) -> None:
         """Record that the gate could not run, which gives the attempt back."""
