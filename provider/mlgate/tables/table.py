@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import narwhals as nw
@@ -209,13 +210,17 @@ class Table:
         elif self.kind(name) == "text" and isinstance(bound, date):
             compared = comparison(self.times(name), adapt(bound, nw.Datetime("us", "UTC")).timestamp())
         elif self.dtype(name).is_float():
-            # Masking the answers is cheaper than masking the values.
-            values, bound = nw.col(self.require(name)), as_stored(self.value(name, bound), self.dtype(name))
-            compared = nw.when(~values.is_nan()).then(comparison(values, bound))
+            compared = self.compare_floats(name, [(comparison, bound)])
         else:
             self.refuse_doubt(name)
             compared = comparison(self.column(name), nw.lit(self.value(name, bound)))
         return compared
+
+    def compare_floats(self, name: str, bounds: Iterable[tuple[Callable[[Any, Any], Any], Any]]) -> nw.Expr:
+        """Whether a float column meets all the bounds. Masking that one answer is cheaper than masking the values."""
+        values, dtype = nw.col(self.require(name)), self.dtype(name)
+        met = (comparison(values, as_stored(self.value(name, bound), dtype)) for comparison, bound in bounds)
+        return nw.when(~values.is_nan()).then(reduce(and_, met))
 
     def filter(self, keep: nw.Expr) -> Table:
         return replace(self, frame=self.frame.filter(keep))

@@ -40,6 +40,8 @@ class Range(PerColumn, RowRule):
                 bounds.setdefault("above", -math.inf)
             if self.max is None:
                 bounds.setdefault("below", math.inf)
+        if table.dtype(name).is_float():
+            return ~table.compare_floats(name, [(BOUNDS[key][0], bound) for key, bound in bounds.items()])
         within = [table.compare(name, BOUNDS[key][0], bound) for key, bound in bounds.items()]
         outside = ~nw.all_horizontal(*within, ignore_nulls=False)
         if table.kind(name) != "text":

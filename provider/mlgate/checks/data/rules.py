@@ -80,7 +80,7 @@ class RowRule(Tolerant):
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         breaks = self.breaks(batch)
-        return {"broken": count_of(breaks), "checked": breaks.count()}
+        return {"broken": count_of(breaks) if batch.table.in_database else breaks.sum(), "checked": breaks.count()}
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         yield self.tally(batch, self.fault(batch), broken=batch.totals["broken"], checked=batch.totals["checked"])
