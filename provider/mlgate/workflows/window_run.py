@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from heapq import nlargest
 from typing import Any, NamedTuple, cast
 
 import narwhals as nw
@@ -27,7 +28,7 @@ from mlgate.tables.table import Table
 from mlgate.workflows.labelling import Arrival, receive_labels
 from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
-from mlgate.workflows.windows import earlier_reports, extent
+from mlgate.workflows.windows import HISTORY, earlier_reports, extent
 
 MOST_VERSIONS = 100
 
@@ -81,7 +82,8 @@ class WindowRun:
 
     def _on_arrival(self, checks: Sequence[MonitorCheck]) -> Iterator[Finding]:
         """Rows and labels that do not come are blocking problems, whatever the severity of the policy's checks."""
-        failed_before = {each.check for report in self.history for each in report.findings if each.is_problem}
+        recent = nlargest(HISTORY + 1, self.history, key=lambda report: report.window.position if report.window else 0)
+        failed_before = {each.check for report in recent for each in report.findings if each.is_problem}
         rows = self.table.row_count
         if rows == 0:
             yield judge(

@@ -62,7 +62,9 @@ def earlier_reports(window: WindowSummary, history: Iterable[Report]) -> list[Re
         if summary.position < following.position and summary.key != window.key and not overlaps:
             reports.append(report)
             following = summary
-    return reports[:HISTORY]
+        if len(reports) == HISTORY:
+            break
+    return reports
 
 
 def awaits_labels(report: Report) -> datetime | None:
