@@ -246,3 +246,17 @@ def test_lines_that_cannot_be_split_are_not_taken_for_one_column(read):
     with pytest.raises(DataError, match="differ in length"):
         read(f"```\n{CLEAN}```\n")
     assert read('name\n"Lee, A"\n"Ng, B"\n').row_count == 2
+
+
+def test_full_width_digits_are_numbers_and_other_scripts_are_never_lost(read):
+    assert read("fee,x\n\uff11\uff12,a\n3,b\n4,c\n").rows(["fee"])["fee"].to_list() == [12, 3, 4]
+    assert read("fee,x\n\u0663,a\n3,b\n4,c\n").rows(["fee"])["fee"].to_list() == ["\u0663", "3", "4"]
+
+
+def test_a_row_of_units_is_not_taken_for_data(read):
+    content = "id,fee,weight\n,$,kg\na,1,2\nb,3,4\nc,5,6\n"
+
+    with pytest.raises(DataError, match="seems to hold units"):
+        read(content)
+    assert read(content, skip_rows=2, columns=["id", "fee", "weight"]).rows(["fee"])["fee"].to_list() == [1, 3, 5]
+    assert read(content, header=True).row_count == 4

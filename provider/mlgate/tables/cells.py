@@ -14,9 +14,11 @@ from mlgate.tables.values import MISSING_MARKS
 
 _SPACES = " \u00a0\u202f'\u2019"
 _WITH_DECIMAL = {
-    ".": rf"^[+-]?(?:\d+|[1-9]\d{{0,2}}(?:[,{_SPACES}]\d{{3}})+)(?:\.\d+)?(?:[eE][+-]?\d+)?$",
-    ",": rf"^[+-]?(?:\d+|[1-9]\d{{0,2}}(?:[.{_SPACES}]\d{{3}})+)(?:,\d+)?(?:[eE][+-]?\d+)?$",
+    ".": rf"^[+-]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[,{_SPACES}][0-9]{{3}})+)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$",
+    ",": rf"^[+-]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[.{_SPACES}][0-9]{{3}})+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?$",
 }
+_IN_ASCII = {"\u2212": "-"} | {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.-"}
+"""The minus sign, and full-width numbers."""
 _CODE = r"^(?:0\d+|\+\d{7,}|\d{20,})$"
 """Digits that are a name, and would not survive as a number: 007, a phone number, a long id."""
 
@@ -88,7 +90,7 @@ def _read_numbers(spelled: pl.Series, cell: pl.Expr, options: ReadOptions) -> Re
         grouped = all(part.str.contains(_WITH_DECIMAL[","]).all() for part in (spelled.head(_SAMPLE), spelled))
         return Reading(cell.cast(pl.Float64), could_be_thousands=grouped and options.decimal is None)
 
-    signed = spelled.str.replace("\u2212", "-", literal=True)
+    signed = spelled.str.replace_many(_IN_ASCII)
     fits = {mark: signed.str.contains(_WITH_DECIMAL[mark]) for mark in options.decimal or ".,"}
     mark = max(fits, key=lambda mark: int(fits[mark].sum()))
     if not _mostly(fits[mark]):
@@ -97,7 +99,7 @@ def _read_numbers(spelled: pl.Series, cell: pl.Expr, options: ReadOptions) -> Re
     if len(fits) == 2 and fits["."].sum() == fits[","].sum() and numbers.str.contains(",", literal=True).any():
         return Reading(cell, thousands_doubt(spelled.name, "comma"))
 
-    text = cell.str.replace("\u2212", "-", literal=True)
+    text = cell.str.replace_many(_IN_ASCII)
     canonical = text.str.replace_all(f"[{'.' if mark == ',' else ','}{_SPACES}]", "").str.replace(
         ",", ".", literal=True
     )

@@ -11,7 +11,7 @@ from mlgate.errors import DataError
 from mlgate.phrases import counted
 from mlgate.tables.frames import refuse_repeated_names
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.values import NUMBER
+from mlgate.tables.values import MISSING_MARKS, NUMBER
 
 MOST_TITLE_ROWS = 30
 UNNAMED = "unnamed {}"
@@ -35,6 +35,11 @@ def named_columns(grid: pl.LazyFrame, source: str, options: ReadOptions, notes: 
     names, has_header = _names(top[start:], source, options)
     if len(names) != width:
         raise DataError(f"{source} has {counted(width, 'column')}, but `read.columns` names {len(names)}.")
+    if has_header and not options.header and _has_units(top[start + 1 :]):
+        raise DataError(
+            f"The row under the header of {source} seems to hold units. Remove it, or leave both rows out with "
+            "`skip_rows` and name the `columns` under `read`. If it is data, set `read: {header: true}`."
+        )
     refuse_repeated_names(filter(None, names), source)
     spelled = [name or UNNAMED.format(place) for place, name in enumerate(names, 1)]
     body = grid.slice(start + has_header).rename(dict(zip(grid.collect_schema(), spelled, strict=True)))
@@ -90,6 +95,16 @@ def _names(rows: list[Row], source: str, options: ReadOptions) -> tuple[Row, boo
             "or set `read: {header: true}` if the first row does hold the names."
         )
     return first, True
+
+
+def _has_units(rows: list[Row]) -> bool:
+    """The first row has no number, and has words over several columns that hold only numbers."""
+    if len(rows) < 4 or any(map(_is_number, rows[0])):
+        return False
+    tops = [
+        cell for cell, *below in zip(*rows, strict=True) if any(below) and all(map(_is_number, filter(None, below)))
+    ]
+    return sum(cell not in ("", "?", *MISSING_MARKS) for cell in tops) >= 2 and len(set(tops)) > 1
 
 
 def _is_number(cell: str) -> bool:
