@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pendulum
 import pytest
 from airflow.sdk import DAG
+from lazy_object_proxy import Proxy
 
 from mlgate.airflow.intervals import is_catching_up, window_of_run
 from mlgate.airflow.notifying import inert
@@ -135,6 +136,14 @@ def test_backfills_and_overtaken_runs_are_catching_up():
     assert is_catching_up(context("@daily", utc(8, 23), catchup=True, started=now))
     assert not is_catching_up(context("@daily", utc(9, 23), catchup=True, started=now))
     assert not is_catching_up(context("@daily", utc(1, 23), catchup=True, run_type="manual", started=now))
+
+
+@pytest.mark.parametrize(("previous", "catching_up"), [(None, True), (utc(10, 11), True), (utc(9, 12), False)])
+def test_a_dag_that_stays_behind_its_schedule_still_alerts(previous, catching_up):
+    late = context("@daily", utc(6, 23), catchup=True, started=utc(10, 12))
+
+    # Airflow hands this date over as a lazy proxy, also when there is none.
+    assert is_catching_up(late | {"prev_start_date_success": Proxy(lambda: previous)}) == catching_up
 
 
 def test_a_run_that_began_on_time_and_then_waited_for_its_data_is_not_catching_up():

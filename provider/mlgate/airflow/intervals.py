@@ -22,10 +22,17 @@ def window_of_run(
 
 
 def is_catching_up(context: Context) -> bool:
-    """A backfill, or a scheduled run that began when the next was due. Time spent waiting for data does not count."""
+    """A backfill, or a scheduled run that began when the next was due. Time spent waiting for data does not count.
+
+    A DAG that is behind and not gaining on its schedule would never reach a run that alerts, so its runs all do.
+    """
     run, dag = context["dag_run"], context["dag"]
-    if run.run_type == "scheduled" and dag.catchup and (latest := _last_interval(dag, run.start_date or run.run_after)):
-        return run.run_after < latest[1] and run.run_after <= latest[0]
+    started = run.start_date or run.run_after
+    if run.run_type == "scheduled" and dag.catchup and (latest := _last_interval(dag, started)):
+        if run.run_after > latest[0]:
+            return False
+        previous = context.get("prev_start_date_success")
+        return not previous or previous + (latest[1] - latest[0]) / 2 > started
     return run.run_type == "backfill"
 
 
