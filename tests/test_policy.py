@@ -1,11 +1,13 @@
 import json
+import subprocess
+import sys
 
 import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
 import mlgate
-from mlgate.checks import NotNull, RowCount
+from mlgate.checks import FAMILIES, NotNull, RowCount
 from mlgate.checks.batch import DataCheck
 from mlgate.checks.trial import GateCheck
 from mlgate.errors import PolicyError
@@ -199,3 +201,11 @@ def test_a_check_of_ones_own_that_cannot_measure_is_refused_with_the_policy(stag
 def test_text_in_a_numbers_place_is_refused_in_few_words():
     with pytest.raises(PolicyError, match="should be a valid number, not '40%'"):
         mlgate.load_policy({"gate": [{"check": "metric", "metric": "recall", "min": "40%"}]})
+
+
+def test_a_policy_imports_only_the_families_that_it_needs():
+    script = "import mlgate, sys; mlgate.load_policy({'data': [{'check': 'row_count', 'min': 1}]}); print(*sys.modules)"
+
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+
+    assert [family for family in FAMILIES if f"mlgate.checks.{family}" in loaded] == ["data"]
