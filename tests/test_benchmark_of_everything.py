@@ -1,7 +1,7 @@
 import mlgate
-from benchmarks.everything import LARGE, MEDIUM, complaints
-from benchmarks.everything_inputs import SHAPES, Inputs
-from benchmarks.everything_jobs import Cost
+from benchmarks.everything.__main__ import LARGE, MEDIUM, complaints
+from benchmarks.everything.inputs import SHAPES, Inputs
+from benchmarks.everything.jobs import Cost
 from mlgate.policy.catalogue import STAGES, built_in_checks
 
 

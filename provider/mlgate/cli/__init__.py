@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from mlgate.cli import card, checking, explaining, policies, releases, serving
+from mlgate.cli import checking, demo, explaining, policies, releases
 from mlgate.errors import MlgateError
 from mlgate.phrases import one_line
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (serving, policies, checking, releases, card, explaining):
+for commands in (demo, policies, checking, releases, explaining):
     app.add_typer(commands.app)
 
 

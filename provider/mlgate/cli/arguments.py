@@ -1,11 +1,17 @@
 """The arguments that several commands share."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from mlgate.errors import UsageError
+
+if TYPE_CHECKING:
+    from mlgate.policy import Policy
+    from mlgate.registry.connection import Registry
 
 Data = Annotated[str, Argument(metavar="DATA", help="A file, folder, glob or URI, or DATABASE_URL#table.")]
 PolicyFile = Annotated[Path, Option("--policy", metavar="FILE", help="The policy.")]
@@ -20,6 +26,14 @@ ModelPython = Annotated[
 Tables = Annotated[list[str] | None, Option("--table", metavar="NAME=DATA", help="A table that a check refers to.")]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write the report as a page.")]
+
+
+def connect(policy: Path, model: str | None) -> tuple[Registry, Policy]:
+    from mlgate.policy import load_policy
+    from mlgate.registry.connection import Registry
+
+    rules = load_policy(policy, model=model)
+    return Registry.from_environment(), rules
 
 
 def named_tables(pairs: list[str] | None) -> dict[str, str]:

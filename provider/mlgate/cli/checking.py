@@ -18,6 +18,7 @@ from mlgate.cli.arguments import (
     Reference,
     Tables,
     Version,
+    connect,
     named_tables,
 )
 from mlgate.cli.output import exit_by_verdict, exit_refused, quiet_output, show_report
@@ -69,7 +70,6 @@ def gate(
     html: Html = None,
 ) -> None:
     """Judge a registered version, and record the result."""
-    from mlgate.cli.releases import connect
     from mlgate.registry.rules import NotAllowedError
     from mlgate.workflows import promote as promotion
     from mlgate.workflows.recorded_gate import gate_version

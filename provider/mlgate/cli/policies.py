@@ -48,11 +48,8 @@ def lint(files: Annotated[list[Path], Argument(metavar="FILE...", help="The poli
             sound = False
             print(one_line(str(outcome) if str(file) in str(outcome) else f"{file}: {outcome}"), file=sys.stderr)
         else:
-            print(
-                one_line(
-                    f"{file}: {counted(len(outcome.data + outcome.gate + outcome.monitor), 'check')}, no mistakes."
-                )
-            )
+            checks = counted(len(outcome.data + outcome.gate + outcome.monitor), "check")
+            print(one_line(f"{file}: {checks}, no mistakes."))
     raise Exit(0 if sound else 2)
 
 

@@ -1,29 +1,15 @@
-"""approve, adopt, rollback and history: the commands that work on the ledger."""
-
-from __future__ import annotations
+"""approve, adopt, rollback, history and card: the commands that work on the ledger."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option, Typer
 
-from mlgate.cli.arguments import Json, Model, ModelPython, PolicyFile, Reference, Version
-from mlgate.cli.output import exit_refused, quiet_output, show_result
+from mlgate.cli.arguments import Json, Model, ModelPython, PolicyFile, Reference, Version, connect
+from mlgate.cli.output import exit_refused, quiet_output, show_result, write_page
 from mlgate.phrases import one_line
 
-if TYPE_CHECKING:
-    from mlgate.policy import Policy
-    from mlgate.registry.connection import Registry
-
 app = Typer()
-
-
-def connect(policy: Path, model: str | None) -> tuple[Registry, Policy]:
-    from mlgate.policy import load_policy
-    from mlgate.registry.connection import Registry
-
-    rules = load_policy(policy, model=model)
-    return Registry.from_environment(), rules
 
 
 @app.command()
@@ -102,3 +88,24 @@ def history(policy: PolicyFile, model: Model = None, as_json: Json = False) -> N
         version = f"v{entry.version}" if entry.version else "-"
         who = entry.actor.user if entry.actor else "unknown"
         print(one_line(f"{entry.time:%Y-%m-%d %H:%M}Z  {entry.action:{width}}  {version:5} {who}  {entry.reason}"))
+
+
+@app.command()
+def card(
+    policy: PolicyFile,
+    version: Annotated[int | None, Option(metavar="N", help="By default, the champion.")] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Where to write the page. By default, card-vN.html.")
+    ] = None,
+    model: Model = None,
+    as_json: Json = False,
+) -> None:
+    """Write one page of evidence on a version: data, checks, approvals, monitoring, and what was not tested."""
+    from mlgate.workflows.card import card
+
+    evidence = card(*connect(policy, model), version)
+    path = html or Path(f"card-v{evidence.version}.html")
+    if html or not as_json:
+        write_page(path, evidence.to_html())
+    sentence = f"The card of {evidence.model} version {evidence.version} is in {path}."
+    show_result(evidence.to_dict(), sentence, as_json=as_json)

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from mlgate.judge import Finding
 from mlgate.phrases import percent
 
-MOST_GROUPS = 24
-MOST_GROUP_CHARTS = 4
+MAX_GROUPS = 24
+MAX_GROUP_CHARTS = 4
 
 Span = tuple[float | None, float | None]
 
@@ -153,14 +153,14 @@ def groups_of(findings: Iterable[Finding]) -> list[Intervals]:
     """One check's groups side by side, for each metric. If there are too many, the first are drawn."""
     groups = [(finding, group) for finding in findings if (group := _Group.read(finding.details))]
     charts = []
-    for metric in list(dict.fromkeys(group.metric for _, group in groups))[:MOST_GROUP_CHARTS]:
+    for metric in list(dict.fromkeys(group.metric for _, group in groups))[:MAX_GROUP_CHARTS]:
         marks = []
         for finding, group in groups:
             if group.metric == metric:
                 marks.append(Mark(finding.subject or "", group.in_group, group.group_interval, finding.status))
             elif (value := group.figures.get(metric)) is not None:
                 marks.append(Mark(finding.subject or "", value))
-        some = f" ({MOST_GROUPS} of {len(marks):,} groups)" if len(marks) > MOST_GROUPS else ""
-        drawn = sorted(marks[:MOST_GROUPS], key=lambda mark: (mark.label.count("="), mark.label))
+        some = f" ({MAX_GROUPS} of {len(marks):,} groups)" if len(marks) > MAX_GROUPS else ""
+        drawn = sorted(marks[:MAX_GROUPS], key=lambda mark: (mark.label.count("="), mark.label))
         charts.append(Intervals(drawn, f"The {metric} by group{some}", bars=True))
     return charts

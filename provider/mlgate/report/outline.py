@@ -14,10 +14,10 @@ from mlgate.report.explanation_charts import Lines, importances_of, lines_of
 from mlgate.report.model import Report
 
 BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
-MOST_IN_FULL = 40
+MAX_IN_FULL = 40
 """Past this many, a check's findings are given by their message alone, so that a wide table makes a small page."""
 
-_LONGEST_DETAIL = 400
+MAX_DETAIL_LENGTH = 400
 _FOR_MACHINES = ("chart", "counts", "learning_curve", "shares", "champion_shares", "profile", "window")
 
 
@@ -52,7 +52,7 @@ def outline(report: Report) -> dict[str, list[Block]]:
         groups = groups_of(finding for findings in parts.values() for finding in findings)
         lines = next(filter(None, (lines_of(finding) for findings in parts.values() for finding in findings)), None)
         for heading, (first, *others) in parts.items():
-            in_full, in_brief = others[: MOST_IN_FULL - 1], others[MOST_IN_FULL - 1 :]
+            in_full, in_brief = others[: MAX_IN_FULL - 1], others[MAX_IN_FULL - 1 :]
             leading = replace(_in_full(first, groups), lines=lines)
             sections[heading].append(Block(title, [leading, *map(_in_full, in_full), *map(Item, in_brief)]))
             groups, lines = [], None
@@ -68,7 +68,7 @@ def _heading(finding: Finding) -> str:
 def _in_full(finding: Finding, groups: Sequence[Intervals] = ()) -> Item:
     details = {} if finding.status == "pass" else finding.details
     told = {key: value for key, value in details.items() if key not in _FOR_MACHINES and value not in (None, [], {})}
-    texts = {key.replace("_", " "): _as_text(value)[:_LONGEST_DETAIL] for key, value in told.items()}
+    texts = {key.replace("_", " "): _as_text(value)[:MAX_DETAIL_LENGTH] for key, value in told.items()}
     return Item(finding, [*intervals_of(finding), *importances_of(finding), *groups], shares_of(finding), texts)
 
 

@@ -19,7 +19,7 @@ STYLES = {
     "inconclusive": "yellow",
     "skipped": "dim",
 }
-MOST_PASSES = 40
+MAX_PASSES = 40
 """A drift report on a wide table would otherwise bury its verdict."""
 
 
@@ -27,7 +27,7 @@ def render_text(report: Report) -> Group:
     # Rich reads markup in a plain string, so all that users wrote goes in as Text.
     findings = report.findings_by_urgency()
     attention = sum(finding.status != "pass" for finding in findings)
-    shown = findings[: attention + MOST_PASSES]
+    shown = findings[: attention + MAX_PASSES]
 
     table = Table(box=None, show_header=False, pad_edge=False, padding=(0, 1))
     table.add_column(no_wrap=True)

@@ -12,8 +12,8 @@ from mlgate.report.charts import Performance, Scale
 from mlgate.report.model import Report
 
 SERIES = ("reference", "estimate", "realised")
-MOST_PLOTS = 4
-MOST_DOTS = 60
+MAX_PLOTS = 4
+MAX_DOTS = 60
 _PREFIX = "over_time/"
 
 
@@ -75,7 +75,7 @@ class Plot:
         return [list(filter(None, stretch)) for known, stretch in groupby(spots, key=bool) if known]
 
     def dots(self, series: str) -> list[tuple[float, float]]:
-        few = len(self.places) <= MOST_DOTS
+        few = len(self.places) <= MAX_DOTS
         return [spot for stretch in self.stretches(series) if few or len(stretch) == 1 for spot in stretch]
 
 
@@ -105,7 +105,7 @@ class Trend:
     @cached_property
     def plots(self) -> list[Plot]:
         names = (name for point in reversed(self.points) for name in sorted(point.figures) if name.startswith(_PREFIX))
-        titles = list(dict.fromkeys(name.split("/")[1] for name in names))[:MOST_PLOTS]
+        titles = list(dict.fromkeys(name.split("/")[1] for name in names))[:MAX_PLOTS]
         return [
             Plot(title, self.places, {series: self._values(title, series) for series in SERIES}) for title in titles
         ]

@@ -13,15 +13,15 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.everything_inputs import SHAPES, Inputs
-from benchmarks.everything_jobs import EXTRAS, IMPORTS, in_a_new_process, measure
-from benchmarks.everything_routes import run_route
+from benchmarks.everything.inputs import SHAPES, Inputs
+from benchmarks.everything.jobs import EXTRAS, IMPORTS, in_a_new_process, measure
+from benchmarks.everything.routes import run_route
 from mlgate.policy.catalogue import STAGES, built_in_checks
 
 ROUTES = ["python", "command", "operator", "peers"]
 PEERS = [["startup"], ["validation"], ["gate_speed"], ["fairness_speed", "fairlearn"], ["drift_speed", "peers"]]
 SMALL, MEDIUM, LARGE = 1000, 100_000, 1_000_000
-MOST_GROWTH = 15
+MAX_GROWTH = 15
 """For ten times the rows. Sorting takes 12 times as long, and the rest is for caches and noise."""
 NOISE = {"cpu": 0.05, "megabytes": 30}
 """Smaller figures than these are too rough to divide by."""
@@ -42,7 +42,7 @@ def choose_jobs(wanted):
     checks = [(stage, name) for stage in STAGES for name in sorted(built_in_checks(stage))]
     entries = Inputs(SHAPES["plain"], 0, Path()).entries()
     if missing := [f"{stage} {name}" for stage, name in checks if name not in entries[stage]]:
-        sys.exit(f"These checks need an entry in benchmarks/everything_inputs.py: {', '.join(missing)}.")
+        sys.exit(f"These checks need an entry in benchmarks/everything/inputs.py: {', '.join(missing)}.")
     jobs = []
     for stage, name in [("", "profile"), *checks, ("", "explain")]:
         if stage in wanted or name in wanted:
@@ -97,7 +97,7 @@ def complaints(costs):
         if rows == LARGE and (smaller := costs.get((shape, MEDIUM, label))):
             for figure, noise in NOISE.items():
                 growth = getattr(cost, figure) / max(getattr(smaller, figure), noise)
-                if growth > MOST_GROWTH:
+                if growth > MAX_GROWTH:
                     yield f"{label} on {shape}: {figure} grew {growth:.0f} times for 10 times the rows."
 
 

@@ -17,7 +17,7 @@ EXTRAS = {"coverage": "torch", "energy": "codecarbon", "evidently": "evidently",
 IMPORTS = [
     *(f"mlgate.workflows.{name}" for name in ("validate", "gate", "monitor", "explain")),
     *(f"sklearn.{name}" for name in ("compose", "discriminant_analysis", "ensemble", "pipeline")),
-    *("pandas", "pyarrow.compute", "scipy.stats", "benchmarks.everything_jobs"),
+    *("pandas", "pyarrow.compute", "scipy.stats", "benchmarks.everything.jobs"),
 ]
 _MEGABYTE = 1e6 if sys.platform == "darwin" else 1e3
 

@@ -8,7 +8,7 @@ import time
 from contextlib import redirect_stderr
 from subprocess import PIPE, STDOUT, Popen
 
-from benchmarks.everything_jobs import Cost, in_a_new_process
+from benchmarks.everything.jobs import Cost, in_a_new_process
 
 DAG_FILE = """
 from airflow.sdk import DAG
