@@ -16,7 +16,7 @@ from mlgate.errors import UsageError
 from mlgate.judge import Finding, Kind
 from mlgate.measurements import Measurement
 from mlgate.profiles import Profile
-from mlgate.profiles.clusters import cluster_size
+from mlgate.profiles.columns.clusters import cluster_size
 from mlgate.roles import Roles
 from mlgate.tables.table import Table
 

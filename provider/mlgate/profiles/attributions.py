@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.profiles.binning import Binning
-from mlgate.profiles.distribution import Distribution
+from mlgate.profiles.columns.binning import Binning
+from mlgate.profiles.columns.distribution import Distribution
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, class_name
 from mlgate.tables.bins import MISSING, OTHER, Bins
@@ -19,8 +19,8 @@ from mlgate.tables.values import equivalents
 if TYPE_CHECKING:
     import polars as pl
 
-_MOST_ROWS, _FEWEST_ROWS = 30_000, 100
-_MOST_CLASSES = 10
+_MAX_ROWS, _MIN_ROWS = 30_000, 100
+_MAX_CLASSES = 10
 _HELD_OUT = 0.2
 _SUREST = 1e-4
 
@@ -45,15 +45,15 @@ class Attributions(BaseModel):
         from sklearn.metrics import r2_score
 
         binned = [each for each in features if each.binning.aspect == "value"]
-        class_scores = [f"{roles.score}_{class_name(each)}" for each in classes[:_MOST_CLASSES]]
+        class_scores = [f"{roles.score}_{class_name(each)}" for each in classes[:_MAX_CLASSES]]
         choices = (class_scores, [roles.score], [roles.prediction]) if classes else ([roles.prediction],)
         logged = next((names for names in choices if all(map(sample.find, names))), None)
         if not (binned and logged):
             return None
-        rows = sample.sample([*(each.binning.column for each in binned), *logged], _MOST_ROWS).rows.drop_nulls(logged)
+        rows = sample.sample([*(each.binning.column for each in binned), *logged], _MAX_ROWS).rows.drop_nulls(logged)
         rows = rows.sample(fraction=1, shuffle=True, seed=0)
         outputs = _outputs(rows.select(logged), are_labels=bool(classes) and logged == [roles.prediction])
-        if len(rows) < _FEWEST_ROWS or not np.isfinite(outputs).all() or not np.ptp(outputs, axis=0).any():
+        if len(rows) < _MIN_ROWS or not np.isfinite(outputs).all() or not np.ptp(outputs, axis=0).any():
             return None
 
         blocks = [
@@ -91,7 +91,7 @@ def _outputs(logged: pl.DataFrame, *, are_labels: bool) -> Array:
     if are_labels:
         labels = logged.to_series()
         commonest = labels.alias("label").value_counts().sort("count", "label", descending=True)["label"]
-        return np.column_stack([(labels == each).to_numpy() for each in commonest[:_MOST_CLASSES]]).astype(float)
+        return np.column_stack([(labels == each).to_numpy() for each in commonest[:_MAX_CLASSES]]).astype(float)
     values: Array = logged.cast(pl.Float64, strict=False).to_numpy()
     if not ((values >= 0) & (values <= 1)).all():
         return values

@@ -9,8 +9,8 @@ import narwhals as nw
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.profiles.distribution import Distribution
-from mlgate.profiles.seasons import Period, periods
+from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.columns.seasons import Period, periods
 from mlgate.stats.correlation import Pairs, correlate, variance_between
 from mlgate.stats.shift import Floats
 
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
     from mlgate.tables.table import Table
 
-MOST_COLUMNS = 40
-MOST_ROWS = 10_000
-_MOST_PERIODS = 60
+MAX_COLUMNS = 40
+MAX_ROWS = 10_000
+_MAX_PERIODS = 60
 _PERIOD = "mlgate period"
 
 
@@ -67,7 +67,7 @@ class Correlations(BaseModel):
             Term(column=each.column, level=each.levels[0] if each.levels else None)
             for each in binnings
             if each.levels or each.points
-        ][:MOST_COLUMNS]
+        ][:MAX_COLUMNS]
         if len(terms) < 2:
             return None
         whole = pairs_in(sample, terms)
@@ -92,13 +92,13 @@ class Correlations(BaseModel):
 def pairs_in(table: Table, terms: Sequence[Term]) -> Pairs:
     """From a bounded sample of the table."""
     named = _named(table, terms)
-    return _pairs(table.with_columns(**named).sample(named, MOST_ROWS).rows)
+    return _pairs(table.with_columns(**named).sample(named, MAX_ROWS).rows)
 
 
 def _wandering(sample: Table, terms: Sequence[Term], whole: Pairs, period: Period) -> Wandering | None:
     named = _named(sample, terms) | {_PERIOD: period.key}
-    chosen = period.keys[:: 1 + len(period.keys) // _MOST_PERIODS]
-    rows = sample.filter(period.key.is_in(chosen)).with_columns(**named).sample(named, 2 * MOST_ROWS).rows
+    chosen = period.keys[:: 1 + len(period.keys) // _MAX_PERIODS]
+    rows = sample.filter(period.key.is_in(chosen)).with_columns(**named).sample(named, 2 * MAX_ROWS).rows
     variance = variance_between(whole, [_pairs(part) for part in rows.partition_by(_PERIOD, include_key=False)])
     return Wandering(cycle_days=period.cycle_days, variance=variance.round(5)) if variance.any() else None
 

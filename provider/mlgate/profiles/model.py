@@ -12,12 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.profiles.attributions import Attributions
+from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.correlations import Correlations
-from mlgate.profiles.distribution import Distribution
 from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
-    from mlgate.profiles.sample import LabelledSample
+    from mlgate.profiles.outcomes.sample import LabelledSample
 else:
     LabelledSample = Any  # Its module imports Polars, which a DAG file must not load.
 
@@ -82,7 +82,7 @@ class Profile(BaseModel):
         (folder / _FILE).write_text(self.model_dump_json(), encoding="utf-8")
 
     def _save_samples(self, folder: Path) -> None:
-        from mlgate.profiles.sample import FILE
+        from mlgate.profiles.outcomes.sample import FILE
 
         folder.mkdir(parents=True, exist_ok=True)
         (folder / FILE).unlink(missing_ok=True)
@@ -92,7 +92,7 @@ class Profile(BaseModel):
             segment._save_samples(folder / f"segment-{index}")
 
     def _with_samples(self, folder: Path) -> Profile:
-        from mlgate.profiles.sample import LabelledSample
+        from mlgate.profiles.outcomes.sample import LabelledSample
 
         segments = {
             where: segment._with_samples(folder / f"segment-{index}")

@@ -13,15 +13,16 @@ from mlgate.models.classes import MOST_CLASSES, find_classes, in_order
 from mlgate.models.model import Model
 from mlgate.models.scorer import Scorer, top_threshold
 from mlgate.profiles.attributions import Attributions
-from mlgate.profiles.binning import Binning
-from mlgate.profiles.building import as_table, distributions, sample_size
-from mlgate.profiles.choosing import choose_for_feature, choose_for_numbers, finite_numbers
+from mlgate.profiles.columns.binning import Binning
+from mlgate.profiles.columns.choosing import choose_for_feature, choose_for_numbers, finite_numbers
+from mlgate.profiles.columns.counting import distributions
+from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.correlations import Correlations
-from mlgate.profiles.distribution import Distribution
 from mlgate.profiles.importance import by_association, by_shuffling
 from mlgate.profiles.model import Profile
+from mlgate.profiles.outcomes.sample import LabelledSample
 from mlgate.profiles.outputs import with_negatives, with_predictions
-from mlgate.profiles.sample import LabelledSample
+from mlgate.profiles.sampling import as_table, sample_size
 from mlgate.profiles.times import with_times
 from mlgate.roles import Roles, TopShare
 from mlgate.stats.rows import Outputs, class_key, class_name
@@ -29,7 +30,7 @@ from mlgate.stats.shift import Floats
 from mlgate.tables.conditions import Where
 from mlgate.tables.table import Table
 
-MOST_SCORED_ROWS = 1_000_000
+MAX_SCORED_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Reference:
     def logged(cls, table: Table, roles: Roles) -> Reference:
         classes, threshold = _classes(table, roles), roles.threshold
         if isinstance(threshold, TopShare) and table.find(roles.score):
-            scores = finite_numbers(table.sample([roles.score], MOST_SCORED_ROWS).rows[roles.score])
+            scores = finite_numbers(table.sample([roles.score], MAX_SCORED_ROWS).rows[roles.score])
             threshold = top_threshold(scores, threshold.top) if len(scores) else threshold
         cut = threshold if isinstance(threshold, float) else None
         return cls(table, roles, _features(table, roles, classes), classes, cut)
@@ -57,7 +58,7 @@ class Reference:
         scorer = Scorer(model, roles, list(table.schema), _features(table, roles, ()))
         classes = _classes(table, roles, scorer.declared_classes)
         names = tuple(map(class_name, classes))
-        rows = table.sample(table.schema, MOST_SCORED_ROWS).rows
+        rows = table.sample(table.schema, MAX_SCORED_ROWS).rows
         outputs = scorer.score(rows, names)
 
         def predict(changed: pl.DataFrame) -> Floats:

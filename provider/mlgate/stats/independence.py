@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from mlgate.stats.codes import Codes, Floats
 
-_MOST_CONTROLS = 80
+_MAX_CONTROLS = 80
 _ROWS_PER_CONTROL = 25
 _HINT_OF_SHIFT = 1.5
-_MOST_NAMED = 5
-_MOST_CANDIDATES = 12
-_LEAST_SHARE_OF_STRONGEST = 0.15
+_MAX_NAMED = 5
+_MAX_CANDIDATES = 12
+_MIN_SHARE_OF_STRONGEST = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ def dependence(rows: Residuals, level: float) -> Dependence:
     names, test = rows.features.names, _Test(rows)
     unnamed = [test.evidence(test.overall, given=None), test.evidence(rows.expected[:, None], given=test.overall)]
     # Only the likeliest features are worth the full test. All count in the correction.
-    suspects = rows.features.strongest(rows.window * rows.outcome, rows.weights, _MOST_CANDIDATES).tolist()
+    suspects = rows.features.strongest(rows.window * rows.outcome, rows.weights, _MAX_CANDIDATES).tolist()
     by_feature = {column: test.evidence(test.terms(column), given=test.overall) for column in suspects}
     pair, product = rows.features.strongest_pair(rows.weights * rows.window * rows.outcome)
     by_pair = test.evidence(product, given=test.overall)
@@ -112,8 +112,8 @@ class _Test:
         """Effects that both sides share. Taking them out removes the outcome model's smooth error where it matters."""
         rows = self.rows
         controls = np.column_stack([self.overall, rows.expected])
-        room = min(_MOST_CONTROLS, len(controls) // _ROWS_PER_CONTROL)
-        shifted = rows.features.strongest(rows.in_window, rows.weights, _MOST_CANDIDATES, above=_HINT_OF_SHIFT)
+        room = min(_MAX_CONTROLS, len(controls) // _ROWS_PER_CONTROL)
+        shifted = rows.features.strongest(rows.in_window, rows.weights, _MAX_CANDIDATES, above=_HINT_OF_SHIFT)
         for column in shifted:
             if controls.shape[1] + (terms := self.terms(column)).shape[1] <= room:
                 controls = np.hstack([controls, terms])
@@ -149,10 +149,10 @@ class _Test:
         """Forward selection, so that a feature is not named for resembling one that changed."""
         left = {column: each for column, each in by_feature.items() if each.p_value < level}
         chosen: list[int] = []
-        while left and len(chosen) < _MOST_NAMED:
+        while left and len(chosen) < _MAX_NAMED:
             chosen.append(max(left, key=lambda column: left[column].strength))
             given = np.hstack([self.overall, *map(self.terms, chosen)])
-            least = _LEAST_SHARE_OF_STRONGEST * by_feature[chosen[0]].statistic
+            least = _MIN_SHARE_OF_STRONGEST * by_feature[chosen[0]].statistic
             again = {column: self.evidence(self.terms(column), given) for column in left if column not in chosen}
             left = {column: each for column, each in again.items() if each.p_value < level and each.statistic > least}
         return chosen

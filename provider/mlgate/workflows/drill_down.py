@@ -16,7 +16,7 @@ from mlgate.report import Report
 from mlgate.tables.sources import open_table
 from mlgate.workflows.windows import rows_in
 
-MOST_COLUMNS = 20
+MAX_COLUMNS = 20
 _DATA_LINE = re.compile(r"^    var \w+ = \{.*\};$", re.MULTILINE)
 _BY_COLUMN = ("feature_drift", "prediction_drift")
 
@@ -39,7 +39,7 @@ def drill_down(report: Report, data: Any, policy: PolicyLike, reference: Any, *,
     if not columns:
         raise UsageError("None of the report's columns has values in both the window and the reference.")
     window = Window(table=table, roles=policy, reference=None, reference_rows=compared, now=datetime.now(UTC))
-    preset = build_metric("DataDriftPreset", {"columns": [table.require(name) for name in columns[:MOST_COLUMNS]]})
+    preset = build_metric("DataDriftPreset", {"columns": [table.require(name) for name in columns[:MAX_COLUMNS]]})
     try:
         page = run_evidently([preset], window, rows).get_html_str(as_iframe=False)
     except CheckError as error:

@@ -30,7 +30,7 @@ from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
 from mlgate.workflows.windows import HISTORY, earlier_reports, extent
 
-MOST_VERSIONS = 100
+MAX_VERSIONS = 100
 
 # Doubt about a version with a handful of rows must not hide that the others were judged.
 _MOST_TELLING_FIRST = ("fail", "error", "pass", "inconclusive", "skipped")
@@ -173,9 +173,9 @@ class WindowRun:
     def _parts(self) -> list[_Part]:
         column, profile_of = self.watch.policy.scored_by or "", self.watch.versions
         assert profile_of is not None
-        versions = self.table.frequent([column], MOST_VERSIONS + 1)[column]
-        if len(versions) > MOST_VERSIONS:
-            raise CheckError(f"{column} names more than {MOST_VERSIONS} versions in one window.")
+        versions = self.table.frequent([column], MAX_VERSIONS + 1)[column]
+        if len(versions) > MAX_VERSIONS:
+            raise CheckError(f"{column} names more than {MAX_VERSIONS} versions in one window.")
         if unnamed := self.table.row_count - sum(versions.values()):
             raise CheckError(f"{column} names no version for {counted(unnamed, 'row')}.")
         names = {version: class_name(version) for version in versions}

@@ -25,7 +25,7 @@ HISTORY = POOLS[-1] - 1
 """How many earlier reports a run reads, at most."""
 
 _SECONDS = "mlgate seconds"
-MOST_WINDOWS = 100_000
+MAX_WINDOWS = 100_000
 LABELS_DUE = "labels_due"
 """The detail that marks a finding as waiting for labels."""
 
@@ -115,8 +115,8 @@ def split_by_time(
     seconds = rows.drop_in_place(_SECONDS).to_numpy()
     if len(seconds) == 0:
         return
-    if (seconds[-1] - seconds[0]) / length.total_seconds() > MOST_WINDOWS:
-        raise UsageError(f"{column} spans more than {MOST_WINDOWS:,} windows; is one of its values far out?")
+    if (seconds[-1] - seconds[0]) / length.total_seconds() > MAX_WINDOWS:
+        raise UsageError(f"{column} spans more than {MAX_WINDOWS:,} windows; is one of its values far out?")
 
     zone = UTC if dated.kind(column) == "date" else zone
     start = datetime.combine(datetime.fromtimestamp(seconds[0], zone).date(), time(), zone)

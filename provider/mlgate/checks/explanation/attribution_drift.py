@@ -16,7 +16,7 @@ from mlgate.measurements import Errored, Inconclusive, Limit, Measurement, Searc
 from mlgate.options import Share
 from mlgate.phrases import counted, figure, percent, unknown
 from mlgate.profiles.attributions import Attributions
-from mlgate.profiles.distribution import Distribution
+from mlgate.profiles.columns.distribution import Distribution
 from mlgate.stats.rows import Array
 
 

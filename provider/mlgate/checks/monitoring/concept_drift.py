@@ -10,17 +10,17 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.monitoring.outcomes import FEWEST_EVENTS, labelled_sample, sentences, too_little
+from mlgate.checks.monitoring.outcomes import MIN_EVENTS, labelled_sample, sentences, too_little
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import counted, figure, listed
 from mlgate.stats.metrics import Metric
 
 if TYPE_CHECKING:
-    from mlgate.profiles.outcome import Comparison
+    from mlgate.profiles.outcomes.comparison import Comparison
     from mlgate.roles import Roles
 
-_FEWEST_CLUSTERS = 25
+_MIN_CLUSTERS = 25
 
 
 class ConceptDrift(SearchOverTime):
@@ -114,9 +114,9 @@ def _costs(comparison: Comparison, target: str) -> list[_Cost]:
 def _weakness(comparison: Comparison) -> str | None:
     """Why even a large change might not have shown, if so."""
     truth = comparison.window.truth
-    if truth.units < _FEWEST_CLUSTERS:
-        return f"The window has {counted(truth.units, 'cluster')}; it takes {_FEWEST_CLUSTERS} to show a change."
-    if truth.classes and (events := len(truth) - comparison.forecast.sum(axis=0).max()) < FEWEST_EVENTS:
+    if truth.units < _MIN_CLUSTERS:
+        return f"The window has {counted(truth.units, 'cluster')}; it takes {_MIN_CLUSTERS} to show a change."
+    if truth.classes and (events := len(truth) - comparison.forecast.sum(axis=0).max()) < MIN_EVENTS:
         return (
             f"Only about {figure(round(events, 1))} of {counted(len(truth), 'labelled row')} would be outside the "
             "commonest class, too few to show a change. Use longer windows."

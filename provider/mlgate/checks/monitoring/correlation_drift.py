@@ -14,7 +14,7 @@ from mlgate.phrases import counted, figure
 from mlgate.profiles.correlations import pairs_in
 from mlgate.stats.correlation import change_p_values
 
-_FEWEST_ROWS = 30
+_MIN_ROWS = 30
 _PAIRS_SHOWN = 5
 
 
@@ -44,9 +44,9 @@ class CorrelationDrift(SearchOverTime):
             reference.usual_variance(window.days),
         )
         changes = np.abs(after.correlation - before.correlation)
-        compared = np.flatnonzero(~np.isnan(p_values) & (np.minimum(before.rows, after.rows) >= _FEWEST_ROWS))
+        compared = np.flatnonzero(~np.isnan(p_values) & (np.minimum(before.rows, after.rows) >= _MIN_ROWS))
         if len(compared) == 0:
-            yield Inconclusive(None, f"No two features vary together in at least {_FEWEST_ROWS} rows.", n=window.rows)
+            yield Inconclusive(None, f"No two features vary together in at least {_MIN_ROWS} rows.", n=window.rows)
             return
 
         names = list(combinations(map(str, reference.terms), 2))

@@ -12,7 +12,7 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Errored, Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import unknown
-from mlgate.profiles.binning import Binning
+from mlgate.profiles.columns.binning import Binning
 from mlgate.tables.table import Table
 
 

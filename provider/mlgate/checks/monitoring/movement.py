@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from mlgate.phrases import figure, percent
-from mlgate.profiles.binning import Binning
-from mlgate.profiles.distribution import Distribution
+from mlgate.profiles.columns.binning import Binning
+from mlgate.profiles.columns.distribution import Distribution
 from mlgate.stats.shift import Floats, jensen_shannon_distance, population_stability_index
 from mlgate.tables.bins import MISSING, OTHER
 

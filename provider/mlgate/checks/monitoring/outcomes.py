@@ -21,13 +21,13 @@ from mlgate.stats.metrics import Metric
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from mlgate.profiles.outcome import Comparison
-    from mlgate.profiles.sample import LabelledSample
+    from mlgate.profiles.outcomes.comparison import Comparison
+    from mlgate.profiles.outcomes.sample import LabelledSample
     from mlgate.stats.rows import Truth
 
-FEWEST_ROWS = 30
-MOST_UNLOGGED = 0.2
-FEWEST_EVENTS = 3
+MIN_ROWS = 30
+MAX_UNLOGGED = 0.2
+MIN_EVENTS = 3
 """Rows outside the commonest class."""
 
 
@@ -60,7 +60,7 @@ class MetricOverTime(SearchOverTime):
         table, roles = window.table, window.roles
         logged = roles.score if self.metric.reads == "scores" else roles.prediction
         missing = table.filter(table.is_missing(logged)).row_count if table.find(logged) else 0
-        if missing > MOST_UNLOGGED * window.rows:
+        if missing > MAX_UNLOGGED * window.rows:
             raise CheckError(
                 f"{logged} is missing in {missing:,} of {counted(window.rows, 'row')}; see to the logging."
             )
@@ -114,11 +114,11 @@ def labelled_sample(window: Window) -> LabelledSample:
 def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
     """Why no comparison can be made, if so."""
     for side, truth, noun in (("reference", reference, "labelled row"), ("window", window, rows)):
-        if len(truth) < FEWEST_ROWS:
-            return f"The {side} has {counted(len(truth), noun)}; at least {FEWEST_ROWS} are needed."
+        if len(truth) < MIN_ROWS:
+            return f"The {side} has {counted(len(truth), noun)}; at least {MIN_ROWS} are needed."
         if has_too_few_clusters(truth):
             return f"The {side} has {counted(truth.units, 'cluster')}; at least {MIN_CLUSTERS} are needed."
-    if reference.classes and beyond_commonest(reference) < FEWEST_EVENTS:
+    if reference.classes and beyond_commonest(reference) < MIN_EVENTS:
         return "Nearly all the reference's labels are of one class, so it does not show what leads to another."
     return None
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.outcomes import (
-    FEWEST_EVENTS,
+    MIN_EVENTS,
     MetricOverTime,
     beyond_commonest,
     charted,
@@ -27,8 +27,8 @@ from mlgate.phrases import counted, figure
 from mlgate.stats.intervals import newcombe
 
 if TYPE_CHECKING:
-    from mlgate.profiles.outcome import Comparison
-    from mlgate.profiles.outcome_shift import Outside
+    from mlgate.profiles.outcomes.comparison import Comparison
+    from mlgate.profiles.outcomes.input_shift import Outside
     from mlgate.stats.rows import Truth
 
 Cause = Literal["inputs", "concept", "both", "unknown"]
@@ -129,7 +129,7 @@ class Performance(MetricOverTime):
         """With rare positives a small window often has none. Where that cannot be chance, the labels are broken."""
         if not window.classes or not self.metric.definition.per_class:
             return None
-        if (others := beyond_commonest(window)) >= FEWEST_EVENTS:
+        if (others := beyond_commonest(window)) >= MIN_EVENTS:
             return None
         sentence = (
             f"All {f'but {others} of the ' if others else ''}{len(window):,} labels are of one class, "

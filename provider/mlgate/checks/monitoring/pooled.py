@@ -15,13 +15,13 @@ from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.options import Share
 from mlgate.phrases import counted, figure
-from mlgate.profiles.binning import count
-from mlgate.profiles.distribution import Distribution
+from mlgate.profiles.columns.binning import count
+from mlgate.profiles.columns.distribution import Distribution
 from mlgate.stats.pooling import Pool, pools
 from mlgate.stats.shift import Floats, Yardstick
 from mlgate.tables.bins import OTHER
 
-FEWEST_ROWS = 20
+MIN_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,10 @@ class PooledDrift(SearchOverTime):
         details: dict[str, Any] = {"counts": {aspect: counts.astype(int) for aspect, counts in own.items()}}
         if name in window.profile.importance:
             details["importance"] = window.profile.importance[name]
-        enough = [each for each in evidence if min(each.pool.rows, sum(each.distribution.counts)) >= FEWEST_ROWS]
+        enough = [each for each in evidence if min(each.pool.rows, sum(each.distribution.counts)) >= MIN_ROWS]
         if not enough:
             rows = min(evidence[-1].pool.rows, sum(aspects[0].counts))
-            message = f"{name} has {counted(rows, 'row')} to compare; it takes at least {FEWEST_ROWS}."
+            message = f"{name} has {counted(rows, 'row')} to compare; it takes at least {MIN_ROWS}."
             return Inconclusive(name, message, n=rows, details=details)
 
         # The fewest windows that show a shift describe it best.

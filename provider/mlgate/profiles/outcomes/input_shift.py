@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlgate.phrases import listed, percent
-from mlgate.profiles.outcome_learner import Correction, Inputs
-from mlgate.profiles.outcome_model import inputs_of
-from mlgate.profiles.sample_rows import Rows
+from mlgate.profiles.outcomes.learner import Correction, Inputs
+from mlgate.profiles.outcomes.model import inputs_of
+from mlgate.profiles.outcomes.rows import Rows
 from mlgate.stats.codes import Floats
 
 _OUTSIDE = 0.9
 """A row is outside the reference when its inputs are this sure to belong to the window."""
-_MOST_WINDOW_WEIGHT = 5_000
+_MAX_WINDOW_WEIGHT = 5_000
 """Or a huge window would outweigh the reference everywhere, however well that covers it."""
-_MOST_IMBALANCE = 20
+_MAX_IMBALANCE = 20
 _CLEAR_SHIFT = 5
 _FITTED_ROWS = (5_000, 20_000)
 
@@ -55,8 +55,8 @@ class InputShift:
     def __init__(self, reference: Rows, window: Rows) -> None:
         self._reference, self._window = reference, window
         self.in_window = np.repeat([False, True], [len(reference), len(window)])
-        window_weight = min(len(window), len(reference), _MOST_WINDOW_WEIGHT)
-        reference_weight = min(len(reference), _MOST_IMBALANCE * window_weight)
+        window_weight = min(len(window), len(reference), _MAX_WINDOW_WEIGHT)
+        reference_weight = min(len(reference), _MAX_IMBALANCE * window_weight)
         self.weights = np.concatenate([_adding_to(reference_weight, reference), _adding_to(window_weight, window)])
         self._inputs = inputs_of(reference).followed_by(inputs_of(window))
         self.features = self._inputs.features

@@ -3,31 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import narwhals as nw
 import numpy as np
-import polars as pl
 
-from mlgate.profiles.binning import Binning, count
-from mlgate.profiles.clusters import with_clusters
-from mlgate.profiles.distribution import Distribution
-from mlgate.profiles.seasons import with_seasons
+from mlgate.profiles.columns.binning import Binning, count
+from mlgate.profiles.columns.clusters import with_clusters
+from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.columns.seasons import with_seasons
 from mlgate.roles import Roles
 from mlgate.stats.shift import Floats
 from mlgate.tables.bins import OTHER
 from mlgate.tables.table import Table
-
-MOST_ROWS = 100_000
-_MOST_CELLS = 5_000_000
-
-
-def sample_size(columns: int) -> int:
-    return min(MOST_ROWS, max(_MOST_CELLS // max(columns, 1), 5_000))
-
-
-def as_table(rows: pl.DataFrame, source: Table) -> Table:
-    return replace(source, frame=nw.from_native(rows.lazy()))
 
 
 def distributions(table: Table, sample: Table, binnings: Sequence[Binning], roles: Roles) -> list[Distribution]:

@@ -11,9 +11,9 @@ import polars as pl
 from mlgate.errors import CheckError
 from mlgate.models.classes import code_labels
 from mlgate.phrases import listed
-from mlgate.profiles.building import as_table
-from mlgate.profiles.sample_coding import Coding, encode
-from mlgate.profiles.sample_rows import Rows
+from mlgate.profiles.outcomes.coding import Coding, encode
+from mlgate.profiles.outcomes.rows import Rows
+from mlgate.profiles.sampling import as_table
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.tables.table import Table

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.isotonic import IsotonicRegression
 
-from mlgate.profiles.outcome_learner import Correction, Inputs
-from mlgate.profiles.sample_rows import FOLDS, Rows
+from mlgate.profiles.outcomes.learner import Correction, Inputs
+from mlgate.profiles.outcomes.rows import FOLDS, Rows
 from mlgate.stats.codes import Floats
 from mlgate.stats.rows import Array, Outputs, Truth
 
-_MOST_CORRECTED_CLASSES = 10
+_MAX_CORRECTED_CLASSES = 10
 _DRAWN_ROWS = 200_000
 
 
@@ -84,7 +84,7 @@ class ClassModel(OutcomeModel):
     def __init__(self, reference: Rows) -> None:
         truth = reference.truth
         codes = [1] if len(truth.classes) == 2 else range(len(truth.classes))
-        commonest = np.argsort(-np.bincount(truth.values, minlength=len(truth.classes)))[:_MOST_CORRECTED_CLASSES]
+        commonest = np.argsort(-np.bincount(truth.values, minlength=len(truth.classes)))[:_MAX_CORRECTED_CLASSES]
         self._chances = {code: _Chance(reference, code, corrected=code in commonest) for code in codes}
         self.outcome_count = len(codes)
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from mlgate.profiles.binning import Aspect, Binning, margin_around
+from mlgate.profiles.columns.binning import Aspect, Binning, margin_around
 from mlgate.profiles.times import posix_unit
 from mlgate.stats.shift import Floats
 from mlgate.tables.table import Table
 
 QUANTILES = 40
-MOST_VALUES = 32
-MOST_LEVELS = 100
-MOST_WORDS = 100
-FEWEST_ROWS = 5
+MAX_VALUES = 32
+MAX_LEVELS = 100
+MAX_WORDS = 100
+MIN_ROWS = 5
 """A level or word in fewer rows is never stored or named: it could identify someone."""
 
 _GLANCE = 5_000
@@ -40,7 +40,7 @@ def choose_for_numbers(name: str, numbers: Floats, aspect: Aspect = "value") -> 
     if len(numbers) == 0:
         return _presence(name)
     distinct = numbers[np.diff(numbers, prepend=-np.inf) > 0]
-    if aspect == "value" and len(distinct) <= min(MOST_VALUES, len(numbers) / FEWEST_ROWS):
+    if aspect == "value" and len(distinct) <= min(MAX_VALUES, len(numbers) / MIN_ROWS):
         return Binning(column=name, layout="values", points=tuple(distinct))
     quantiles, repeats = np.unique(numbers[np.arange(1, QUANTILES) * len(numbers) // QUANTILES], return_counts=True)
     margin = margin_around(quantiles)
@@ -60,7 +60,7 @@ def _presence(name: str) -> Binning:
 
 
 def _spells_numbers(text: pl.Series) -> bool:
-    return text.n_unique() > MOST_LEVELS and text.cast(pl.Float64, strict=False).null_count() < len(text) / 10
+    return text.n_unique() > MAX_LEVELS and text.cast(pl.Float64, strict=False).null_count() < len(text) / 10
 
 
 def _are_ids(numbers: Floats) -> bool:
@@ -86,7 +86,7 @@ def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
         return [_presence(name)]
     # Chinese and Japanese have no spaces, but ids are ASCII.
     is_wordy = spaces >= 1 or glance.str.len_bytes().sum() > 2 * glance.str.len_chars().sum()
-    if (distinct > MOST_LEVELS and spaces >= 3) or (distinct > len(glance) / 2 and is_wordy):
+    if (distinct > MAX_LEVELS and spaces >= 3) or (distinct > len(glance) / 2 and is_wordy):
         return _choose_for_prose(glance, sample)
     if distinct > 0.95 * len(glance) and text.n_unique() > 0.95 * len(text):
         return [_presence(name)]
@@ -102,7 +102,7 @@ def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
 
 def _choose_for_prose(text: pl.Series, sample: Table) -> list[Binning]:
     words = text.str.head(1_000).str.to_lowercase().str.extract_all(r"\w+").list.unique().explode().drop_nulls()
-    common = _common_levels(words, fewest=max(2 * FEWEST_ROWS, len(text) // 100))[0][:MOST_WORDS]
+    common = _common_levels(words, fewest=max(2 * MIN_ROWS, len(text) // 100))[0][:MAX_WORDS]
     chosen = [choose_for_numbers(text.name, finite_numbers(text.str.len_chars()), "length")]
     if common:
         wording = Binning(column=text.name, aspect="wording", layout="ranges", words=common)
@@ -113,10 +113,10 @@ def _choose_for_prose(text: pl.Series, sample: Table) -> list[Binning]:
     return chosen
 
 
-def _common_levels(text: pl.Series, fewest: int = FEWEST_ROWS) -> tuple[tuple[str, ...], float]:
+def _common_levels(text: pl.Series, fewest: int = MIN_ROWS) -> tuple[tuple[str, ...], float]:
     """Commonest first, with the share of rows that they cover. Levels that tie for the last place are all left out."""
     counted = text.alias("level").value_counts().sort("count", "level", descending=[True, False])
-    if len(counted) > MOST_LEVELS:
-        fewest = max(fewest, counted["count"][MOST_LEVELS] + 1)
+    if len(counted) > MAX_LEVELS:
+        fewest = max(fewest, counted["count"][MAX_LEVELS] + 1)
     kept = counted.filter(pl.col("count") >= fewest)
     return tuple(kept["level"]), float(kept["count"].sum()) / max(len(text), 1)

@@ -8,13 +8,13 @@ from dataclasses import replace
 import narwhals as nw
 import numpy as np
 
-from mlgate.profiles.binning import count_by
-from mlgate.profiles.distribution import Distribution
+from mlgate.profiles.columns.binning import count_by
+from mlgate.profiles.columns.distribution import Distribution
 from mlgate.roles import Roles
 from mlgate.stats.shift import Yardstick, intraclass_correlation
 from mlgate.tables.table import Table
 
-_MOST_CLUSTERS = 400
+_MAX_CLUSTERS = 400
 
 
 def cluster_size(table: Table, roles: Roles) -> float:
@@ -35,7 +35,7 @@ def with_clusters(
     column = roles.cluster or roles.id
     if column is None or not sample.find(column):
         return list(distributions)
-    repeated = [key for key, rows in sample.frequent([column], _MOST_CLUSTERS)[column].items() if rows > 1]
+    repeated = [key for key, rows in sample.frequent([column], _MAX_CLUSTERS)[column].items() if rows > 1]
     if len(repeated) < 2:
         return list(distributions)
     binnings, size = [each.binning for each in distributions], cluster_size(table, roles)

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.profiles.binning import Binning
+from mlgate.profiles.columns.binning import Binning
 from mlgate.stats.codes import NULL, Codes
 from mlgate.tables.table import Table
 from mlgate.tables.values import equivalents

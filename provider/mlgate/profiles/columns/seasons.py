@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
-from mlgate.profiles.binning import count_by
-from mlgate.profiles.distribution import Distribution, Season
+from mlgate.profiles.columns.binning import count_by
+from mlgate.profiles.columns.distribution import Distribution, Season
 from mlgate.profiles.times import span
 from mlgate.stats.shift import Usual, usual_range
 from mlgate.tables.table import Table
 
-_FEWEST_ROWS = 20
-_MOST_PERIODS = 400
+_MIN_ROWS = 20
+_MAX_PERIODS = 400
 _PATTERN_LEVEL = 0.004
 """An allowance for a pattern that is not there costs power, so the reference as a whole must show it clearly."""
 _COLUMN_LEVEL = 0.5
@@ -52,7 +52,7 @@ def periods(sample: Table, column: str | None) -> list[Period]:
         ("month", None, year * 12 + time.dt.month()),
     ):
         sizes = sample.grouped({"key": key}, {"rows": nw.len()}).drop_nulls()
-        keys = sizes.filter(sizes["rows"] >= _FEWEST_ROWS)["key"].tail(_MOST_PERIODS).to_list()
+        keys = sizes.filter(sizes["rows"] >= _MIN_ROWS)["key"].tail(_MAX_PERIODS).to_list()
         found.append(Period(name, cycle_days, (last - first) / timedelta(days=1), key, keys))
     return [period for period in found if len(period.keys) > 1]
 

@@ -11,27 +11,27 @@ import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
-from mlgate.profiles.outcome_learner import one_thread
-from mlgate.profiles.outcome_model import Outcome, OutcomeModel, fit_outcome_model
-from mlgate.profiles.outcome_shift import InputShift
-from mlgate.profiles.sample_rows import Rows
+from mlgate.profiles.outcomes.input_shift import InputShift
+from mlgate.profiles.outcomes.learner import one_thread
+from mlgate.profiles.outcomes.model import Outcome, OutcomeModel, fit_outcome_model
+from mlgate.profiles.outcomes.rows import Rows
 from mlgate.stats.codes import Floats
 from mlgate.stats.independence import Dependence, Residuals, dependence
 from mlgate.stats.intervals import newcombe, normal_quantile
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
 
-_MOST_OUTCOMES = 4
-_MOST_SUSPECTS = 6
-_MOST_CAUSES = 3
-_LEAST_PART_EXPLAINED = 0.2
+_MAX_OUTCOMES = 4
+_MAX_SUSPECTS = 6
+_MAX_CAUSES = 3
+_MIN_PART_EXPLAINED = 0.2
 _USUAL = 0.95
 _PLAUSIBLE_ERROR = 0.02
 """How far the outcome model is typically off in a part of the reference, as a share of the metric."""
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class FittedReference:
     """The reference's labelled rows, with all that is learnt from them. Each part is computed once, when needed."""
 
     rows: Rows
@@ -57,11 +57,11 @@ class Reference:
         return self.model.imagine(self.rows, self.forecast, weighted=True)
 
     @cached_property
-    def without_outputs(self) -> Reference:
-        return self if self.rows.outputs is None else Reference(replace(self.rows, outputs=None))
+    def without_outputs(self) -> FittedReference:
+        return self if self.rows.outputs is None else FittedReference(replace(self.rows, outputs=None))
 
     @cached_property
-    def without_scores(self) -> Reference:
+    def without_scores(self) -> FittedReference:
         return replace(self, rows=replace(self.rows, outputs=Outputs(self.rows.require_outputs().predictions)))
 
     def shift_to(self, window: Rows) -> InputShift:
@@ -85,7 +85,7 @@ class Reference:
 class Comparison:
     """Assumes nothing about the window's labels unless a method says that it reads them."""
 
-    def __init__(self, reference: Reference, window: Rows) -> None:
+    def __init__(self, reference: FittedReference, window: Rows) -> None:
         # The outcome model may read only the outputs that both sides have.
         known = reference.rows.outputs
         if window.outputs is None or known is None:
@@ -136,19 +136,19 @@ class Comparison:
         Of several that close about as much, the one that shifted most is taken for the cause of the others.
         """
         imagined, shift = self.reference.imagined, self.shift
-        shifted = shift.most_shifted(_MOST_SUSPECTS)
+        shifted = shift.most_shifted(_MAX_SUSPECTS)
         if metric.is_custom:
             return shift.columns_apart(shift.in_window, shifted)
         goal = metric.value(*imagined) + change
         suspects = {column: shift.features.groups(column) for column in shifted.tolist()}
         ratios, gap, causes = np.ones(len(self.reference.rows)), abs(change), list[str]()
-        while suspects and len(causes) < _MOST_CAUSES:
+        while suspects and len(causes) < _MAX_CAUSES:
             raked = {column: self._raked(ratios, groups) for column, groups in suspects.items()}
             left = {column: goal - _reweighted(metric, *imagined, each) for column, each in raked.items()}
             closed = {
                 column: gap - max(np.sign(change) * each, 0) for column, each in left.items() if np.isfinite(each)
             }
-            if (most := max(closed.values(), default=0)) <= _LEAST_PART_EXPLAINED * abs(change):
+            if (most := max(closed.values(), default=0)) <= _MIN_PART_EXPLAINED * abs(change):
                 break
             best = next(column for column, part in closed.items() if part >= most * 2 / 3)
             causes.append(shift.features.names[best])
@@ -199,7 +199,7 @@ class Comparison:
             return dependence(residuals, level / model.outcome_count)
 
         # Of many classes, only those that fit the window worst are worth the time. All count in the correction.
-        suspects = nlargest(_MOST_OUTCOMES, outcomes, key=lambda outcome: _misfit(outcome, in_window))
+        suspects = nlargest(_MAX_OUTCOMES, outcomes, key=lambda outcome: _misfit(outcome, in_window))
         with one_thread():
             strongest = min(map(test, suspects), key=lambda each: (each.p_value, -each.size))
         return replace(strongest, p_value=min(strongest.p_value * model.outcome_count, 1.0))

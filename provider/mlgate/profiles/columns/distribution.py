@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.profiles.binning import Binning
+from mlgate.profiles.columns.binning import Binning
 from mlgate.stats.shift import Floats, Usual, Yardstick, design_effect
 
 

@@ -13,21 +13,21 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import DataError
-from mlgate.profiles.building import sample_size
-from mlgate.profiles.distribution import Distribution
-from mlgate.profiles.sample_coding import Coding, choose_coding, codes_of
-from mlgate.profiles.sample_reading import Drawn
-from mlgate.profiles.sample_rows import Rows
+from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.outcomes.coding import Coding, choose_coding, codes_of
+from mlgate.profiles.outcomes.reading import Drawn
+from mlgate.profiles.outcomes.rows import Rows
+from mlgate.profiles.sampling import sample_size
 from mlgate.roles import Roles
 from mlgate.stats.rows import Outputs, Truth, class_name
 from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
-    from mlgate.profiles.outcome import Comparison, Reference
+    from mlgate.profiles.outcomes.comparison import Comparison, FittedReference
 
 FILE = "sample.parquet"
 _METADATA_KEY = "mlgate"
-_MOST_SCORED_CELLS = 2_000_000
+_MAX_SCORED_CELLS = 2_000_000
 
 
 class _Description(BaseModel):
@@ -68,14 +68,14 @@ class LabelledSample:
         return cls(_Description(classes=names, codings=codings, has_unread_features=unread), shuffled)
 
     @cached_property
-    def _reference(self) -> Reference:
-        from mlgate.profiles.outcome import Reference
+    def _reference(self) -> FittedReference:
+        from mlgate.profiles.outcomes.comparison import FittedReference
 
-        return Reference(self.rows.with_twins_as_clusters(), self.description.has_unread_features)
+        return FittedReference(self.rows.with_twins_as_clusters(), self.description.has_unread_features)
 
     def compare(self, window: Table, roles: Roles, *, labelled: bool) -> Comparison:
         """The reference beside a sample of the window, which if `labelled` must have a label in every row."""
-        from mlgate.profiles.outcome import Comparison
+        from mlgate.profiles.outcomes.comparison import Comparison
 
         classes, codings = self.description.classes, self.description.codings
         features = [coding.column for coding in codings]
@@ -85,7 +85,7 @@ class LabelledSample:
     def scored(self, window: Table, roles: Roles) -> Rows:
         """Only labels and outputs, and so of many more rows: a million for two classes."""
         classes = self.description.classes
-        return Drawn.of(window, roles, classes, [], _MOST_SCORED_CELLS // max(len(classes), 2), labelled=True).coded([])
+        return Drawn.of(window, roles, classes, [], _MAX_SCORED_CELLS // max(len(classes), 2), labelled=True).coded([])
 
     def save(self, folder: Path) -> None:
         truth, outputs = self.rows.truth, self.rows.outputs

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
-from mlgate.profiles.sample_rows import FOLDS
+from mlgate.profiles.outcomes.rows import FOLDS
 from mlgate.stats.codes import Codes, Floats
 
-_MOST_FEATURES = 30
+_MAX_FEATURES = 30
 
 _THOROUGH = dict(learning_rate=0.1, max_leaf_nodes=31, n_iter_no_change=8, max_features=0.5)
 _QUICK = dict(learning_rate=0.25, max_leaf_nodes=12, n_iter_no_change=3)
@@ -50,8 +50,8 @@ class Correction:
     ) -> None:
         weights = weights / weights.mean()
         self._columns = np.arange(len(inputs.features.names))
-        if len(self._columns) > _MOST_FEATURES:
-            self._columns = inputs.features.strongest(residuals, weights, _MOST_FEATURES)
+        if len(self._columns) > _MAX_FEATURES:
+            self._columns = inputs.features.strongest(residuals, weights, _MAX_FEATURES)
         # Given weights, scikit-learn takes seconds to bin a column with many values.
         self._guide_edges = np.quantile(inputs.guides, np.linspace(0.01, 0.99, 99), axis=0).T
         matrix, targets, weights = self._matrix(inputs), residuals / variances, weights * variances

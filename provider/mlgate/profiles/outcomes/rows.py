@@ -13,7 +13,7 @@ from mlgate.stats.codes import Codes
 from mlgate.stats.rows import Array, Outputs, Truth
 
 FOLDS = 3
-_MOST_TWINS = 50
+_MAX_TWINS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Rows:
         for factor, codes in zip(factors, self.features.columns, strict=True):
             hashes += factor * codes
         _, patterns, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-        has_twin = ((counts > 1) & (counts <= min(_MOST_TWINS, len(self) / 100)))[patterns]
+        has_twin = ((counts > 1) & (counts <= min(_MAX_TWINS, len(self) / 100)))[patterns]
         if not has_twin.any():
             return self
         units = np.where(has_twin, patterns, len(counts) + np.arange(len(self)))
