@@ -115,6 +115,19 @@ def test_influence_is_the_derivative_by_a_rows_weight(classes):
             assert figure.influence[row] == pytest.approx(slope, rel=0.01, abs=1e-5), each
 
 
+@pytest.mark.parametrize("classes", PEERS)
+def test_a_tally_of_alike_rows_gives_the_interval_of_the_rows_themselves(classes):
+    truth, outputs = draw(2, classes, rows=12, weighted=True)
+    counts = np.random.default_rng(0).integers(1, 9, 12)
+    tallied, rows = (
+        Truth(truth.values, truth.classes, truth.weights * counts, counts=counts),
+        np.repeat(range(12), counts),
+    )
+    for each in (metric(name) for name, _ in PEERS[classes]):
+        ours, theirs = each.estimate(tallied, outputs), each.estimate(truth[rows], outputs[rows])
+        assert (ours.value, ours.low, ours.high) == pytest.approx((theirs.value, theirs.low, theirs.high)), each
+
+
 @pytest.mark.parametrize(("caught", "positives"), [(0, 5), (5, 5), (3, 7), (81, 263)])
 def test_recall_has_wilsons_interval(caught, positives):
     rows = np.arange(500)

@@ -33,7 +33,8 @@ class Confusion:
         """How many rows have each class, and are given it, whatever they weigh."""
         if self._truth.weights is None:
             return self.actual, self.predicted
-        return self._totals(self._truth.weights > 0)[1:]
+        counts = self._truth.counts
+        return self._totals((self._truth.weights > 0) * (1 if counts is None else counts))[1:]
 
     def influence(self, by_hits: Array, by_actual: Array, by_predicted: Array) -> Array:
         """Each row's influence, from a figure's derivatives by the three totals."""

@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from mlgate.measurements import Estimate
-from mlgate.stats.rows import Array, Truth
+from mlgate.stats.rows import Array, Truth, rows_with
 
 MIN_CLUSTERS = 10
 """With fewer, the spread between clusters cannot be estimated, and intervals are unbounded."""
@@ -30,10 +30,10 @@ class Linearised:
     """No row of a rank statistic can lie far out, so it is close to normal however uneven the influences are."""
 
 
-def weighted_mean(values: Array, weights: Array) -> Linearised:
+def weighted_mean(values: Array, weights: Array, counts: Array | None = None) -> Linearised:
     total = weights.sum()
     mean = float((weights * values).sum() / total)
-    return Linearised(mean, weights * (values - mean) / total, int(np.count_nonzero(weights)))
+    return Linearised(mean, weights * (values - mean) / total, rows_with(weights, counts))
 
 
 def normal_quantile(confidence: float) -> float:
@@ -88,18 +88,25 @@ def standard_error(figure: Linearised, truth: Truth) -> tuple[float, float]:
 
     The degrees are Satterthwaite's, so they are few when a few units carry most of the variance.
     """
-    parts = figure.influence if truth.clusters is None else np.bincount(truth.clusters, figure.influence)
-    squares = parts * parts
+    squares = _variance_parts(figure, truth)
     variance = float(squares.sum())
     degrees = min(truth.units, figure.support) - 1
     if degrees < 1 or has_too_few_clusters(truth):
         return math.sqrt(variance), 0
     if variance > 0 and not (figure.of_ranks and truth.clusters is None and truth.weights is None):
-        unevenness = float(((squares / variance) ** 2).sum()) - 1 / truth.units
+        alike = 1 if truth.counts is None else truth.counts
+        unevenness = float(((squares / variance) ** 2 / alike).sum()) - 1 / truth.units
         degrees = min(degrees, 2 / max(unevenness, 1e-12))
     if truth.clusters is None and degrees >= _LARGE_SAMPLE:
         return math.sqrt(variance), math.inf
     return math.sqrt(variance * truth.units / (truth.units - 1)), degrees
+
+
+def _variance_parts(figure: Linearised, truth: Truth) -> Array:
+    """What each row, cluster or tally adds to the variance. A count, unlike a weight, is so many separate draws."""
+    parts = figure.influence if truth.clusters is None else np.bincount(truth.clusters, figure.influence)
+    squares: Array = parts * parts
+    return squares if truth.counts is None else squares / truth.counts
 
 
 def student_quantile(confidence: float, degrees: float) -> float:
@@ -125,7 +132,7 @@ def share_interval(share: Linearised, truth: Truth, confidence: float, *, counte
     """
     error, degrees = standard_error(share, truth)
     if counted and truth.clusters is None:
-        error, degrees = math.sqrt(float((share.influence**2).sum())), math.inf
+        error, degrees = math.sqrt(float(_variance_parts(share, truth).sum())), math.inf
     spread = share.value * (1 - share.value)
     size = spread / error**2 if min(spread, error) > 1e-12 else min(share.support, truth.units)
     return Estimate(share.value, *wilson_ends(share.value, size, student_quantile(confidence, degrees)), len(truth))

@@ -10,7 +10,7 @@ import numpy as np
 from mlgate.errors import CheckError
 from mlgate.phrases import counted
 from mlgate.stats.intervals import Linearised, weighted_mean
-from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.stats.rows import Array, Outputs, Truth, rows_with
 
 OUTCOMES = {"true_negative": (0, 0), "false_positive": (0, 1), "false_negative": (1, 0), "true_positive": (1, 1)}
 
@@ -66,14 +66,14 @@ def squared_errors(truth: Truth, outputs: Outputs) -> Array:
 
 
 def relative_errors(truth: Truth, outputs: Outputs) -> Array:
-    if zeros := int(np.count_nonzero(truth.values == 0)):
+    if zeros := rows_with(truth.values == 0, truth.counts):
         raise CheckError(f"MAPE is not defined where the target is 0, as it is in {counted(zeros, 'row')}; use wape.")
     errors: Array = absolute_errors(truth, outputs) / np.abs(truth.values)
     return errors
 
 
-def ratio_of_means(numerators: Array, denominators: Array, weights: Array) -> Linearised:
-    top, bottom = weighted_mean(numerators, weights), weighted_mean(denominators, weights)
+def ratio_of_means(numerators: Array, denominators: Array, weights: Array, counts: Array | None = None) -> Linearised:
+    top, bottom = weighted_mean(numerators, weights, counts), weighted_mean(denominators, weights)
     if bottom.value == 0:
         return Linearised(math.nan, top.influence, 0)
     ratio = top.value / bottom.value
@@ -81,18 +81,18 @@ def ratio_of_means(numerators: Array, denominators: Array, weights: Array) -> Li
 
 
 def rmse(truth: Truth, outputs: Outputs) -> Linearised:
-    mean = weighted_mean(squared_errors(truth, outputs), truth.row_weights)
+    mean = weighted_mean(squared_errors(truth, outputs), truth.row_weights, truth.counts)
     root = math.sqrt(mean.value)
     return Linearised(root, mean.influence / (2 * root or 1), mean.support)
 
 
 def wape(truth: Truth, outputs: Outputs) -> Linearised:
-    return ratio_of_means(absolute_errors(truth, outputs), np.abs(truth.values), truth.row_weights)
+    return ratio_of_means(absolute_errors(truth, outputs), np.abs(truth.values), truth.row_weights, truth.counts)
 
 
 def r2(truth: Truth, outputs: Outputs) -> Linearised:
     if np.ptp(truth.values) == 0:
         raise CheckError("R2 is not defined where the target has only one value.")
     spread = np.square(truth.values - np.average(truth.values, weights=truth.weights))
-    unexplained = ratio_of_means(squared_errors(truth, outputs), spread, truth.row_weights)
+    unexplained = ratio_of_means(squared_errors(truth, outputs), spread, truth.row_weights, truth.counts)
     return Linearised(1 - unexplained.value, -unexplained.influence, unexplained.support)

@@ -33,7 +33,7 @@ class Definition:
 
 
 def _accuracy(truth: Truth, outputs: Outputs) -> Linearised:
-    return weighted_mean(truth.values == outputs.predictions, truth.row_weights)
+    return weighted_mean(truth.values == outputs.predictions, truth.row_weights, truth.counts)
 
 
 def _f_beta(truth: Truth, outputs: Outputs, over: Any, beta: float) -> Linearised:

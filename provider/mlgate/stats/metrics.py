@@ -154,7 +154,7 @@ class Metric(Options):
             return self.definition.figure(truth, outputs, **self._options(truth))
         if (losses := self.losses(truth, outputs)) is None:
             raise CheckError(f"This needs a built-in metric, not {self.name}.")
-        return weighted_mean(losses, truth.row_weights)
+        return weighted_mean(losses, truth.row_weights, truth.counts)
 
     def estimate(self, truth: Truth, outputs: Outputs, confidence: float = 0.95) -> Estimate:
         """The metric with its interval: Wilson's if it is bounded, else Student's. A function's is a bootstrap."""

@@ -10,21 +10,21 @@ import numpy as np
 from mlgate.errors import CheckError
 from mlgate.stats.confusion import Average
 from mlgate.stats.intervals import Linearised
-from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.stats.rows import Array, Outputs, Truth, rows_with
 
 
 class Ranking:
     """The share of the positives' weight, and of the negatives', at each distinct score, highest first."""
 
-    def __init__(self, is_positive: Array, scores: Array, weights: Array) -> None:
+    def __init__(self, is_positive: Array, scores: Array, weights: Array, counts: Array | None = None) -> None:
         self._is_positive, self._weights = is_positive, weights
         self._rank = np.unique(-scores, return_inverse=True)[1]
         positives = np.bincount(self._rank, weights * is_positive)
         negatives = np.bincount(self._rank, weights * ~is_positive)
         self.positive_weight, self.negative_weight = float(positives.sum()), float(negatives.sum())
         self.positives, self.negatives = positives / self.positive_weight, negatives / self.negative_weight
-        self.positive_rows = int(np.count_nonzero(weights * is_positive))
-        self.negative_rows = int(np.count_nonzero(weights)) - self.positive_rows
+        self.positive_rows = rows_with(weights * is_positive, counts)
+        self.negative_rows = rows_with(weights, counts) - self.positive_rows
 
     def linearised(self, value: float, by_positives: Array, by_negatives: Array) -> Linearised:
         """The figure, from its derivatives by the weight of a positive and of a negative at each score."""
@@ -86,7 +86,7 @@ def one_against_rest(
         raise CheckError("The rows have only one class, so there is nothing to rank it against.")
 
     def of_class(code: int) -> Linearised:
-        return figure(Ranking(truth.values == code, outputs.scores_of(code), weights))
+        return figure(Ranking(truth.values == code, outputs.scores_of(code), weights, truth.counts))
 
     if isinstance(over, int):
         if totals[over] == 0:

@@ -41,13 +41,17 @@ class Truth:
     weights: Array | None = None
     clusters: Array | None = None
     """Small whole numbers. Rows that share one are a single unit in intervals."""
+    counts: Array | None = None
+    """Where rows were tallied: how many alike and independent ones each entry stands for. `weights` is their total."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Array | slice) -> Truth:
         weights, clusters = _select(self.weights, rows), _select(self.clusters, rows)
-        return replace(self, values=self.values[rows], weights=weights, clusters=clusters)
+        return replace(
+            self, values=self.values[rows], weights=weights, clusters=clusters, counts=_select(self.counts, rows)
+        )
 
     @cached_property
     def row_weights(self) -> Array:
@@ -58,7 +62,7 @@ class Truth:
     def units(self) -> int:
         """How many independent units the rows make up."""
         counted = self.row_weights if self.clusters is None else np.bincount(self.clusters, self.weights)
-        return int(np.count_nonzero(counted))
+        return rows_with(counted, self.counts)
 
     def code(self, label: object) -> int:
         """The index of a class that a policy names."""
@@ -104,6 +108,11 @@ class Outputs:
         if scores.ndim == 2:
             return scores[:, code]
         return scores if code == 1 else 1 - scores
+
+
+def rows_with(weights: Array, counts: Array | None) -> int:
+    """How many rows have any weight, where each entry stands for `counts` of them."""
+    return int(np.count_nonzero(weights)) if counts is None else round(float(counts[weights != 0].sum()))
 
 
 def _select(values: Array | None, rows: Array | slice) -> Array | None:
