@@ -44,6 +44,14 @@ def test_histograms_are_kept_apart_by_group_and_match_levels_across_types():
     }
 
 
+def test_a_weighted_histogram_sums_weights_and_their_squares():
+    table = table_of(t=["1", "1", "oops", " ", "9"], w=[2, 3, 4, 5, None], day=[1] * 5)
+
+    for bins, sums, squares in [(Bins((1,)), [5, 0, 4, 5], [13, 0, 16, 25]), (Levels(("1",)), [5, 4, 5], [13, 16, 25])]:
+        counts = table.histograms({"t": bins}, table.column("day"), table.numbers("w"))
+        assert counts[1]["t"].tolist() == [sums, squares]
+
+
 def test_a_histogram_of_no_rows_is_zeros():
     assert table_of(x=[1.0]).filter(nw.col("x") > 5).histogram({"x": Bins((0,))})["x"].tolist() == [0, 0, 0, 0]
 

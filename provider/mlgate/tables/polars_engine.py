@@ -87,10 +87,10 @@ class PolarsEngine:
         return {name: dict(counts.iter_rows()) for name, counts in zip(columns, counted, strict=True)}
 
     def histograms(
-        self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None
-    ) -> dict[Any, dict[str, NDArray[np.int64]]]:
+        self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None, weight: nw.Expr | None = None
+    ) -> dict[Any, dict[str, NDArray[Any]]]:
         table, verbatim = self.table, self.table.as_verbatim
-        selected = {} if by is None else {"by": by}
+        selected = {key: each for key, each in {"by": by, "weight": weight}.items() if each is not None}
         codes = {}
         for index, (name, each) in enumerate(bins.items()):
             if isinstance(each, Levels):
@@ -105,20 +105,17 @@ class PolarsEngine:
                 if table.kind(name) == "text":
                     selected[f"other{index}"] = table.numbers(name).is_null() & ~table.column(name).is_null()
 
-        totals: dict[Any, dict[str, NDArray[np.int64]]]
-        totals = defaultdict(lambda: {name: np.zeros(each.size, np.int64) for name, each in bins.items()})
+        totals: dict[Any, dict[str, Any]] = defaultdict(lambda: dict.fromkeys(bins, 0))
         for batch in self.batches(table.frame.select(**selected)):
             groups = {(None,): batch} if by is None else batch.partition_by("by", as_dict=True)
             for (group,), rows in groups.items():
+                weights = None if weight is None else rows["weight"].fill_null(0).to_numpy()
                 for index, (name, each) in enumerate(bins.items()):
-                    counts, values = totals[group][name], rows[f"v{index}"]
-                    other = int(rows[f"other{index}"].sum()) if f"other{index}" in selected else 0
-                    counts[OTHER] += other
-                    counts[MISSING] -= other
-                    if isinstance(each, Bins):
-                        counts += _count_in_bins(values, each)
+                    if isinstance(each, Levels):
+                        totals[group][name] += _count_levels(rows[f"v{index}"], each, codes[name], weights)
                     else:
-                        counts += _count_levels(values, codes[name], len(each.values))
+                        is_other = rows.get_column(f"other{index}", default=None)
+                        totals[group][name] += _count_in_bins(rows[f"v{index}"], each, is_other, weights)
         return dict(totals)
 
     def sample(self, columns: list[str], size: int, stratify: str | None, seed: int) -> Sample:
@@ -147,16 +144,35 @@ class PolarsEngine:
         return sorted((np.sort(rows.to_numpy()) for rows in groups[ROW_NUMBER]), key=lambda rows: (len(rows), rows[0]))
 
 
-def _count_in_bins(values: pl.Series, bins: Bins) -> NDArray[np.int64]:
+def _count_in_bins(
+    values: pl.Series, bins: Bins, is_other: pl.Series | None, weights: NDArray[Any] | None
+) -> NDArray[Any]:
+    numbers = values.to_numpy()
+    if weights is not None:
+        places = np.where(np.isnan(numbers), bins.size + MISSING, np.searchsorted(bins.edges, numbers))
+        if is_other is not None:
+            places[is_other.to_numpy()] = bins.size + OTHER
+        return np.stack([np.bincount(places, each, bins.size) for each in (weights, weights**2)])
     # NumPy's vectorised sort is several times quicker than placing each value among the edges.
-    ends = np.searchsorted(np.sort(values.to_numpy()), [*bins.edges, np.inf, np.inf], side="right")
-    return np.diff(ends, prepend=0, append=len(values))
+    ends = np.searchsorted(np.sort(numbers), [*bins.edges, np.inf, np.inf], side="right")
+    counts = np.diff(ends, prepend=0, append=len(values))
+    if is_other is not None:
+        counts[OTHER] = is_other.sum()
+        counts[MISSING] -= counts[OTHER]
+    return counts
 
 
-def _count_levels(values: pl.Series, codes: Mapping[Any, int], other: int) -> NDArray[np.int64]:
-    seen, counts = values.value_counts().get_columns()
+def _count_levels(
+    values: pl.Series, levels: Levels, codes: Mapping[Any, int], weights: NDArray[Any] | None
+) -> NDArray[Any]:
+    if weights is None:
+        seen, *sums = values.value_counts()
+    else:
+        seen, *sums = pl.DataFrame({"value": values, "weight": weights, "square": weights**2}).group_by("value").sum()
+    other, missing = levels.size + OTHER, levels.size + MISSING
     places = [
-        other + 1 if value is None or (isinstance(value, str) and not value.strip()) else codes.get(value, other)
+        missing if value is None or (isinstance(value, str) and not value.strip()) else codes.get(value, other)
         for value in seen.to_list()
     ]
-    return np.bincount(np.array(places, dtype=np.intp), counts.to_numpy(), other + 2).astype(np.int64)
+    counts = np.stack([np.bincount(np.array(places, np.intp), each.to_numpy(), levels.size) for each in sums])
+    return counts[0].astype(np.int64) if weights is None else counts

@@ -288,9 +288,14 @@ class Table:
         groups = self.engine.histograms(bins, None)
         return groups[None] if groups else {name: np.zeros(each.size, np.int64) for name, each in bins.items()}
 
-    def histograms(self, bins: Mapping[str, Bins | Levels], by: nw.Expr) -> dict[Any, dict[str, NDArray[np.int64]]]:
-        """A histogram for each value of `by` that occurs, null included, in no particular order. One scan."""
-        return self.engine.histograms(bins, by)
+    def histograms(
+        self, bins: Mapping[str, Bins | Levels], by: nw.Expr, weight: nw.Expr | None = None
+    ) -> dict[Any, dict[str, NDArray[Any]]]:
+        """A histogram for each value of `by` that occurs, null included, in no particular order. One scan.
+
+        With `weight`, a histogram has two rows: the sums of the weights, and the sums of their squares.
+        """
+        return self.engine.histograms(bins, by, *([] if weight is None else [weight]))
 
     def frequent(self, columns: Iterable[str], most: int) -> dict[str, dict[Any, int]]:
         """Each column's commonest values with their counts: at most `most`, commonest first, ties by value."""
