@@ -1,8 +1,8 @@
-"""The test rows, read once, and each model's outputs for them, computed once for all checks."""
+"""The test rows, and each model's outputs for them, computed once for all checks."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,15 +15,21 @@ from mlgate.errors import CheckError
 from mlgate.models import Scored
 from mlgate.models.classes import code_labels, find_classes
 from mlgate.models.model import Model, adapt
-from mlgate.models.scorer import Scorer, top_threshold
-from mlgate.phrases import counted
-from mlgate.roles import Roles, TopShare
+from mlgate.models.scorer import ROWS_PER_BATCH, Scorer
+from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
-from mlgate.tables.table import Table
+from mlgate.tables.polars_engine import reading
+from mlgate.tables.table import ROW_NUMBER, Table
 from mlgate.tables.units import read_clusters, read_numbers, read_weights
+
+_ROWS_TO_GAUGE = 1_000
+_SAMPLES_THAT_FIT = 4
+"""A sample leaves room for the altered copies that checks make of it."""
 
 
 class ScoredRows:
+    """Rows that take over `max_bytes` are not held: each use reads them again, and only labels and outputs are kept."""
+
     def __init__(
         self,
         source: Table,
@@ -32,10 +38,10 @@ class ScoredRows:
         candidate: Model,
         champion: Model | None = None,
         others: Mapping[str, Model] = {},
-        most_cells: int | None = None,
+        max_bytes: int | None = None,
     ) -> None:
         self.source, self.roles, self._needs = source, roles, list(needs)
-        self._most_cells = most_cells
+        self._max_bytes = max_bytes
         models = [candidate, *filter(None, [champion]), *others.values()]
         stored = [name for model in models if isinstance(model.source, Scored) for name in model.source.columns]
         taken = {source.find(name) for name in (*roles.columns_with_a_role, *stored)}
@@ -50,52 +56,89 @@ class ScoredRows:
         self.features = self.candidate.columns if uses_own_inputs else tuple(source.find(f) or f for f in features)
         self._outputs: dict[Scorer, Outputs | CheckError] = {}
 
-    def _wanted(self, *, features: bool) -> list[str]:
+    def __len__(self) -> int:
+        return self._stored.row_count
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those that something needs. Without an id, the fingerprint needs them all."""
         asked = [*self.roles.columns_with_a_role, *(name for needs in self._needs for name in needs.columns)]
-        read = (scorer.columns for scorer in self._scorers if features or not scorer.can_rescore)
-        wanted = {self.source.find(name) for name in asked}.union(*read)
-        # Without an id, the fingerprint covers every column.
-        takes_all = features and (self.roles.id is None or any(needs.every_column for needs in self._needs))
+        wanted = {self.source.find(name) for name in asked}.union(*(scorer.columns for scorer in self._scorers))
+        takes_all = self.roles.id is None or any(needs.every_column for needs in self._needs)
         return [name for name in self.source.schema if takes_all or name in wanted] or list(self.source.schema)
 
     @cached_property
     def _stored(self) -> Table:
-        """Only the columns that something needs, and not yet in memory."""
-        return self.source.local(self._wanted(features=True))
+        return self.source.local(self.columns)
 
     @cached_property
-    def is_large(self) -> bool:
-        """Then the features are never in memory all at once: models score them in batches."""
-        return self._most_cells is not None and self._stored.row_count * len(self._stored.schema) > self._most_cells
+    def max_rows(self) -> int:
+        """How many rows may be in memory at once, going by the size of the first ones."""
+        if self._max_bytes is None:
+            return len(self)
+        stored = self._stored
+        sized = [name for name, dtype in stored.schema.items() if not dtype.is_numeric()]
+        first = stored.engine.collect(stored.frame.select(sized).head(_ROWS_TO_GAUGE)) if sized else pl.DataFrame()
+        row_bytes = 8 * len(stored.schema) + first.to_arrow().nbytes / max(len(first), 1)
+        return max(int(self._max_bytes / max(row_bytes, 1)), _SAMPLES_THAT_FIT)
+
+    @property
+    def sample_size(self) -> int:
+        """How many rows stand in for more than `max_rows`."""
+        return self.max_rows // _SAMPLES_THAT_FIT
 
     @cached_property
-    def rows(self) -> pl.DataFrame:
-        """Blank text stays as it is, since that is what a model is served."""
-        return self._stored.engine.collect(
-            self._stored.frame.select(self._wanted(features=not self.is_large))
-        ).rechunk()
-
-    @cached_property
-    def sample(self) -> ScoredRows:
-        """As many random rows as are held with their features, for the checks that need those."""
-        size = max((self._most_cells or 0) // 10 // len(self._stored.schema), 1)
-        rows = self._stored.as_verbatim.sample(self._stored.schema, size).rows
-        others = {name: scorer.model for name, scorer in self.others.items()}
-        champion = self.champion.model if self.champion else None
-        return ScoredRows(self._padded(rows), self.roles, self._needs, self.candidate.model, champion, others)
-
-    def as_table(self, rows: pl.DataFrame) -> Table:
-        """Rows in memory as a Table. Features that were too large to hold are absent, never blank."""
-        return replace(self.source, frame=nw.from_native(rows.lazy())) if self.is_large else self._padded(rows)
-
-    def _padded(self, rows: pl.DataFrame) -> Table:
-        """A Table that still knows the names of the columns that were not read."""
-        unread = [pl.lit(None, pl.String).alias(name) for name in self.source.schema if name not in rows.columns]
-        return replace(self.source, frame=nw.from_native(rows.lazy().with_columns(unread)))
+    def _held(self) -> pl.DataFrame | None:
+        return None if len(self) > self.max_rows else self._stored.engine.collect(self._stored.frame)
 
     @cached_property
     def table(self) -> Table:
-        return self._stored if self.is_large else self.as_table(self.rows)
+        return self.as_table(self._stored.frame.to_native() if self._held is None else self._held)
+
+    def as_table(self, rows: pl.DataFrame | pl.LazyFrame) -> Table:
+        """The columns that were not read are blank, so that a mistyped name can still be told its nearest."""
+        read = rows.collect_schema()
+        unread = [pl.lit(None, pl.String).alias(name) for name in self.source.schema if name not in read]
+        return replace(self.source, frame=nw.from_native(rows.lazy().with_columns(unread)))
+
+    def table_at(self, positions: Array) -> Table:
+        """Those rows, each once and in the source's order, without reading them."""
+        # A set of millions of positions would take far more memory than a mask.
+        kept = self._mask(positions)
+        is_kept = pl.col(ROW_NUMBER).map_batches(lambda at: pl.Series(kept[at]), pl.Boolean, is_elementwise=True)
+        return self.as_table(self.table.frame.to_native().with_row_index(ROW_NUMBER).filter(is_kept).drop(ROW_NUMBER))
+
+    def read(self, columns: Iterable[str], positions: Array | None = None) -> pl.DataFrame:
+        """As the source has them. Blank text stays as it is, since that is what a model is served."""
+        columns = list(dict.fromkeys(columns))
+        if self._held is not None:
+            return self._held[columns] if positions is None else self._held[columns][positions]
+        if positions is None:
+            return self._stored.engine.collect(self._stored.frame.select(columns))
+        kept, parts = self._mask(positions), []
+        for batch in self._batches(columns):
+            # Filtered text still points into its whole batch, which this copy lets go.
+            parts.append(pl.DataFrame(batch.filter(kept[: len(batch)]).to_arrow(), batch.schema))
+            kept = kept[len(batch) :]
+        rows = pl.concat(parts)
+        return rows if (np.diff(positions) > 0).all() else rows[np.unique(positions, return_inverse=True)[1]]
+
+    def _mask(self, positions: Array) -> Array:
+        kept = np.zeros(len(self), bool)
+        kept[positions] = True
+        return kept
+
+    def _batches(self, columns: Iterable[str]) -> Iterator[pl.DataFrame]:
+        rows: pl.LazyFrame = self._stored.frame.select(list(dict.fromkeys(columns))).to_native()
+        with reading(self.source.source):
+            yield from filter(len, rows.collect_batches(chunk_size=min(self.sample_size, ROWS_PER_BATCH)))
+
+    @cached_property
+    def population(self) -> pl.DataFrame:
+        """Rows that show which values are real: all of them if they fit, and else a random sample."""
+        if self._held is not None:
+            return self._held
+        return self.read(self.columns, np.sort(np.random.default_rng(0).choice(len(self), self.sample_size, False)))
 
     @property
     def has_labels(self) -> bool:
@@ -122,6 +165,8 @@ class ScoredRows:
         target = self._target
         if not self.classes:
             return read_numbers(self.table, target.name)
+        if not target.has_nulls() and len(target):
+            return code_labels(target, self.classes)
         codes, known = np.full(len(target), -1, np.intp), target.is_not_null().to_numpy()
         if known.any():
             codes[known] = code_labels(target.drop_nulls(), self.classes)
@@ -133,9 +178,6 @@ class ScoredRows:
 
     @cached_property
     def clusters(self) -> Array | None:
-        # Taking such rows as independent would narrow the intervals that `cluster` is there to widen.
-        if self.roles.cluster and (missing := self.table.rows([self.roles.cluster]).to_series().null_count()):
-            raise CheckError(f"The cluster, {self.roles.cluster}, is missing in {counted(missing, 'row')}.")
         return read_clusters(self.table, self.roles)
 
     def stored(self, columns: Scored) -> Scorer:
@@ -153,15 +195,9 @@ class ScoredRows:
         return outputs
 
     def _score(self, scorer: Scorer) -> Outputs:
-        if not (self.is_large and scorer.can_rescore and scorer.columns):
-            return scorer.score(self.rows, self.classes)
-        batches = self._stored.engine.batches(self._stored.frame.select(scorer.columns))
-        parts = [scorer.score(batch, self.classes) for batch in batches if len(batch)]
-        scores = None if parts[0].scores is None else np.concatenate([part.require_scores() for part in parts])
-        if isinstance(self.roles.threshold, TopShare) and scores is not None and scores.ndim == 1:
-            cut = top_threshold(scores, self.roles.threshold.top)
-            return replace(parts[0], predictions=(scores >= cut).astype(np.intp), scores=scores, threshold=cut)
-        return replace(parts[0], predictions=np.concatenate([part.predictions for part in parts]), scores=scores)
+        if self._held is not None or not scorer.columns:
+            return scorer.score(self.population, self.classes)
+        return scorer.score_batches(self._batches(scorer.columns), self.classes)
 
     def threshold(self, scorer: Scorer) -> float | None:
         """The threshold that a model was judged at, if any check had it scored."""

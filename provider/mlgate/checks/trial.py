@@ -20,7 +20,7 @@ from mlgate.roles import Roles
 from mlgate.stats.intervals import confidence_at_attempt
 from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.tables.conditions import Where
-from mlgate.tables.table import Table
+from mlgate.tables.table import Table, even_shares
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from mlgate.models.scorer import Scorer
     from mlgate.stats.metrics import Metric
 
-_POSITION = "mlgate position"
+_MATCHES = "mlgate matches"
 
 
 class GateCheck(Check):
@@ -57,13 +57,15 @@ class Trial:
     documents: Mapping[Path, bytes] = field(default_factory=dict)
     counterexamples: list[pl.DataFrame] = field(default_factory=list)
     """Checks append the rows that broke them. They are written only if the caller asks."""
+    samples: list[tuple[int, int]] = field(default_factory=list)
+    """For each sample that the running check drew, its rows and how many they came from. Its findings then say so."""
     positions: Array | None = None
     """Which of the test rows these are, if not all."""
     stands_for: Array | None = None
     """In a sample, how many rows each one stands for. The weights include it."""
 
     def __len__(self) -> int:
-        return len(self.scored.rows if self.positions is None else self.positions)
+        return len(self.scored if self.positions is None else self.positions)
 
     @property
     def roles(self) -> Roles:
@@ -72,15 +74,26 @@ class Trial:
     @cached_property
     def rows(self) -> pl.DataFrame:
         """The columns that models and checks need, as the source has them. `column` is more forgiving."""
-        return self.scored.rows if self.positions is None else self.scored.rows[self.positions]
+        if len(self) > self.scored.max_rows:
+            raise CheckError(
+                f"This check reads all {len(self):,} test rows at once, and only {self.scored.max_rows:,} may be in "
+                "memory. It is not judged on a sample; give it a `where`, or gate on fewer rows."
+            )
+        return self.scored.read(self.scored.columns, self.positions)
 
     @cached_property
     def table(self) -> Table:
-        """`rows` as a Table."""
-        return self.scored.table if self.positions is None else self.scored.as_table(self.rows)
+        """`rows` as a Table, which works at any size."""
+        if self.positions is None:
+            return self.scored.table
+        if len(self) > self.scored.max_rows and (np.diff(self.positions) > 0).all():
+            return self.scored.table_at(self.positions)
+        return self.scored.as_table(self.rows)
 
     def column(self, name: str) -> pl.Series:
         """A column that `needs` named, with every spelling of "missing" as null."""
+        if self.table.require(name) not in self.scored.columns:
+            raise CheckError(f"The check reads {name}, so its `needs()` must name that column.")
         return self.table.rows([name]).to_series()
 
     @property
@@ -147,9 +160,7 @@ class Trial:
 
     def matches(self, where: Where) -> Array:
         """True or false for each row."""
-        return (
-            self.table.with_columns(**{_POSITION: where.matches(self.table)}).rows([_POSITION]).to_series().to_numpy()
-        )
+        return self.table.with_columns(**{_MATCHES: where.matches(self.table)}).rows([_MATCHES]).to_series().to_numpy()
 
     def subset(self, rows: Array) -> Trial:
         """Some of the rows, by a mask or by their positions. No model is scored again."""
@@ -158,19 +169,24 @@ class Trial:
 
     def sample(self, size: int, rng: np.random.Generator) -> Trial:
         """At most `size` rows, shared evenly among the classes, and weighted to stand for all."""
+        size = min(size, self.scored.max_rows)
         if len(self) <= size:
             return self
         strata = self._here(self.scored.labels) if self.classes and self.scored.has_labels else None
         strata = np.zeros(len(self), np.intp) if strata is None else strata + 1
         counts = np.bincount(strata)
-        chosen, left, present = [], size, np.flatnonzero(counts)
-        for done, stratum in enumerate(present[np.argsort(counts[present], kind="stable")]):
-            taken = min(counts[stratum], left // (len(present) - done))
-            chosen.append(rng.choice(np.flatnonzero(strata == stratum), taken, replace=False))
-            left -= taken
-        rows = np.sort(np.concatenate(chosen))
+        present = np.flatnonzero(counts)
+        rarest_first = present[np.argsort(counts[present], kind="stable")]
+        shares = zip(rarest_first, even_shares(counts[rarest_first].tolist(), size), strict=True)
+        rows = np.concatenate([rng.choice(np.flatnonzero(strata == at), share, replace=False) for at, share in shares])
+        rows.sort()
+        self.samples.append((len(rows), len(self)))
         sample, stands_for = self.subset(rows), counts[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
         return replace(sample, stands_for=stands_for * (1 if sample.stands_for is None else sample.stands_for))
+
+    def within_memory(self, rng: np.random.Generator) -> Trial:
+        """All the rows if their features fit in memory, and else a `sample` that does."""
+        return self if len(self) <= self.scored.max_rows else self.sample(self.scored.sample_size, rng)
 
     def _here(self, values: Array | None) -> Array | None:
         return values if values is None or self.positions is None else values[self.positions]

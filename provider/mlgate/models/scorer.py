@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 import math
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -59,23 +59,13 @@ class Scorer:
 
     def score(self, rows: pl.DataFrame, classes: tuple[str, ...], threshold: float | None = None) -> Outputs:
         """`classes` is empty for regression. `threshold` holds the cut where it was on other rows."""
-        if isinstance(self._source, Unloadable):
-            raise CheckError(f"The model cannot be loaded: {self._source.reason}.")
-        present = set(rows.columns)
-        for name, found in self._found.items():
-            if found not in present:
-                raise CheckError(
-                    f"The model needs a column that the data lacks. {unknown('column', name, self._columns)}"
-                )
-        if not self._found:
-            raise CheckError("The data has no columns to give the model.")
-        if isinstance(self._source, Scored):
-            if self._roles.target and _find(self._roles.target, self._columns) in self._found.values():
-                raise CheckError(f"{self._roles.target} is the target, so it cannot also be a model's output.")
-            labels, scores, owners = _read(self._source, self._inputs(rows), bool(classes))
-        else:
-            labels, scores, owners = _predict(self._source, self.given(rows), bool(classes))
+        return self.score_batches([rows], classes, threshold)
 
+    def score_batches(
+        self, batches: Iterable[pl.DataFrame], classes: tuple[str, ...], threshold: float | None = None
+    ) -> Outputs:
+        """The same for rows that come a batch at a time, of which only the outputs are kept."""
+        labels, scores, owners = _joined(part for rows in batches for part in self._parts(rows, bool(classes)))
         if not classes:
             if labels is None:
                 raise CheckError("The model gives scores for classes, but the policy has `task: regression`.")
@@ -88,6 +78,25 @@ class Scorer:
             return Outputs(own)
         outputs = self._label(_finite(scores, "score"), owners, own, classes, threshold)
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
+
+    def _parts(self, rows: pl.DataFrame, has_classes: bool) -> Iterator[_Parts]:
+        if isinstance(self._source, Unloadable):
+            raise CheckError(f"The model cannot be loaded: {self._source.reason}.")
+        present = set(rows.columns)
+        for name, found in self._found.items():
+            if found not in present:
+                raise CheckError(
+                    f"The model needs a column that the data lacks. {unknown('column', name, self._columns)}"
+                )
+        if not self._found:
+            raise CheckError("The data has no columns to give the model.")
+        if not isinstance(self._source, Scored):
+            for batch in self.given(rows).iter_slices(ROWS_PER_BATCH):
+                yield _predict(self._source, batch, has_classes)
+        elif self._roles.target and _find(self._roles.target, self._columns) in self._found.values():
+            raise CheckError(f"{self._roles.target} is the target, so it cannot also be a model's output.")
+        else:
+            yield _read(self._source, self._inputs(rows), has_classes)
 
     def _inputs(self, rows: pl.DataFrame) -> pl.DataFrame:
         if all(name == found for name, found in self._found.items()):
@@ -115,12 +124,10 @@ class Scorer:
             codes = match_labels(in_order(classes) if owners is None else list(owners), classes)
             if len(codes) != scores.shape[1]:
                 raise CheckError(f"The model gives {scores.shape[1]:,} scores a row, for {len(codes):,} classes.")
-            likeliest = codes[scores.argmax(axis=1)]
-            by_class = np.zeros((len(scores), max(len(classes), codes.max() + 1)))
-            by_class[:, codes] = scores
             if len(classes) > 2:
-                return Outputs(likeliest if own is None else own, by_class)
-            scores = by_class[:, 1].copy()
+                return Outputs(codes[scores.argmax(axis=1)] if own is None else own, _by_class(scores, codes, classes))
+            likeliest = np.where(scores[:, -1] > scores[:, 0], codes[-1], codes[0])
+            scores = scores[:, codes.argmax()].copy() if 1 in codes else np.zeros(len(scores))
         elif len(classes) > 2:
             if own is not None:
                 return Outputs(own)
@@ -151,6 +158,15 @@ class Scorer:
         )
 
 
+def _by_class(scores: Array, codes: Array, classes: tuple[str, ...]) -> Array:
+    """The columns in the order of the target's classes. One that the model does not know scores 0."""
+    if np.array_equal(codes, np.arange(len(classes))):
+        return scores
+    by_class = np.zeros((len(scores), max(len(classes), codes.max() + 1)))
+    by_class[:, codes] = scores
+    return by_class
+
+
 def top_threshold(scores: Array, share: float) -> float:
     """The cut that flags the number of rows nearest to the share. Rows with equal scores stay together."""
     levels, counts = np.unique(scores, return_counts=True)
@@ -177,8 +193,23 @@ def _find(name: str, columns: Sequence[str]) -> str | None:
     return fits[0] if len(fits) == 1 else None
 
 
-_Parts = tuple[pl.Series | None, Array | None, Sequence[Any] | None]
-"""Labels or values, scores, and the classes that the scores' columns belong to."""
+class _Parts(NamedTuple):
+    labels: pl.Series | None
+    """For regression, the values."""
+    scores: Array | None = None
+    owners: Sequence[Any] | None = None
+    """The classes that the scores' columns belong to."""
+
+
+def _joined(parts: Iterable[_Parts]) -> _Parts:
+    held = list(parts)
+    if len(held) == 1:
+        return held[0]
+    labels = [part.labels for part in held if part.labels is not None]
+    scores = [part.scores for part in held if part.scores is not None]
+    if {len(labels), len(scores)} - {0, len(held)}:
+        raise CheckError("The model gives labels for some batches of rows and scores for others.")
+    return _Parts(pl.concat(labels) if labels else None, np.concatenate(scores) if scores else None, held[0].owners)
 
 
 def _read(scored: Scored, rows: pl.DataFrame, has_classes: bool) -> _Parts:
@@ -187,38 +218,33 @@ def _read(scored: Scored, rows: pl.DataFrame, has_classes: bool) -> _Parts:
 
     labels = _as_labels(rows[scored.prediction]) if scored.prediction else None
     if isinstance(scored.score, Mapping):
-        return labels, np.column_stack([numbers(name) for name in scored.score.values()]), list(scored.score)
+        return _Parts(labels, np.column_stack([numbers(name) for name in scored.score.values()]), list(scored.score))
     if scored.score and labels is None and not has_classes:
-        return rows[scored.score], None, None
-    return labels, numbers(scored.score) if scored.score else None, None
+        return _Parts(rows[scored.score])
+    return _Parts(labels, numbers(scored.score) if scored.score else None)
 
 
 def _predict(predictor: Predictor, rows: pl.DataFrame, has_classes: bool) -> _Parts:
-    labels, scores, owners = [], [], None
-    for batch in rows.iter_slices(ROWS_PER_BATCH):
-        try:
-            answer = predictor.predict(as_frame(batch))
-        except CheckError:
-            raise
-        except Exception as error:
-            log.error(
-                "The model raised %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-            )
-            raise CheckError(f"The model cannot score these rows: {explain(error)}.") from None
-        batch_labels, batch_scores, owners = answer.predictions, answer.scores, answer.classes
-        if answer.unnamed is not None:
-            values = _as_labels(_one_for_each(answer.unnamed, len(batch)))
-            is_score = has_classes and values.dtype.is_float()
-            as_scores = values.to_numpy() if answer.scores is None else answer.scores
-            batch_labels, batch_scores = (None, as_scores) if is_score else (values, None)
-        if batch_labels is not None:
-            labels.append(_as_labels(_one_for_each(batch_labels, len(batch))))
-        if batch_scores is not None:
-            scores.append(_one_for_each(batch_scores, len(batch), most_dimensions=2))
-    return pl.concat(labels, how="vertical") if labels else None, np.concatenate(scores) if scores else None, owners
+    try:
+        answer = predictor.predict(as_frame(rows))
+    except CheckError:
+        raise
+    except Exception as error:
+        log.error("The model raised %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+        raise CheckError(f"The model cannot score these rows: {explain(error)}.") from None
+    labels, scores = answer.predictions, answer.scores
+    if answer.unnamed is not None:
+        values = _as_labels(_one_for_each(answer.unnamed, len(rows)))
+        is_score = has_classes and values.dtype.is_float()
+        labels, scores = (None, values.to_numpy() if scores is None else scores) if is_score else (values, None)
+    return _Parts(
+        None if labels is None else _as_labels(_one_for_each(labels, len(rows))),
+        None if scores is None else _one_for_each(scores, len(rows), max_dimensions=2),
+        answer.classes,
+    )
 
 
-def _one_for_each(values: Any, rows: int, most_dimensions: int = 1) -> Array:
+def _one_for_each(values: Any, rows: int, max_dimensions: int = 1) -> Array:
     array = np.asarray(values)
     if array.ndim == 0 and array.item() is None:
         raise CheckError("The model returned nothing.")
@@ -226,7 +252,7 @@ def _one_for_each(values: Any, rows: int, most_dimensions: int = 1) -> Array:
         raise CheckError(
             f"The model returned {counted(len(np.atleast_1d(array)), 'output')} for {counted(rows, 'row')}."
         )
-    if array.ndim > most_dimensions:
+    if array.ndim > max_dimensions:
         raise CheckError(f"The model returned outputs of shape {array.shape}, where one for each row is needed.")
     return array
 
@@ -247,6 +273,7 @@ def _finite(values: Array, what: str) -> Array:
         numbers = values.astype(float, copy=False)
     except (TypeError, ValueError):
         raise CheckError(f"The model's {what}s are not numbers.") from None
-    if broken := int(np.count_nonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(axis=1))):
+    if not np.isfinite(numbers).all():
+        broken = int(np.count_nonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(axis=1)))
         raise CheckError(f"The model's {what} is missing, infinite or not a number in {counted(broken, 'row')}.")
     return numbers

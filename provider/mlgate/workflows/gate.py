@@ -16,7 +16,7 @@ from mlgate.checks.row_hashes import fingerprint
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
 from mlgate.errors import CheckError, DataError, UsageError
-from mlgate.measurements import Errored, Inconclusive, Measurement
+from mlgate.measurements import Errored, Inconclusive, Measurement, Skipped
 from mlgate.models import Scored
 from mlgate.models.model import Model, Python
 from mlgate.models.scorer import Scorer
@@ -29,12 +29,11 @@ from mlgate.report import ModelSummary, Report
 from mlgate.roles import TaggedThreshold
 from mlgate.tables.sources import open_table
 from mlgate.tables.writing import write_rows, writer_for
-from mlgate.workflows.running import run_checks
+from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
 
-MOST_CELLS = 50_000_000
-"""Of larger test data, only labels, outputs and the columns that checks name are held in memory."""
-_READ_NO_FEATURES = ("performance", "fairness", "custom")
+MAX_BYTES_HELD = 400_000_000
+"""Larger test data is scored in batches, and only labels and outputs are kept. That leaves room on a 2 GB worker."""
 
 
 def gate(
@@ -79,7 +78,7 @@ def gate(
         opened(candidate),
         None if champion is None else opened(champion),
         {name: opened(f"models:/{policy.registered_model}/{name}" if name.isdecimal() else name) for name in pinned},
-        most_cells=MOST_CELLS,
+        max_bytes=MAX_BYTES_HELD,
     )
     named: dict[str | Path, Any] = {path: path for need in needs for path in need.tables if isinstance(path, Path)}
     named.update((tables or {}).items())
@@ -139,15 +138,13 @@ def _fingerprint(scored: ScoredRows) -> str:
 
 
 def _measure(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
-    needs = check.needs()
-    reads_features = check.family() not in _READ_NO_FEATURES or (needs.every_column and not isinstance(check, Overlap))
-    if not (trial.scored.is_large and reads_features):
-        yield from _measure_rows(check, trial)
-        return
-    sample = replace(trial, scored=trial.scored.sample)
-    remark = f"This is from a sample of {len(sample):,} of the {len(trial):,} test rows."
-    for measurement in _measure_rows(check, sample):
-        yield replace(measurement, message=f"{measurement.message} {remark}")
+    trial.samples.clear()
+    for measured in map(require_measurement, _measure_rows(check, trial)):
+        if trial.samples and not isinstance(measured, Errored | Skipped):
+            remark = "The check used a sample of {:,} of {:,} rows.".format(*min(trial.samples))
+            yield replace(measured, message=f"{measured.message} {remark}")
+        else:
+            yield measured
 
 
 def _measure_rows(check: GateCheck, trial: Trial) -> Iterator[Measurement]:

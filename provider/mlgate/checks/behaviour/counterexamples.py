@@ -29,14 +29,16 @@ def keep_altered(
     """Each row keeps its original's target, or takes the class that it `becomes`. If not listed there, it is blank."""
     import polars as pl
 
+    if altered.is_empty():
+        return
     scored, answers = originals.scored, None
     if scored.has_labels:
         target = scored.source.require(scored.roles.target or "")
-        answers = originals.rows[target]
+        answers = scored.read([target], originals.positions).to_series()
         if becomes is not None:
             a_row_of = dict(zip(*np.unique(scored.labels, return_index=True), strict=True)) if becomes else {}
             rows = [a_row_of.get(becomes.get(code)) for code in scored.labels[originals.positions].tolist()]
-            answers = scored.rows[target].gather(pl.Series(rows, dtype=pl.Int64))
+            answers = scored.read([target]).to_series().gather(pl.Series(rows, dtype=pl.Int64))
     keep(check, originals, altered, answers)
 
 

@@ -101,7 +101,7 @@ class Direction(Metamorphic):
 
     def _swept(self, sample: Trial, weights: Array, sweep: Sweep) -> Measurement:
         subject, rows = self.subject, sample.rows
-        grid = sweep.grid(sample.scored.rows[sample.table.require(sweep.column)])
+        grid = sweep.grid(sample.scored.population[sample.table.require(sweep.column)])
         if not inputs_among(sample, [sweep.column]):
             return not_an_input(subject, [sweep.column])
 

@@ -74,7 +74,7 @@ class Examples(GateCheck):
         cases = [*self._written(trial), *self._from_file(trial, [*trial.inputs, target])]
         if not cases:
             raise CheckError(f"{self.subject} holds no cases.")
-        like = trial.rows.clear().select(*trial.inputs, target)
+        like = trial.scored.population.clear().select(*trial.inputs, target)
         rows = self._as_rows(cases, like if trial.classes else like.with_columns(like[target].cast(float)))
         wrong = np.flatnonzero(self._is_wrong(trial, rows, cases, target))
         keep(self, trial, rows[wrong], rows[target][wrong])

@@ -29,7 +29,7 @@ ROUNDING = 1e-6
 def alter(trial: Trial, change: Change, rng: np.random.Generator) -> tuple[pl.DataFrame, Array]:
     """The altered rows, and the positions of those that now look different to the candidate."""
     rows, spelling = trial.rows, {trial.table.require(column): column for column in change.columns}
-    changed = change.apply(rows.rename(spelling), trial.scored.rows.rename(spelling), rng)
+    changed = change.apply(rows.rename(spelling), trial.scored.population.rename(spelling), rng)
     changed = changed.rename({asked: found for found, asked in spelling.items()})
     if len(changed) != len(rows):
         raise CheckError(f"The change ({change}) gave {counted(len(changed), 'row')} for {len(rows):,}.")

@@ -36,8 +36,10 @@ class Robustness(GateGuard):
         return Needs(columns=self.change.columns, labels=True)
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
+        rng = self.rng()
+        trial = trial.within_memory(rng)
         metric, truth, before = self.metric, trial.truth, trial.candidate
-        changed, moved = alter(trial, self.change, self.rng())
+        changed, moved = alter(trial, self.change, rng)
         if not inputs_among(trial, self.change.columns):
             yield not_an_input(self.subject, self.change.columns)
             return

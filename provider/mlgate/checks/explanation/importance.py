@@ -78,7 +78,13 @@ class Importance(GateCheck):
     def _shares(self, trial: Trial, sample: Trial, scorer: Scorer, metric: Metric) -> Shares:
         probe, rng = probe_of(trial, scorer), self.rng().spawn(1)[0]
         drops = permutation_drops(
-            probe, sample.rows, sample.truth, metric, rng, population=trial.rows, repeats=self.repeats
+            probe,
+            sample.rows,
+            sample.truth,
+            metric,
+            rng,
+            population=trial.within_memory(rng).rows,
+            repeats=self.repeats,
         )
         if max(drops.values()) <= 0:
             raise CheckError(f"{metric.heading} is no worse with any feature shuffled, so none has any importance.")

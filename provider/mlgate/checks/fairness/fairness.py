@@ -43,5 +43,6 @@ class Fairness(Disparity, GateGuard):
             "cluster": trial.clusters,
         }
         given = {role: pl.Series(f"mlgate given {role}", array) for role, array in arrays.items() if array is not None}
-        table = trial.scored.as_table(trial.rows.with_columns(*given.values()))
+        attributes = trial.scored.read(map(trial.table.require, self.by), trial.positions)
+        table = trial.scored.as_table(attributes.with_columns(*given.values()))
         return Decisions(table=table, classes=trial.classes, **{role: nw.col(s.name) for role, s in given.items()})

@@ -16,10 +16,9 @@ from mlgate.checks.window import MonitorCheck, Window
 from mlgate.judge import Kind
 from mlgate.measurements import Measurement
 from mlgate.stats.groups import Sums, added
+from mlgate.stats.pooling import POOLS
 from mlgate.stats.rows import class_name
 from mlgate.tables.table import Table
-
-POOLS = (1, 2, 4, 8, 16)
 
 
 class MonitoredFairness(Disparity, MonitorCheck):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import ClassVar, Literal, Self
 
@@ -57,10 +58,10 @@ class Slices(GateCheck):
         )
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
+        drops = self._drops(trial)
         if math.isnan(self.metric.value(trial.truth, trial.candidate)):
             raise CheckError(f"{self.metric.heading} is not defined on these rows.")
-        champion = trial.champion_for(self.metric) if self.against == "champion" else None
-        if self.against == "champion" and champion is None:
+        if self.against == "champion" and drops.champion is None:
             yield Skipped(self.metric.subject, "There is no champion yet.")
             return
         if has_too_few_clusters(trial.truth):
@@ -69,7 +70,6 @@ class Slices(GateCheck):
             return
 
         self.metric.refuse_wrong_way(trial.truth, trial.candidate)
-        drops = Drops(self.metric, trial.truth, trial.candidate, champion)
         level = (1 - self.confidence) / (self.search + bool(self.slices))
         named = [self._named(trial, drops, name, level / len(self.slices)) for name in self.slices]
         doubts = [each for each in named if not isinstance(each, Search)]
@@ -89,6 +89,12 @@ class Slices(GateCheck):
         if searched and not found:
             yield self._nothing_found(drops, searched, tested, len(trial))
 
+    def _drops(self, trial: Trial) -> Drops:
+        truth, candidate = trial.truth, trial.candidate
+        return Drops(
+            self.metric, truth, candidate, trial.champion_for(self.metric) if self.against == "champion" else None
+        )
+
     def _named(self, trial: Trial, drops: Drops, name: str, level: float) -> Measurement:
         where = self.slices[name]
         rows = trial.matches(where)
@@ -98,14 +104,16 @@ class Slices(GateCheck):
         return measured or Inconclusive(name, f"{doubt}, which is too little to compare.", n=count)
 
     def _search(self, trial: Trial, drops: Drops, level: float) -> tuple[list[Search], int]:
-        """The slices found, and how many were searched."""
-        columns = self.columns or trial.features
-        if not columns or drops.counted.sum() < 2 * self.min_rows:
+        """The slices found, and how many were searched. One that is found in a sample is measured on all rows."""
+        columns, sample = self.columns or trial.features, trial.within_memory(self.rng())
+        sampled = drops if sample is trial else self._drops(sample)
+        if not columns or sampled.counted.sum() < 2 * self.min_rows:
             return [], 0
-        search = SliceSearch(trial.table.rows(columns), self.min_rows, self.depth)
+        search = SliceSearch(sample.table.rows(columns), self.min_rows, self.depth)
         beyond = 0 if self.metric.is_custom else resolve_margin(self.max_drop, drops.overall)
-        leads = islice(search.find(drops.harm, level=level, beyond=beyond), self.most + _SPARE_LEADS)
-        measured = (self._measured(drops, lead) for lead in leads)
+        leads = islice(search.find(sampled.harm, level=level, beyond=beyond), self.most + _SPARE_LEADS)
+        on_all_rows = (lead if sample is trial else replace(lead, rows=trial.matches(lead.where)) for lead in leads)
+        measured = (self._measured(drops, lead) for lead in on_all_rows)
         return list(islice((each for each in measured if each and _is_found(each)), self.most)), search.size
 
     def _measured(self, drops: Drops, slice_: Slice, name: str | None = None) -> Search | None:

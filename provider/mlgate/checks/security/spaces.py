@@ -80,7 +80,7 @@ def image_column(trial: Trial, named: str | None) -> str | None:
 class ImageSpace(Space):
     def __init__(self, trial: Trial, column: str) -> None:
         self.trial, self._values = trial, trial.rows[column]
-        self._column = ImageColumn.of(trial.scored.rows[column])
+        self._column = ImageColumn.of(trial.scored.population[column])
         source = trial.scored.candidate.model.source
         as_read = (source.size, source.runtime.channels) if isinstance(source, Network) else ()
         self.start = stacked([self._column.read(cell, *as_read) for cell in cells_of(self._values)])
@@ -104,7 +104,7 @@ class TableSpace(Space):
     """
 
     def __init__(self, trial: Trial, fixed: Sequence[str], swaps: bool) -> None:
-        self.trial, population = trial, trial.scored.rows
+        self.trial, population = trial, trial.scored.population
         held = set(map(trial.table.require, fixed))
         self._numbers = [name for name in trial.inputs if population[name].dtype.is_numeric()]
         self.categories = {

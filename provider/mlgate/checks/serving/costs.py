@@ -85,7 +85,7 @@ class CostCheck(GateCheck):
         if not scorer.can_rescore:
             raise CheckError("This check must run the model, and only its stored outputs were given.")
         trial.scored.outputs(scorer)  # A model that cannot score says why here.
-        return Served(scorer, trial.rows, self.rng())
+        return Served(scorer, trial.within_memory(self.rng()).rows, self.rng())
 
     def _champion(self, trial: Trial) -> Served:
         try:

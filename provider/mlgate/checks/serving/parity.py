@@ -102,6 +102,10 @@ class Parity(GateGuard):
             )
             yield unless_too_few_clusters(guard, rows)
 
+        if (sample := trial.within_memory(self.rng())) is not trial:
+            trial, theirs = sample, self._source(sample)
+            rows = Truth(np.zeros(len(trial)), weights=trial.weights, clusters=trial.clusters)
+            gaps = list(self._gaps(trial, rows, trial.candidate, theirs))
         columns = self.columns or trial.features
         search = SliceSearch(trial.table.rows(columns), _MIN_ROWS) if columns else None
         if search and search.size:
