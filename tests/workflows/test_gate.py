@@ -1,3 +1,4 @@
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,8 +8,10 @@ from sklearn.metrics import f1_score
 
 import mlgate
 from mlgate import Scored
+from mlgate.checks.row_hashes import content_hash
 from mlgate.errors import DataError, UnreachableError, UsageError
 from mlgate.registry.connection import Registry
+from mlgate.tables.sources import open_table
 from tests.checks.case import SECRET
 from tests.registry_fixtures import add_version
 from tests.servers import free_port
@@ -83,7 +86,7 @@ def test_faults_in_the_test_rows_are_errors(rows, roles, said):
 
 
 def fingerprint(rows, **roles):
-    return mlgate.gate(Scored(score="a"), POLICY | roles, data=rows).data.fingerprint
+    return mlgate.gate(Scored(), POLICY | roles, data=rows).data.fingerprint
 
 
 @pytest.mark.parametrize("roles", [{}, {"id": None}])
@@ -97,10 +100,67 @@ def test_the_fingerprint_follows_content_not_order_or_format(tmp_path, roles):
     assert (fingerprint(ROWS.assign(b=0), **roles) == fingerprint(ROWS, **roles)) == (not roles)
 
 
-def test_the_fingerprint_never_changes_because_ledgers_hold_it():
-    rows = pd.DataFrame({"id": ["ä", None, "7"], "a": [0.25, 1, np.nan], "y": [0, 1, 1]})
+@pytest.mark.parametrize(
+    ("rows", "roles", "output"),
+    [
+        (ROWS, {}, lambda: _rng.random(600)),
+        (ROWS, {}, lambda: _rng.normal(size=600)),
+        (ROWS, {}, lambda: _rng.random(600) < 0.5),
+        (ROWS.assign(y=ROWS.y.map({0: "No", 1: "Yes"})), {"positive": "Yes"}, lambda: _rng.choice(["No", "Yes"], 600)),
+        (ROWS.assign(y=ROWS.a), {"task": "regression"}, lambda: _rng.normal(size=600)),
+        (ROWS, {"features": ["a", "b"]}, lambda: _rng.normal(size=600)),
+    ],
+    ids=["probabilities", "margins", "booleans", "labels", "values", "named features"],
+)
+def test_without_an_id_each_candidate_may_add_its_outputs_to_the_same_test_set(rows, roles, output):
+    def known_as(rows, column):
+        model = Scored(score=column) if rows[column].dtype == float else Scored(prediction=column)
+        return mlgate.gate(model, POLICY | {"id": None, **roles}, data=rows).data.fingerprint
 
-    assert fingerprint(rows, id=None) == "00e1d37418eb6fe1"
+    first = rows.assign(v1=output())
+    second = first.assign(v2=output())
+
+    assert known_as(first, "v1") == known_as(second, "v2") == known_as(second.assign(v2=output())[::-1], "v2")
+    assert known_as(first.assign(y=np.roll(first.y, 1)), "v1") != known_as(first, "v1")
+
+
+def test_without_an_id_a_model_that_runs_is_not_given_a_new_count_by_a_column_of_scores():
+    tried = [(GOOD, ROWS), (POOR, ROWS.assign(old=_rng.random(600)))]
+
+    assert len({mlgate.gate(model, POLICY | {"id": None}, rows).data.fingerprint for model, rows in tried}) == 1
+
+
+def test_test_data_of_nothing_but_labels_and_scores_is_told_to_get_an_id():
+    (note,) = mlgate.gate(Scored(), POLICY | {"id": None}, ROWS[["y"]].assign(score=0.5)).notes
+
+    assert "known only by the counts of its labels" in note
+
+
+def test_the_fingerprint_tells_every_byte_of_an_id_whatever_is_beside_it():
+    ids = ["x" * at + end + "x" * more for at in (0, 7, 8, 63, 64) for end in "\0ab" for more in (0, 9)]
+    ids += [str(2**60), str(2**60 + 1), "x" * 8 + "y" * 8, "y" * 8 + "x" * 8]
+    table = open_table(pl.DataFrame({"id": ids}))
+
+    alone = [content_hash(table.filter(nw.col("id") == each), ["id"]) for each in ids]
+    in_batches = pl.concat([pl.DataFrame({"id": [each] * 20_000}) for each in ids])
+
+    assert len(set(alone)) == len(ids)
+    assert (
+        len(
+            {
+                content_hash(open_table(rows), ["id"])
+                for rows in (in_batches, in_batches.sample(fraction=1, shuffle=True, seed=0))
+            }
+        )
+        == 1
+    )
+
+
+def test_the_fingerprint_never_changes_because_ledgers_hold_it():
+    ids = ["ä", None, "7", "customer-123456", "long " * 20]
+    rows = pd.DataFrame({"id": ids, "b": [0.25, 2, np.nan, -0.0, 2.0**60], "y": [0, 1, 1, 0, 0]})
+
+    assert fingerprint(rows, id=None) == "22000b0d27e7df75"
 
 
 def test_a_missing_id_is_refused():

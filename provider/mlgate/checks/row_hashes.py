@@ -6,6 +6,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -14,15 +15,18 @@ from mlgate.stats.rows import Array
 from mlgate.tables.table import Table
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_SHORT_TEXT = 64
+"""Up to this many bytes, as ids have, array arithmetic is quicker than a call for each text."""
+_FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 TextHash = Callable[[pl.Series], Array]
 
 
-def fingerprint(table: Table, columns: Sequence[str]) -> str:
+def content_hash(table: Table, columns: Sequence[str]) -> str:
     """A name for these columns' content, whatever the order of rows and columns, and whatever libraries are in use."""
-    ordered = sorted(columns, key=lambda name: name.strip().casefold())
+    ordered = sorted(set(columns), key=lambda name: name.strip().casefold())
     rows = total = 0
-    for hashes in _hash_batches(table, ordered, _checksums):
+    for hashes in _hash_batches(table, ordered, _stable_hashes):
         rows, total = rows + len(hashes), (total + int(hashes.sum())) % 2**64
     return hashlib.sha256(f"{rows} {total}".encode()).hexdigest()[:16]
 
@@ -40,33 +44,50 @@ def occurs_in(table: Table, other: Table, columns: Sequence[str]) -> Array:
 
 def _hash_batches(table: Table, columns: Sequence[str], hash_text: TextHash) -> Iterator[Array]:
     """64 bits for each row, alike for 1, 1.0, "1" and true, and for every spelling of "missing"."""
-    for batch in table.engine.batches(table.frame.select(table.column(name) for name in dict.fromkeys(columns))):
-        hashes = np.zeros(len(batch), np.uint64)
+    for batch in table.engine.batches(table.frame.select(_cells(table, name) for name in dict.fromkeys(columns))):
+        hashes = np.full(len(batch), _GOLDEN)
         for values in batch.iter_columns():
-            bits = _bits(values, hash_text)
-            if values.has_nulls():
-                bits = np.where(values.is_null().to_numpy(), _GOLDEN, bits)
-            hashes = _mix(hashes + bits)
-        yield hashes
+            hashes += _bits(values, hash_text)
+            hashes ^= hashes >> np.uint64(29)
+            hashes *= _GOLDEN
+        yield _mix(hashes)
+
+
+def _cells(table: Table, name: str) -> nw.Expr:
+    """`_bits` takes NaN for missing by itself, which saves a copy."""
+    return nw.col(table.require(name)) if table.dtype(name).is_float() else table.column(name)
 
 
 def _bits(values: pl.Series, hash_text: TextHash) -> Array:
     if values.dtype in (pl.Date, pl.Datetime):
         values = values.dt.epoch("us")
     if values.dtype.is_float():
-        numbers = values.cast(pl.Float64).fill_null(0).to_numpy()
-        with np.errstate(invalid="ignore"):
-            whole = numbers.astype(np.int64)
-        return np.where(whole == numbers, whole, numbers.view(np.int64)).view(np.uint64)
-    if values.dtype.is_integer() or values.dtype.is_temporal() or values.dtype == pl.Boolean:
-        return values.to_physical().cast(pl.Int64, wrap_numerical=True).fill_null(0).to_numpy().view(np.uint64)
+        numbers = np.add(values.to_numpy(), 0, dtype=float)  # Adding 0 turns -0 into 0.
+        bits, missing = numbers.view(np.uint64), np.isnan(numbers)
+    else:
+        is_whole = values.dtype.is_integer() or values.dtype.is_temporal() or values.dtype == pl.Boolean
+        bits = _integer_bits(values.to_physical()) if is_whole else _text_bits(values, hash_text)
+        missing = values.is_null().to_numpy()
+    return np.where(missing, _GOLDEN, bits) if missing.any() else bits
 
+
+def _integer_bits(values: pl.Series) -> Array:
+    """Those of the equal float, unless there is none."""
+    whole = values.cast(pl.Int64, wrap_numerical=True).fill_null(0).to_numpy()
+    numbers = whole.astype(float)
+    if np.abs(numbers).max(initial=0) < 2**53:
+        return numbers.view(np.uint64)
+    with np.errstate(invalid="ignore"):
+        return np.where(numbers.astype(np.int64) == whole, numbers.view(np.uint64), _mix(whole.view(np.uint64)))
+
+
+def _text_bits(values: pl.Series, hash_text: TextHash) -> Array:
     text = values.fill_null("") if values.dtype == pl.String else pl.Series(_spelled(values), dtype=pl.String)
     integers = text.cast(pl.Int64, strict=False)
     if integers.count() == 0:
         return hash_text(text)
     spells_integer = (integers.cast(pl.String) == text).fill_null(False).to_numpy()
-    return np.where(spells_integer, integers.fill_null(0).to_numpy().view(np.uint64), hash_text(text))
+    return np.where(spells_integer, _integer_bits(integers), hash_text(text))
 
 
 def _spelled(values: pl.Series) -> list[str]:
@@ -76,11 +97,27 @@ def _spelled(values: pl.Series) -> list[str]:
     return [hashlib.sha256(cell.astype("<f4").tobytes()).hexdigest() for cell in cells_of(values)]
 
 
-def _checksums(text: pl.Series) -> Array:
-    """CRC-32 never changes. It tells one table from another, but is too short to tell one row from millions."""
-    distinct = text.unique() if text.head(1000).n_unique() < 500 else text
-    sums = _mix(np.fromiter(map(zlib.crc32, distinct.cast(pl.Binary).to_list()), np.uint64, len(distinct)))
-    return sums if distinct is text else text.replace_strict(distinct, pl.Series(sums)).to_numpy()
+def _stable_hashes(text: pl.Series) -> Array:
+    """These never change. A long text gets a CRC-32, which tells tables apart, but not one row from millions."""
+    lengths = text.str.len_bytes().to_numpy().astype(np.intp)
+    is_long = lengths > _SHORT_TEXT
+    if not is_long.any():
+        return _short_hashes(text, lengths)
+    hashes = np.empty(len(text), np.uint64)
+    hashes[is_long] = list(map(zlib.crc32, text.filter(is_long).cast(pl.Binary).to_list()))
+    hashes[~is_long] = _short_hashes(text.filter(~is_long), lengths[~is_long])
+    return hashes
+
+
+def _short_hashes(text: pl.Series, lengths: Array) -> Array:
+    """The length, plus a scramble of each eight bytes and their place. Bytes past a text's end add nothing."""
+    content = text.str.join().cast(pl.Binary).item() + bytes(_SHORT_TEXT)
+    word_at = np.ndarray(len(content) - 7, "<u8", content, strides=1)
+    starts, hashes = np.cumsum(lengths) - lengths, lengths.astype(np.uint64)
+    for place in range(0, lengths.max(initial=0), 8):
+        words = word_at[place:][starts] & _FIRST_BYTES.take(lengths - place, mode="clip")
+        hashes += _mix(words * np.uint64(place + 1) * _GOLDEN)
+    return hashes
 
 
 def _polars_hashes(text: pl.Series) -> Array:
@@ -89,9 +126,10 @@ def _polars_hashes(text: pl.Series) -> Array:
 
 
 def _mix(bits: Array) -> Array:
-    """SplitMix64."""
-    bits = bits + _GOLDEN
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    mixed: Array = bits ^ (bits >> np.uint64(31))
+    """The last step of SplitMix64, which leaves 0 as it is."""
+    mixed: Array = bits ^ (bits >> np.uint64(30))
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed ^= mixed >> np.uint64(31)
     return mixed

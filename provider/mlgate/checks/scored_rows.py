@@ -44,7 +44,9 @@ class ScoredRows:
         self._max_bytes = max_bytes
         models = [candidate, *filter(None, [champion]), *others.values()]
         stored = [name for model in models if isinstance(model.source, Scored) for name in model.source.columns]
-        taken = {source.find(name) for name in (*roles.columns_with_a_role, *stored)}
+        self.outputs_read = set(filter(None, map(source.find, stored)))
+        """The columns that hold these models' outputs."""
+        taken = self.outputs_read.union(filter(None, map(source.find, roles.columns_with_a_role)))
         columns = list(source.schema)
         features = roles.features or [name for name in columns if name not in taken]
 
@@ -61,10 +63,12 @@ class ScoredRows:
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those that something needs. Without an id, the fingerprint needs them all."""
+        """Those that something needs, the fingerprint included."""
         asked = [*self.roles.columns_with_a_role, *(name for needs in self._needs for name in needs.columns)]
+        asked += () if self.roles.id else self.roles.features or ()
         wanted = {self.source.find(name) for name in asked}.union(*(scorer.columns for scorer in self._scorers))
-        takes_all = self.roles.id is None or any(needs.every_column for needs in self._needs)
+        is_named = self.roles.id or self.roles.features
+        takes_all = not is_named or any(needs.every_column for needs in self._needs)
         return [name for name in self.source.schema if takes_all or name in wanted] or list(self.source.schema)
 
     @cached_property

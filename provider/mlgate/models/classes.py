@@ -16,8 +16,9 @@ from mlgate.stats.rows import Array, class_key, class_name
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_CLASSES = 1_000
-_MOST_SHOWN = 20
+MAX_CLASSES = 1_000
+"""A target with more is most likely a number or an id."""
+_MAX_SHOWN = 20
 _ABSENT = "(other)"
 """The negative class, where every row is positive and nothing says what the other is called."""
 
@@ -31,8 +32,8 @@ def find_classes(labels: Iterable[Any], roles: Roles, known: Iterable[Sequence[A
     for declared in map(_by_key, known):
         if names.keys() < declared.keys():
             names = declared | names
-    if len(names) > MOST_CLASSES:
-        raise PolicyError(f"{roles.target} has over {MOST_CLASSES:,} classes. For numbers, set `task: regression`.")
+    if len(names) > MAX_CLASSES:
+        raise PolicyError(f"{roles.target} has over {MAX_CLASSES:,} classes. For numbers, set `task: regression`.")
     if len(names) == 1 and names.keys() < {"0", "1"}:
         names = _by_key([False, True] if set(names.values()) < {"false", "true"} else [0, 1])
 
@@ -94,11 +95,11 @@ def _are_rare_classes(strangers: list[str], unpredicted: set[str], predicted: in
 
 def code_labels(labels: pl.Series, classes: tuple[str, ...]) -> Array:
     """Each row's index into the classes. None may be missing."""
-    import polars as pl
-
     distinct = labels.unique()
-    codes = pl.Series(match_labels(distinct.to_list(), classes))
-    return labels.replace_strict(distinct, codes).to_numpy().astype(np.intp, copy=False)
+    codes = match_labels(distinct.to_list(), classes)
+    if len(distinct) == 2:  # One comparison is several times quicker than a look-up.
+        return codes.take((labels != distinct.head(1)).to_numpy())
+    return labels.replace_strict(distinct, codes.tolist()).to_numpy().astype(np.intp, copy=False)
 
 
 def _by_key(labels: Iterable[Any]) -> dict[str, str]:
@@ -107,6 +108,6 @@ def _by_key(labels: Iterable[Any]) -> dict[str, str]:
 
 def _show(names: dict[str, str]) -> str:
     # So many values are no classes, and may be ids or free text.
-    if len(names) > _MOST_SHOWN:
+    if len(names) > _MAX_SHOWN:
         return f"{len(names):,} different values"
     return listed(repr(name) for name in in_order(names.values()))

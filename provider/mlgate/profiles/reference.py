@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlgate.models.classes import MOST_CLASSES, find_classes, in_order
+from mlgate.models.classes import MAX_CLASSES, find_classes, in_order
 from mlgate.models.model import Model
 from mlgate.models.scorer import Scorer, top_threshold
 from mlgate.profiles.attributions import Attributions
@@ -159,7 +159,7 @@ def _classes(table: Table, roles: Roles, declared: Sequence[Any] = ()) -> tuple[
     """As the data spells them: from the labels, else from the model or its logged predictions, else 0 and 1."""
 
     def values_in(name: str | None) -> list[Any]:
-        return list(table.frequent([name], MOST_CLASSES + 1)[name]) if name and table.find(name) else []
+        return list(table.frequent([name], MAX_CLASSES + 1)[name]) if name and table.find(name) else []
 
     if roles.task == "regression":
         return ()

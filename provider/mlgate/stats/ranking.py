@@ -18,18 +18,30 @@ class Ranking:
 
     def __init__(self, is_positive: Array, scores: Array, weights: Array, counts: Array | None = None) -> None:
         self._is_positive, self._weights = is_positive, weights
-        self._rank = np.unique(-scores, return_inverse=True)[1]
-        positives = np.bincount(self._rank, weights * is_positive)
-        negatives = np.bincount(self._rank, weights * ~is_positive)
+        self._rank = _dense_ranks(scores)
+        positives: Array = np.bincount(self._rank, weights * is_positive)
+        negatives: Array = np.bincount(self._rank, weights * ~is_positive)
         self.positive_weight, self.negative_weight = float(positives.sum()), float(negatives.sum())
-        self.positives, self.negatives = positives / self.positive_weight, negatives / self.negative_weight
+        positives /= self.positive_weight
+        negatives /= self.negative_weight
+        self.positives, self.negatives = positives, negatives
         self.positive_rows = rows_with(weights * is_positive, counts)
         self.negative_rows = rows_with(weights, counts) - self.positive_rows
 
     def linearised(self, value: float, by_positives: Array, by_negatives: Array) -> Linearised:
         """The figure, from its derivatives by the weight of a positive and of a negative at each score."""
-        slopes = np.where(self._is_positive, by_positives[self._rank], by_negatives[self._rank])
-        return Linearised(value, self._weights * slopes, min(self.positive_rows, self.negative_rows))
+        influence = by_negatives[self._rank]
+        influence[self._is_positive] = by_positives[self._rank[self._is_positive]]
+        influence *= self._weights
+        return Linearised(value, influence, min(self.positive_rows, self.negative_rows))
+
+
+def _dense_ranks(scores: Array) -> Array:
+    """0 for the highest score. `np.unique` takes twice the memory, which a test set of many millions feels."""
+    order = np.argsort(scores)[::-1]
+    ranks = np.zeros(len(scores), np.intp)
+    ranks[order[1:]] = np.cumsum(np.diff(scores[order]) != 0)
+    return ranks
 
 
 def roc_auc(ranking: Ranking) -> Linearised:
@@ -37,11 +49,13 @@ def roc_auc(ranking: Ranking) -> Linearised:
     negatives_below = 1 - np.cumsum(ranking.negatives) + ranking.negatives / 2
     positives_above = np.cumsum(ranking.positives) - ranking.positives / 2
     area = min(max(float((ranking.positives * negatives_below).sum()), 0.0), 1.0)
-    return ranking.linearised(
-        area,
-        (negatives_below - area) * _bessel(ranking.positive_rows) / ranking.positive_weight,
-        (positives_above - area) * _bessel(ranking.negative_rows) / ranking.negative_weight,
-    )
+    for placements, rows, weight in (
+        (negatives_below, ranking.positive_rows, ranking.positive_weight),
+        (positives_above, ranking.negative_rows, ranking.negative_weight),
+    ):
+        placements -= area
+        placements *= _bessel(rows) / weight
+    return ranking.linearised(area, negatives_below, positives_above)
 
 
 def average_precision(ranking: Ranking) -> Linearised:

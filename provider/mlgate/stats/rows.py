@@ -56,7 +56,7 @@ class Truth:
     @cached_property
     def row_weights(self) -> Array:
         """The weights, which are all 1 if there are none."""
-        return np.ones(len(self)) if self.weights is None else self.weights
+        return np.broadcast_to(1.0, len(self)) if self.weights is None else self.weights
 
     @cached_property
     def units(self) -> int:

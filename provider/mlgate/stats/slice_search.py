@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -16,7 +16,9 @@ from mlgate.stats.rows import Array
 MAX_PAIRED = 30
 """Of more features, only those that show most on their own are searched in pairs."""
 
-_BUNDLE_CELLS = 200
+_BUNDLE_CELLS = 255
+"""A bundle's joint bin fits in a byte, and that of two bundles in two."""
+_FEW_AMOUNTS = 8
 
 Combination = tuple[int, ...]
 
@@ -26,6 +28,7 @@ class Binned:
     """One feature, as each row's bin."""
 
     bins: Array
+    """One byte each."""
     size: int
     spans: Sequence[tuple[int, int]]
     """The runs of bins that may form a slice, each as its first bin and the one after its last."""
@@ -117,9 +120,7 @@ class _Scan:
 
         One pass counts two bundles of features jointly, and serves every pair among them.
         """
-        chosen = slice(None) if rows.all() else np.flatnonzero(rows)
-        amounts = self._harm.amounts[chosen]
-        terms = [None, amounts, amounts**2, *([] if self._even_weight else [self._harm.weights[chosen]])]
+        chosen, add_up = self._adding(rows)
         bundles = self._bundles(sorted({index for combination in wanted for index in combination}))
         joint = {bundle: self._joint_bins(bundle, chosen) for bundle in bundles}
         bundle_of = {index: bundle for bundle in bundles for index in bundle}
@@ -132,13 +133,32 @@ class _Scan:
             bins, indexes = joint[first], first
             for other in others:
                 bins, indexes = bins * self._cells(other) + joint[other], indexes + other
-            bins = bins.astype(np.intp)
             shape = [self._features[index].size for index in indexes]
-            table = np.stack([np.bincount(bins, term, math.prod(shape)).reshape(shape) for term in terms])
+            table = add_up(bins, math.prod(shape)).reshape(-1, *shape)
             for combination in served:
                 unwanted = tuple(axis for axis, index in enumerate(indexes, 1) if index not in combination)
                 sums[combination] = table.sum(unwanted)
         return sums
+
+    def _adding(self, rows: Array) -> tuple[Array, Callable[[Array, int], Array]]:
+        """The positions of the rows, and what turns their bins, in that order, into the sums of each bin.
+
+        A metric of labels gives rows only a few different amounts. Counting each amount's rows then gives all the sums.
+        """
+        chosen = np.flatnonzero(rows)
+        amounts = self._harm.amounts[chosen]
+        if (
+            not self._even_weight
+            or len(np.unique(amounts[:1_000])) > _FEW_AMOUNTS
+            or len(few := np.unique(amounts)) > _FEW_AMOUNTS
+        ):
+            terms = [None, amounts, amounts**2, *([] if self._even_weight else [self._harm.weights[chosen]])]
+            return chosen, lambda bins, size: np.stack([np.bincount(bins, term, size) for term in terms])
+        runs = [chosen[amounts == amount] for amount in few]
+        ends, powers = np.cumsum([len(run) for run in runs])[:-1], np.vander(few, 3, increasing=True).T
+        return np.concatenate(
+            runs
+        ), lambda bins, size: powers @ [np.bincount(run, None, size) for run in np.split(bins, ends)]
 
     def _bundles(self, indexes: list[int]) -> list[Combination]:
         bundles: list[Combination] = []
@@ -152,11 +172,11 @@ class _Scan:
     def _cells(self, bundle: Combination) -> int:
         return math.prod(self._features[index].size for index in bundle)
 
-    def _joint_bins(self, bundle: Combination, rows: Array | slice) -> Array:
-        joint: Array = self._features[bundle[0]].bins[rows].astype(np.int32)
+    def _joint_bins(self, bundle: Combination, rows: Array) -> Array:
+        joint: Array = self._features[bundle[0]].bins
         for index in bundle[1:]:
-            joint = joint * self._features[index].size + self._features[index].bins[rows]
-        return joint
+            joint = joint * self._features[index].size + self._features[index].bins
+        return joint[rows].astype(np.uint16)
 
     def scores(self, combination: Combination, sums: Array) -> tuple[Array, Array]:
         """Each slice's z score against no drop, and against a drop of `beyond`. 0 for one that is too small."""

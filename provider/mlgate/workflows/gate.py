@@ -12,10 +12,9 @@ from typing import Any, cast
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import gathered
 from mlgate.checks.performance import Overlap
-from mlgate.checks.row_hashes import fingerprint
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
-from mlgate.errors import CheckError, DataError, UsageError
+from mlgate.errors import CheckError, UsageError
 from mlgate.measurements import Errored, Inconclusive, Measurement, Skipped
 from mlgate.models import Scored
 from mlgate.models.model import Model, Python
@@ -29,6 +28,7 @@ from mlgate.report import ModelSummary, Report
 from mlgate.roles import TaggedThreshold
 from mlgate.tables.sources import open_table
 from mlgate.tables.writing import write_rows, writer_for
+from mlgate.workflows.fingerprint import fingerprint
 from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
 
@@ -88,7 +88,7 @@ def gate(
         tables={name: open_table(table, policy.read) for name, table in named.items()},
         documents={path: read_beside_policy(path) for need in needs for path in need.documents},
     )
-    identity = _fingerprint(scored)
+    identity = fingerprint(scored)
     attempt = attempt(identity) if callable(attempt) else attempt
     if not isinstance(attempt, int) or attempt < 1:
         raise UsageError(f"`attempt` counts candidates from 1, so it cannot be {attempt!r}.")
@@ -123,18 +123,6 @@ def _open(model: Any, policy: Policy, registry: Registry | None, python: Python 
             registry or Registry.from_environment(), policy.registered_model, model.version, scored=model
         )
     return open_model(model, registry=registry, model_python=python)
-
-
-def _fingerprint(scored: ScoredRows) -> str:
-    """Covers id and target. Without an id, every column but the logged outputs, which differ between attempts."""
-    table, roles = scored.table, scored.roles
-    if roles.id is None:
-        columns = [name for name in table.schema if name not in (roles.prediction, roles.score) or name == roles.target]
-        return fingerprint(table, columns or list(table.schema))
-    try:
-        return fingerprint(table, [table.require(roles.id), *filter(None, [roles.target and table.find(roles.target)])])
-    except CheckError as error:
-        raise DataError(f"The test data lacks the policy's `id`. {error}") from None
 
 
 def _measure(check: GateCheck, trial: Trial) -> Iterator[Measurement]:

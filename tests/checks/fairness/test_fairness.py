@@ -287,3 +287,31 @@ def test_the_best_group_is_not_said_to_be_compared_with_itself():
 
 def test_a_model_that_flags_nobody_is_said_to_treat_all_rows_alike():
     assert "treats all rows alike" in fairness(exactly(a=(0, 300, 0, 700), b=(0, 150, 0, 850))).reason
+
+
+@pytest.mark.parametrize("options", [{}, {"min_rows": 1}, {"metric": "equalised_odds", "max_gap": 0.1}])
+def test_a_group_of_one_is_a_warning_with_no_name_and_no_figure(options):
+    report = fairness(exactly(a=(150, 150, 150, 550), b=(150, 150, 150, 550), someone=(1, 0, 0, 0)), **options)
+
+    withheld = by_subject(report)["group=(withheld)"]
+    assert (report.verdict, withheld.status, withheld.severity) == ("pass", "inconclusive", "warn")
+    assert (withheld.value, withheld.interval, withheld.n, "in_group" in withheld.details) == (None, None, None, False)
+    assert "someone" not in report.to_json() + report.to_html()
+
+
+def test_a_group_that_is_too_small_to_name_can_still_fail_or_stand_in_the_way_of_proof():
+    spurned, served = (exactly(a=(950, 0, 0, 50), b=(950, 0, 0, 50), few=few) for few in ((0, 0, 0, 4), (4, 0, 0, 0)))
+
+    assert by_subject(fairness(spurned))["group=(withheld)"].status == "fail"
+    assert [fairness(served).verdict, fairness(served, require="proof").verdict] == ["pass", "hold"]
+
+
+@pytest.mark.parametrize(("rows_each", "policy"), [(1, {}), (30, {"id": "group"})])
+@pytest.mark.parametrize("options", [{}, {"against": {"group": "ana@example.org"}}])
+def test_a_column_that_identifies_people_names_nobody(rows_each, policy, options):
+    rows = exactly(**{f"ana{number}@example.com": (rows_each, 0, 0, 0) for number in range(200)})
+
+    report = fairness(rows, policy, **options)
+
+    assert (report.verdict != "pass", len(report.findings)) == (True, 1)
+    assert "example.com" not in report.to_json()

@@ -73,3 +73,10 @@ def test_a_number_needs_bands_so_that_groups_stay_the_same():
         "age<500",
         "age>=500",
     ]
+
+
+def test_a_group_of_one_is_not_named_in_any_window():
+    reports = watched([exactly(a=(300, 0, 0, 700), b=(300, 0, 0, 700), someone=(1, 0, 0, 0))] * 6)
+
+    assert [report.findings[-1].subject for report in reports] == ["group=(withheld)"] * 6
+    assert "someone" not in "".join(report.to_json() for report in reports)

@@ -14,10 +14,10 @@ from pydantic import AfterValidator, Field, model_validator
 from mlgate.checks.base import Check, Needs
 from mlgate.checks.fairness.cells import Cells, Decisions
 from mlgate.checks.fairness.measures import MEASURES, Measure
-from mlgate.checks.fairness.tallies import Tally, tally
+from mlgate.checks.fairness.tallies import MIN_NAMED, Tally, tally
 from mlgate.errors import CheckError
 from mlgate.judge import judge
-from mlgate.measurements import Estimate, Guard, Inconclusive, Limit, Measurement
+from mlgate.measurements import Estimate, Guard, Inconclusive, Limit, Measurement, Rule
 from mlgate.options import Confidence, Several, Value, mistake
 from mlgate.phrases import counted, figure, listed, unknown
 from mlgate.stats.groups import lesser_ratio, ratio_interval, unsigned_gap
@@ -119,7 +119,7 @@ class Disparity(Check):
         return 1 - (1 - confidence) / max(comparisons, 1)
 
     def compare(self, tallies: Sequence[Tally], confidence: float, *, proof: bool = False) -> Iterator[Measurement]:
-        """One measurement for each group, about the figure on which it does worst."""
+        """One measurement for each group, about the figure on which it does worst. Tiny groups share one."""
         # A class that is hardly ever given must not hide what the others show.
         told = set() if proof else {each.attributes for each in tallies if self._can_tell(each)}
         rare = [each for each in tallies if each.of_class and each.attributes in told and not self._can_tell(each)]
@@ -127,16 +127,34 @@ class Disparity(Check):
 
         confidence = self.corrected(kept, confidence)
         by_group: dict[str | None, list[Measurement]] = {}
+        unnamed: dict[tuple[str, ...], list[Measurement]] = {}
         for each in kept:
-            for measured in self._compare_groups(each, confidence, proof):
-                by_group.setdefault(measured.subject, []).append(measured)
+            for name, measured in zip(each.sums, self._compare_groups(each, confidence, proof), strict=True):
+                if each.can_name(name):
+                    by_group.setdefault(name, []).append(measured)
+                else:
+                    unnamed.setdefault(each.attributes, []).append(measured)
         for measurements in by_group.values():
             worst = max(measurements, key=self._gravity) if len(measurements) > 1 else measurements[0]
             figures = {measured.details["metric"]: measured.details["in_group"] for measured in measurements}
             yield replace(worst, details={**worst.details, "figures": figures}) if len(figures) > 1 else worst
+        for attributes, measurements in unnamed.items():
+            yield self._without_names(attributes, measurements)
         if rare:
             titles = listed(dict.fromkeys(each.title for each in rare))
             yield Inconclusive(None, f"There is too little to go on for the {titles}.", severity="warn")
+
+    def _without_names(self, attributes: tuple[str, ...], measurements: list[Measurement]) -> Measurement:
+        """The tiny groups are judged like any small one, and only the worst status is told."""
+        subject = " & ".join(f"{name}=(withheld)" for name in attributes)
+        groups = len({measured.subject for measured in measurements})
+        tiny = f"{counted(groups, 'group has', 'groups have')} under {MIN_NAMED} rows or clusters"
+        told = f"By {listed(attributes)}, {tiny}, so names and figures are withheld."
+        details = {"attributes": attributes, "small": True, "groups": groups}
+        worst = judge(max(measurements, key=self._gravity), check=self.check, severity=self.severity)
+        if worst.is_problem:
+            return Rule(subject, f"{told} At least one surely misses the limit.", holds=False, details=details)
+        return Inconclusive(subject, f"{told} That is too little to judge.", details=details, severity=worst.severity)
 
     def _can_tell(self, tally: Tally) -> bool:
         return len(tally.large_groups(self.min_rows)) > 1 and not tally.has_few_decisions
@@ -189,7 +207,7 @@ class Disparity(Check):
     def _group_to_compare_with(self, tally: Tally, estimates: Mapping[str, Estimate], large: list[str]) -> str | None:
         if tally.against:
             if tally.against not in estimates:
-                raise CheckError(unknown("group", tally.against, estimates))
+                raise CheckError(unknown("group", tally.against, filter(tally.can_name, estimates)))
             return tally.against if tally.against in large else None
         if tally.best == "nearest zero":
             return min(large, key=lambda name: abs(estimates[name].value), default=None)

@@ -15,6 +15,9 @@ from mlgate.options import Value
 from mlgate.stats.groups import ENOUGH_DECISIONS, Sums, added, mean_interval, rate_interval
 from mlgate.stats.rows import Array
 
+MIN_NAMED = 5
+"""A group of fewer rows, or clusters, may be one person. Its name and figures would then be that person's row."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tally:
@@ -25,6 +28,8 @@ class Tally:
     best: Best
     attributes: tuple[str, ...]
     sums: dict[str, Sums]
+    sizes: dict[str, float]
+    """Each group's rows or clusters, also those that the figure does not apply to."""
     against: str | None = None
     """The group to compare with, if the policy names one."""
     of_class: str | None = None
@@ -36,8 +41,12 @@ class Tally:
     def has_few_decisions(self) -> bool:
         return self.measure.hits is not None and self.rarer_side < ENOUGH_DECISIONS
 
+    def can_name(self, group: str) -> bool:
+        return max(self.sizes[group], self.sums[group].units) >= MIN_NAMED
+
     def large_groups(self, min_rows: int) -> list[str]:
-        return [name for name, sums in self.sums.items() if sums.rows >= min_rows and not sums.has_too_few_clusters]
+        enough = (name for name, sums in self.sums.items() if sums.rows >= min_rows and not sums.has_too_few_clusters)
+        return list(filter(self.can_name, enough))
 
     def estimates(self, confidence: float, min_rows: int) -> dict[str, Estimate]:
         if self.measure.hits:
@@ -64,6 +73,8 @@ def tally(
 ) -> Iterator[Tally]:
     """`favourable` is a class's index or, for regression, 1 if high values are a benefit and 0 if low ones are."""
     grouping = cells.grouping(attributes)
+    everyone = np.ones(len(cells), bool)
+    sizes = {name: sums.units for name, sums in cells.sums(grouping, everyone, everyone).items()}
     for measure in measures:
         for code in _classes_to_compare(measure, len(classes), favourable):
             has, given = _has_and_given(cells, measure, code)
@@ -76,6 +87,7 @@ def tally(
                 best=_best(measure, code, favourable),
                 attributes=attributes,
                 sums=cells.sums(grouping, measure.among(has, given), hits),
+                sizes=sizes,
                 against=cells.group_of({name: against[name] for name in attributes}) if against else None,
                 of_class=of_class,
                 rarer_side=_rarer_side(cells, code if measure.per_class else None) if measure.hits else 0,
@@ -92,7 +104,7 @@ def _classes_to_compare(measure: Measure, classes: int, favourable: int | None) 
 
 def _has_and_given(cells: Cells, measure: Measure, code: int) -> tuple[Array, Array]:
     if measure.regression:
-        return np.ones(len(cells)), np.ones(len(cells))
+        return np.ones(len(cells), bool), np.ones(len(cells), bool)
     if measure is ACCURACY:
         return cells["label"], cells["predicted"]
     given = cells["predicted"] == code

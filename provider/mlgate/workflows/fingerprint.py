@@ -1,0 +1,65 @@
+"""What a test set is known by, so that the candidates tried on it can be counted."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import narwhals as nw
+
+from mlgate.checks.row_hashes import content_hash
+from mlgate.checks.scored_rows import ScoredRows
+from mlgate.errors import CheckError, DataError
+from mlgate.models.classes import MAX_CLASSES
+from mlgate.tables.table import Table, count_of
+
+_FIRST_ROWS = 1_000
+
+
+def fingerprint(scored: ScoredRows) -> str:
+    """It covers the target, and the id or else the features. No model's outputs play a part, as those come and go."""
+    table, roles = scored.table, scored.roles
+    target = [table.require(roles.target)] if roles.target and scored.has_labels else []
+    if roles.id:
+        try:
+            return content_hash(table, [table.require(roles.id), *target])
+        except CheckError as error:
+            raise DataError(f"The test data lacks the policy's `id`. {error}") from None
+    features = list(filter(None, map(table.find, roles.features or ()))) or _other_than_outputs(scored, target)
+    if not features and roles.task == "classification":
+        table.note(
+            "With no `id`, this test data is known only by the counts of its labels, so other rows with the same "
+            "counts would continue its count of attempts."
+        )
+    return content_hash(table, [*features, *target] or list(table.schema))
+
+
+def _other_than_outputs(scored: ScoredRows, target: list[str]) -> list[str]:
+    """The columns that no model can have written. Nothing says which an earlier candidate did, so values must."""
+    table, roles = scored.table, scored.roles
+    logged = filter(None, (roles.prediction, roles.score, roles.scored_by))
+    known = {*target, *map(table.find, logged)}
+    names = [name for name in table.schema if name not in known]
+    is_number = {name: table.kind(name) in ("int", "float") for name in names}
+    alike: list[str] = []
+    if roles.task == "classification":
+        labels = list(table.frequent(target, MAX_CLASSES)[target[0]]) if target else []
+        # The first rows rule out most columns, which spares a scan of them.
+        first = replace(table, frame=table.frame.head(_FIRST_ROWS))
+        alike = _like_outputs(table, _like_outputs(first, names, labels), labels)
+    # A regression's outputs can be any numbers, and so can scores that are not probabilities.
+    any_numbers = roles.task == "regression" or any(is_number.get(name) for name in scored.outputs_read - set(alike))
+    outputs = {*alike, *scored.outputs_read}
+    return [name for name in names if name not in outputs and not (any_numbers and is_number[name])]
+
+
+def _like_outputs(table: Table, names: list[str], labels: list[object]) -> list[str]:
+    """Those that hold only probabilities, or only the target's labels."""
+
+    def is_unlike(name: str) -> nw.Expr:
+        if table.kind(name) in ("int", "float"):
+            return ~(table.numbers(name).is_between(0, 1) | table.is_in(name, labels))
+        return ~table.is_in(name, labels)
+
+    plain = [name for name in names if table.kind(name) in ("int", "float", "text")]
+    unlike = table.aggregate({name: count_of(is_unlike(name)) for name in plain}) if plain else {}
+    return [name for name in names if table.kind(name) == "bool" or unlike.get(name) == 0]
