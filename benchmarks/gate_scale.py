@@ -16,7 +16,7 @@ from benchmarks.engines import alone, timed
 from tests.engines.hosts import PostgresHost
 from tests.servers import postgres
 
-PART = 250_000
+PART, ROW_GROUP = 250_000, 50_000
 CHECKS = [
     {"check": "metric", "metric": "f1", "min": 0.6},
     {"check": "beats_champion", "metric": "roc_auc"},
@@ -61,7 +61,7 @@ def write_parts(folder, rows, columns, **added):
     folder.mkdir()
     for start in range(0, rows, PART):
         part = table(min(PART, rows - start), columns, start).with_columns(**added)
-        part.write_parquet(folder / f"{start}.parquet", compression="lz4")
+        part.write_parquet(folder / f"{start}.parquet", compression="lz4", row_group_size=ROW_GROUP)
     return folder
 
 
@@ -80,19 +80,12 @@ def in_parquet(folder, rows=20_000_000):
     timed("the same with no `id`", alone, gated, data, *linear_models(columns), {})
 
 
-def with_text(folder, rows=2_000_000):
-    data = write_parts(folder / "text", rows, 4, note=pl.format("{}" + " word" * 400, "id"))
+def with_text(folder, rows=4_000_000):
     typos = {"check": "invariance", "change": {"kind": "typos", "column": "note"}, "max_share": 0.01}
-    timed(
-        f"text, {rows * 2000 / 1e9:.1f} GB",
-        alone,
-        gated,
-        data,
-        reads_text,
-        ignores_text,
-        {"id": "id"},
-        [*CHECKS[:4], typos],
-    )
+    arguments = reads_text, ignores_text, {"id": "id"}, [*CHECKS[:4], typos]
+    for size in (rows // 4, rows):
+        data = write_parts(folder / str(size), size, 4, note=pl.format("{}" + " word" * 400, "id"))
+        timed(f"text, {size * 2000 / 1e9:.1f} GB", alone, gated, data, *arguments)
 
 
 def in_postgres(folder, rows=3_000_000):

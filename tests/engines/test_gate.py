@@ -104,6 +104,12 @@ def test_a_fault_is_counted_over_all_batches(little_memory):
     assert found.message.endswith(f"in {(ROWS['group'] == 'y').sum():,} rows.")
 
 
+def test_a_lazy_frame_may_give_its_rows_in_another_order_each_time(in_memory, little_memory):
+    shuffled = ROWS.lazy().map_batches(lambda rows: rows.sample(fraction=1, shuffle=True))
+
+    assert exact_figures(mlgate.gate(model, POLICY, shuffled, train=ROWS.head(30))) == exact_figures(in_memory)
+
+
 class NoneIsHuge(GateCheck):
     by_column: bool = False
     says_so: bool = True

@@ -7,7 +7,7 @@ from sklearn import metrics as sk
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -61,8 +61,20 @@ def test_an_estimator_gets_its_own_columns_in_its_own_order():
     assert figures(model, rows.rename(columns={"age": "Age "})) == expected(model.predict_proba(X)[:, 1])
 
 
+class Eager(LogisticRegression):
+    def predict(self, X):
+        return (self.predict_proba(X)[:, 1] > 0.2) * 1
+
+
 @pytest.mark.parametrize(
-    "model", [KNeighborsClassifier(4), FixedThresholdClassifier(LogisticRegression(), threshold=0.2), LinearSVC()]
+    "model",
+    [
+        KNeighborsClassifier(4),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.2),
+        GridSearchCV(FixedThresholdClassifier(LogisticRegression()), {"threshold": [0.2]}),
+        Eager(),
+        LinearSVC(),
+    ],
 )
 def test_at_the_default_threshold_labels_are_the_estimators_own(model):
     model.fit(NUMBERS, Y)
@@ -185,6 +197,17 @@ def test_lightgbm_and_xgboost_get_their_categories_back_from_plain_text(tmp_path
 
             assert figures(model, rows) == expected(scores)
             assert figures(folder, rows) == expected(scores)
+
+
+def test_a_booster_that_gives_classes_as_floats():
+    import xgboost
+
+    classes = X.age // 30
+    options = {"objective": "multi:softmax", "num_class": 3, "nthread": 1}
+    booster = xgboost.train(options, xgboost.DMatrix(NUMBERS, classes), 2)
+    accuracy = sk.accuracy_score(classes, booster.predict(xgboost.DMatrix(NUMBERS)))
+
+    assert figures(booster, X.assign(y=classes), ["accuracy"]) == pytest.approx([accuracy])
 
 
 def test_a_booster_scores_class_one_even_if_zero_is_positive():

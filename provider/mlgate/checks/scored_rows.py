@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import narwhals as nw
 import numpy as np
@@ -19,6 +20,7 @@ from mlgate.models.scorer import ROWS_PER_BATCH, Scorer
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.polars_engine import reading
+from mlgate.tables.spool import spooled
 from mlgate.tables.table import ROW_NUMBER, Table
 from mlgate.tables.units import read_clusters, read_numbers, read_weights
 
@@ -73,7 +75,12 @@ class ScoredRows:
 
     @cached_property
     def _stored(self) -> Table:
-        return self.source.local(self.columns)
+        stored = self.source.local(self.columns)
+        if self.source.source != pl.LazyFrame.__name__:
+            return stored
+        # A query may give its rows in another order each time, which would part the labels from the outputs.
+        rows = chain([stored.frame.to_native().clear().collect()], stored.engine.batches(stored.frame))
+        return replace(stored, frame=nw.from_native(spooled(rows)))
 
     @cached_property
     def max_rows(self) -> int:
@@ -169,7 +176,7 @@ class ScoredRows:
         target = self._target
         if not self.classes:
             return read_numbers(self.table, target.name)
-        if not target.has_nulls() and len(target):
+        if not target.has_nulls():
             return code_labels(target, self.classes)
         codes, known = np.full(len(target), -1, np.intp), target.is_not_null().to_numpy()
         if known.any():
@@ -199,9 +206,8 @@ class ScoredRows:
         return outputs
 
     def _score(self, scorer: Scorer) -> Outputs:
-        if self._held is not None or not scorer.columns:
-            return scorer.score(self.population, self.classes)
-        return scorer.score_batches(self._batches(scorer.columns), self.classes)
+        batches = self._batches(scorer.columns or self.columns) if self._held is None else [self._held]
+        return scorer.score_batches(batches, self.classes)
 
     def threshold(self, scorer: Scorer) -> float | None:
         """The threshold that a model was judged at, if any check had it scored."""

@@ -94,7 +94,7 @@ def serve(folder: str) -> None:
         predictor = predictors["predictor_for"](mlflow.pyfunc.load_model(folder))
     except Exception as error:
         return send(replies, explain_loading(error))
-    send(replies, (predictor.inputs, predictor.classes, predictor.gives_margins))
+    send(replies, (predictor.inputs, predictor.optional_inputs, predictor.classes, predictor.gives_margins))
 
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         columns = pickle.load(sys.stdin.buffer)

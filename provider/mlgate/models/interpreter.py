@@ -29,6 +29,7 @@ class OtherInterpreter:
     """A predictor that keeps the model loaded in a child process for as long as it is in use."""
 
     inputs: Sequence[str] | None = None
+    optional_inputs: Sequence[str] = ()
     classes: Sequence[Any] | None = None
     gives_margins = False
 
@@ -52,7 +53,7 @@ class OtherInterpreter:
             raise UsageError(f"`model_python` is {python}, which must be a Python with MLflow and pandas.") from None
 
     def load(self) -> OtherInterpreter:
-        self.inputs, self.classes, self.gives_margins = self._receive()
+        self.inputs, self.optional_inputs, self.classes, self.gives_margins = self._receive()
         return self
 
     def predict(self, frame: pd.DataFrame) -> Answer:

@@ -13,6 +13,8 @@ import pandas as pd
 
 _LABEL_COLUMNS = ("prediction", "predictions", "label", "labels")
 _SCORE_COLUMNS = ("score", "scores", "probability", "probabilities", "proba")
+_PREDICT_THE_LIKELIEST = ("sklearn.linear_model.", "sklearn.ensemble.", "sklearn.tree.", "lightgbm.", "xgboost.")
+"""Their labels follow from their probabilities, which saves a second call. Others may have a threshold of their own."""
 
 
 class Answer(NamedTuple):
@@ -26,6 +28,8 @@ class Answer(NamedTuple):
     """Whose scores the columns are. By default the target's classes, sorted; or for a single one, the positive."""
     unnamed: Any = None
     """One output for each row, whose meaning follows from its type and the task. As a score, `scores` replaces it."""
+    scores_own_label: bool = False
+    """Each score is the probability of that row's label, as a Transformers pipeline gives it."""
 
 
 class Predictor(Protocol):
@@ -65,7 +69,8 @@ class Estimator:
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
-        self._last_step = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+        last_step = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+        self._predicts_the_likeliest = type(last_step).__module__.startswith(_PREDICT_THE_LIKELIEST)
         self._booster = _booster_of(estimator)
         classes = getattr(estimator, "classes_", None)
         self.classes: Sequence[Any] | None = None if classes is None else np.asarray(classes).tolist()
@@ -83,8 +88,7 @@ class Estimator:
     def predict(self, frame: pd.DataFrame) -> Answer:
         estimator, given = self.estimator, self.as_fitted(frame)
         if hasattr(estimator, "predict_proba"):
-            has_own_threshold = "ThresholdClassifier" in type(self._last_step).__name__
-            labels = estimator.predict(given) if has_own_threshold else None
+            labels = None if self._predicts_the_likeliest else estimator.predict(given)
             return Answer(labels, np.asarray(estimator.predict_proba(given)), self.classes)
         if self.classes is None:
             if estimator is not self._booster:
@@ -133,7 +137,9 @@ class Pyfunc:
         self.gives_margins = bool(self.estimator and self.estimator.gives_margins)
 
         schema = pyfunc.metadata.get_input_schema()
-        self._takes_array = bool(schema and schema.is_tensor_spec() and not schema.has_input_names())
+        takes_array = schema and schema.is_tensor_spec() and not schema.has_input_names()
+        self._array_type = schema.numpy_types()[0] if takes_array else None
+        self.optional_inputs: Sequence[str] = schema.optional_input_names() if schema else ()
         self._types: dict[str, str] = {}
         if schema and schema.has_input_names() and all(isinstance(name, str) for name in schema.input_names()):
             self._types = {column.name: getattr(column.type, "name", "") for column in schema.inputs}
@@ -148,8 +154,8 @@ class Pyfunc:
         frame = self.typed(frame)
         if self.estimator:
             return self.estimator.predict(frame)
-        if self._takes_array:
-            return interpret(self._pyfunc.predict(frame.to_numpy(self._pyfunc.input_schema.numpy_types()[0])))
+        if self._array_type is not None and frame.shape[1] > 1:
+            frame = frame.astype(self._array_type)  # MLflow casts a single column by itself, but not several.
         if any(
             self._types.get(name) in ("long", "integer") and frame[name].dtype.kind == "f" for name in frame.columns
         ):
@@ -162,7 +168,12 @@ class Pyfunc:
 def _as_type(values: pd.Series[Any], kind: str | None) -> pd.Series[Any]:
     """The column as a signature's type, where that loses nothing."""
     if kind == "string":
-        return values.astype(str).astype(object).where(values.notna(), np.nan)
+        # pandas holds ints with a missing value as floats, whose spelling is another.
+        were_ints = values.dtype.kind == "f" and values.hasnans
+        text = values.astype(str).str.removesuffix(".0") if were_ints else values.astype(str)
+        return text.astype(object).where(values.notna(), np.nan)
+    if kind == "boolean" and values.isin([0, 1]).all():
+        return values.astype(bool)
     numeric = {"long": "int64", "integer": "int32", "double": "float64", "float": "float32"}.get(kind or "")
     if numeric is None:
         return values
@@ -196,5 +207,7 @@ def _interpret_columns(columns: dict[Any, Any]) -> Answer:
         for names in (_LABEL_COLUMNS, _SCORE_COLUMNS)
     )
     if labels is not None or scores is not None:
-        return Answer(labels, scores)
+        # Of two classes, the likeliest never has under a half.
+        is_of_label = set(columns) == {"label", "score"} and bool(np.all(np.asarray(scores, float) >= 0.5))
+        return Answer(labels, scores, scores_own_label=is_of_label)
     return Answer(scores=np.column_stack(list(columns.values())), classes=list(columns))

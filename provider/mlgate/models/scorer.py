@@ -38,7 +38,8 @@ class Scorer:
         self.model, self._roles, self._columns = model, roles, columns
         source = model.source
         self._source = logged_as(source, roles, columns) if isinstance(source, Scored) else source
-        self.declared_inputs: Sequence[str] | None = getattr(source, "inputs", None)
+        absent = [name for name in getattr(source, "optional_inputs", ()) if not _find(name, columns)]
+        self.declared_inputs = [name for name in getattr(source, "inputs", None) or () if name not in absent]
         asked = self._source.columns if isinstance(self._source, Scored) else self.declared_inputs or features
         self._found = {name: _find(name, columns) for name in asked}
 
@@ -65,7 +66,7 @@ class Scorer:
         self, batches: Iterable[pl.DataFrame], classes: tuple[str, ...], threshold: float | None = None
     ) -> Outputs:
         """The same for rows that come a batch at a time, of which only the outputs are kept."""
-        labels, scores, owners = _joined(part for rows in batches for part in self._parts(rows, bool(classes)))
+        labels, scores, owners = _joined(part for rows in batches for part in self._parts(rows, classes))
         if not classes:
             if labels is None:
                 raise CheckError("The model gives scores for classes, but the policy has `task: regression`.")
@@ -79,7 +80,7 @@ class Scorer:
         outputs = self._label(_finite(scores, "score"), owners, own, classes, threshold)
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
 
-    def _parts(self, rows: pl.DataFrame, has_classes: bool) -> Iterator[_Parts]:
+    def _parts(self, rows: pl.DataFrame, classes: tuple[str, ...]) -> Iterator[_Parts]:
         if isinstance(self._source, Unloadable):
             raise CheckError(f"The model cannot be loaded: {self._source.reason}.")
         present = set(rows.columns)
@@ -92,11 +93,11 @@ class Scorer:
             raise CheckError("The data has no columns to give the model.")
         if not isinstance(self._source, Scored):
             for batch in self.given(rows).iter_slices(ROWS_PER_BATCH):
-                yield _predict(self._source, batch, has_classes)
+                yield _predict(self._source, batch, classes)
         elif self._roles.target and _find(self._roles.target, self._columns) in self._found.values():
             raise CheckError(f"{self._roles.target} is the target, so it cannot also be a model's output.")
         else:
-            yield _read(self._source, self._inputs(rows), has_classes)
+            yield _read(self._source, self._inputs(rows), bool(classes))
 
     def _inputs(self, rows: pl.DataFrame) -> pl.DataFrame:
         if all(name == found for name, found in self._found.items()):
@@ -224,7 +225,7 @@ def _read(scored: Scored, rows: pl.DataFrame, has_classes: bool) -> _Parts:
     return _Parts(labels, numbers(scored.score) if scored.score else None)
 
 
-def _predict(predictor: Predictor, rows: pl.DataFrame, has_classes: bool) -> _Parts:
+def _predict(predictor: Predictor, rows: pl.DataFrame, classes: tuple[str, ...]) -> _Parts:
     try:
         answer = predictor.predict(as_frame(rows))
     except CheckError:
@@ -235,13 +236,13 @@ def _predict(predictor: Predictor, rows: pl.DataFrame, has_classes: bool) -> _Pa
     labels, scores = answer.predictions, answer.scores
     if answer.unnamed is not None:
         values = _as_labels(_one_for_each(answer.unnamed, len(rows)))
-        is_score = has_classes and values.dtype.is_float()
+        is_score = classes and values.dtype.is_float() and (len(classes) == 2 or (values % 1 != 0).any())
         labels, scores = (None, values.to_numpy() if scores is None else scores) if is_score else (values, None)
-    return _Parts(
-        None if labels is None else _as_labels(_one_for_each(labels, len(rows))),
-        None if scores is None else _one_for_each(scores, len(rows), max_dimensions=2),
-        answer.classes,
-    )
+    labels = None if labels is None else _as_labels(_one_for_each(labels, len(rows)))
+    scores = None if scores is None else _one_for_each(scores, len(rows), max_dimensions=2)
+    if answer.scores_own_label and len(classes) == 2 and labels is not None and not labels.has_nulls():
+        scores = np.where(code_labels(labels, classes) == 1, answer.scores, 1 - answer.scores)
+    return _Parts(labels, scores, answer.classes)
 
 
 def _one_for_each(values: Any, rows: int, max_dimensions: int = 1) -> Array:

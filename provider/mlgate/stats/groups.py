@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mlgate.measurements import Estimate
 from mlgate.stats.intervals import MIN_CLUSTERS, normal_quantile, student_quantile, wilson_ends
 
-ENOUGH_DECISIONS = 30
+MIN_DECISIONS = 30
 """With fewer rows on one side of the threshold, labels that look even or steady say nothing: any model's would."""
 
 

@@ -80,3 +80,20 @@ def test_a_group_of_one_is_not_named_in_any_window():
 
     assert [report.findings[-1].subject for report in reports] == ["group=(withheld)"] * 6
     assert "someone" not in "".join(report.to_json() for report in reports)
+
+
+@pytest.mark.parametrize(
+    ("role", "values", "said"),
+    [
+        ("weight", [1, None], "missing or negative"),
+        ("weight", [1, -1], "missing or negative"),
+        ("cluster", [1, None], "missing"),
+    ],
+)
+def test_rows_without_a_weight_or_a_cluster_are_an_error_as_at_the_gate(role, values, said):
+    policy = {"target": "y", role: "unit", "monitor": [{"check": "fairness", "by": "group"}]}
+    reference = profile(REFERENCE.with_row_index("unit", 1), policy)
+
+    (found,) = monitor(REFERENCE.with_columns(unit=pl.Series(values * 500)), policy, reference).findings
+
+    assert (found.status, f"is {said} in 500 rows" in found.message) == ("error", True)

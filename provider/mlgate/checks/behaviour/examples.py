@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 MAX_CASES = 100_000
-_MOST_NAMED = 20
+"""Cases are built one at a time in Python, and a template with many blanks soon makes millions."""
+_MAX_NAMED = 20
 _BLANK = re.compile(r"\{(\w+)\}")
 
 Row = dict[str, Value | None]
@@ -74,7 +75,7 @@ class Examples(GateCheck):
         cases = [*self._written(trial), *self._from_file(trial, [*trial.inputs, target])]
         if not cases:
             raise CheckError(f"{self.subject} holds no cases.")
-        like = trial.scored.population.clear().select(*trial.inputs, target)
+        like = trial.table.frame.to_native().select(*dict.fromkeys([*trial.inputs, target])).clear().collect()
         rows = self._as_rows(cases, like if trial.classes else like.with_columns(like[target].cast(float)))
         wrong = np.flatnonzero(self._is_wrong(trial, rows, cases, target))
         keep(self, trial, rows[wrong], rows[target][wrong])
@@ -89,7 +90,7 @@ class Examples(GateCheck):
             value=share,
             threshold=self.max_share,
             n=len(cases),
-            details={"violations": len(wrong), "wrong": places[:_MOST_NAMED]},
+            details={"violations": len(wrong), "wrong": places[:_MAX_NAMED]},
         )
 
     def _written(self, trial: Trial) -> Iterator[Case]:

@@ -15,7 +15,7 @@ from mlgate.checks.behaviour.metamorphic import Metamorphic, alter, inputs_among
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Inconclusive, Measurement
 from mlgate.phrases import counted, figure
-from mlgate.stats.groups import ENOUGH_DECISIONS
+from mlgate.stats.groups import MIN_DECISIONS
 from mlgate.stats.rows import Array, Outputs
 
 RARE = 0.05
@@ -66,7 +66,7 @@ class Invariance(Metamorphic):
         """Labels that are nearly all the same stay put, whatever the change does to the scores."""
         rare = labels != np.bincount(labels, weights).argmax()
         count, share = int(rare.sum()), np.average(rare, weights=weights)
-        if share >= RARE or (count >= ENOUGH_DECISIONS and share > self.max_share):
+        if share >= RARE or (count >= MIN_DECISIONS and share > self.max_share):
             return None
         exceptions = f" but {count:,} of" if count else ""
         return (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.options import Value
-from mlgate.phrases import listed
+from mlgate.phrases import counted, listed
 from mlgate.stats.groups import Sums
 from mlgate.stats.rows import Array, class_name
 from mlgate.tables.table import Table
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MAX_GROUPS = 500
+"""Each group is a finding, and nobody reads more."""
 MAX_UNBANDED = 20
 """A numeric attribute with more values than this is compared in bands."""
 
@@ -65,15 +67,20 @@ class Cells:
         if value is not None:
             total = weight * value
             terms |= {"total": total, "products": total * weight, "total_squares": total * total}
+        terms["bad_weights"] = (~((weight >= 0) & (weight < math.inf))).fill_null(True).cast(nw.Float64)
         terms = {f"mlgate {name}": term for name, term in terms.items()}
         sums = {"mlgate rows": nw.len()} | {name: nw.col(name).sum() for name in terms}
 
-        cells = table.with_columns(**terms).filter(nw.col("mlgate weight") > 0).grouped(keys, sums)
+        cells = table.with_columns(**terms).filter((nw.col("mlgate weight") != 0).fill_null(True)).grouped(keys, sums)
         # Engines add in whatever order their threads finish, which moves the last digits from run to run.
         self._cells = cells.with_columns(cells[name].round_sig_figs(10) for name in terms)
         self._table, self._bands = table, bands
         if self._cells.is_empty():
             raise CheckError("There are no rows to compare groups on.")
+        if bad := int(self["bad_weights"].sum()):
+            raise CheckError(f"The weight is missing or negative in {counted(bad, 'row')}.")
+        if decisions.cluster is not None and (lone := int(self["rows"] @ cells["mlgate cluster"].is_null().to_numpy())):
+            raise CheckError(f"The cluster is missing in {counted(lone, 'row')}.")
         for name in by:
             if name not in bands and needs_bands(self._cells[f"mlgate by {name}"]):
                 raise CheckError(f"{name} has too many values to compare; cut it with `bands: {{{name}: [...]}}`.")
@@ -154,4 +161,4 @@ def _band_names(attribute: str, edges: Sequence[float]) -> list[str]:
 
 
 def _codes(values: pl.Series) -> Array:
-    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    return values.rank("dense").to_numpy().astype(np.int64)

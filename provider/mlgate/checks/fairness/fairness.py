@@ -23,7 +23,9 @@ class Fairness(Disparity, GateGuard):
     check: Literal["fairness"] = "fairness"
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        columns = (trial.column(name) for name in self.by if name not in self.bands)
+        columns = (
+            trial.column(name) for name in self.by if name not in self.bands and trial.table.kind(name) != "text"
+        )
         quartiles = {
             column.name: quantile_edges(glimpse(column), QUARTILES).tolist()
             for column in columns

@@ -12,7 +12,7 @@ from mlgate.checks.fairness.cells import Cells
 from mlgate.checks.fairness.measures import ACCURACY, SELECTION, Best, Measure
 from mlgate.measurements import Estimate
 from mlgate.options import Value
-from mlgate.stats.groups import ENOUGH_DECISIONS, Sums, added, mean_interval, rate_interval
+from mlgate.stats.groups import MIN_DECISIONS, Sums, added, mean_interval, rate_interval
 from mlgate.stats.rows import Array
 
 MIN_NAMED = 5
@@ -39,7 +39,7 @@ class Tally:
 
     @property
     def has_few_decisions(self) -> bool:
-        return self.measure.hits is not None and self.rarer_side < ENOUGH_DECISIONS
+        return self.measure.hits is not None and self.rarer_side < MIN_DECISIONS
 
     def can_name(self, group: str) -> bool:
         return max(self.sizes[group], self.sums[group].units) >= MIN_NAMED
