@@ -3,13 +3,14 @@
 import re
 from datetime import UTC, datetime
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 import pytest
 
 import mlgate
 from mlgate.checks.data.suites import native
-from mlgate.tables.bins import Bins
+from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.sources import open_table
 from mlgate.tables.sql import engine as sql_engine
 
@@ -65,6 +66,18 @@ def test_a_thousand_columns(engine):
 
     assert [each.value for each in report.findings] == (values > 2).sum(axis=0).tolist()
     assert [each[:2].sum() for each in counts.values()] == (values <= 0).sum(axis=0).tolist()
+
+
+def test_weighted_histograms_in_groups(database):
+    rows = pl.DataFrame({"x": [0.0, 1.0, None, 1.0], "kind": ["a", " ", "b", "a"], "w": [1.0, 2.0, 3.0, None]})
+    bins = {"x": Bins((0.0,)), "kind": Levels(("a",))}
+
+    found = open_table(database.put(rows)).histograms(bins, nw.col("w").fill_null(0) < 3, nw.col("w"))
+
+    assert {by: {name: sums.tolist() for name, sums in each.items()} for by, each in found.items()} == {
+        True: {"x": [[1, 2, 0, 0], [1, 4, 0, 0]], "kind": [[1, 0, 2], [1, 0, 4]]},
+        False: {"x": [[0, 0, 0, 3], [0, 0, 0, 9]], "kind": [[0, 3, 0], [0, 9, 0]]},
+    }
 
 
 def test_a_sample_is_the_same_however_the_rows_are_stored(database):

@@ -295,7 +295,7 @@ class Table:
 
         With `weight`, a histogram has two rows: the sums of the weights, and the sums of their squares.
         """
-        return self.engine.histograms(bins, by, *([] if weight is None else [weight]))
+        return self.engine.histograms(bins, by, weight)
 
     def frequent(self, columns: Iterable[str], most: int) -> dict[str, dict[Any, int]]:
         """Each column's commonest values with their counts: at most `most`, commonest first, ties by value."""

@@ -77,6 +77,10 @@ class Dialect(_Compiler):
         query = sql.select(*typed).from_(values).limit(len(rows))
         return ops.SQLQueryResult(query.sql(self.dialect), schema, None).to_expr()
 
+    def stack(self, rows: Any, kept: Sequence[str], name: str, values: Sequence[Any]) -> Any:
+        """Each row once for each of the values, which takes that name."""
+        return rows.select(*kept, **{name: ibis.array(values).unnest()})
+
     def fill(self, template: str, *arguments: Any) -> Any:
         filled = _parsed(template, self.dialect).copy()
         for place in list(filled.find_all(sql.Placeholder)):
@@ -109,6 +113,10 @@ class Dialect(_Compiler):
             micros = (value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
             return self.fill(self.from_micros[bool(dtype.timezone)], sql.convert(micros))
         return super().visit_NonNullLiteral(op, value=value, dtype=dtype)
+
+    def visit_Log(self, op: Any, *, arg: Any, base: Any) -> Any:
+        # With a base, PostgreSQL would work in decimals, which is a hundred times slower.
+        return self.f.ln(arg) if base is None else sql.paren(self.f.ln(arg) / self.f.ln(base), copy=False)
 
     def visit_IsNull(self, op: Any, *, arg: Any) -> Any:
         # Without brackets, `NOT a IS NULL` and `a = b IS NULL` bind the other way.

@@ -16,10 +16,11 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
+from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.spool import spooled
 from mlgate.tables.sql.databases import Database, asking
-from mlgate.tables.sql.dialects import BinNumber, RowHash
+from mlgate.tables.sql.dialects import RowHash
+from mlgate.tables.sql.histograms import Histograms
 from mlgate.tables.sql.simplifying import simplified
 from mlgate.tables.table import Sample, Table, even_shares
 
@@ -85,38 +86,16 @@ class SqlEngine:
         return counted
 
     def histograms(
-        self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None
-    ) -> dict[Any, dict[str, NDArray[np.int64]]]:
-        """Each cell becomes the number of its bin among those of all columns, and one GROUP BY counts them."""
-        totals: dict[Any, dict[str, NDArray[np.int64]]] = defaultdict(dict)
+        self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None, weight: nw.Expr | None = None
+    ) -> dict[Any, dict[str, NDArray[Any]]]:
+        totals: dict[Any, dict[str, NDArray[Any]]] = defaultdict(dict)
         for names in self._within_limit(list(bins), each=3):
-            selected = {} if by is None else {"by": by}
-            for index, name in enumerate(names):
-                selected[f"value{index}"] = self.table.column(name)
-                if isinstance(bins[name], Bins):
-                    selected[f"number{index}"] = self.table.numbers(name)
-            rows = self.table.frame.select(**selected).to_native()
-            starts = np.cumsum([0, *(bins[name].size for name in names)]).tolist()
-            places = [self._place(rows, index, name, bins[name]) + starts[index] for index, name in enumerate(names)]
-            cells = rows.select(*(() if by is None else ["by"]), place=ibis.array(places).unnest())
-            counted = self._fetch(cells.group_by(cells.columns).aggregate(rows=cells.count()))
+            histograms = Histograms(self.table, {name: bins[name] for name in names})
+            counted = self._fetch(histograms.query(self.database.dialect, by, weight))
             groups = {(None,): counted} if by is None else counted.partition_by("by", as_dict=True)
             for (group,), found in groups.items():
-                counts = np.zeros(starts[-1], np.int64)
-                counts[found["place"].to_numpy()] = found["rows"].to_numpy()
-                totals[group].update(zip(names, np.split(counts, starts[1:-1]), strict=True))
+                totals[group].update(histograms.read(found))
         return dict(totals)
-
-    def _place(self, rows: Any, index: int, name: str, bins: Bins | Levels) -> Any:
-        value, other, missing = _field(rows, f"value{index}"), bins.size + OTHER, bins.size + MISSING
-        if isinstance(bins, Levels):
-            codes = self.table.level_codes(name, bins)
-            place = value.cases(*codes.items(), else_=other) if codes else other
-        else:
-            number = _field(rows, f"number{index}")
-            place = BinNumber(number.op(), tuple(map(float, bins.edges))).to_expr()
-            place = number.isnull().ifelse(other, place) if self.table.kind(name) == "text" else place
-        return value.isnull().ifelse(missing, place).cast("int32")
 
     def sample(self, columns: list[str], size: int, stratify: str | None, seed: int) -> Sample:
         """Each row draws a number from its values, and the lowest win. The database sends a few more than are kept."""
@@ -192,11 +171,6 @@ def _conditional(metric: Any, filtered: Any) -> Any:
         return ops.CountStar(filtered.parent, kept) if isinstance(node, ops.CountStar) else node.copy(where=kept)
 
     return metric.replace(lift, filter=ops.Value)
-
-
-def _field(rows: Any, name: str) -> Any:
-    """The same as `rows[name]`, which takes longer the more columns there are."""
-    return ops.Field(rows, name).to_expr()
 
 
 def _row_hash(rows: Any) -> Any:
