@@ -11,15 +11,17 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import polars as pl
+import pyarrow as pa
 
 from mlgate.errors import DataError
 from mlgate.phrases import counted
 from mlgate.tables.files import Location
-from mlgate.tables.grid import MOST_TITLE_ROWS, without_blank_rows
+from mlgate.tables.grid import MAX_TITLE_ROWS
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.spool import spooled
 
-MOST_ROW_BYTES = 16 * 2**20
+MAX_ROW_CHARACTERS = 2_000_000
+"""Arrow reads up to 32 blocks ahead, and each must be able to hold a row."""
+_BATCH_BYTES = 16 * 2**20
 _SAMPLE_CHARACTERS = 2**16
 
 
@@ -33,12 +35,12 @@ class Dialect:
     """There are spaces between a separator and an opening quote."""
 
 
-def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> pl.LazyFrame:
+def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> Iterator[pl.DataFrame]:
     with file.open_text(options) as text:
         above = len(list(islice(text, options.skip_rows or 0)))
-        lines = [*islice(text, MOST_TITLE_ROWS + 20), *text.readlines(_SAMPLE_CHARACTERS)]
+        lines = [*islice(text, MAX_TITLE_ROWS + 20), *text.readlines(_SAMPLE_CHARACTERS)]
     if not any(line.strip() for line in lines):
-        return pl.LazyFrame()
+        return
     if "\0" in lines[0]:
         raise DataError(f"{file.name} is not {options.encoding} text. Set `encoding` or `format` under `read`.")
     dialect = _sniff(lines, file.name, options)
@@ -49,7 +51,7 @@ def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> pl
         for _ in range(above + dialect.skip):
             text.readline()
         batches = (_parse_spaced if dialect.is_spaced else _parse)(text, dialect, file.name)
-        return spooled(_watch_quotes(map(without_blank_rows, batches), dialect, file.name, options, notes))
+        yield from _watch_quotes(_joined(batches), dialect, file.name, options, notes)
 
 
 def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
@@ -60,7 +62,7 @@ def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
     given = {key: value for key, value in given.items() if value is not None}
     settings = "".join(f", {key}=${key}" for key in given)
     query = f"""select Delimiter, Quote, SkipRows from sniff_csv(
-        $path, all_varchar=true, comment='', max_line_size={MOST_ROW_BYTES}{settings})"""
+        $path, all_varchar=true, comment='', max_line_size={4 * MAX_ROW_CHARACTERS}{settings})"""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
     sample = "".join(line if line.strip() else "\n" for line in lines)
     with TemporaryDirectory() as folder, duckdb.connect(config=dict(offline)) as database:
@@ -80,11 +82,11 @@ def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
             csv.reader(lines[start:], delimiter=separator, skipinitialspace=spaced, **style)
             for start in range(skip + 1)
         )
-        *titles, header = [next(row) for row in islice(rows, MOST_TITLE_ROWS + 1)]
+        *titles, header = [next(row) for row in islice(rows, MAX_TITLE_ROWS + 1)]
     except csv.Error:
         raise _stray_quote(source) from None
     # Faced with uneven rows, the sniffer takes the first of them for a title, or each line for one cell.
-    skips_rows = skip > MOST_TITLE_ROWS or any(len(title) > max(len(header) / 2, 2) for title in titles)
+    skips_rows = skip > MAX_TITLE_ROWS or any(len(title) > max(len(header) / 2, 2) for title in titles)
     split = [line for line in lines if not line.startswith('"') and any(mark in line for mark in ",;\t|")]
     is_unsplit = (
         len(header) == 1 and options.separator is None and (lines[skip] in split or 2 * len(split) > len(lines))
@@ -106,9 +108,8 @@ class _Utf8:
         return self.text.read(size // 4).encode()
 
 
-def _parse(text: IO[str], dialect: Dialect, source: str) -> Iterator[pl.DataFrame]:
+def _parse(text: IO[str], dialect: Dialect, source: str) -> Iterator[pa.RecordBatch]:
     """Arrow parses here because it tells of a short row, which Polars would fill with nulls."""
-    import pyarrow as pa
     from pyarrow import csv as arrow
 
     ragged = []
@@ -120,52 +121,70 @@ def _parse(text: IO[str], dialect: Dialect, source: str) -> Iterator[pl.DataFram
 
     names = [f"c{place}" for place in range(dialect.width)]
     try:
-        for batch in arrow.open_csv(
+        yield from arrow.open_csv(
             _Utf8(text),
-            arrow.ReadOptions(column_names=names, block_size=4 * MOST_ROW_BYTES, use_threads=False),
+            arrow.ReadOptions(column_names=names, block_size=4 * MAX_ROW_CHARACTERS, use_threads=False),
             arrow.ParseOptions(
                 delimiter=dialect.separator,
                 quote_char=dialect.quote != "none" and dialect.quote,
                 newlines_in_values=True,
                 invalid_row_handler=on_odd_row,
             ),
-            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ):
-            yield pl.DataFrame(batch)
+            arrow.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                strings_can_be_null=True,
+                null_values=[""],
+                check_utf8=False,
+            ),
+        )
     except pa.ArrowInvalid:
-        too_long = f"{source} has a stray quote, or a row beyond the limit of {MOST_ROW_BYTES:,} characters."
+        too_long = f"{source} has a stray quote, or a row beyond the limit of {MAX_ROW_CHARACTERS:,} characters."
         raise ragged[0] if ragged else DataError(too_long) from None
 
 
-def _parse_spaced(text: IO[str], dialect: Dialect, source: str) -> Iterator[pl.DataFrame]:
+def _parse_spaced(text: IO[str], dialect: Dialect, source: str) -> Iterator[pa.RecordBatch]:
     """Python's slower parser is the one that finds a quote after a space."""
     rows = csv.reader(text, delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True)
-    schema = {f"c{place}": pl.String for place in range(dialect.width)}
+    names = [f"c{place}" for place in range(dialect.width)]
     numbered = enumerate((row for row in rows if any(row)), 1)
     try:
-        while batch := list(islice(numbered, 50_000)):
+        while batch := list(islice(numbered, 1_000)):
             for number, row in batch:
                 if len(row) != dialect.width:
                     raise _ragged(source, number, len(row), dialect)
-            yield pl.DataFrame([row for _, row in batch], schema, orient="row")
+            yield pa.record_batch(list(zip(*(row for _, row in batch), strict=True)), names)
     except csv.Error:
         raise _stray_quote(source) from None
 
 
+def _joined(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Fewer and larger batches, since each costs some time for each column."""
+    held, size = [], 0
+    for block in blocks:
+        held.append(block)
+        size += block.get_total_buffer_size()
+        if size > _BATCH_BYTES:
+            yield pa.concat_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)
+
+
 def _watch_quotes(
-    batches: Iterator[pl.DataFrame], dialect: Dialect, source: str, options: ReadOptions, notes: list[str]
+    batches: Iterator[pa.RecordBatch], dialect: Dialect, source: str, options: ReadOptions, notes: list[str]
 ) -> Iterator[pl.DataFrame]:
     """Refuse a file whose cells of several lines are, for the most part, whole rows that a stray quote swallowed."""
     long_cells = swallowed = 0
     for batch in batches:
-        spans = batch.select(pl.all().str.contains("\n", literal=True))
-        for column, is_long in zip(batch, spans, strict=True):
-            if is_long.any():
-                cells = column.filter(is_long).str.strip_chars_end("\n")
+        rows = pl.DataFrame(batch)
+        for column, stored in zip(rows, batch.columns, strict=True):
+            # One search through a column's bytes is far quicker than one in each cell.
+            if b"\n" in stored.buffers()[-1].to_pybytes():
+                cells = column.filter(column.str.contains("\n", literal=True)).str.strip_chars_end("\n")
                 separators = cells.str.count_matches(dialect.separator, literal=True)
                 long_cells += len(cells)
                 swallowed += int((separators == cells.str.count_matches("\n+") * (dialect.width - 1)).sum())
-        yield batch
+        yield rows
     if 2 * swallowed > long_cells and options.quote is None:
         raise _stray_quote(source)
     if long_cells:

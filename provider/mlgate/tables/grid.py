@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import polars as pl
 
@@ -13,28 +14,35 @@ from mlgate.tables.frames import refuse_repeated_names
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.values import MISSING_MARKS, NUMBER
 
-MOST_TITLE_ROWS = 30
+MAX_TITLE_ROWS = 30
+"""A header is looked for no further down, so that rows of data are not dropped as a title."""
 UNNAMED = "unnamed {}"
 
+_ROWS_TO_JUDGE = 100
+"""How many rows under the header, or above the last row, show what data looks like."""
+_NUMBER = re.compile(NUMBER)
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 Row = Sequence[str]
 
 
-def named_columns(grid: pl.LazyFrame, source: str, options: ReadOptions, notes: list[str]) -> pl.LazyFrame:
+def named_columns(
+    grid: Iterator[pl.DataFrame], source: str, options: ReadOptions, notes: list[str]
+) -> Iterator[pl.DataFrame]:
     """The rows under the header, without blank rows and without unnamed columns that hold nothing."""
-    if (width := len(grid.collect_schema())) == 0:
-        return grid
-    top = _trimmed(grid.head(MOST_TITLE_ROWS + 100))
+    batches = map(_without_blank_rows, grid)
+    if (first := next(batches, None)) is None:
+        return
+    top = _trimmed(first.head(MAX_TITLE_ROWS + _ROWS_TO_JUDGE))
     if not any(map(any, top)):
-        return pl.LazyFrame()
+        return
     start = 0 if options.skip_rows is not None else _title_rows(top, options)
     if titles := sum(map(any, top[:start])):
         notes.append(f"{counted(titles, 'row')} above the header of {source} were left out.")
 
     names, has_header = _names(top[start:], source, options)
-    if len(names) != width:
-        raise DataError(f"{source} has {counted(width, 'column')}, but `read.columns` names {len(names)}.")
+    if len(names) != first.width:
+        raise DataError(f"{source} has {counted(first.width, 'column')}, but `read.columns` names {len(names)}.")
     if has_header and not options.header and _has_units(top[start + 1 :]):
         raise DataError(
             f"The row under the header of {source} seems to hold units. Remove it, or leave both rows out with "
@@ -42,35 +50,40 @@ def named_columns(grid: pl.LazyFrame, source: str, options: ReadOptions, notes: 
         )
     refuse_repeated_names(filter(None, names), source)
     spelled = [name or UNNAMED.format(place) for place, name in enumerate(names, 1)]
-    body = grid.slice(start + has_header).rename(dict(zip(grid.collect_schema(), spelled, strict=True)))
-    body = _without_footer(body, source, options)
-    idle = [new for new, name in zip(spelled, names, strict=True) if not name and _is_empty(body, new)]
-    return body.drop(idle)
+    renamed = dict(zip(first.columns, spelled, strict=True))
+    for batch in _without_footer(chain([first.slice(start + has_header)], batches), source, options):
+        idle = [old for old, name in zip(renamed, names, strict=True) if not name and _is_empty(batch, old)]
+        yield batch.drop(idle).rename(renamed, strict=False)
 
 
-def without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
+def is_unnamed(name: str) -> bool:
+    return re.fullmatch(UNNAMED.format(r"\d+"), name) is not None
+
+
+def _without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
     """In a file of one column, a blank cell is a missing value and not a blank row."""
-    if batch.width < 2 or not batch.select(_is_blank(pl.first()).any()).item():
+    if batch.width < 2:
         return batch
-    return batch.filter(~pl.all_horizontal(_is_blank(pl.all())))
+    maybe_blank = batch.select(_is_blank(pl.first()) & _is_blank(pl.last())).to_series()
+    return batch.filter(~pl.all_horizontal(_is_blank(pl.all()))) if maybe_blank.any() else batch
 
 
 def _is_blank(cells: pl.Expr) -> pl.Expr:
     return cells.str.strip_chars().fill_null("") == ""
 
 
-def _is_empty(body: pl.LazyFrame, name: str) -> bool:
-    return bool(body.select(_is_blank(pl.nth(body.collect_schema().names().index(name))).all()).collect().item())
+def _is_empty(batch: pl.DataFrame, name: str) -> bool:
+    return bool(batch.select(_is_blank(pl.col(name)).all()).item())
 
 
-def _trimmed(rows: pl.LazyFrame) -> list[Row]:
-    return [[(cell or "").strip() for cell in row] for row in rows.collect().iter_rows()]
+def _trimmed(rows: pl.DataFrame) -> list[Row]:
+    return [[(cell or "").strip() for cell in row] for row in rows.iter_rows()]
 
 
 def _title_rows(top: list[Row], options: ReadOptions) -> int:
     """A title fills at most half of the cells that the fullest row does. A header may leave its first cell empty."""
     filled = [sum(map(bool, row)) for row in top]
-    for place, row in enumerate(top[:MOST_TITLE_ROWS]):
+    for place, row in enumerate(top[:MAX_TITLE_ROWS]):
         if options.columns or 2 * filled[place] > max(filled) or (len(row) > 1 and all(row[1:])):
             return place
     return 0
@@ -108,17 +121,28 @@ def _has_units(rows: list[Row]) -> bool:
 
 
 def _is_number(cell: str) -> bool:
-    return re.fullmatch(NUMBER, cell.replace(",", ".")) is not None
+    return _NUMBER.fullmatch(cell.replace(",", ".")) is not None
 
 
-def _without_footer(body: pl.LazyFrame, source: str, options: ReadOptions) -> pl.LazyFrame:
-    if options.skip_last_rows is not None:
-        return body.head(max(body.select(pl.len()).collect().item() - options.skip_last_rows, 0))
-    *before, last = _trimmed(body.tail(50)) or [[]]
+def _without_footer(batches: Iterator[pl.DataFrame], source: str, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """A batch is held back until enough rows follow it to hold the footer."""
+    held = next(batches)
+    for batch in batches:
+        if batch.height < (options.skip_last_rows or _ROWS_TO_JUDGE):
+            held = held.vstack(batch)
+        else:
+            yield held
+            held = batch
+    if options.skip_last_rows is None:
+        _refuse_totals(held.tail(_ROWS_TO_JUDGE), source)
+    yield held.head(max(held.height - (options.skip_last_rows or 0), 0))
+
+
+def _refuse_totals(rows: pl.DataFrame, source: str) -> None:
+    *before, last = _trimmed(rows) or [[]]
     labels = [place for place, cell in enumerate(last) if cell and not _is_number(cell)]
     is_totals = len(labels) == 1 and _TOTAL.fullmatch(last[labels[0]]) and any(map(_is_number, last))
     if is_totals and before and all(row[labels[0]] != last[labels[0]] for row in before):
         raise DataError(
             f"The last row of {source} seems to hold totals. Set `read: {{skip_last_rows: 1}}`, or 0 if it is data."
         )
-    return body

@@ -10,24 +10,12 @@ import polars as pl
 from mlgate.errors import DataError
 from mlgate.tables.files import Location
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.spool import spooled
 
 _BATCH_CHARACTERS = 2**24
 
 
-def read_json_lines(file: Location, options: ReadOptions) -> pl.LazyFrame:
+def read_json_lines(file: Location, options: ReadOptions) -> Iterator[pl.DataFrame]:
     """Plain values come as text, because the type of a key can differ from one line to the next."""
-    schema: dict[str, pl.DataType] = {}
-    for batch in _batches(file, options):
-        for name, dtype in batch.schema.items():
-            if not schema.get(name, pl.String()).is_nested():
-                schema[name] = dtype if dtype.is_nested() else pl.String()
-    return spooled(_batches(file, options, schema))
-
-
-def _batches(
-    file: Location, options: ReadOptions, schema: dict[str, pl.DataType] | None = None
-) -> Iterator[pl.DataFrame]:
     done = 0
     with file.open_text(options) as text:
         while lines := text.readlines(_BATCH_CHARACTERS):
@@ -36,18 +24,8 @@ def _batches(
                     batch = pl.read_ndjson("".join(filled).encode(), infer_schema_length=None)
                 except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
                     batch = _parse_slowly(lines, done, file.name)
-                yield batch if schema is None else _conformed(batch, schema, file.name)
+                yield batch.cast({pl.selectors.numeric() | pl.selectors.boolean(): pl.String})
             done += len(lines)
-
-
-def _conformed(batch: pl.DataFrame, schema: dict[str, pl.DataType], source: str) -> pl.DataFrame:
-    absent = pl.Series([None] * batch.height)
-    try:
-        return pl.DataFrame(
-            {name: batch.get_column(name, default=absent).cast(dtype) for name, dtype in schema.items()}
-        )
-    except pl.exceptions.PolarsError:
-        raise DataError(f"A key in {source} holds lists or objects of differing shapes.") from None
 
 
 def _parse_slowly(lines: list[str], done: int, source: str) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The policy's `read` key: what settles a file that is ambiguous."""
 
 import codecs
+import re
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -26,6 +27,20 @@ class ReadOptions(Options):
     text: Several[str] | None = Field(None, description="Columns that stay text, whatever they look like.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     date_format: Several[str] | None = Field(None, description="How dates are spelled, such as `%d/%m/%Y`.")
+    serial_dates: Several[str] | None = Field(
+        None, description="Columns that hold dates as a spreadsheet's day numbers, in which 45322 is 2024-01-31."
+    )
+
+    def stays_text(self, column: str) -> bool:
+        return _is_among(column, self.text)
+
+    def holds_serial_dates(self, column: str) -> bool:
+        return _is_among(column, self.serial_dates)
+
+    def takes_plain_numbers(self, column: str) -> bool:
+        """No option could give another meaning to cells such as 20240131 and 1.5."""
+        has_bare_dates = any(re.fullmatch(r"(%\w)+", spelling) for spelling in self.date_format or ())
+        return not (self.decimal == "," or has_bare_dates or self.stays_text(column) or self.holds_serial_dates(column))
 
     @field_validator("encoding")
     @classmethod
@@ -40,3 +55,7 @@ class ReadOptions(Options):
     @classmethod
     def _allow_a_lone_number(cls, marks: object) -> object:
         return str(marks) if isinstance(marks, int | float) else marks
+
+
+def _is_among(column: str, names: tuple[str, ...] | None) -> bool:
+    return any(name.strip().casefold() == column.strip().casefold() for name in names or ())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,11 +14,12 @@ import polars as pl
 from mlgate.errors import DataError
 from mlgate.extras import import_extra
 from mlgate.phrases import listed
-from mlgate.tables.cells import Reading, read_cells, thousands_doubt, trimmed
+from mlgate.tables.cells import read_cells
 from mlgate.tables.delimited import read_delimited
 from mlgate.tables.files import Location
-from mlgate.tables.frames import scan_frame
-from mlgate.tables.grid import UNNAMED, named_columns
+from mlgate.tables.frames import as_lazy, scan_frame
+from mlgate.tables.grid import is_unnamed, named_columns
+from mlgate.tables.inference import infer_table
 from mlgate.tables.json_lines import read_json_lines
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.parquet import scan_parquet
@@ -46,7 +48,7 @@ def open_table(data: Any, options: ReadOptions | None = None) -> Table:
         data = Location.of(data)
     if isinstance(data, Location):
         return _open_files(data, options or ReadOptions())
-    return Table(_lazy(scan_frame(data)), type(data).__name__)
+    return Table(as_lazy(scan_frame(data)), type(data).__name__)
 
 
 def _is_in_database(data: Any) -> bool:
@@ -58,90 +60,59 @@ def _is_in_database(data: Any) -> bool:
     )
 
 
-def _lazy(rows: pl.LazyFrame) -> nw.LazyFrame[Any]:
-    schema = rows.collect_schema()
-    if patterns := [repr(name) for name in schema if name.startswith("^") and name.endswith("$")]:
-        raise DataError(f"Rename the column {listed(patterns)}: Polars takes a name within ^ and $ for a pattern.")
-    has_untyped = pl.Null in schema.dtypes()
-    return nw.from_native(rows.cast({pl.Null: pl.String}) if has_untyped else rows)
-
-
 def _open_files(location: Location, options: ReadOptions) -> Table:
     files, notes = location.files(), list[str]()
     formats = {file.format(options) for file in files}
-    if "parquet" in formats and len(formats) > 1:
+    if "parquet" not in formats:
+        return infer_table(lambda: _text_batches(files, location, options, notes), location.name, options, notes)
+    if len(formats) > 1:
         raise DataError(f"{location.name} holds Parquet and other files; pick some with a glob such as *.parquet.")
-    parts = {file: _read(file, options, notes) for file in files}
-    rows = _stacked({file: part for file, part in parts.items() if part.collect_schema()}, location)
-    if formats == {"parquet"}:
-        return Table(_lazy(rows), location.name, notes)
-    return _typed(rows, location.name, options, notes)
+    return Table(as_lazy(_parquet_rows(files, location)), location.name)
 
 
-def _read(file: Location, options: ReadOptions, notes: list[str]) -> pl.LazyFrame:
-    match file.format(options):
-        case "parquet":
-            return scan_parquet(file)
-        case "jsonl":
-            return read_json_lines(file, options)
-        case "xlsx":
-            return named_columns(read_workbook(file, options, notes), file.name, options, notes)
-    return named_columns(read_delimited(file, options, notes), file.name, options, notes)
+def _text_batches(
+    files: list[Location], whole: Location, options: ReadOptions, notes: list[str]
+) -> Iterator[pl.DataFrame]:
+    first = None
+    for file in files:
+        kind, keys = file.format(options), _partition(file, whole)
+        if kind == "jsonl":
+            batches = read_json_lines(file, options)
+        else:
+            grid = (read_workbook if kind == "xlsx" else read_delimited)(file, options, notes)
+            batches = named_columns(grid, file.name, options, notes)
+        for batch in batches:
+            if kind != "jsonl":
+                names = {name for name in batch.columns if not is_unnamed(name)}
+                _require_same_columns(file, names, first := first or names)
+            yield batch.with_columns(pl.lit(keys[key], pl.String).alias(key) for key in keys if key not in batch)
 
 
-def _stacked(parts: dict[Location, pl.LazyFrame], whole: Location) -> pl.LazyFrame:
-    """The parts as one frame, with a column for each folder named like `day=2024-01-31`."""
-    if not parts or whole in parts:
-        return parts.get(whole, pl.LazyFrame())
-    folders = [
-        {key: None if value == _HIVE_NULL else unquote(value) for key, is_pair, value in pairs if is_pair}
-        for file in parts
-        for pairs in [(step.partition("=") for step in file.path.removeprefix(whole.path).split("/")[:-1])]
-    ]
-    keys = pl.DataFrame(folders, infer_schema_length=None).cast(pl.String)
-    if next(iter(parts)).format(ReadOptions()) == "parquet":
-        keys = keys.select(read_cells(key, ReadOptions()).values.alias(key.name) for key in keys)
-
-    first = next(iter(parts.values())).collect_schema().names()
-    frames = []
-    for place, (file, part) in enumerate(parts.items()):
-        if file.format(ReadOptions()) != "jsonl" and (odd := set(first) ^ set(part.collect_schema())):
-            raise DataError(f"{file.name} differs from the first file in the columns {listed(sorted(odd))}.")
-        added = [key for key in keys if key.name not in first]
-        frames.append(part.with_columns(pl.lit(key[place], key.dtype).alias(key.name) for key in added))
+def _parquet_rows(files: list[Location], whole: Location) -> pl.LazyFrame:
+    if files == [whole]:
+        return scan_parquet(whole)
+    spelled = pl.DataFrame([_partition(file, whole) for file in files], infer_schema_length=None).cast(pl.String)
+    keys = spelled.select(read_cells(key, pl.col(key.name), ReadOptions()).values.alias(key.name) for key in spelled)
+    parts, first = [], None
+    for place, file in enumerate(files):
+        if names := (part := scan_parquet(file)).collect_schema():
+            _require_same_columns(file, names, first := first or names)
+            added = [key for key in keys if key.name not in names]
+            parts.append(part.with_columns(pl.lit(key[place], key.dtype).alias(key.name) for key in added))
     try:
-        rows = pl.concat(frames, how="diagonal_relaxed")
+        rows = pl.concat(parts or [pl.LazyFrame()], how="diagonal_relaxed")
         rows.collect_schema()
     except pl.exceptions.PolarsError:
         raise DataError(f"The files in {whole.name} give a column types that do not go together.") from None
     return rows
 
 
-def _typed(cells: pl.LazyFrame, source: str, options: ReadOptions, notes: list[str]) -> Table:
-    """Text cells as the types that they spell. One column at a time is in memory."""
-    stay_text = {name.strip().casefold() for name in options.text or ()}
-    trims, readings, padded = [], {}, set()
-    for name, dtype in cells.collect_schema().items():
-        if dtype != pl.String:
-            continue
-        column = pl.selectors.by_name(name).as_expr()
-        raw = cells.select(column).collect()
-        text = raw.select(trimmed(column, options)).to_series()
-        if not text.equals(raw.to_series()):
-            trims.append(trimmed(column, options))
-        if text.has_nulls() and raw.to_series().filter(text.is_null()).str.len_bytes().max():
-            padded.add(name)
-        readings[name] = Reading(column) if name.casefold() in stay_text else read_cells(text, options)
+def _partition(file: Location, whole: Location) -> dict[str, str | None]:
+    """The columns that folders named like `day=2024-01-31` give to a file's rows."""
+    folders = [step.partition("=") for step in file.path.removeprefix(whole.path).split("/")[:-1]]
+    return {key: None if value == _HIVE_NULL else unquote(value) for key, is_pair, value in folders if is_pair}
 
-    if any(reading.has_decimal_comma for reading in readings.values()):
-        for name in [name for name, reading in readings.items() if reading.could_be_thousands]:
-            readings[name] = Reading(pl.selectors.by_name(name).as_expr(), thousands_doubt(name, "point"))
-    rows = cells.with_columns(trims).with_columns(reading.values.alias(name) for name, reading in readings.items())
-    if rows.collect_schema().get(index := UNNAMED.format(1)) == pl.Int64 and len(readings) > 1:
-        rows = rows.drop(index)
-        notes.append(
-            f"The first column of {source} has no name and holds whole numbers, so it is left out as an index."
-        )
-    notes.extend(reading.note for reading in readings.values() if reading.note)
-    doubts = {name: reading.doubt for name, reading in readings.items() if reading.doubt}
-    return Table(_lazy(rows), source, [*notes, *doubts.values()], doubts, inferred=True, padded=frozenset(padded))
+
+def _require_same_columns(file: Location, names: Collection[str], first: Collection[str]) -> None:
+    if odd := set(names) ^ set(first):
+        raise DataError(f"{file.name} differs from the first file in the columns {listed(sorted(odd))}.")

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from mlgate.errors import DataError
 from mlgate.phrases import unknown
 from mlgate.tables.files import Location
-from mlgate.tables.grid import without_blank_rows
 from mlgate.tables.options import ReadOptions
 
 _MIDNIGHT = " 00:00:00"
 
 
-def read_workbook(file: Location, options: ReadOptions, notes: list[str]) -> pl.LazyFrame:
+def read_workbook(file: Location, options: ReadOptions, notes: list[str]) -> Iterator[pl.DataFrame]:
     import fastexcel
 
     with file.open_bytes() as stream:
         content = stream.read()
     if not content:
-        return pl.LazyFrame()
+        return
     try:
         book = fastexcel.read_excel(content)
         if options.sheet is not None and options.sheet not in book.sheet_names:
@@ -35,7 +36,7 @@ def read_workbook(file: Location, options: ReadOptions, notes: list[str]) -> pl.
         raise DataError(f"{file.name} is damaged, has a password, or is not a workbook.") from None
     if len(sheets) > 1:
         notes.append(f"Of the sheets in {file.name} the largest, {sheet.name!r}, was read; `read.sheet` picks another.")
-    return without_blank_rows(pl.DataFrame(list(map(_spelled, texts, numbers)))).lazy()
+    yield pl.DataFrame(list(map(_spelled, texts, numbers)))
 
 
 def _spelled(text: pl.Series, number: pl.Series) -> pl.Series:

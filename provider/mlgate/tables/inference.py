@@ -1,0 +1,89 @@
+"""From batches of text cells to a Table whose columns have the types that they spell."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, takewhile
+
+import polars as pl
+
+from mlgate.errors import DataError
+from mlgate.tables.cells import Reading, could_be_thousands, plain_numbers, read_cells, thousands_doubt, trimmed
+from mlgate.tables.frames import as_lazy
+from mlgate.tables.grid import UNNAMED
+from mlgate.tables.options import ReadOptions
+from mlgate.tables.spool import spooled
+from mlgate.tables.table import Table
+
+
+def infer_table(
+    read: Callable[[], Iterator[pl.DataFrame]], source: str, options: ReadOptions, notes: list[str]
+) -> Table:
+    """`read` may be called twice. Columns that are not plain numbers are judged whole, one in memory at a time."""
+    cells = _Gatherer(source, options).gather(read)
+    readings, padded = {}, set()
+    for name, dtype in cells.collect_schema().items():
+        if dtype == pl.String:
+            raw = cells.select(column := pl.selectors.by_name(name).as_expr()).collect()
+            text = raw.select(trimmed(column, options)).to_series()
+            if text.has_nulls() and raw.to_series().filter(text.is_null()).str.len_bytes().max():
+                padded.add(name)
+            readings[name] = read_cells(text, column if text.equals(raw[name]) else trimmed(column, options), options)
+
+    if any(reading.has_decimal_comma for reading in readings.values()):
+        for name in [name for name, reading in readings.items() if reading.could_be_thousands]:
+            readings[name] = Reading(trimmed(pl.col(name), options), thousands_doubt(name, "point"))
+    rows = cells.with_columns(reading.values.alias(name) for name, reading in readings.items())
+    if (schema := rows.collect_schema()).get(index := UNNAMED.format(1)) == pl.Int64 and len(schema) > 1:
+        rows = rows.drop(index)
+        notes.append(
+            f"The first column of {source} has no name and holds whole numbers, so it is left out as an index."
+        )
+    notes.extend(reading.note for reading in readings.values() if reading.note)
+    doubts = {name: reading.doubt for name, reading in readings.items() if reading.doubt}
+    said = list(dict.fromkeys([*notes, *doubts.values()]))
+    return Table(as_lazy(rows), source, said, doubts, inferred=True, padded=frozenset(padded))
+
+
+class _Gatherer:
+    """Keeps columns of plain numbers as numbers, which take a fraction of the room and time that their text would."""
+
+    def __init__(self, source: str, options: ReadOptions) -> None:
+        self.source, self.options = source, options
+        self.schema = pl.Schema()
+        """What holds every batch so far. Later ones can add a column, or widen one from int to float to text."""
+
+    def gather(self, read: Callable[[], Iterator[pl.DataFrame]]) -> pl.LazyFrame:
+        batches = map(self._conformed, read())
+        if (first := next(batches, None)) is None:
+            return pl.LazyFrame()
+        schema = self.schema
+        rows = spooled(chain([first], takewhile(lambda _: self.schema == schema, batches)))
+        if self.schema == schema:
+            return rows
+        # The earlier rows' text is gone, so learn the final types from the rest, and start again.
+        deque(batches, maxlen=0)
+        return spooled(map(self._conformed, read()))
+
+    def _conformed(self, batch: pl.DataFrame) -> pl.DataFrame:
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+            batch = pl.DataFrame(list(threads.map(self._narrowed, batch)))
+        if batch.schema != self.schema:
+            try:
+                batch = pl.concat([pl.DataFrame(schema=self.schema), batch], how="diagonal_relaxed")
+            except pl.exceptions.PolarsError:
+                raise DataError(f"A key in {self.source} holds lists or objects of differing shapes.") from None
+            self.schema = batch.schema
+        return batch
+
+    def _narrowed(self, cells: pl.Series) -> pl.Series:
+        so_far, options = self.schema.get(cells.name), self.options
+        if cells.dtype != pl.String or so_far == pl.String or not options.takes_plain_numbers(cells.name):
+            return cells
+        numbers = plain_numbers(cells, options)
+        if numbers is None or (so_far in (None, pl.Null) and numbers.count() == 0):
+            return cells
+        is_newly_float = numbers.dtype == pl.Float64 != so_far
+        return cells if is_newly_float and could_be_thousands(cells.head(200)) else numbers
