@@ -6,7 +6,7 @@ import pytest
 from xlsxwriter import Workbook
 
 from mlgate.errors import CheckError, DataError, UnreachableError
-from mlgate.tables import spool
+from mlgate.tables import delimited, json_lines, spool
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.sources import open_table
 
@@ -83,6 +83,11 @@ def test_a_refusal_names_the_option_that_settles_it(read, content, cause, option
         (["12345678901234567890123", "1"], ["12345678901234567890123", "1"]),
         (["1.5", "inf", "NaN"], [1.5, float("inf"), None]),
         (["1,5", "2,5", "NA", "oops"], ["1.5", "2.5", None, "oops"]),
+        (["$12", "-$1,234.50", "($3.00)", "$ 4", "NA"], [12, -1234.5, -3, 4, None]),
+        (["12,5 €", "1.200,00 €"], [12.5, 1200]),
+        (["$", "$$"], ["$", "$$"]),
+        (["9,223,372,036,854,775,808", "1,000,000"], ["9,223,372,036,854,775,808", "1,000,000"]),
+        (["9223372036854775808", "1"], ["9223372036854775808", "1"]),
         (["1.2.3", "1.10.0"], ["1.2.3", "1.10.0"]),
         (["2024-01-31T10:00:00+02:00", "2024-01-31 09:30"], [datetime(2024, 1, 31, 8), datetime(2024, 1, 31, 9, 30)]),
         (["31/01/2024", "01/02/2024", "soon"], ["2024-01-31", "2024-02-01", "soon"]),
@@ -107,6 +112,56 @@ def test_a_column_that_reads_in_two_ways_asks_for_the_option(read, cells, option
     with pytest.raises(CheckError, match=next(iter(option))):
         read(content).numbers("x")
     assert read(content, **option).rows(["x"])["x"][0] == first
+
+
+@pytest.mark.parametrize(("cells", "cause"), [("$1\n2;€2", "mixes amounts in"), ("12%\n2;5%", "holds percentages")])
+def test_amounts_that_are_not_plain_numbers_are_told_by_their_cause(read, cells, cause):
+    with pytest.raises(CheckError, match=cause):
+        read(f"n;x\n1;{cells}\n").numbers("x")
+
+
+def test_day_numbers_may_have_a_time_of_day(read):
+    table = read("n,at\n1,45322.75\n2,\n", serial_dates="at")
+
+    assert table.rows(["at"])["at"].to_list() == [datetime(2024, 1, 31, 18), None]
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(delimited, "MAX_ROW_CHARACTERS", 2000)
+    monkeypatch.setattr(delimited, "_BATCH_BYTES", 0)
+    monkeypatch.setattr(json_lines, "_BATCH_CHARACTERS", 2000)
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "values"),
+    [
+        ("10", "1.5", [10, 1.5]),
+        ("1.50", "oops", ["1.50", "oops"]),
+        ("10", "007", ["10", "007"]),
+        ("10", " 11 ", [10, 11]),
+        ("", "3", [None, 3]),
+        ("1200", "1,5", [1200, 1.5]),
+    ],
+)
+@pytest.mark.parametrize("name", ["batch.csv", "batch.jsonl"])
+def test_a_cell_in_a_later_batch_decides_the_type_of_the_whole_column(read, small_batches, name, early, late, values):
+    line = "1;{}\n" if name == "batch.csv" else '{{"n": 1, "x": "{}"}}\n'
+    header = "n;x\n" if name == "batch.csv" else ""
+
+    cells = read(header + line.format(early) * 2000 + line.format(late) + line.format(early) * 2000, name).rows(["x"])
+
+    assert cells["x"].to_list() == [values[0]] * 2000 + [values[1]] + [values[0]] * 2000
+
+
+def test_a_footer_may_span_batches(read, small_batches):
+    assert read("n,x\n" + "1,2\n" * 3000, skip_last_rows=1200).row_count == 1800
+
+
+def test_keys_and_list_items_that_first_appear_in_a_later_batch_are_kept(read, small_batches):
+    table = read('{"a": [], "b": null}\n' * 200 + '{"a": [1], "b": 2, "c": true}\n', "batch.jsonl")
+
+    assert table.rows("abc").row(-1) == ([1], 2, True)
 
 
 def test_options_name_missing_marks_and_text_columns(read):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
@@ -12,12 +14,19 @@ import polars as pl
 
 from mlgate.errors import DataError, UsageError
 from mlgate.phrases import listed
+from mlgate.tables.spool import spooled
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_REORDERS = re.compile(r"\b(JOIN|AGGREGATE|UNIQUE|SORT)\b|\.(shuffle|sample|unique|value_counts)\(")
+"""The steps in a Polars plan that may give rows in another order each time."""
+
 
 def scan_frame(data: Any) -> pl.LazyFrame:
+    if isinstance(data, pl.LazyFrame) and _REORDERS.search(data.explain(optimized=False)):
+        # Samples and exported rows are picked by position, so such a query is run just once.
+        return spooled(chain([data.clear().collect()], data.collect_batches()))
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy()
     if nw.dependencies.is_pandas_dataframe(data):

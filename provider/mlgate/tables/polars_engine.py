@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import add
 from typing import Any
 
 import narwhals as nw
@@ -16,10 +17,11 @@ from numpy.typing import NDArray
 
 from mlgate.errors import DataError, UnreachableError
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
-from mlgate.tables.table import ROW_NUMBER, Sample, Table, even_shares
+from mlgate.tables.table import ROW_NUMBER, Repeats, Sample, Table, even_shares
 
 _ROWS_PER_BATCH = 250_000
 _CELLS_PER_BATCH = 10_000_000
+_COLUMNS_PER_SUM = 16
 
 
 @contextmanager
@@ -70,6 +72,26 @@ class PolarsEngine:
     def numbered(self) -> Table:
         """The table with a ROW_NUMBER column."""
         return replace(self.table, frame=nw.from_native(self.table.frame.to_native().with_row_index(ROW_NUMBER)))
+
+    def keyed(self, values: Sequence[nw.Expr]) -> tuple[Table, list[str]]:
+        """The table with two 64-bit hashes of the values, which stand for a row however wide or long it is.
+
+        Among a billion rows, the chance that two different ones agree in both is about 1 in 10^21.
+        """
+        copies = {f"mlgate value {index}": each for index, each in enumerate(values)}
+        digests = {f"mlgate key {index}": _digest(list(copies), index * len(copies)) for index in range(2)}
+        rows = self.table.frame.with_columns(**copies).to_native().with_columns(**digests).drop(*copies)
+        return replace(self.table, frame=nw.from_native(rows)), list(digests)
+
+    def repeats(self, digests: list[str]) -> Repeats:
+        """Sorting one hash is far quicker than grouping, and mostly shows that no row repeats."""
+        first = np.sort(self.collect(self.table.frame.select(digests[0])).to_series().to_numpy())
+        tied = first[1:][first[1:] == first[:-1]]
+        if not len(tied):
+            return Repeats(len(first), 0, 0)
+        suspects = self.table.frame.to_native().filter(pl.col(digests[0]).is_in(pl.Series(tied).implode()))
+        sizes = self.collect(nw.from_native(suspects.group_by(digests).len().filter(pl.col("len") > 1)))["len"]
+        return Repeats(len(first), int(sizes.sum()), len(sizes))
 
     def frequent(self, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
         queries = [
@@ -142,6 +164,13 @@ class PolarsEngine:
         labels = self.table.frame.select(label=self.table.column(name)).to_native().with_row_index(ROW_NUMBER)
         groups = self.collect(nw.from_native(labels.group_by("label").agg(ROW_NUMBER)))
         return sorted((np.sort(rows.to_numpy()) for rows in groups[ROW_NUMBER]), key=lambda rows: (len(rows), rows[0]))
+
+
+def _digest(names: list[str], first_seed: int) -> pl.Expr:
+    """The sum of a hash for each column. A few are added at a time, so that not all are in memory at once."""
+    hashes = [pl.col(name).hash(seed) for seed, name in enumerate(names, first_seed)]
+    starts = range(0, len(hashes), _COLUMNS_PER_SUM)
+    return pl.sum_horizontal(reduce(add, hashes[start : start + _COLUMNS_PER_SUM]) for start in starts)
 
 
 def _count_in_bins(

@@ -14,7 +14,8 @@ from mlgate.phrases import listed
 from mlgate.tables.values import NUMBER
 
 FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001  (spreadsheets take the full-width signs too)
-_SHEET_ROWS, _CELL_CHARACTERS = 1_048_575, 32_767
+_MAX_SHEET_ROWS, _MAX_CELL_CHARACTERS = 1_048_575, 32_767
+"""Excel's limits."""
 
 
 def write_rows(rows: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]) -> None:
@@ -75,9 +76,9 @@ def _defused(rows: pl.LazyFrame) -> pl.LazyFrame:
 def _write_workbook(rows: pl.LazyFrame, file: Path) -> None:
     from xlsxwriter import Workbook
 
-    sheet = _flat(rows).head(_SHEET_ROWS + 1).collect()
+    sheet = _flat(rows).head(_MAX_SHEET_ROWS + 1).collect()
     longest = [column.str.len_chars().max() for column in sheet.select(pl.col(pl.String))]
-    if sheet.height > _SHEET_ROWS or any(isinstance(most, int) and most > _CELL_CHARACTERS for most in longest):
+    if sheet.height > _MAX_SHEET_ROWS or any(isinstance(most, int) and most > _MAX_CELL_CHARACTERS for most in longest):
         raise UsageError(f"These rows are more or longer than a sheet holds; write {file.stem}.csv instead.")
     settings = {"nan_inf_to_errors": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     with Workbook(file, settings) as book:

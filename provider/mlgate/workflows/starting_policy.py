@@ -16,7 +16,8 @@ from mlgate.tables.options import ReadOptions
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 
-_MOST_LEVELS = 20
+_MAX_LEVELS = 20
+"""A longer list of values is more than anyone would review."""
 _ROWS_PER_LEVEL = 5
 """A rarer value suggests that the sample has missed others, and may be private."""
 _ROWS_PER_CLASS = 100
@@ -41,12 +42,12 @@ def starting_policy(
     except CheckError as error:
         raise UsageError(str(error)) from None
     names = [name for name in table.schema if table.kind(name) != "other"]
-    levels = table.frequent(names, _MOST_LEVELS + 1)
+    levels = table.frequent(names, _MAX_LEVELS + 1)
     classes = list(levels.get(target, ()))
     if len(classes) < 2:
         raise DataError(f"{target} needs at least two different values.")
     regression = table.kind(target) in ("int", "float") and (
-        len(classes) > _MOST_LEVELS or any(label % 1 for label in classes)
+        len(classes) > _MAX_LEVELS or any(label % 1 for label in classes)
     )
     binary = len(classes) == 2 and not regression
     if positive is not None:
@@ -125,7 +126,7 @@ def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str
     yield "  # New values and outliers only warn, until you know the true limits."
     for name, counts in levels.items():
         is_category = table.kind(name) == "text" and counts and min(counts.values()) >= _ROWS_PER_LEVEL
-        if len(counts) <= _MOST_LEVELS and (is_category or (name == label and name in numeric)):
+        if len(counts) <= _MAX_LEVELS and (is_category or (name == label and name in numeric)):
             yield _entry("in_set", column=name, values=sorted(counts), mostly=mostly, severity="warn")
         elif name in numeric and seen[name, "finite"] == seen[name, "count"] and len(counts) > 1:
             low, high = seen[name, "min"], seen[name, "max"]

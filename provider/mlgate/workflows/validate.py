@@ -80,8 +80,10 @@ def validate(
 
 def _open_other_tables(checks: Sequence[DataCheck], given: Mapping[str, Any]) -> dict[str | Path, Table]:
     opened = {}
-    for name in dict.fromkeys(name for check in checks for name in check.needs().tables):
-        if isinstance(name, str) and name not in given:
-            raise UsageError(f"The policy refers to a table named {name!r}, which was not given.")
-        opened[name] = open_table(given[name] if isinstance(name, str) else name)
+    for check in checks:
+        for name in check.needs().tables:
+            if isinstance(name, str) and name not in given:
+                raise UsageError(f"The policy refers to a table named {name!r}, which was not given.")
+            if name not in opened:
+                opened[name] = open_table(given[name] if isinstance(name, str) else name, getattr(check, "read", None))
     return opened

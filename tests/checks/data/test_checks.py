@@ -23,6 +23,9 @@ def found(data, check, *, roles=None, now=None, **options):
         (["1", "NA", "oops", "70"], "range", {"max": 9}, 2),
         ([date(2024, 1, 1), date(2023, 1, 1)], "range", {"min": "2024-01-01"}, 1),
         (["2024-02-29", "2023-02-29", "2023-12-31T23:30-01:00"], "range", {"min": date(2024, 1, 1)}, 1),
+        (["2024-02-29", "soon"], "range", {"min": "2024-01-01"}, 1),
+        (["9", "10", "11"], "range", {"min": "10"}, 1),
+        ([0.0, -0.0, 1.0, np.nan, np.nan], "unique", {}, 2),
         ([True, False, None], "in_set", {"values": ["Yes"]}, 1),
         (["a", "a", "b", None, " "], "unique", {}, 2),
         (["a", " ", "b", None], "in_set", {"values": ["a"]}, 1),
@@ -85,6 +88,61 @@ def test_a_statistic_leaves_missing_values_out(of, value):
     assert found({"x": [1.0, 3, 8, np.nan, None]}, "statistic", column="x", of=of, min=0)[0].value == pytest.approx(
         value
     )
+
+
+@pytest.mark.parametrize(
+    ("values", "of", "figure"), [([1, 1, 2], "mean", 4 / 3), (pl.Series([0.1], dtype=pl.Float32), "max", 0.1)]
+)
+def test_a_statistic_meets_a_bound_that_it_equals(values, of, figure):
+    assert found({"x": values}, "statistic", column="x", of=of, min=figure, max=figure)[0].status == "pass"
+    assert found({"x": values}, "statistic", column="x", of=of, above=figure)[0].status == "fail"
+
+
+def test_two_columns_of_numbers_with_stray_text_are_compared_as_numbers():
+    rows = {"low": ["9", "2", "5", "1", "a"], "high": ["10", "30", "40", "oops", "b"]}
+
+    assert found(rows, "compare", column="low", below="high")[0].value == 1
+
+
+def test_repeats_in_a_wide_table_are_those_that_pandas_finds():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((2000, 40)) < 0.04).astype(float).mask(rng.random((2000, 40)) < 0.01)
+    labelled = frame.assign(y=rng.integers(0, 2, 2000))
+    conflicts = labelled.groupby(list(frame), dropna=False)["y"].transform("nunique") > 1
+
+    assert found(frame, "duplicate_rows")[0].value == frame.duplicated().sum()
+    assert found(labelled, "conflicting_labels", roles={"target": "y"})[0].value == conflicts.sum()
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"check": "schema", "columns": {"day": "date"}},
+        {"check": "range", "column": "day", "min": "2024-01-31"},
+        {"check": "freshness", "column": "day", "max_age": "2d"},
+    ],
+)
+def test_a_check_on_dates_names_the_option_for_a_spreadsheets_day_numbers(tmp_path, check):
+    (path := tmp_path / "batch.csv").write_text("day,x\n45322,a\n45323,b\n")
+
+    assert "serial_dates: [day]" in found(path, **check)[0].message
+    assert found(path, roles={"read": {"serial_dates": "day"}}, now=datetime(2024, 2, 2), **check)[0].status == "pass"
+
+
+def test_another_table_has_read_options_of_its_own(tmp_path):
+    (path := tmp_path / "towns.csv").write_text("town\nZürich\n", "cp1252")
+
+    [finding] = found({"town": ["Zürich", "Bern"]}, "references", column="town", file=path, read={"encoding": "cp1252"})
+
+    assert finding.value == 1
+
+
+def test_the_right_rows_are_exported_from_a_query_whose_order_varies(tmp_path):
+    query = pl.LazyFrame({"x": np.arange(300_000)}).group_by("x").len()
+
+    validate(query, {"data": [{"check": "range", "column": "x", "min": 3}]}, broken_rows=tmp_path / "broken.parquet")
+
+    assert sorted(pl.read_parquet(tmp_path / "broken.parquet")["x"]) == [0, 1, 2]
 
 
 def test_a_row_from_the_future_does_not_hide_a_stale_batch():

@@ -54,17 +54,13 @@ class Compare(PerColumn, RowRule):
 
     def _meets(self, table: Table, key: str, other: str) -> nw.Expr:
         names = self.subject, other
-        kinds = {table.kind(name) for name in names}
-        if kinds & {"date", "datetime"}:
-            read = table.times
-        elif len(kinds) > 1:
-            read = table.numbers
-        else:
-            read = table.column
-            if key in BOUNDS:
-                for name in names:
-                    table.refuse_doubt(name)
-        met: nw.Expr = _RELATIONS[key][0](*map(read, names))
+        kinds, (relation, _) = {table.kind(name) for name in names}, _RELATIONS[key]
+        read = table.times if kinds & {"date", "datetime"} else table.numbers if len(kinds) > 1 else table.column
+        met: nw.Expr = relation(*map(read, names))
+        if kinds == {"text"} and key in BOUNDS and not table.verbatim:
+            # Numbers with a stray cell among them are text, in which 9 follows 10.
+            first, second = map(table.numbers, names)
+            met = nw.when(first.is_null() & second.is_null()).then(met).otherwise(relation(first, second))
         # Text that cannot be read as the other column's kind breaks the rule.
         return nw.when(*(~table.column(name).is_null() for name in names)).then(met.fill_null(False))
 

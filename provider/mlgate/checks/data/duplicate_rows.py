@@ -29,9 +29,9 @@ class DuplicateRows(Tolerant):
         return Needs(columns=self.columns or (), every_column=not self.columns)
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
-        rows, sets = batch.table.repeats(self.columns or batch.columns)
+        rows, shared, sets = batch.table.repeats(self.columns or batch.columns)
         fault = f"An earlier row's {listed(self.columns)} is repeated" if self.columns else "An earlier row is repeated"
-        yield self.tally(batch, fault, broken=rows - sets, checked=batch.rows)
+        yield self.tally(batch, fault, broken=shared - sets, checked=rows)
 
     def broken_rows(self, batch: Batch) -> Table:
         table, keys = batch.table.keyed(self.columns or batch.columns)

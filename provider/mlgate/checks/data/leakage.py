@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _SAMPLE_ROWS = 20_000
-_MOST_BINS = 256
-_MOST_CLASSES = 200
-_FEWEST_ROWS = 5
-"""In a class or a bin."""
+_MAX_BINS, _MAX_CLASSES = 256, 200
+"""With more, the sample has too few rows in each."""
+_MIN_ROWS = 5
+"""In a class or a bin, so that a row left out has others to be predicted from."""
 
 
 class Leakage(DataCheck):
@@ -54,8 +54,8 @@ class Leakage(DataCheck):
         rows = table.filter(known).sample([target, *names], _SAMPLE_ROWS, stratify=None if regression else target).rows
         if not regression:
             common = rows[target].value_counts(name="mlgate size").sort("mlgate size", target, descending=True)
-            rows = rows.join(common.filter(common["mlgate size"] >= _FEWEST_ROWS).head(_MOST_CLASSES), target, "semi")
-        if rows.height < 2 * _FEWEST_ROWS or rows[target].n_unique() < 2:
+            rows = rows.join(common.filter(common["mlgate size"] >= _MIN_ROWS).head(_MAX_CLASSES), target, "semi")
+        if rows.height < 2 * _MIN_ROWS or rows[target].n_unique() < 2:
             raise CheckError(f"{target} has too few rows with differing values to look for leaks.")
 
         labels: NDArray[Any] = rows[target].to_numpy() if regression else _levels(rows[target])
@@ -77,7 +77,7 @@ def _levels(values: pl.Series) -> NDArray[np.intp]:
 
 
 def _bins(values: pl.Series) -> NDArray[np.intp]:
-    bins = min(_MOST_BINS, len(values) // _FEWEST_ROWS)
+    bins = min(_MAX_BINS, len(values) // _MIN_ROWS)
     if not (values.dtype.is_numeric() or values.dtype.is_temporal()) or values.n_unique() <= bins:
         return _levels(values)
     return _levels(values.rank("min").cast(int) * bins // (len(values) + 1))

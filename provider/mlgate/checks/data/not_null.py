@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import narwhals as nw
 
@@ -12,6 +12,7 @@ class NotNull(PerColumn, RowRule):
     """No value is missing. None, NaN and blank text all count as missing."""
 
     check: Literal["not_null"] = "not_null"
+    applies_to_every_row: ClassVar[bool] = True
 
     def breaks(self, batch: Batch) -> nw.Expr:
         return batch.table.is_missing(self.subject)

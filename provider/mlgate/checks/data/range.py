@@ -33,7 +33,8 @@ class Range(PerColumn, RowRule):
         return {key: bound for key in BOUNDS if (bound := getattr(self, key)) is not None}
 
     def breaks(self, batch: Batch) -> nw.Expr:
-        table, name, bounds = batch.table, self.subject, self.bounds
+        table, name = batch.table, self.subject
+        bounds = {key: table.bound(name, bound) for key, bound in self.bounds.items()}
         numeric = all(isinstance(bound, int | float) for bound in bounds.values())
         if numeric and table.kind(name) in ("float", "text") and not table.verbatim:
             if self.min is None:

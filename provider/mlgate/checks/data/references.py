@@ -9,6 +9,7 @@ from mlgate.checks.base import Needs
 from mlgate.checks.batch import Batch
 from mlgate.checks.data.rules import PerColumn, RowRule
 from mlgate.options import PolicyPath, mistake
+from mlgate.tables.options import ReadOptions
 from mlgate.tables.table import Table
 
 _FOUND = "mlgate key found"
@@ -21,6 +22,7 @@ class References(PerColumn, RowRule):
     table: str | None = Field(None, description="The name under which the caller gives the other table.")
     file: PolicyPath | None = Field(None, description="Or the other table as a file, relative to the policy.")
     key: str | None = Field(None, description="The other table's column, if its name differs.")
+    read: ReadOptions | None = Field(None, description="How to read the other table. The policy's `read` is not used.")
 
     @model_validator(mode="after")
     def _need_a_table(self) -> Self:

@@ -14,7 +14,7 @@ from mlgate.options import Several
 from mlgate.phrases import counted, listed
 from mlgate.tables.table import Table
 
-_MOST_NAMED = 50
+_MAX_NAMED = 50
 """A column with more values than this may hold ids or free text, which no message may quote."""
 
 
@@ -42,7 +42,7 @@ def group_sizes(table: Table, by: Iterable[str]) -> list[tuple[str, int]]:
     """Each group's name and number of rows."""
     keys = {name: table.column(name) for name in by}
     sizes = table.grouped(keys, {"mlgate size": nw.len()})
-    if sizes.height > _MOST_NAMED:
+    if sizes.height > _MAX_NAMED:
         return [("", size) for size in sizes["mlgate size"]]
     return [(" & ".join(map(_spell, keys, values)), size) for *values, size in sizes.iter_rows()]
 

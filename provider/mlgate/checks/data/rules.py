@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Self
+from typing import ClassVar, Self
 
 import narwhals as nw
 from pydantic import Field, model_validator
@@ -70,6 +70,8 @@ class Tolerant(DataCheck):
 class RowRule(Tolerant):
     """A rule that each row meets or breaks."""
 
+    applies_to_every_row: ClassVar[bool] = False
+
     @abstractmethod
     def breaks(self, batch: Batch) -> nw.Expr:
         """True for a row that breaks the rule, false for one that meets it, and null where it does not apply."""
@@ -80,10 +82,12 @@ class RowRule(Tolerant):
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         breaks = self.breaks(batch)
-        return {"broken": count_of(breaks) if batch.table.in_database else breaks.sum(), "checked": breaks.count()}
+        broken = count_of(breaks) if batch.table.in_database else breaks.sum()
+        return {"broken": broken} if self.applies_to_every_row else {"broken": broken, "checked": breaks.count()}
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
-        yield self.tally(batch, self.fault(batch), broken=batch.totals["broken"], checked=batch.totals["checked"])
+        checked = batch.rows if self.applies_to_every_row else batch.totals["checked"]
+        yield self.tally(batch, self.fault(batch), broken=batch.totals["broken"], checked=checked)
 
     def broken_rows(self, batch: Batch) -> Table | None:
         return batch.table.filter(self.breaks(batch))

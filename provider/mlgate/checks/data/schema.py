@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import narwhals as nw
@@ -104,5 +105,7 @@ class _Typed(PerColumn, RowRule):
         elif not broken and table.kind(name) == "text" and self.type in ("int", "float") and not table.inferred:
             message = f"{name} should hold numbers, but they are stored as text in all {counted(checked, 'row')}."
             yield Rule(name, message, holds=False, value=checked, threshold=0, n=checked)
+        elif self.type in ("date", "datetime") and (hint := table.hint_on_dates(name)):
+            yield from (replace(rule, message=rule.message + hint) for rule in super().measure(batch))
         else:
             yield from super().measure(batch)

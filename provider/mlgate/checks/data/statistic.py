@@ -14,6 +14,7 @@ from mlgate.measurements import Measurement
 from mlgate.options import mistake
 from mlgate.phrases import counted, figure
 from mlgate.tables.table import count_of
+from mlgate.tables.values import as_stored
 
 _WORDS = {
     "std": "standard deviation",
@@ -63,7 +64,13 @@ class Statistic(PerColumn, Bounded):
             value /= checked
         if value is None or math.isnan(value):
             raise CheckError(f"The {what} of {self.subject} is not defined on these rows.")
-        if self.of in ("mean", "std", "sum") and value % 1:
-            # Engines add in whatever order their threads finish, which moves the last digits from run to run.
-            value = float(f"{value:.12g}")
+        value = self._steadied(value, batch.table.dtype(self.subject))
         yield self.held(f"The {what} of {self.subject} is {figure(value)}", value, checked)
+
+    def _steadied(self, value: float, dtype: nw.dtypes.DType) -> float:
+        """Engines add in whatever order their threads finish, which moves the last digits from run to run."""
+        is_rough = self.of in ("mean", "std", "sum") and value % 1
+        for bound in (self.min, self.max, self.above, self.below):
+            if bound is not None and math.isclose(value, as_stored(bound, dtype), rel_tol=1e-13 if is_rough else 0):
+                return bound
+        return float(f"{value:.12g}") if is_rough else value

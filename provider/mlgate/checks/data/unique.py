@@ -1,9 +1,7 @@
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Literal
-
-import narwhals as nw
 
 from mlgate.checks.batch import Batch
 from mlgate.checks.data.rules import PerColumn, Tolerant
@@ -19,17 +17,9 @@ class Unique(PerColumn, Tolerant):
 
     check: Literal["unique"] = "unique"
 
-    def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
-        values = batch.table.column(self.subject)
-        # In a database, counting distinct values would slow the scan that the other rules share.
-        return {"checked": values.count()} | ({} if batch.table.in_database else {"distinct": values.n_unique()})
-
     def measure(self, batch: Batch) -> Iterator[Measurement]:
-        checked = batch.totals["checked"]
-        distinct = batch.totals.get("distinct", 0) - (checked < batch.rows)
-        # Counting the rows costs far more than learning that there are none, so it waits until there are some.
-        broken = self._present(batch.table).repeats([self.subject])[0] if distinct < checked else 0
-        yield self.tally(batch, f"{self.subject} is shared with another row", broken=broken, checked=checked)
+        rows, shared, _ = self._present(batch.table).repeats([self.subject])
+        yield self.tally(batch, f"{self.subject} is shared with another row", broken=shared, checked=rows)
 
     def broken_rows(self, batch: Batch) -> Table:
         return self._present(batch.table).filter(batch.table.column(self.subject).is_duplicated())
