@@ -138,7 +138,7 @@ def test_another_table_has_read_options_of_its_own(tmp_path):
 
 
 def test_the_right_rows_are_exported_from_a_query_whose_order_varies(tmp_path):
-    query = pl.LazyFrame({"x": np.arange(300_000)}).group_by("x").len()
+    query = pl.LazyFrame({"x": range(5000)}).select(pl.col("x").shuffle())
 
     validate(query, {"data": [{"check": "range", "column": "x", "min": 3}]}, broken_rows=tmp_path / "broken.parquet")
 
