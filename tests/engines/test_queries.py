@@ -108,7 +108,7 @@ def test_an_expectation_that_needs_rows_gets_all_of_them_or_is_an_error(duck, mo
     data = duck.put(pl.DataFrame({"doc": ["{}"] * 9 + ["{"]}))
 
     assert mlgate.validate(data, policy).findings[0].value == 1
-    monkeypatch.setattr(native, "MOST_FETCHED_CELLS", 9)
+    monkeypatch.setattr(native, "MAX_FETCHED_CELLS", 9)
     (finding,) = mlgate.validate(data, policy).findings
     assert finding.status == "error"
     assert "at most 9 rows" in finding.message

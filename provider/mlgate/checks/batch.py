@@ -16,7 +16,7 @@ from mlgate.errors import CheckError
 from mlgate.judge import Kind
 from mlgate.measurements import Errored, Measurement
 from mlgate.roles import Roles
-from mlgate.tables.table import ROW_NUMBER, Table
+from mlgate.tables.table import ROW_NUMBER, SPELLING, Table
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Batch:
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in self.table.schema if name != ROW_NUMBER]
+        return [name for name in self.table.schema if name != ROW_NUMBER and not name.startswith(SPELLING)]
 
     @property
     def target(self) -> str:

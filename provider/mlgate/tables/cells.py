@@ -50,6 +50,8 @@ class Reading:
     values: pl.Expr
     doubt: str | None = None
     note: str | None = None
+    is_formatted: bool = False
+    """The cells are dates, or numbers with a sign or a separator, which pandas would leave as text."""
     has_decimal_comma: bool = False
     could_be_thousands: bool = False
     """Each point is followed by just three digits, which matters if other columns have a decimal comma."""
@@ -140,10 +142,11 @@ def _read_numbers(spelled: pl.Series, cell: pl.Expr, options: ReadOptions) -> Re
         is_number = cell.str.replace_many(_IN_ASCII).str.contains(_WITH_DECIMAL[mark])
         note = f"{spelled.name} is left as text, because it is not a number in {counted(strays, 'row')}."
         values = pl.when(is_number).then(canonical(cell)).otherwise(cell)
-        return Reading(values, note=note, has_decimal_comma=has_decimal_comma)
+        return Reading(values, note=note, is_formatted=True, has_decimal_comma=has_decimal_comma)
     if not has_fractions and canonical(numbers).cast(pl.Int64, strict=False).has_nulls():
         return Reading(cell)
-    return Reading(canonical(cell).cast(pl.Float64 if has_fractions else pl.Int64), has_decimal_comma=has_decimal_comma)
+    values = canonical(cell).cast(pl.Float64 if has_fractions else pl.Int64)
+    return Reading(values, is_formatted=True, has_decimal_comma=has_decimal_comma)
 
 
 def thousands_doubt(name: str, mark: str) -> str:
@@ -164,7 +167,7 @@ def _read_amounts(spelled: pl.Series, cell: pl.Expr, options: ReadOptions) -> Re
         return Reading(cell, f"{doubt} Save it as plain numbers.")
     reading = _read_numbers(amounts, _without_unit(cell), options)
     note = f"The currency sign in {name} is left out; `read.text` would keep it."
-    return reading and replace(reading, note=reading.note or note)
+    return reading and replace(reading, note=reading.note or note, is_formatted=True)
 
 
 def _without_unit(text: Text) -> Text:
@@ -198,7 +201,9 @@ def _read_times(spelled: pl.Series, sample: pl.Series, cell: pl.Expr, options: R
     times = _parse_times(cell, formats)
     if not any("%H" in each or "%I" in each or "%T" in each for each in formats):
         times = times.dt.date()
-    return Reading(pl.coalesce(times.dt.to_string("iso:strict"), cell) if best.has_nulls() else times)
+    return Reading(
+        pl.coalesce(times.dt.to_string("iso:strict"), cell) if best.has_nulls() else times, is_formatted=True
+    )
 
 
 def _best_try(text: pl.Series, sample: pl.Series, formats: list[str]) -> tuple[pl.Series, list[str]]:

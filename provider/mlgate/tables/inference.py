@@ -15,7 +15,7 @@ from mlgate.tables.frames import as_lazy
 from mlgate.tables.grid import UNNAMED
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.spool import spooled
-from mlgate.tables.table import Table
+from mlgate.tables.table import SPELLING, Table
 
 
 def infer_table(
@@ -23,28 +23,31 @@ def infer_table(
 ) -> Table:
     """`read` may be called twice. Columns that are not plain numbers are judged whole, one in memory at a time."""
     cells = _Gatherer(source, options).gather(read)
-    readings, padded = {}, set()
+    spellings, readings, padded = {}, {}, set()
     for name, dtype in cells.collect_schema().items():
         if dtype == pl.String:
             raw = cells.select(column := pl.selectors.by_name(name).as_expr()).collect()
             text = raw.select(trimmed(column, options)).to_series()
             if text.has_nulls() and raw.to_series().filter(text.is_null()).str.len_bytes().max():
                 padded.add(name)
-            readings[name] = read_cells(text, column if text.equals(raw[name]) else trimmed(column, options), options)
+            spellings[name] = column if text.equals(raw[name]) else trimmed(column, options)
+            readings[name] = read_cells(text, spellings[name], options)
 
     if any(reading.has_decimal_comma for reading in readings.values()):
         for name in [name for name, reading in readings.items() if reading.could_be_thousands]:
-            readings[name] = Reading(trimmed(pl.col(name), options), thousands_doubt(name, "point"))
-    rows = cells.with_columns(reading.values.alias(name) for name, reading in readings.items())
-    if (schema := rows.collect_schema()).get(index := UNNAMED.format(1)) == pl.Int64 and len(schema) > 1:
+            readings[name] = Reading(spellings[name], thousands_doubt(name, "point"))
+    kept = {SPELLING + name: spellings[name] for name, reading in readings.items() if reading.is_formatted}
+    rows = cells.with_columns(*(reading.values.alias(name) for name, reading in readings.items()), **kept)
+    if (schema := rows.collect_schema()).get(index := UNNAMED.format(1)) == pl.Int64 and len(schema) > len(kept) + 1:
         rows = rows.drop(index)
         notes.append(
             f"The first column of {source} has no name and holds whole numbers, so it is left out as an index."
         )
     notes.extend(reading.note for reading in readings.values() if reading.note)
     doubts = {name: reading.doubt for name, reading in readings.items() if reading.doubt}
+    frame = as_lazy(rows)
     said = list(dict.fromkeys([*notes, *doubts.values()]))
-    return Table(as_lazy(rows), source, said, doubts, inferred=True, padded=frozenset(padded))
+    return Table(frame.drop(*kept), source, said, doubts, inferred=True, padded=frozenset(padded), with_spellings=frame)
 
 
 class _Gatherer:

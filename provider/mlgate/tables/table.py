@@ -26,6 +26,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 ROW_NUMBER = "mlgate row number"
 """A column that a table has while its rows are being picked out."""
+SPELLING = "mlgate spelling of "
 _KEY, _ROWS = "mlgate join key", "mlgate rows"
 
 
@@ -49,6 +50,8 @@ class Table(Columns):
 
     database: Database | None = None
     """What runs the frame's queries, for as long as it is a frame of Ibis."""
+    with_spellings: nw.LazyFrame[Any] | None = None
+    """A file's frame with, under SPELLING and its name, the text of each column of dates or formatted numbers."""
 
     @cached_property
     def row_count(self) -> int:

@@ -48,7 +48,7 @@ def export_rows(
                 blamed.append(rows.rows([ROW_NUMBER]).with_columns(pl.lit(reason).alias(REASON)))
     reasons = pl.concat(blamed).group_by(ROW_NUMBER).agg(pl.col(REASON).str.join("; ")).lazy()
 
-    every: pl.LazyFrame = numbered.table.frame.to_native()
+    every: pl.LazyFrame = numbered.table.frame.select(ROW_NUMBER, *whole.columns).to_native()
     if broken:
         found = every.drop(ROW, REASON, strict=False).join(reasons, on=ROW_NUMBER, maintain_order="left")
         write_rows(found.with_columns((pl.col(ROW_NUMBER) + 1).alias(ROW)).drop(ROW_NUMBER), broken)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from mlgate.checks.batch import Batch, DataCheck
+from mlgate.checks.data import Expectations
 from mlgate.errors import UsageError
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import read_beside_policy
@@ -18,7 +21,7 @@ from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 from mlgate.workflows.exporting import Destination, export_rows, refuse_bad_destinations
 from mlgate.workflows.running import run_checks
-from mlgate.workflows.scanning import plan, scan
+from mlgate.workflows.scanning import Part, plan, scan
 from mlgate.workflows.summaries import summarise
 
 
@@ -42,8 +45,10 @@ def validate(
     files = [path for check in checks for path in check.needs().files]
     refuse_bad_destinations([data, *(tables or {}).values(), *files], broken_rows, clean_rows)
     now = now or datetime.now(UTC)
+    table = open_table(data, policy.read)
+    has_suite = any(isinstance(check, Expectations) for check in checks)
     whole = Batch(
-        table=open_table(data, policy.read),
+        table=replace(table, frame=table.with_spellings) if has_suite and table.with_spellings else table,
         roles=policy,
         now=now if now.tzinfo else now.replace(tzinfo=UTC),
         tables=_open_other_tables(checks, tables or {}),
@@ -52,26 +57,29 @@ def validate(
 
     planned = plan(checks, whole)
     rows = scan([part for parts in planned for part in parts], whole.table)
-    parts_of = {id(check): parts for check, parts in zip(checks, planned, strict=True)}
 
-    def measure(check: DataCheck) -> Iterator[Measurement]:
-        for part in parts_of[id(check)]:
-            if rows:
-                yield from part.measure()
-            else:
-                empty = "The batch is empty."
-                yield Rule(part.check.subject, empty, holds=False, value=0, n=0, severity="block")
+    def measure(part: Part, _: DataCheck) -> Iterator[Measurement]:
+        if rows:
+            yield from part.measure()
+        else:
+            yield Rule(part.check.subject, "The batch is empty.", holds=False, value=0, n=0, severity="block")
 
-    findings = run_checks(checks, measure)
+    # Each part is run on its own, so that one which raises does not take the later ones with it.
+    measured = list(zip(checks, planned, strict=True))
+    findings = tuple(
+        finding
+        for check, parts in measured
+        for part in parts
+        for finding in run_checks([check], partial(measure, part))
+    )
     if broken_rows or clean_rows:
         sure = not any(finding.status == "error" and finding.severity == "block" for finding in findings)
-        measured = [(check, parts_of[id(check)]) for check in checks]
         export_rows(measured, whole, broken=broken_rows, clean=clean_rows, sure=sure)
     return Report(
         stage="data",
         findings=findings,
         rules_hash=policy.rules_hash("data"),
-        data=summarise(whole.table, rows=rows),
+        data=summarise(table, rows=rows),
         model=policy.model,
         notes=tuple(whole.table.notes),
         seconds=time.perf_counter() - started,

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from mlgate.checks.data import NotNull
 from mlgate.errors import UsageError
 from mlgate.workflows.validate import validate
 
@@ -63,6 +64,12 @@ def test_a_missing_column_names_the_nearest_and_spares_the_others():
     assert [finding.status for finding in report.findings] == ["error", "pass"]
     assert "'tenure'" in report.findings[0].message
     assert "' Fee'" in report.notes[0]
+
+
+def test_a_column_whose_check_raises_spares_the_later_columns(monkeypatch):
+    monkeypatch.setattr(NotNull, "fault", lambda check, batch: {"y": "y is blank"}[check.subject])
+
+    assert [each.status for each in found({"x": [1], "y": [None]}, "not_null", columns=["x", "y"])] == ["error", "fail"]
 
 
 def test_a_header_alone_and_an_empty_folder_fail(tmp_path):

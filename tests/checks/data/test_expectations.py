@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import great_expectations as gx
 import numpy as np
@@ -18,15 +19,17 @@ def suite_of(*pairs):
     return {"expectations": [{"type": f"expect_{kind}", "kwargs": options} for kind, options in pairs]}
 
 
-def assert_agrees_with_gx(frame, suite):
+def assert_agrees_with_gx(frame, suite, data=None):
     asset = gx.get_context(mode="ephemeral").data_sources.add_pandas("peer").add_dataframe_asset("rows")
     # Text is `object`, as it was in the pandas that the suites' authors had.
     as_written = frame.astype(dict.fromkeys(frame.select_dtypes(["string", "object"]), object))
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": as_written})
-    findings = ours(frame, suite)
+    findings = ours(frame if data is None else data, suite)
     for entry, finding in zip(suite["expectations"], findings, strict=True):
         kind = entry.get("type") or entry["expectation_type"]
-        theirs = batch.validate(get_expectation_impl(kind)(**entry["kwargs"]))
+        theirs = batch.validate(
+            get_expectation_impl(kind)(**entry["kwargs"]), expectation_parameters=suite.get("suite_parameters")
+        )
         assert finding.details["expectation"] == kind
         assert (finding.status == "pass") == theirs.success, (entry, finding.message)
         if "unexpected_count" in theirs.result and "type" not in kind:
@@ -110,6 +113,75 @@ def test_every_compiled_expectation_agrees_with_gx_on_tables_with_nulls(seed):
     findings = assert_agrees_with_gx(generated(rng), compiled(rng))
 
     assert all(finding.details["compiled"] for finding in findings)
+
+
+def test_parameters_and_rarer_options_agree_with_gx():
+    frame = pd.DataFrame({"x": [1, 2, 3], "y": [1, None, 2], "t": [*"abc"]})
+    suite = suite_of(
+        ("column_values_to_be_between", {"column": "x", "min_value": {"$PARAMETER": "least"}}),
+        ("column_values_to_be_between", {"column": "x", "min_value": {"$PARAMETER": "least + 1"}}),
+        ("column_values_to_be_between", {"column": "x", "min_value": 1, "strict_min": {"$PARAMETER": "off"}}),
+        ("column_values_to_be_between", {"column": "x", "min_value": 1, "strict_min": "false"}),
+        ("column_values_to_be_in_set", {"column": "t", "value_set": {"$PARAMETER": "s", "$PARAMETER.s": ["a"]}}),
+        (
+            "column_pair_values_to_be_equal",
+            {"column_A": "x", "column_B": "y", "ignore_row_if": "either_value_is_missing"},
+        ),
+        ("table_columns_to_match_set", {"column_set": ["x"], "exact_match": None}),
+        *(("column_to_exist", {"column": "y", "column_index": place}) for place in (0, 1)),
+    )
+
+    assert_agrees_with_gx(frame, suite | {"suite_parameters": {"least": 2, "off": False}})
+
+
+def test_a_parameter_with_no_value_is_an_error_that_spares_the_other_expectations():
+    frame = pd.DataFrame({"x": [1, 2]})
+    suite = suite_of(
+        ("column_values_to_be_between", {"column": "x", "min_value": {"$PARAMETER": "least"}}),
+        ("column_values_to_be_between", {"column": "x", "min_value": 1, "parse_strings_as_datetimes": False}),
+    )
+
+    first, second = ours(frame, suite)
+    given = validate(frame, {"data": [{"check": "expectations", "suite": suite, "parameters": {"least": 2}}]})
+
+    assert (first.status, second.status) == ("error", "pass")
+    assert "needs a value for least" in first.message
+    assert given.findings[0].value == 1
+
+
+def test_dates_and_amounts_in_a_file_are_text_to_expectations_about_text(tmp_path):
+    (path := tmp_path / "batch.csv").write_text("day,iso,fee\n31/01/2024,2024-01-31,$1\n1/2/2024,2024-02-01,$20\n")
+    suite = suite_of(
+        ("column_values_to_match_strftime_format", {"column": "day", "strftime_format": "%d/%m/%Y"}),
+        ("column_values_to_be_in_set", {"column": "day", "value_set": ["31/01/2024"]}),
+        ("column_value_lengths_to_equal", {"column": "fee", "value": 2}),
+        ("column_max_to_be_between", {"column": "iso", "max_value": "2024-02-01"}),
+        ("table_column_count_to_equal", {"value": 3}),
+    )
+
+    assert_agrees_with_gx(pd.read_csv(path), suite, path)
+    ours(path, suite, clean_rows=tmp_path / "clean.parquet")
+    assert pd.read_parquet(tmp_path / "clean.parquet").to_numpy().tolist() == [[date(2024, 1, 31)] * 2 + [1]]
+
+
+def test_times_are_compared_with_the_text_that_a_suite_stores_them_as():
+    frame = pd.DataFrame({"at": pd.to_datetime(["2024-01-31", "2024-02-02", None]).as_unit("ns")})
+
+    assert_agrees_with_gx(
+        frame, suite_of(("column_values_to_be_between", {"column": "at", "min_value": "2024-02-01T00:00:00"}))
+    )
+
+
+def test_the_callers_own_context_still_saves_their_suites():
+    context = gx.get_context(mode="ephemeral")
+    suite = context.suites.add(
+        gx.ExpectationSuite("own", [gx.expectations.ExpectColumnValuesToBeIncreasing(column="x")])
+    )
+
+    ours(pd.DataFrame({"x": [1, 2]}), suite)
+    suite.add_expectation(gx.expectations.ExpectColumnToExist(column="x"))
+
+    assert len(context.suites.get("own").expectations) == 2
 
 
 def test_other_expectations_run_in_gx_and_their_rows_are_exported(tmp_path):

@@ -23,6 +23,7 @@ class Expectations(DataCheck):
     suite: PolicyPath | dict[str, Any] = Field(
         description="A JSON file from version 0.15 on, relative to the policy. In Python, also an `ExpectationSuite`."
     )
+    parameters: dict[str, Any] = Field({}, description="Values for each `$PARAMETER`, over those in the suite.")
 
     @field_validator("suite", mode="before")
     @classmethod
@@ -37,7 +38,7 @@ class Expectations(DataCheck):
         from mlgate.checks.data.suites.reading import read_suite
 
         suite = batch.documents[self.suite] if isinstance(self.suite, Path) else self.suite
-        return parts_of(read_suite(suite), batch.table)
+        return parts_of(read_suite(suite, self.parameters), batch.table)
 
     def measure(self, batch: Batch) -> Iterable[Measurement]:
         raise TypeError("A suite is measured through its parts.")

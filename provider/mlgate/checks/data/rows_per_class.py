@@ -36,7 +36,7 @@ class RowsPerClass(DataCheck):
         table, target = batch.table, batch.target
         sizes = group_sizes(table.filter(~table.column(target).is_null()), [target])
         if not sizes:
-            raise nothing_to_check(batch, target)
+            raise nothing_to_check(batch.rows, target)
         sizes += [(name, 0) for name, size in batch.totals.items() if not size]
         if len(sizes) == 1:
             yield Rule(target, f"{target} has only one class.", holds=False, value=0, threshold=self.min, n=sizes[0][1])

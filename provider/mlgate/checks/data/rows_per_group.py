@@ -34,7 +34,7 @@ class RowsPerGroup(DataCheck):
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         if not batch.rows:
-            raise nothing_to_check(batch, self.subject)
+            raise nothing_to_check(batch.rows, self.subject)
         yield smallest_group(self.subject, group_sizes(batch.table, self.by), self.min, "group")
 
 

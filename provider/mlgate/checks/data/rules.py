@@ -51,7 +51,7 @@ class Tolerant(DataCheck):
     def tally(self, batch: Batch, fault: str, *, broken: int, checked: int) -> Rule:
         """`fault` starts the sentence: "TotalCharges is blank"."""
         if not checked:
-            raise nothing_to_check(batch, self.subject)
+            raise nothing_to_check(batch.rows, self.subject)
         allowed = "none are allowed" if self.mostly == 1 else f"up to {percent(1 - self.mostly)} are allowed"
         found = (
             f"{broken:,} of {counted(checked, 'row')}; {allowed}" if broken else f"none of {counted(checked, 'row')}"
@@ -128,6 +128,6 @@ def refuse_idle_bounds(lower: Iterable[object], upper: Iterable[object]) -> None
                 raise mistake(f"The lower bound, {figure(low)}, is above the upper one, {figure(high)}.")
 
 
-def nothing_to_check(batch: Batch, subject: str | None) -> CheckError:
-    cause = f"{subject or 'The column'} has no values" if batch.rows else "No row meets the check's condition"
+def nothing_to_check(rows: int, subject: str | None) -> CheckError:
+    cause = f"{subject or 'The column'} has no values" if rows else "No row meets the check's condition"
     return CheckError(f"{cause}, so there was nothing to check.")

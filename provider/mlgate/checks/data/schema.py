@@ -98,7 +98,7 @@ class _Typed(PerColumn, RowRule):
         table, name = batch.table, self.subject
         broken, checked = batch.totals.get("broken"), batch.totals.get("checked")
         if not batch.rows:
-            raise nothing_to_check(batch, name)
+            raise nothing_to_check(batch.rows, name)
         if self._is_sure(table) or not checked:
             holds = f"holds {table.kind(name)} values" if checked is None else "has no values"
             yield Rule(name, f"{name.strip()} is there, and {holds}.", holds=True, value=0, threshold=0, n=batch.rows)

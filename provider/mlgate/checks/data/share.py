@@ -35,7 +35,7 @@ class ValueShare(PerColumn, Bounded):
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         matching, checked = batch.totals["matching"], batch.totals["checked"]
         if not checked:
-            raise nothing_to_check(batch, self.subject)
+            raise nothing_to_check(batch.rows, self.subject)
         share, values = matching / checked, listed(self.value, joiner="or")
         statement = (
             f"{self.subject} is {values} in {matching:,} of {counted(checked, 'row')}, a share of {figure(share)}"

@@ -57,7 +57,7 @@ class Statistic(PerColumn, Bounded):
         if strays := batch.totals.get("strays"):
             raise CheckError(f"{self.subject} is not a number in {counted(strays, 'row')}, so it has no {what}.")
         if not checked:
-            raise nothing_to_check(batch, self.subject)
+            raise nothing_to_check(batch.rows, self.subject)
         if self.of.startswith("distinct"):
             value -= checked < batch.rows
         if self.of == "distinct_share":

@@ -70,7 +70,7 @@ class Pii(DataCheck):
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         if not batch.rows:
-            raise nothing_to_check(batch, None)
+            raise nothing_to_check(batch.rows, None)
         searched = self._searched(batch)
         finds = {name: list(self._finds(batch.table, name)) for name in searched if batch.totals[f"in {name}"]}
         yield from (self._found(batch, name, found) for name, found in finds.items() if found)

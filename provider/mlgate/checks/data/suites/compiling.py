@@ -9,10 +9,12 @@ import narwhals as nw
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data import Compare, InSet, Length, NotInSet, NotNull, Pattern, Range, RowCount, Statistic, Unique
 from mlgate.checks.data.suites.conditions import NotCompiled, require_like
+from mlgate.checks.data.suites.reading import is_parameter
 from mlgate.checks.data.suites.shape import Columns, OfType
 from mlgate.measurements import Limit
 from mlgate.tables.table import Table
 
+_FLAGS = ("strict_min", "strict_max", "or_equal", "exact_match")
 _STATISTICS = {
     **{f"expect_column_{of}_to_be_between": of for of in ("mean", "median", "sum", "min", "max")},
     "expect_column_stdev_to_be_between": "std",
@@ -40,6 +42,8 @@ class _Pair(Compare):
 def compile_expectation(kind: str, given: dict[str, Any], table: Table) -> DataCheck:
     """Raises NotCompiled unless every option is understood, so that none is ever ignored."""
     options = dict(given)
+    if any(map(is_parameter, options.values())) or not all(isinstance(options.get(key, True), bool) for key in _FLAGS):
+        raise NotCompiled
     if kind.startswith("expect_table") or kind == "expect_column_to_exist":
         check = _of_table(kind, options)
     elif kind.startswith("expect_column_pair"):
@@ -77,8 +81,9 @@ def _of_table(kind: str, options: dict[str, Any]) -> DataCheck:
 def _of_pair(kind: str, options: dict[str, Any], table: Table) -> DataCheck:
     first, second = options.pop("column_A"), options.pop("column_B")
     kinds = {table.kind(first), table.kind(second)}
-    ignores_both = options.pop("ignore_row_if", "both_values_are_missing") == "both_values_are_missing"
-    if not ignores_both or not (kinds <= {"int", "float"} or len(kinds) == 1):
+    rules = {"both_values_are_missing": _Pair, "either_value_is_missing": Compare}
+    rule = rules[options.pop("ignore_row_if", "both_values_are_missing")]
+    if not (kinds <= {"int", "float"} or len(kinds) == 1):
         raise NotCompiled
     if kind == "expect_column_pair_values_to_be_equal":
         relation = "equals"
@@ -86,7 +91,7 @@ def _of_pair(kind: str, options: dict[str, Any], table: Table) -> DataCheck:
         relation = "min" if options.pop("or_equal", False) else "above"
     else:
         raise NotCompiled
-    return _Pair(column=first, mostly=options.pop("mostly", 1), **{relation: second})
+    return rule(column=first, mostly=options.pop("mostly", 1), **{relation: second})
 
 
 def _of_column(kind: str, name: str, options: dict[str, Any], table: Table) -> DataCheck:
@@ -102,7 +107,9 @@ def _of_column(kind: str, name: str, options: dict[str, Any], table: Table) -> D
         case "be_unique":
             return Unique(**rule)
         case "be_between":
-            require_like(table, name, (bounds := _bounds(options)).values())
+            bounds = _bounds(options)
+            if table.kind(name) not in ("date", "datetime"):
+                require_like(table, name, bounds.values())
             return Range(**rule, **bounds)
         case "be_in_set" | "not_be_in_set" as which:
             require_like(table, name, values := options.pop("value_set"))

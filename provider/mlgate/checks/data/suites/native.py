@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data.rules import nothing_to_check
+from mlgate.checks.data.suites.reading import PARAMETER, is_parameter
 from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
-from mlgate.phrases import counted, figure, unknown
+from mlgate.phrases import counted, figure, listed, unknown
 from mlgate.tables.table import ROW_NUMBER, Table
+from mlgate.tables.values import adapt
 
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_FETCHED_CELLS = 5_000_000
+MAX_FETCHED_CELLS = 5_000_000
+"""What a worker can hold as a pandas frame, with the copies that Great Expectations makes."""
 
 
 class Native(DataCheck):
     """`check` is the expectation's type. Of the result only figures are kept, because the rest quotes rows."""
 
     options: dict[str, Any]
+    parameters: dict[str, Any]
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         outcome = self._run(batch, "BASIC")
         result, subject = outcome.result, self.options.get("column")
-        if result.get("element_count") == result.get("missing_count", 0) or not batch.rows:
-            raise nothing_to_check(batch, subject)
+        rows = result.get("element_count", batch.rows)
+        if rows == result.get("missing_count", 0):
+            raise nothing_to_check(rows, subject)
         broken, observed = result.get("unexpected_count"), result.get("observed_value")
         observed = observed.item() if hasattr(observed, "item") and not hasattr(observed, "__len__") else observed
         value = broken if broken is not None else observed if isinstance(observed, int | float) else None
@@ -49,14 +55,22 @@ class Native(DataCheck):
 
     def _columns(self, batch: Batch) -> list[str]:
         """Only those that the expectation names, where it is plain that it reads no others."""
-        if not self.check.startswith("expect_column_") or "row_condition" in self.options:
+        if not self.check.startswith("expect_column_") or self.options.keys() & {"row_condition", "column_index"}:
             return batch.columns
         return [self.options[key] for key in ("column", "column_A", "column_B") if key in self.options] or batch.columns
+
+    def _options(self, table: Table) -> dict[str, Any]:
+        """pandas holds a date as its midnight, which it does not compare with a bare date."""
+        name = table.find(str(self.options.get("column")))
+        if name is None or table.kind(name) != "date":
+            return self.options
+        bounds = self.options.keys() & {"min_value", "max_value"}
+        return self.options | {key: adapt(self.options[key], nw.Datetime()) or self.options[key] for key in bounds}
 
     def _rows(self, batch: Batch) -> pl.DataFrame:
         """All of them, because an expectation that held on a sample could still be broken."""
         table, columns = batch.table, self._columns(batch)
-        if table.in_database and batch.rows > (most := MOST_FETCHED_CELLS // len(columns)):
+        if table.in_database and batch.rows > (most := MAX_FETCHED_CELLS // len(columns)):
             raise CheckError(
                 f"{self.check} runs only in Great Expectations, for which at most {most:,} rows are fetched "
                 f"from a database; there are {batch.rows:,}."
@@ -65,26 +79,50 @@ class Native(DataCheck):
 
     def _run(self, batch: Batch, detail: str) -> Any:
         import great_expectations as gx
-        from great_expectations.data_context.types import base
+        from great_expectations.exceptions import SuiteParameterError
         from great_expectations.expectations import registry
 
         known = registry.list_registered_expectation_implementations()
         if self.check not in known:
             raise CheckError(unknown("expectation", self.check, known))
         try:
-            expectation = registry.get_expectation_impl(self.check)(**self.options)
+            expectation = registry.get_expectation_impl(self.check)(**self._options(batch.table))
         except Exception:
             raise CheckError(f"Great Expectations {gx.__version__} refuses the options of {self.check}.") from None
 
-        settings = base.DataContextConfig(
-            store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
-            progress_bars=base.ProgressBarsConfig(globally=False),
-            analytics_enabled=False,
-        )
-        source = gx.get_context(settings, mode="ephemeral").data_sources.add_pandas("mlgate")
-        definition = source.add_dataframe_asset("batch").add_batch_definition_whole_dataframe("batch")
         rows = self._rows(batch).to_pandas()
-        outcome = definition.get_batch({"dataframe": rows}).validate(expectation, result_format=detail)
-        if not outcome.success and not outcome.result:
+        # Only times in nanoseconds, as pandas used to store them all, are compared with a bound that is text.
+        rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), "datetime64[ns]"))
+        try:
+            with _own_context() as context:
+                asset = context.data_sources.add_pandas("mlgate").add_dataframe_asset("batch")
+                whole = asset.add_batch_definition_whole_dataframe("batch").get_batch({"dataframe": rows})
+                outcome = whole.validate(expectation, result_format=detail, expectation_parameters=self.parameters)
+        except SuiteParameterError:
+            wanted = listed(value[PARAMETER] for value in self.options.values() if is_parameter(value))
+            raise CheckError(f"{self.check} needs a value for {wanted}; give it under `parameters`.") from None
+        if not outcome.success and outcome.exception_info.get("raised_exception") is not False:
             raise CheckError(f"Great Expectations could not run {self.check}; the column's type may not suit it.")
         return outcome
+
+
+@contextmanager
+def _own_context() -> Iterator[Any]:
+    """Great Expectations has one current context, and the caller's must stay the one that saves their work."""
+    from great_expectations.data_context.data_context.context_factory import get_context, project_manager
+    from great_expectations.data_context.types import base
+    from great_expectations.exceptions import DataContextRequiredError
+
+    try:
+        callers = project_manager.get_current_project()
+    except DataContextRequiredError:
+        callers = None
+    settings = base.DataContextConfig(
+        store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        progress_bars=base.ProgressBarsConfig(globally=False),
+        analytics_enabled=False,
+    )
+    try:
+        yield get_context(settings, mode="ephemeral")
+    finally:
+        project_manager.set_project(callers)

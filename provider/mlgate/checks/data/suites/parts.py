@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,9 @@ from mlgate.checks.data.suites.native import Native
 from mlgate.checks.data.suites.reading import Expectation
 from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Severity
-from mlgate.tables.table import Table
+from mlgate.tables.table import SPELLING, Table
+
+_OF_TEXT = re.compile("regex|like_pattern|strftime|dateutil|lengths|json")
 
 
 class _Part(DataCheck):
@@ -34,7 +37,7 @@ class _Part(DataCheck):
     def view(self, batch: Batch) -> Table:
         if self.failure:
             raise CheckError(self.failure)
-        table = batch.table.as_verbatim
+        table = _as_the_author_saw_it(batch.table, self.expectation)
         return table if self.condition is None else table.filter(self.condition)
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
@@ -56,13 +59,23 @@ class _Part(DataCheck):
 
 
 def parts_of(expectations: list[Expectation], table: Table) -> list[DataCheck]:
-    return [_part(expectation, table.as_verbatim) for expectation in expectations]
+    return [_part(expectation, _as_the_author_saw_it(table, expectation)) for expectation in expectations]
+
+
+def _as_the_author_saw_it(table: Table, expectation: Expectation) -> Table:
+    """In a file, dates and amounts that the expectation treats as text are text, as pandas would have left them."""
+    table, options = table.as_verbatim, expectation.options
+    is_set_of_text = isinstance(values := options.get("value_set"), list) and str in map(type, values)
+    name = expectation.column and table.find(expectation.column)
+    if name and SPELLING + name in table.schema and (is_set_of_text or _OF_TEXT.search(expectation.type)):
+        return table.with_columns(**{name: nw.col(SPELLING + name)})
+    return table
 
 
 def _part(expectation: Expectation, table: Table) -> _Part:
     kind, options = expectation.type, dict(expectation.options)
     condition, _ = options.pop("row_condition", None), options.pop("condition_parser", None)
-    native = Native(check=kind, options=dict(expectation.options))
+    native = Native(check=kind, options=dict(expectation.options), parameters=dict(expectation.parameters))
     try:
         rule = compile_expectation(kind, options, table)
         rows = rows_meeting(condition, table) if condition else None

@@ -9,12 +9,25 @@ import narwhals as nw
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data.rules import PerColumn
 from mlgate.measurements import Limit, Measurement, Rule
+from mlgate.options import Several
 from mlgate.phrases import listed
+from mlgate.tables.table import SPELLING
 
 _TYPE_NAMES = {
     "text": {"object", "object_", "o", "str", "str_", "string", "stringdtype", "stringtype", "text", "varchar"},
-    "int": {"int", "integer", "integertype", "longtype", "bigint"},
-    "float": {"float", "float_", "double", "doubletype", "floattype", "double_precision"},
+    "int": {"int", "integer", "integertype", "longtype", "bigint", "smallint", "shorttype", "number"},
+    "float": {
+        "float",
+        "float_",
+        "double",
+        "doubletype",
+        "floattype",
+        "double_precision",
+        "real",
+        "numeric",
+        "decimal",
+        "decimaltype",
+    },
     "bool": {"bool", "bool_", "boolean", "booleantype"},
     "date": {"date", "datetype", "object", "datetime64", "datetime64[ns]"},
     "datetime": {"datetime", "datetime64", "datetime64[ns]", "datetime64[us]", "timestamp", "timestamptype"},
@@ -25,13 +38,13 @@ _TYPE_NAMES = {
 class Columns(DataCheck):
     """What the table's columns must be; None asks nothing."""
 
-    ordered: list[str] | None = None
-    including: list[str] | None = None
+    ordered: Several[str] | None = None
+    including: Several[str] | None = None
     exactly: bool = False
     count: Limit | None = None
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
-        names, wanted = batch.columns, self.ordered or self.including or []
+        names, wanted = batch.columns, self.ordered or self.including or ()
         found = [batch.table.find(name) for name in wanted]
         faults = []
         if absent := [name for name, own in zip(wanted, found, strict=True) if own is None]:
@@ -58,13 +71,14 @@ class OfType(PerColumn):
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         table, name = batch.table, self.subject
         kind = table.kind(name)
-        names = {*_TYPE_NAMES[kind], str(table.dtype(name)).lower()}
+        stored = str(table.dtype(name)).lower()
+        names = {*_TYPE_NAMES[kind], stored, f"{stored}dtype"}
         if table.dtype(name) in (nw.Categorical, nw.Enum):
             names |= {"category", "categoricaldtype", "categoricaldtypetype"}
         # The author saw the column through pandas, which makes floats of ints with gaps and leaves some cells as text.
         if (kind == "int" and batch.totals["present"] < batch.rows) or not batch.totals["present"]:
             names |= {"float", "float64"}
-        if table.require(name) in table.padded or (table.inferred and kind in ("date", "datetime")):
+        if table.require(name) in table.padded or SPELLING + table.require(name) in table.schema:
             names |= _TYPE_NAMES["text"]
         holds = any(wanted.lower() in names for wanted in self.types)
         verb = "which suits" if holds else "not"
