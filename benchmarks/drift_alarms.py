@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from mlgate.checks.monitoring import FeatureDrift
 from mlgate.stats.pooling import POOLS
+from mlgate.stats.shift import effective_counts
 from mlgate.workflows.monitor import monitor
 from mlgate.workflows.profile import profile
 
@@ -43,22 +44,42 @@ def true_shares(binning, weekend):
     return np.diff(ndtr(np.array([-np.inf, *binning.points, np.inf, np.inf, np.inf]) - means[:, None]))
 
 
-def year_has_an_alert(rng, rows_per_day, weekend):
+def has_an_alert(distribution, daily, columns):
     """Tests every pool of every window at once. It never forgets after a recovery, so it can only overcount."""
-    reference = profile(traffic(rng, 10, 500, weekend=weekend), POLICY)
-    distributions = [each for (each,) in reference.columns.values()]
-    check = FeatureDrift()
-    level = check.false_alarms / check.per_windows / len(distributions) / len(POOLS)
-    ends = np.arange(1, YEAR + 1)
-    days = np.concatenate([np.minimum(ends, size) for size in POOLS])
-    for distribution in distributions:
-        daily = rng.multinomial(rows_per_day, true_shares(distribution.binning, weekend))
-        totals = np.cumsum([np.zeros_like(daily[0]), *daily], axis=0)
-        pooled = np.concatenate([totals[ends] - totals[np.maximum(ends - size, 0)] for size in POOLS])
-        shift = distribution.yardstick(days).compare(pooled)
-        if ((shift.p_value < level) & (shift.excess >= check.min_shift)).any():
-            return True
-    return False
+    check, ends = FeatureDrift(), np.arange(1, YEAR + 1)
+    level = check.false_alarms / check.per_windows / columns / len(POOLS)
+    totals = np.cumsum([np.zeros_like(daily[0]), *daily], axis=0)
+    pooled = np.concatenate([totals[ends] - totals[np.maximum(ends - size, 0)] for size in POOLS])
+    shift = distribution.yardstick(np.concatenate([np.minimum(ends, size) for size in POOLS])).compare(pooled)
+    return ((shift.p_value < level) & (shift.excess >= check.min_shift)).any()
+
+
+def year_has_an_alert(rng, rows_per_day, weekend):
+    columns = profile(traffic(rng, 10, 500, weekend=weekend), POLICY).columns
+    return any(
+        has_an_alert(each, rng.multinomial(rows_per_day, true_shares(each.binning, weekend)), len(columns))
+        for (each,) in columns.values()
+    )
+
+
+WEIGHTS = {
+    "uneven weights": lambda rng, x: rng.lognormal(0, 1, x.shape),
+    "weights that grow with the column": lambda rng, x: np.exp(x),
+    "one row in twenty 30 times as heavy": lambda rng, x: np.where(x + rng.standard_normal(x.shape) > 2.3, 30.0, 1.0),
+}
+
+
+def weighted_year_has_an_alert(rng, weigh):
+    """One column, which has the whole budget."""
+    before, year = rng.standard_normal(5_000), rng.standard_normal((YEAR, 500))
+    reference = profile(pl.DataFrame({"x": before, "w": weigh(rng, before)}), POLICY | {"weight": "w"})
+    (distribution,) = reference.columns["x"]
+    places, size = np.searchsorted(distribution.binning.points, year), len(distribution.counts)
+    daily = [
+        effective_counts("ranges", np.bincount(place, weights, size), np.bincount(place, weights**2, size))
+        for place, weights in zip(places, weigh(rng, year), strict=True)
+    ]
+    return has_an_alert(distribution, daily, columns=1)
 
 
 def episode(rng, reference, quiet, shift, windows):
@@ -82,6 +103,9 @@ def false_alarms(years):
         ("weekends 0.15 sd higher", 500, 0.15),
     ]:
         alerted = sum(year_has_an_alert(rng, rows, weekend) for _ in range(years))
+        print(f"{name}: an alert in {alerted} of {years} quiet years", flush=True)
+    for name, weigh in WEIGHTS.items():
+        alerted = sum(weighted_year_has_an_alert(rng, weigh) for _ in range(years))
         print(f"{name}: an alert in {alerted} of {years} quiet years", flush=True)
 
 

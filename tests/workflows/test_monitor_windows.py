@@ -200,6 +200,15 @@ class TestVersions:
 
         assert (finding.status, finding.details["version"]) == ("fail", "2")
 
+    @pytest.mark.parametrize(("strangers", "status"), [(100, "pass"), (900, "inconclusive")])
+    def test_between_a_pass_and_a_doubt_the_version_with_more_rows_decides(self, versions, strangers, status):
+        usual, outside = traffic(500, seed=2), traffic(strangers, seed=3).with_columns(pl.col("noise") + 9)
+        rules = policy({"check": "estimated_performance", "metric": "roc_auc"}, scored_by="version")
+
+        report = monitor(pl.concat([self.scored(usual, 1), self.scored(outside, 2)]), rules, versions=versions)
+
+        assert [each.status for each in report.findings] == [status]
+
     @pytest.mark.parametrize(("version", "cause"), [(3, "no profile of version 3"), (None, "no version for 100 rows")])
     def test_rows_of_an_unknown_version_never_pass(self, versions, version, cause):
         report = monitor(

@@ -68,6 +68,10 @@ class Window:
         """At most `size` rows, the same each time."""
         return self.table.sample(columns, size).rows
 
+    def if_sampled(self, size: int, what: str = "This") -> str:
+        """A sentence for a finding that read at most `size` rows, or nothing if those were all."""
+        return f"{what} is from a sample of {size:,} of the {self.rows:,} rows." if self.rows > size else ""
+
     def earlier(self, subject: str | None) -> list[Finding]:
         """What this check measured against the same profile in the last windows, newest first."""
         return list(self.findings.get(subject, ()))

@@ -14,13 +14,16 @@ from mlgate.roles import Roles
 from mlgate.stats.rows import Array, class_name
 from mlgate.tables.bins import MISSING, OTHER, Bins
 from mlgate.tables.table import Table
-from mlgate.tables.values import equivalents
 
 if TYPE_CHECKING:
     import polars as pl
 
-_MAX_ROWS, _MIN_ROWS = 30_000, 100
+_MAX_ROWS = 30_000
+"""Enough for some hundreds in each bin."""
+_MIN_ROWS = 100
+"""With fewer, too few are held out to measure the fidelity."""
 _MAX_CLASSES = 10
+"""Each adds a figure for every bin of every feature to the profile."""
 _HELD_OUT = 0.2
 _SUREST = 1e-4
 
@@ -111,8 +114,7 @@ def _bin_of(binning: Binning, table: Table, rows: pl.DataFrame) -> Array:
             places = np.where(places % 2, places // 2, OTHER)
         places = np.where(np.isnan(numbers), OTHER, places)
     else:
-        dtype = table.dtype(binning.column)
-        codes = {same: code for code, level in enumerate(binning.levels) for same in equivalents(level, dtype)}
+        codes = table.level_codes(binning.column, bins)
         places = values.replace_strict(codes, default=OTHER, return_dtype=pl.Int64).to_numpy()
     return np.where(values.is_null().to_numpy(), MISSING, places)
 

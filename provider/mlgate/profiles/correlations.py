@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.seasons import Period, periods
+from mlgate.profiles.weights import refuse_broken_weights
+from mlgate.roles import Roles
 from mlgate.stats.correlation import Pairs, correlate, variance_between
 from mlgate.stats.shift import Floats
 
@@ -20,9 +22,12 @@ if TYPE_CHECKING:
     from mlgate.tables.table import Table
 
 MAX_COLUMNS = 40
+"""The pairs grow with the square, and each takes a part of the false alarms."""
 MAX_ROWS = 10_000
+"""They settle a correlation to about 0.01, far finer than any that is worth an alert."""
 _MAX_PERIODS = 60
-_PERIOD = "mlgate period"
+"""Enough to measure how far a correlation strays, with some hundreds of rows in each."""
+_PERIOD, _WEIGHT = "mlgate period", "mlgate weight"
 
 
 class Term(BaseModel):
@@ -60,7 +65,7 @@ class Correlations(BaseModel):
     wanderings: tuple[Wandering, ...] = ()
 
     @classmethod
-    def of(cls, sample: Table, distributions: Sequence[Distribution], time: str | None) -> Correlations | None:
+    def of(cls, sample: Table, distributions: Sequence[Distribution], roles: Roles) -> Correlations | None:
         """Among the first of these features that have values to correlate. None if there are not two."""
         binnings = [each.binning for each in distributions if each.binning.aspect == "value"]
         terms = [
@@ -70,12 +75,13 @@ class Correlations(BaseModel):
         ][:MAX_COLUMNS]
         if len(terms) < 2:
             return None
-        whole = pairs_in(sample, terms)
+        whole = pairs_in(sample, terms, roles.weight)
         figures = np.array(whole).round(4)
+        wanderings = (_wandering(sample, terms, roles.weight, whole, each) for each in periods(sample, roles.time))
         return cls(
             terms=terms,
             figures=np.where(np.isnan(figures), np.array(None), figures).tolist(),
-            wanderings=[each for period in periods(sample, time) if (each := _wandering(sample, terms, whole, period))],
+            wanderings=[each for each in wanderings if each],
         )
 
     @property
@@ -89,23 +95,28 @@ class Correlations(BaseModel):
         return variance
 
 
-def pairs_in(table: Table, terms: Sequence[Term]) -> Pairs:
+def pairs_in(table: Table, terms: Sequence[Term], weight: str | None) -> Pairs:
     """From a bounded sample of the table."""
-    named = _named(table, terms)
+    refuse_broken_weights(table, weight)
+    named = _named(table, terms, weight)
     return _pairs(table.with_columns(**named).sample(named, MAX_ROWS).rows)
 
 
-def _wandering(sample: Table, terms: Sequence[Term], whole: Pairs, period: Period) -> Wandering | None:
-    named = _named(sample, terms) | {_PERIOD: period.key}
+def _wandering(
+    sample: Table, terms: Sequence[Term], weight: str | None, whole: Pairs, period: Period
+) -> Wandering | None:
+    named = _named(sample, terms, weight) | {_PERIOD: period.key}
     chosen = period.keys[:: 1 + len(period.keys) // _MAX_PERIODS]
     rows = sample.filter(period.key.is_in(chosen)).with_columns(**named).sample(named, 2 * MAX_ROWS).rows
     variance = variance_between(whole, [_pairs(part) for part in rows.partition_by(_PERIOD, include_key=False)])
     return Wandering(cycle_days=period.cycle_days, variance=variance.round(5)) if variance.any() else None
 
 
-def _named(table: Table, terms: Sequence[Term]) -> dict[str, nw.Expr]:
-    return {f"mlgate term {index}": term.values(table).cast(nw.Float64) for index, term in enumerate(terms)}
+def _named(table: Table, terms: Sequence[Term], weight: str | None) -> dict[str, nw.Expr]:
+    named = {f"mlgate term {index}": term.values(table).cast(nw.Float64) for index, term in enumerate(terms)}
+    return named | {_WEIGHT: table.numbers(weight)} if weight else named
 
 
 def _pairs(rows: pl.DataFrame) -> Pairs:
-    return correlate(np.column_stack([values.rank().to_numpy() for values in rows]))
+    weights = rows[_WEIGHT].to_numpy() if _WEIGHT in rows.columns else np.ones(len(rows))
+    return correlate(rows.drop(_WEIGHT, strict=False).to_numpy(), weights)

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 
 from mlgate.errors import CheckError
 from mlgate.roles import Roles
-from mlgate.stats.rows import class_key
+from mlgate.stats.rows import class_key, class_name
 from mlgate.tables.table import Table
 
 
+def score_columns(roles: Roles, classes: Sequence[Any]) -> list[str]:
+    """`score` for two classes, and for more `score_cat`, `score_dog` and so on."""
+    return [roles.score] if len(classes) == 2 else [f"{roles.score}_{class_name(each)}" for each in classes]
+
+
 def with_predictions(table: Table, roles: Roles, classes: Sequence[Any], threshold: float | None) -> Table:
-    """Predictions spelled as the two classes are, where the log has only scores, or has 0 and 1 for words."""
+    """Predictions spelled as the classes are, where the log has only scores, or has 0 and 1 for two words."""
     if len(classes) != 2:
-        return table
+        return _with_likeliest(table, roles, classes) if len(classes) > 2 else table
     name, are_words = table.find(roles.prediction), not class_key(classes[1]).lstrip("-").isdigit()
     if name is None and table.find(roles.score) and threshold is not None:
         positive = table.numbers(roles.score) >= threshold
@@ -28,6 +34,20 @@ def with_predictions(table: Table, roles: Roles, classes: Sequence[Any], thresho
         return table
     spelled = nw.when(positive).then(nw.lit(classes[1])).otherwise(nw.lit(classes[0]))
     return table.with_columns(**{name or roles.prediction: nw.when(~positive.is_null()).then(spelled)})
+
+
+def _with_likeliest(table: Table, roles: Roles, classes: Sequence[Any]) -> Table:
+    names = score_columns(roles, classes)
+    if table.find(roles.prediction) or not all(map(table.find, names)):
+        return table
+    highest = "mlgate highest score"
+    choices = (
+        nw.when(table.numbers(name) == nw.col(highest)).then(nw.lit(each))
+        for name, each in zip(names, classes, strict=True)
+    )
+    table = table.with_columns(**{highest: nw.max_horizontal(*map(table.numbers, names))})
+    table = table.with_columns(**{roles.prediction: nw.coalesce(*choices)})
+    return replace(table, frame=table.frame.drop(highest))
 
 
 def with_negatives(table: Table, roles: Roles, negative: object) -> Table:

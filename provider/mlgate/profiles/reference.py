@@ -31,6 +31,8 @@ from mlgate.tables.conditions import Where
 from mlgate.tables.table import Table
 
 MAX_SCORED_ROWS = 1_000_000
+MAX_SCORED_CELLS = 50_000_000
+"""A model scores rows in memory, so a larger reference is sampled first."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Reference:
         scorer = Scorer(model, roles, list(table.schema), _features(table, roles, ()))
         classes = _classes(table, roles, scorer.declared_classes)
         names = tuple(map(class_name, classes))
-        rows = table.sample(table.schema, MAX_SCORED_ROWS).rows
+        rows = table.sample(table.schema, min(MAX_SCORED_ROWS, MAX_SCORED_CELLS // len(table.schema))).rows
         outputs = scorer.score(rows, names)
 
         def predict(changed: pl.DataFrame) -> Floats:
@@ -85,7 +87,7 @@ class Reference:
     def profile(self, more_columns: Iterable[str] = (), *, attribute: bool = False) -> Profile:
         roles, table = self.roles, self._completed(self.table)
         watched = list(dict.fromkeys([*self.features, *more_columns]))
-        with_a_role = (roles.target, roles.prediction, roles.score, roles.time, roles.cluster or roles.id)
+        with_a_role = (roles.target, roles.prediction, roles.score, roles.time, roles.weight, roles.cluster or roles.id)
         read = [*watched, *(name for name in with_a_role if name and table.find(name))]
         rows = table.sample(read, sample_size(len(watched))).rows
         sample = as_table(rows, table)
@@ -104,7 +106,7 @@ class Reference:
             columns=columns,
             importance=importance,
             attributions=Attributions.of(sample, binned, roles, self.classes) if attribute else None,
-            correlations=Correlations.of(sample, [columns[name][0] for name in by_importance], roles.time),
+            correlations=Correlations.of(sample, [columns[name][0] for name in by_importance], roles),
             score=self._output(table, sample, roles.score, ()) if len(self.classes) == 2 else None,
             prediction=self._output(table, sample, roles.prediction, self.classes),
             label=self._output(self._labelled(table), self._labelled(sample), roles.target, self.classes),

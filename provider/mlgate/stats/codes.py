@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from mlgate.stats.shift import Floats
 
 NULL = 255
 """The code of a missing value. All other codes are below it."""
 
 _GROUPS = 12
-_MOST_LEVELS = 30
-_LEAST_ROWS = 10
+_MAX_LEVELS = 30
+"""Each level with a term of its own adds a degree of freedom, which weakens the test."""
+_MIN_ROWS = 10
+"""A level with fewer on either side gets no term, since its mean would be far from normal."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,8 @@ class Codes:
         shared = np.minimum(*(np.bincount(codes[rows], minlength=NULL + 1) for rows in (side, ~side)))
         if ranks is not None:
             shared[:NULL] = 0
-        levels = np.argsort(-shared, kind="stable")[:_MOST_LEVELS]
-        terms_of_code = np.eye(NULL + 1)[:, levels[shared[levels] >= _LEAST_ROWS]]
+        levels = np.argsort(-shared, kind="stable")[:_MAX_LEVELS]
+        terms_of_code = np.eye(NULL + 1)[:, levels[shared[levels] >= _MIN_ROWS]]
         if ranks is not None:
             cubic = np.polynomial.legendre.legvander(2 * ranks - 1, 3)[:, 1:]
             cubic[NULL] = 0

@@ -23,18 +23,28 @@ class Pairs(NamedTuple):
         return self._replace(rows=self.rows / [design_effect(size, each) for each in likeness])
 
 
-def correlate(ranks: Floats) -> Pairs:
-    """Spearman's correlation, from the rows in which both columns are present (not NaN)."""
-    present = (~np.isnan(ranks)).astype(float)
-    centred = np.nan_to_num(ranks - np.nansum(ranks, axis=0) / np.maximum(present.sum(axis=0), 1))
-    rows, sums, squares = present.T @ present, centred.T @ present, (centred**2).T @ present
+def correlate(values: Floats, weights: Floats) -> Pairs:
+    """Spearman's correlation, from the rows in which both columns are present (not NaN), with Kish's count of them."""
+    present = (~np.isnan(values)).astype(float)
+    ranks = np.column_stack([_centred_ranks(column, weights) for column in values.T])
+    weighed, weighed_ranks = present * weights[:, None], ranks * weights[:, None]
+    totals, sums, squares = present.T @ weighed, ranks.T @ weighed, (ranks**2).T @ weighed
     with np.errstate(divide="ignore", invalid="ignore"):
-        spread = squares - sums**2 / rows
-        scale = np.where((spread > 1e-9) & (spread.T > 1e-9), spread * spread.T, np.nan)
-        correlation = (centred.T @ centred - sums * sums.T / rows) / np.sqrt(scale)
-        variance = np.maximum(rows * ((centred**2).T @ centred**2) / scale, 1)
-    upper = np.triu_indices(ranks.shape[1], 1)
+        rows = np.nan_to_num(totals**2 / (weighed.T @ weighed))
+        spread = squares - sums**2 / totals
+        varies = spread > 1e-12 * totals
+        scale = np.where(varies & varies.T, spread * spread.T, np.nan)
+        correlation = (ranks.T @ weighed_ranks - sums * sums.T / totals) / np.sqrt(scale)
+        variance = np.maximum(rows * ((ranks**2).T @ weighed_ranks**2) / scale, 1)
+    upper = np.triu_indices(values.shape[1], 1)
     return Pairs(correlation[upper], variance[upper], rows[upper])
+
+
+def _centred_ranks(values: Floats, weights: Floats) -> Floats:
+    """The share of the weight below each value, with half of its ties, less one half. Zero where it is missing."""
+    present, places = ~np.isnan(values), np.unique(values, return_inverse=True)[1]
+    shares = np.bincount(places, weights * present) / ((weights * present).sum() or 1)
+    return np.where(present, (shares.cumsum() - shares / 2 - 0.5)[places], 0)
 
 
 def change_p_values(before: Pairs, after: Pairs, usual_variance: Floats) -> Floats:

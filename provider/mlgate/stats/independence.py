@@ -9,14 +9,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mlgate.stats.codes import Codes, Floats
+from mlgate.stats.codes import Codes
+from mlgate.stats.shift import Floats
 
 _MAX_CONTROLS = 80
 _ROWS_PER_CONTROL = 25
-_HINT_OF_SHIFT = 1.5
-_MAX_NAMED = 5
+"""More controls than these two allow would cost time, and soak up the residuals themselves."""
+_HINT = 1.5
+"""In standard errors of a quick screening. A feature that shows less is not looked at closely."""
 _MAX_CANDIDATES = 12
+"""So that a wide table takes no longer than a narrow one."""
+_MAX_NAMED = 5
 _MIN_SHARE_OF_STRONGEST = 0.15
+"""A large change leaves traces in other features, which are not worth naming."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +83,7 @@ def dependence(rows: Residuals, level: float) -> Dependence:
     names, test = rows.features.names, _Test(rows)
     unnamed = [test.evidence(test.overall, given=None), test.evidence(rows.expected[:, None], given=test.overall)]
     # Only the likeliest features are worth the full test. All count in the correction.
-    suspects = rows.features.strongest(rows.window * rows.outcome, rows.weights, _MAX_CANDIDATES).tolist()
+    suspects = rows.features.strongest(rows.window * rows.outcome, rows.weights, _MAX_CANDIDATES, _HINT).tolist()
     by_feature = {column: test.evidence(test.terms(column), given=test.overall) for column in suspects}
     pair, product = rows.features.strongest_pair(rows.weights * rows.window * rows.outcome)
     by_pair = test.evidence(product, given=test.overall)
@@ -113,7 +118,7 @@ class _Test:
         rows = self.rows
         controls = np.column_stack([self.overall, rows.expected])
         room = min(_MAX_CONTROLS, len(controls) // _ROWS_PER_CONTROL)
-        shifted = rows.features.strongest(rows.in_window, rows.weights, _MAX_CANDIDATES, above=_HINT_OF_SHIFT)
+        shifted = rows.features.strongest(rows.in_window, rows.weights, _MAX_CANDIDATES, above=_HINT)
         for column in shifted:
             if controls.shape[1] + (terms := self.terms(column)).shape[1] <= room:
                 controls = np.hstack([controls, terms])

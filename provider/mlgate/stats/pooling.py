@@ -33,7 +33,7 @@ class Pool:
 
     @property
     def rows(self) -> int:
-        return int(self.counts.sum())
+        return round(float(self.counts.sum()))
 
 
 def pools(yardstick_for: YardstickFor, windows: Floats, level: float) -> list[Pool]:

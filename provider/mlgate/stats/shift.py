@@ -68,18 +68,18 @@ class Yardstick:
         return Shift(self._size(observed - centre), self._size(gaps), np.minimum(p_value, 1), gaps, z)
 
     def statistics(self, counts: Floats) -> Floats:
-        return _shares(counts) @ self._weights
+        return _shares(counts) @ self.scores
 
     def variances(self, counts: Floats) -> Floats:
         """Of one row's part in each statistic: the larger of the reference's and these rows' own."""
         own, reference = (
-            _shares(each) @ self._weights**2 - self.statistics(each) ** 2 for each in (counts, self.reference)
+            _shares(each) @ self.scores**2 - self.statistics(each) ** 2 for each in (counts, self.reference)
         )
         return np.maximum(np.maximum(own, reference), 1e-12)
 
     def standardise(self, counts: Floats, expected: Floats, expected_rows: float | Floats) -> Floats:
         """Z-scores that stay honest far into the tail, where a rare level in few rows would fool Pearson's."""
-        rows, observed = counts.sum(axis=-1, keepdims=True), self.statistics(counts)
+        rows, observed = np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12), self.statistics(counts)
         z: Floats = (observed - expected) / np.sqrt(self.variances(counts) * (1 / rows + 1 / expected_rows))
         shares = np.s_[..., : self._share_count]
         z[shares] = _signed_root_deviance(observed[shares], rows, expected[shares], expected_rows)
@@ -88,7 +88,7 @@ class Yardstick:
     @cached_property
     def budget(self) -> Floats:
         """Each statistic's part of the error rate. The shares split one part between them."""
-        parts = np.full(self._weights.shape[1], self._family_budget)
+        parts = np.full(self.scores.shape[1], self._family_budget)
         parts[: self._share_count] /= self._share_count
         return parts
 
@@ -105,7 +105,8 @@ class Yardstick:
         return 1 / (1 / float(self.reference.sum()) + (self.usual.noise if self.usual else 0.0))
 
     @cached_property
-    def _weights(self) -> Floats:
+    def scores(self) -> Floats:
+        """What a row in each bin gives to each statistic."""
         bins = len(self.reference)
         if self.layout == "levels":
             return np.eye(bins)
@@ -113,9 +114,9 @@ class Yardstick:
         ordered = _shares(self.reference[:-2])
         rank = ordered.cumsum() - ordered / 2 - 0.5
         spread = rank**2 - ordered @ rank**2
-        scores = np.zeros((bins, 2))
-        scores[: len(ordered)] = np.column_stack([rank, spread])
-        return np.hstack([shares, scores])
+        of_order = np.zeros((bins, 2))
+        of_order[: len(ordered)] = np.column_stack([rank, spread])
+        return np.hstack([shares, of_order])
 
     def _size(self, gaps: Floats) -> Floats:
         shares = np.abs(gaps[..., : self._share_count])
@@ -180,6 +181,23 @@ def intraclass_correlation(yardstick: Yardstick, clusters: Floats) -> float:
 def design_effect(cluster_size: float, correlation: float) -> float:
     """Kish's: how many clustered rows are worth one independent row."""
     return 1 + (cluster_size - 1) * correlation
+
+
+def effective_counts(layout: Layout, weights: Floats, squares: Floats) -> Floats:
+    """Counts of independent rows that have the shares of these sums of weights, and say no more than they do.
+
+    The weights are divided by the largest design effect of any statistic, and at least by Kish's. That is more than
+    Kish's where heavy rows crowd into some bins. Assumes that rows are independent.
+    """
+    if not weights.any():
+        return weights
+    yardstick = Yardstick(weights, layout)
+    strays = (yardstick.scores - yardstick.statistics(weights)) ** 2
+    spread = weights @ strays
+    varies = spread > 1e-9 * weights.sum()
+    per_row = ((squares @ strays)[varies] / spread[varies]).max(initial=squares.sum() / weights.sum())
+    counts: Floats = (weights / per_row).round(4)
+    return counts
 
 
 def population_stability_index(reference: Floats, counts: Floats) -> float:

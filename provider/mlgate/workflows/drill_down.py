@@ -17,6 +17,7 @@ from mlgate.tables.sources import open_table
 from mlgate.workflows.windows import rows_in
 
 MAX_COLUMNS = 20
+"""Each adds its charts to a page that is some megabytes already."""
 _DATA_LINE = re.compile(r"^    var \w+ = \{.*\};$", re.MULTILINE)
 _BY_COLUMN = ("feature_drift", "prediction_drift")
 
@@ -39,9 +40,10 @@ def drill_down(report: Report, data: Any, policy: PolicyLike, reference: Any, *,
     if not columns:
         raise UsageError("None of the report's columns has values in both the window and the reference.")
     window = Window(table=table, roles=policy, reference=None, reference_rows=compared, now=datetime.now(UTC))
-    preset = build_metric("DataDriftPreset", {"columns": [table.require(name) for name in columns[:MAX_COLUMNS]]})
+    shown = [table.require(name) for name in columns[:MAX_COLUMNS]]
+    preset = build_metric("DataDriftPreset", {"columns": shown})
     try:
-        page = run_evidently([preset], window, rows).get_html_str(as_iframe=False)
+        page = run_evidently([preset], window, rows, only=shown).get_html_str(as_iframe=False)
     except CheckError as error:
         raise DataError(str(error)) from None
     # Evidently puts its data into a script as it is, where a category holding `</script>` would become markup.

@@ -31,9 +31,10 @@ from mlgate.workflows.summaries import summarise
 from mlgate.workflows.windows import HISTORY, earlier_reports, extent
 
 MAX_VERSIONS = 100
+"""Each needs its profile loaded. More in one window means that `scored_by` names the wrong column."""
 
-# Doubt about a version with a handful of rows must not hide that the others were judged.
-_MOST_TELLING_FIRST = ("fail", "error", "pass", "inconclusive", "skipped")
+# Between a pass and a doubt, the version that scored more rows decides.
+_GRAVITY = {"fail": 3, "error": 2, "pass": 1, "inconclusive": 1, "skipped": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,10 +110,7 @@ class WindowRun:
         by_subject = defaultdict(list)
         for finding in findings:
             by_subject[finding.subject].append(finding)
-        return [
-            min(same, key=lambda finding: (_MOST_TELLING_FIRST.index(finding.status), -(finding.n or 0)))
-            for same in by_subject.values()
-        ]
+        return [max(same, key=lambda each: (_GRAVITY[each.status], each.n or 0)) for same in by_subject.values()]
 
     def _measure(self, check: MonitorCheck) -> Iterator[Measurement]:
         if check.about_rows and self.table.row_count == 0:

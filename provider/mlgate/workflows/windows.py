@@ -26,6 +26,7 @@ HISTORY = POOLS[-1] - 1
 
 _SECONDS = "mlgate seconds"
 MAX_WINDOWS = 100_000
+"""Over ten years of hours. More comes from one time that is far out, and would yield empty windows for hours."""
 LABELS_DUE = "labels_due"
 """The detail that marks a finding as waiting for labels."""
 

@@ -1,7 +1,9 @@
+import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
 
+from mlgate.stats.correlation import correlate
 from mlgate.workflows.monitor import monitor
 from tests.checks.monitoring.traffic import policy, traffic
 
@@ -36,3 +38,11 @@ def test_shifted_missing_and_constant_columns_are_not_changed_correlations():
 
 def test_ten_rows_are_too_few():
     assert monitor(linked(10, seed=2), POLICY, linked(500, seed=1)).findings[0].status == "inconclusive"
+
+
+def test_a_weight_counts_as_so_many_copies_of_its_row():
+    rng = np.random.default_rng(0)
+    values, copies = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 200).round(1), rng.integers(0, 4, 200)
+
+    expected = stats.spearmanr(np.repeat(values, copies, axis=0)).statistic
+    assert correlate(values, copies.astype(float)).correlation == pytest.approx([expected])

@@ -286,6 +286,55 @@ def test_rows_of_one_customer_are_not_taken_for_independent_evidence(role):
     assert problems(monitor(visits(50, seed=2, shift=1.5), clustered, reference)) == ["usage"]
 
 
+def test_a_reference_thinned_with_weights_stands_for_the_whole_population():
+    whole = traffic(20_000, seed=1).with_columns(w=pl.when(pl.col("churn") == "No").then(10.0).otherwise(1.0))
+    thinned = whole.filter((pl.col("churn") == "Yes") | (pl.col("id") % 10 == 0))
+    checks = ("feature_drift", "prediction_drift", "label_drift", "correlation_drift")
+    weighted, usual = policy(*checks, weight="w"), traffic(2000, seed=2).with_columns(w=1)
+    reference = profile(thinned, weighted)
+
+    assert "usage" in problems(monitor(usual, policy(*checks), thinned.drop("w")))
+    assert monitor(usual, weighted, reference).verdict == "pass"
+    assert "usage" in problems(monitor(traffic(2000, seed=3, shift=0.4).with_columns(w=1), weighted, reference))
+
+
+def test_the_size_of_a_shift_follows_the_weights_and_their_scale_does_not_matter(rng):
+    def rows(heavy):
+        x = rng.choice(["a", "b"], 2000)
+        return pl.DataFrame({"x": x, "w": np.where(x == "a", heavy, 1.0)})
+
+    before, after, weighted = rows(1.0), rows(3.0), PLAIN | {"weight": "w"}
+
+    (finding,) = monitor(after, weighted, before).findings
+    (scaled,) = monitor(after.with_columns(pl.col("w") / 1e6), weighted, before).findings
+
+    share = [np.average(each["x"] == "a", weights=each["w"]) for each in (before, after)]
+    assert (finding.status, finding.value) == ("fail", pytest.approx(share[1] - share[0], abs=1e-6))
+    assert (scaled.value, scaled.n) == (pytest.approx(finding.value), finding.n)
+    assert finding.n <= after["w"].sum() ** 2 / (after["w"] ** 2).sum() + 1
+
+
+@pytest.mark.parametrize(
+    ("weight", "status", "cause"),
+    [(-1.0, "error", "negative in 50 rows"), (None, "error", "negative in 50 rows"), (0.0, "inconclusive", "0 rows")],
+)
+def test_weights_that_say_nothing_never_pass(weight, status, cause):
+    before = pl.DataFrame({"x": [1, 2] * 25, "w": 1.0})
+
+    (finding,) = monitor(before.with_columns(w=pl.lit(weight, pl.Float64)), PLAIN | {"weight": "w"}, before).findings
+
+    assert (finding.status, cause in finding.message) == (status, True)
+
+
+def test_one_batch_under_many_names_is_not_pooled_with_itself(reference):
+    batch, history = traffic(300, seed=2, shift=0.15), []
+
+    for _ in range(8):
+        history.append(monitor(batch, POLICY, reference, history=history))
+
+    assert {report.verdict for report in history} == {"pass"}
+
+
 def test_a_check_with_where_compares_like_with_like():
     def rows(seed, shift):
         return traffic(3000, seed).with_columns(pl.col("age") + shift * (pl.col("plan") == "pro"))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mlgate.roles import Roles
 
 _MIN_CLUSTERS = 25
+"""A change must stand out among clusters, and with fewer even a large one cannot."""
 
 
 class ConceptDrift(SearchOverTime):
@@ -41,9 +42,12 @@ class ConceptDrift(SearchOverTime):
         return roles.target
 
     def measure(self, window: Window) -> Iterator[Measurement]:
+        from mlgate.profiles.outcomes.comparison import Comparison
+
         target, level, limit = window.roles.target, self.level(window), Limit(max=self.max_size)
-        comparison = labelled_sample(window).compare(window.labelled.table, window.roles, labelled=True)
-        rows = len(comparison.window)
+        sample = labelled_sample(window)
+        comparison = Comparison(sample.reference, sample.window(window.labelled.table, window.roles, labelled=True))
+        rows, remark = len(comparison.window), window.labelled.if_sampled(sample.window_size)
         if reason := too_little(comparison.reference.rows.truth, comparison.window.truth, "labelled row"):
             yield Inconclusive(target, reason, n=rows)
             return
@@ -64,13 +68,14 @@ class ConceptDrift(SearchOverTime):
         costs = _costs(comparison, str(target)) if stands_out else []
         yield Search(
             target,
-            sentences(message, warning),
+            sentences(message, warning, remark),
             if_found=sentences(
                 f"The {way} has changed by {size}; up to {figure(self.max_size)} is allowed.",
                 f"The effect of {listed(change.features)} is not what it was." if change.features else "",
                 *(cost.sentence for cost in costs),
                 warning,
                 "If the labels mean what they did, retrain on recent rows.",
+                remark,
             ),
             value=change.size,
             limit=limit,

@@ -11,10 +11,11 @@ from mlgate.checks.window import SearchOverTime, Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import counted, figure
-from mlgate.profiles.correlations import pairs_in
+from mlgate.profiles.correlations import MAX_ROWS, pairs_in
 from mlgate.stats.correlation import change_p_values
 
 _MIN_ROWS = 30
+"""With fewer, a correlation is far from normal, which the test assumes."""
 _PAIRS_SHOWN = 5
 
 
@@ -34,7 +35,7 @@ class CorrelationDrift(SearchOverTime):
         reference = window.profile.correlations
         if reference is None:
             raise CheckError("The reference has fewer than two numeric or categorical features.")
-        before, after = reference.pairs, pairs_in(window.table, reference.terms)
+        before, after = reference.pairs, pairs_in(window.table, reference.terms, window.roles.weight)
         distributions = [window.profile.columns[term.column][0] for term in reference.terms]
         # A product of two columns is alike within a cluster only as far as both of them are.
         likeness = np.array([min(one.likeness, other.likeness) for one, other in combinations(distributions, 2)])
@@ -55,16 +56,16 @@ class CorrelationDrift(SearchOverTime):
             {"columns": names[pair], "reference": before.correlation[pair], "window": after.correlation[pair].round(4)}
             for pair in strongest[:_PAIRS_SHOWN]
         ]
-        top = strongest[0]
+        top, remark = strongest[0], window.if_sampled(MAX_ROWS)
         yield Search(
             None,
-            f"No correlation has clearly changed among {counted(len(compared), 'pair')} of features.",
+            f"No correlation has clearly changed among {counted(len(compared), 'pair')} of features. {remark}".strip(),
             if_found=f"The correlation of {names[top][0]} with {names[top][1]} is {figure(after.correlation[top])}, "
-            f"against {figure(before.correlation[top])} in the reference.",
+            f"against {figure(before.correlation[top])} in the reference. {remark}".strip(),
             value=changes[top],
             p_value=p_values[top],
             level=self.level(window, len(compared)),
             limit=Limit(below=self.min_shift),
-            n=int(after.rows[top]),
+            n=round(after.rows[top]),
             details={"pairs": pairs},
         )

@@ -5,37 +5,44 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from mlgate.checks.monitoring.outcomes import (
     MetricOverTime,
     charted,
     chiefly,
+    labelled_sample,
     sentences,
     too_little,
 )
 from mlgate.checks.window import Window
-from mlgate.measurements import Inconclusive, Measurement, Search
+from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import figure
+
+if TYPE_CHECKING:
+    from mlgate.profiles.outcomes.comparison import Comparison
+
+_DOUBT = "so the estimate may be well off"
 
 
 class EstimatedPerformance(MetricOverTime):
     """The window's inputs do not lead one to expect a worse metric than the reference's. It needs no labels.
 
     It assumes that labels follow from the features as they did in the reference, so it cannot see concept drift.
-    It says so when the window lies outside what the reference covers.
+    It does not pass if so much of the window lies outside what the reference covers that a loss could hide there.
     """
 
     check: Literal["estimated_performance"] = "estimated_performance"
 
     def measure(self, window: Window) -> Iterator[Measurement]:
         metric, level = self.metric, self.level(window)
+        self.require_outputs(window)
         comparison = self.compare(window, labelled=False)
         if reason := too_little(comparison.reference.rows.truth, comparison.window.truth, "row"):
             yield Inconclusive(metric.subject, reason, n=window.rows)
             return
 
-        reference, change_at = self.reference_value(comparison), partial(comparison.expected_change, metric)
+        reference, change_at = self.reference_value(comparison.reference), partial(comparison.expected_change, metric)
         change = change_at(self.confidence)
         if math.isnan(change.value):
             yield Inconclusive(metric.subject, f"{metric.heading} is not defined on these rows.", n=window.rows)
@@ -50,22 +57,23 @@ class EstimatedPerformance(MetricOverTime):
             f"{metric.heading} is estimated at {figure(estimate.value)}, "
             f"against {figure(reference.value)} in the reference"
         )
-        warning = outside.warning("so the estimate may be well off")
         details = charted(reference=reference, estimate=estimate) | {"drop": drop, "columns": columns} | outside.details
-        if outside.is_most and not stands_out:
-            message = sentences(f"{figures}.", warning, "Only labels will tell.")
+        remark = window.if_sampled(labelled_sample(window).window_size)
+        if not stands_out and (outside.is_notable or self._could_hide_a_loss(comparison, drop, limit)):
+            message = sentences(f"{figures}.", outside.sentence(_DOUBT), "Only labels will tell.", remark)
             yield Inconclusive(metric.subject, message, value=estimate.value, n=window.rows, details=details)
             return
         yield Search(
             metric.subject,
             sentences(
-                f"{figures}.", self.if_noise(drop, limit), warning, "Without labels, concept drift would not show."
+                f"{figures}.", self.if_noise(drop, limit), "Without labels, concept drift would not show.", remark
             ),
             if_found=sentences(
                 f"{figures}; {self.allowance(reference)}.",
                 f"The inputs have moved towards cases that are harder for the model{chiefly(columns)}.",
-                warning,
+                outside.warning(_DOUBT),
                 "Find out why they moved; only labels will show whether the concept changed too.",
+                remark,
             ),
             value=estimate.value,
             interval=(estimate.low, estimate.high),
@@ -76,3 +84,7 @@ class EstimatedPerformance(MetricOverTime):
             n=window.rows,
             details=details,
         )
+
+    def _could_hide_a_loss(self, comparison: Comparison, drop: float, limit: Limit) -> bool:
+        at_stake = -self.metric.sign * comparison.change_at_stake(self.metric)
+        return at_stake > 0 and not limit.allows(drop + at_stake)

@@ -39,23 +39,25 @@ class Evidently(MonitorCheck):
         limit = Limit(min=self.min, max=self.max)
         rows = window.labelled if self.labels else window
         metric = build_metric(self.metric, self.options)
-        results = run_evidently([metric], rows, self.rows, labels=self.labels, tests=limit == Limit()).dict()
+        column = self.options.get("column")
+        only = [column] if isinstance(column, str) and type(metric).__module__.startswith("evidently.") else []
+        results = run_evidently([metric], rows, self.rows, only=only, labels=self.labels, tests=limit == Limit()).dict()
         statuses = defaultdict(list)
         for test in results["tests"]:
             statuses[test["metric_config"]["metric_id"]].append(test["status"])
 
-        n = min(rows.rows, self.rows)
+        n, remark = min(rows.rows, self.rows), rows.if_sampled(self.rows)
         for result in results["metrics"]:
             subject, value = _subject(result["config"]), result["value"]
             value = value.get(self.figure) if isinstance(value, Mapping) else value
             value = float(value) if isinstance(value, Real) else None
             if limit == Limit():
                 if statuses[result["id"]]:
-                    yield _by_its_tests(subject, value, statuses[result["id"]], n)
+                    yield _by_its_tests(subject, value, statuses[result["id"]], n, remark)
             elif value is None or value != value:
                 yield Errored(subject, f"Evidently's {subject} has no single figure to compare with the limit.")
             else:
-                message = f"Evidently's {subject} is {figure(value)}; it must be {limit}."
+                message = f"Evidently's {subject} is {figure(value)}; it must be {limit}. {remark}".strip()
                 yield Rule(
                     subject, message, holds=limit.allows(value), value=value, threshold=limit.nearest_bound(value), n=n
                 )
@@ -68,12 +70,12 @@ def _subject(config: Mapping[str, Any]) -> str:
     return f"{name}({arguments})" if arguments else name
 
 
-def _by_its_tests(subject: str, value: float | None, statuses: Sequence[str], n: int) -> Measurement:
+def _by_its_tests(subject: str, value: float | None, statuses: Sequence[str], n: int, remark: str) -> Measurement:
     # The tests' own descriptions quote values from the rows.
     if "ERROR" in statuses:
         return Errored(subject, f"Evidently could not test {subject}.")
     failed = sum(status != "SUCCESS" for status in statuses)
     stated = "" if value is None else f" is {figure(value)}, and"
     outcome = f"fails {failed} of" if failed else "passes"
-    message = f"Evidently's {subject}{stated} {outcome} its {counted(len(statuses), 'test')}."
+    message = f"Evidently's {subject}{stated} {outcome} its {counted(len(statuses), 'test')}. {remark}".strip()
     return Rule(subject, message, holds=not failed, value=value, n=n)

@@ -36,14 +36,27 @@ def build_metric(name: str, options: Mapping[str, Any]) -> Any:
 
 
 def run_evidently(
-    metrics: Sequence[Any], window: Window, rows: int, *, labels: bool = False, tests: bool = False
+    metrics: Sequence[Any],
+    window: Window,
+    rows: int,
+    *,
+    only: Sequence[str] = (),
+    labels: bool = False,
+    tests: bool = False,
 ) -> Any:
-    """Evidently's snapshot. It is shown every column but the id, and the target only if `labels` says so."""
+    """Evidently's snapshot. It is shown `only` these columns, or else all but the id, the time and the target.
+
+    With `labels`, it is also shown the target and the logged outputs.
+    """
     from evidently import DataDefinition, Dataset, Report
 
     table, reference, roles = window.table, window.reference_rows, window.roles
     hidden = {table.find(name) for name in (roles.id, roles.time, None if labels else roles.target) if name}
     columns = [name for name in table.schema if name not in hidden and (reference is None or reference.find(name))]
+    if only:
+        outputs = (roles.target, roles.prediction, roles.score) if labels else ()
+        named = {*map(table.require, only), *(table.find(name) for name in outputs if name)}
+        columns = [name for name in columns if name in named]
     definition = DataDefinition(
         numerical_columns=[name for name in columns if table.kind(name) in ("int", "float")],
         categorical_columns=[name for name in columns if table.kind(name) in ("text", "bool")],

@@ -6,6 +6,7 @@ import math
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
+import narwhals as nw
 import numpy as np
 from pydantic import Field, field_validator
 
@@ -15,20 +16,24 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Limit
 from mlgate.options import Confidence
 from mlgate.phrases import counted, figure, listed
+from mlgate.profiles.outputs import score_columns
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters, normal_quantile
 from mlgate.stats.metrics import Metric
+from mlgate.tables.table import count_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from mlgate.profiles.outcomes.comparison import Comparison
+    from mlgate.profiles.outcomes.comparison import Comparison, FittedReference
     from mlgate.profiles.outcomes.sample import LabelledSample
     from mlgate.stats.rows import Truth
 
 MIN_ROWS = 30
+"""With fewer, neither a metric nor a model of the labels means much."""
 MAX_UNLOGGED = 0.2
+"""Rows without an output are left out. Beyond this share, the rest are no fair sample of the window."""
 MIN_EVENTS = 3
-"""Rows outside the commonest class."""
+"""Rows outside the commonest class. With fewer, a metric of that class is mere luck."""
 
 
 class MetricOverTime(SearchOverTime):
@@ -45,25 +50,41 @@ class MetricOverTime(SearchOverTime):
             raise ValueError("A drop is written as a positive number, whichever way the metric is better.")
         return given
 
-    def compare(self, window: Window, *, labelled: bool) -> Comparison:
-        self._refuse_unlogged_rows(window)
-        comparison = labelled_sample(window).compare(window.table, window.roles, labelled=labelled)
-        if len(comparison.window):
-            comparison.window.require_outputs()
-        is_flagged = window.profile.prediction is not None and window.table.find(window.roles.prediction)
-        if self.metric.reads == "labels" and len(window.profile.classes) == 2 and not is_flagged:
-            raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
-        return comparison
+    def reference(self, window: Window) -> FittedReference:
+        reference = labelled_sample(window).reference
+        return reference if self._takes_weights(window) else reference.unweighted
 
-    def _refuse_unlogged_rows(self, window: Window) -> None:
-        """Rows without an output are left out, and the rest are not a fair sample of the window."""
-        table, roles = window.table, window.roles
-        logged = roles.score if self.metric.reads == "scores" else roles.prediction
-        missing = table.filter(table.is_missing(logged)).row_count if table.find(logged) else 0
-        if missing > MAX_UNLOGGED * window.rows:
-            raise CheckError(
-                f"{logged} is missing in {missing:,} of {counted(window.rows, 'row')}; see to the logging."
-            )
+    def compare(self, window: Window, *, labelled: bool) -> Comparison:
+        from mlgate.profiles.outcomes.comparison import Comparison
+
+        sample, stratify = labelled_sample(window), self._takes_weights(window)
+        rows = sample.window(window.table, window.roles, labelled=labelled, stratify=stratify)
+        return Comparison(self.reference(window), rows)
+
+    def _takes_weights(self, window: Window) -> bool:
+        """A user's function need take them only if the policy has them."""
+        return not self.metric.is_custom or window.roles.weight is not None
+
+    def require_outputs(self, window: Window) -> None:
+        """Refuse a window in which the outputs that the metric reads were not logged, or too often not."""
+        table, roles, classes = window.table, window.roles, window.profile.classes
+        scores = score_columns(roles, classes)
+        has_scores = bool(scores) and all(map(table.find, scores))
+        if not (has_scores or table.find(roles.prediction)):
+            raise CheckError("This needs the model's logged predictions or scores, in the reference and in the window.")
+        is_flagged = table.find(roles.prediction) and (window.profile.prediction or len(classes) != 2)
+        if self.metric.reads == "labels" and not is_flagged:
+            raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
+        names = scores if has_scores and self.metric.reads != "labels" else [roles.prediction]
+
+        def is_logged(name: str) -> nw.Expr:
+            is_label = bool(classes) and name == roles.prediction
+            return ~table.is_missing(name) if is_label else table.numbers(name).abs() < math.inf
+
+        for name, logged in table.aggregate({name: count_of(is_logged(name)) for name in names}).items():
+            if (missing := window.rows - logged) > MAX_UNLOGGED * window.rows:
+                total = counted(window.rows, "row")
+                raise CheckError(f"{name} is missing in {missing:,} of {total}; see to the logging.")
 
     def drop(self, reference: Estimate, now: Estimate) -> float:
         """How much worse the metric is, whichever way is better."""
@@ -91,9 +112,9 @@ class MetricOverTime(SearchOverTime):
         value, low, high = np.clip(ends, *self.metric.definition.bounds).tolist()
         return Estimate(value, low, high, change.n)
 
-    def reference_value(self, comparison: Comparison) -> Estimate:
-        self.metric.refuse_wrong_way(*comparison.reference.real)
-        reference = comparison.reference.metric(self.metric, self.confidence)
+    def reference_value(self, fitted: FittedReference) -> Estimate:
+        self.metric.refuse_wrong_way(*fitted.real)
+        reference = fitted.metric(self.metric, self.confidence)
         if not math.isfinite(reference.value):
             raise CheckError(f"{self.metric.heading} is not defined on the reference.")
         return reference
@@ -114,8 +135,8 @@ def labelled_sample(window: Window) -> LabelledSample:
 def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
     """Why no comparison can be made, if so."""
     for side, truth, noun in (("reference", reference, "labelled row"), ("window", window, rows)):
-        if len(truth) < MIN_ROWS:
-            return f"The {side} has {counted(len(truth), noun)}; at least {MIN_ROWS} are needed."
+        if (size := _size(truth)) < MIN_ROWS:
+            return f"The {side} has {counted(size, noun)}; at least {MIN_ROWS} are needed."
         if has_too_few_clusters(truth):
             return f"The {side} has {counted(truth.units, 'cluster')}; at least {MIN_CLUSTERS} are needed."
     if reference.classes and beyond_commonest(reference) < MIN_EVENTS:
@@ -125,7 +146,11 @@ def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
 
 def beyond_commonest(truth: Truth) -> int:
     """How many rows are not of the commonest class."""
-    return len(truth) - int(np.bincount(truth.values).max())
+    return _size(truth) - int(np.bincount(truth.values, truth.counts).max())
+
+
+def _size(truth: Truth) -> int:
+    return len(truth) if truth.counts is None else int(truth.counts.sum())
 
 
 def charted(**estimates: Estimate) -> dict[str, Any]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -29,6 +28,7 @@ from mlgate.stats.intervals import newcombe
 if TYPE_CHECKING:
     from mlgate.profiles.outcomes.comparison import Comparison
     from mlgate.profiles.outcomes.input_shift import Outside
+    from mlgate.profiles.outcomes.realised import Realised
     from mlgate.stats.rows import Truth
 
 Cause = Literal["inputs", "concept", "both", "unknown"]
@@ -49,8 +49,8 @@ _HINT_OF_CONCEPT = 0.01
 class Performance(MetricOverTime):
     """The metric on the window's labels is not worse than the reference's.
 
-    A loss is split into the part that changed inputs explain, with the columns behind it, and the part that they do
-    not, which is what retraining can win back.
+    The metric is computed from counts of all the rows. A loss that is found is split, on a sample, into the part that
+    changed inputs explain, with the columns behind it, and the part that they do not, which retraining can win back.
     """
 
     check: Literal["performance"] = "performance"
@@ -59,53 +59,59 @@ class Performance(MetricOverTime):
         return Needs(labels=True)
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        metric, level, labelled = self.metric, self.level(window), window.labelled
-        comparison = self.compare(labelled, labelled=True)
-        before, scored = comparison.reference.rows.truth, comparison.window
-        if reason := too_little(before, scored.truth, "labelled row") or self._lacks_classes(
-            before, scored.truth, level
-        ):
-            yield Inconclusive(metric.subject, reason, n=len(scored))
-            return
-        if len(scored) < labelled.rows:
-            scored = labelled_sample(window).scored(labelled.table, window.roles)
+        from mlgate.profiles.outcomes.realised import realise
 
-        realised_at = partial(metric.estimate, scored.truth, scored.require_outputs())
-        reference, realised = self.reference_value(comparison), realised_at(self.confidence)
+        metric, level, labelled = self.metric, self.level(window), window.labelled
+        fitted = self.reference(window)
+        before = fitted.rows.truth
+        self.require_outputs(labelled)
+        measured = realise(metric, labelled.table, window.roles, labelled_sample(window).description.classes)
+        reason = too_little(before, measured.labels, "labelled row") or self._lacks_classes(before, measured, level)
+        if reason:
+            yield Inconclusive(metric.subject, reason, n=measured.rows)
+            return
+        reference, realised = self.reference_value(fitted), measured.at(self.confidence)
         if math.isnan(realised.value):
-            yield Inconclusive(metric.subject, f"{metric.heading} is not defined on these rows.", n=len(scored))
+            yield Inconclusive(metric.subject, f"{metric.heading} is not defined on these rows.", n=measured.rows)
             return
 
         def change_at(confidence: float) -> Estimate:
-            return newcombe(realised_at(confidence), comparison.reference.metric(metric, confidence))
+            return newcombe(measured.at(confidence), fitted.metric(metric, confidence))
 
         p_value, limit = self.p_value(change_at, newcombe(realised, reference), level), self.allowed_drop(reference)
-        estimate = self.moved(reference, comparison.expected_change(metric, self.confidence))
-        drop, explained = (self.drop(reference, each) for each in (realised, estimate))
-        outside = comparison.shift.outside()
-        cause, columns, explanation = None, list[str](), ""
+        drop = self.drop(reference, realised)
+        explanation, split = "", dict[str, Any](cause=None, columns=[])
         if p_value < level and not limit.allows(drop):
-            cause, columns, explanation = self._explain(comparison, drop, explained, outside)
+            explanation, split = self._split(labelled, reference, drop)
 
-        part = "" if len(scored) == window.rows else f" of the window's {window.rows:,}"
+        part = "" if measured.rows == window.rows else f" of the window's {window.rows:,}"
         figures = (
-            f"{metric.heading} is {figure(realised.value)} on {counted(len(scored), 'labelled row')}{part}, "
+            f"{metric.heading} is {figure(realised.value)} on {counted(measured.rows, 'labelled row')}{part}, "
             f"against {figure(reference.value)} in the reference"
         )
-        split = dict(drop=drop, explained=explained, unexplained=drop - explained, cause=cause, columns=columns)
         yield Search(
             metric.subject,
-            sentences(f"{figures}.", self.if_noise(drop, limit)),
-            if_found=f"{figures}; {self.allowance(reference)}. {explanation}",
+            sentences(f"{figures}.", self.if_noise(drop, limit), measured.remark),
+            if_found=sentences(f"{figures}; {self.allowance(reference)}.", measured.remark, explanation),
             value=realised.value,
             interval=(realised.low, realised.high),
             effect=drop,
             limit=limit,
             p_value=p_value,
             level=level,
-            n=len(scored),
-            details=charted(reference=reference, estimate=estimate, realised=realised) | split | outside.details,
+            n=measured.rows,
+            details=charted(reference=reference, realised=realised) | {"drop": drop} | split,
         )
+
+    def _split(self, window: Window, reference: Estimate, drop: float) -> tuple[str, dict[str, Any]]:
+        """How much of a loss the inputs explain, in words and as details. This is the part that needs rows."""
+        comparison = self.compare(window, labelled=True)
+        estimate = self.moved(reference, comparison.expected_change(self.metric, self.confidence))
+        explained, outside = self.drop(reference, estimate), comparison.shift.outside()
+        cause, columns, explanation = self._explain(comparison, drop, explained, outside)
+        details = dict(explained=explained, unexplained=drop - explained, cause=cause, columns=columns)
+        remark = window.if_sampled(labelled_sample(window).window_size, "The cause")
+        return sentences(explanation, remark), charted(estimate=estimate) | details | outside.details
 
     def _explain(
         self, comparison: Comparison, drop: float, explained: float, outside: Outside
@@ -125,14 +131,15 @@ class Performance(MetricOverTime):
         split = f"The inputs explain {part} of the loss of {figure(drop)}{chiefly(columns)}."
         return cause, columns, sentences(split, warning, _ADVICE[cause])
 
-    def _lacks_classes(self, reference: Truth, window: Truth, level: float) -> str | None:
+    def _lacks_classes(self, reference: Truth, measured: Realised, level: float) -> str | None:
         """With rare positives a small window often has none. Where that cannot be chance, the labels are broken."""
+        window = measured.labels
         if not window.classes or not self.metric.definition.per_class:
             return None
         if (others := beyond_commonest(window)) >= MIN_EVENTS:
             return None
         sentence = (
-            f"All {f'but {others} of the ' if others else ''}{len(window):,} labels are of one class, "
+            f"All {f'but {others} of the ' if others else ''}{measured.rows:,} labels are of one class, "
             f"so {self.metric.title} cannot be judged."
         )
         chance = np.average(reference.values == window.values[0], weights=reference.weights) ** window.units

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,12 +17,15 @@ from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.options import Share
 from mlgate.phrases import counted, figure
 from mlgate.profiles.columns.binning import count
-from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.columns.distribution import Distribution, stored
 from mlgate.stats.pooling import Pool, pools
 from mlgate.stats.shift import Floats, Yardstick
 from mlgate.tables.bins import OTHER
 
 MIN_ROWS = 20
+"""With fewer, even a large shift would not show."""
+MIN_TELLING_BINS = 10
+"""With so many filled, two sets of rows all but never have the same counts in every one."""
 
 
 @dataclass(frozen=True)
@@ -41,44 +45,64 @@ class PooledDrift(SearchOverTime):
 
     def search(self, window: Window, columns: Mapping[str, Sequence[Distribution]]) -> Iterator[Measurement]:
         """One measurement for each column, from one scan."""
-        counts = iter(count(window.table, [each.binning for aspects in columns.values() for each in aspects]))
-        level = self.level(window, len(columns))
+        binnings = [each.binning for aspects in columns.values() for each in aspects]
+        tallies = count(window.table, binnings, window.roles.weight)
+        counts, batch, level = iter(tallies), _fingerprint(tallies), self.level(window, len(columns))
         for name, aspects in columns.items():
-            own = {each.binning.aspect: next(counts) for each in aspects}
-            yield self._search_column(window, name, aspects, own, level / len(aspects))
+            details: dict[str, Any] = {"counts": {each.binning.aspect: stored(next(counts)) for each in aspects}}
+            yield self._search_column(window, name, aspects, details | {"batch": batch}, level / len(aspects))
 
     def _search_column(
-        self, window: Window, name: str, aspects: Sequence[Distribution], own: Mapping[Any, Floats], level: float
+        self, window: Window, name: str, aspects: Sequence[Distribution], details: dict[str, Any], level: float
     ) -> Measurement:
-        earlier = [finding.details["counts"] for finding in window.earlier(name) if "counts" in finding.details]
+        history = counts_over_time(details, window, name)
         evidence = []
         for distribution in aspects:
-            windows = np.array([counts[distribution.binning.aspect] for counts in (own, *earlier)], dtype=float)
+            windows = np.array([counts[distribution.binning.aspect] for counts in history], dtype=float)
             for pool in pools(partial(_yardstick, distribution, window), windows, level):
                 least = self.least_shift(distribution, pool.counts) + pool.size - pool.excess
                 evidence.append(Evidence(distribution, pool, Limit(below=round(least, 12))))
 
-        details: dict[str, Any] = {"counts": {aspect: counts.astype(int) for aspect, counts in own.items()}}
         if name in window.profile.importance:
             details["importance"] = window.profile.importance[name]
         enough = [each for each in evidence if min(each.pool.rows, sum(each.distribution.counts)) >= MIN_ROWS]
         if not enough:
-            rows = min(evidence[-1].pool.rows, sum(aspects[0].counts))
-            message = f"{name} has {counted(rows, 'row')} to compare; it takes at least {MIN_ROWS}."
+            rows = min(evidence[-1].pool.rows, int(sum(aspects[0].counts)))
+            message = f"{name} has {rows_worth(rows, window)} to compare; it takes at least {MIN_ROWS}."
             return Inconclusive(name, message, n=rows, details=details)
 
         # The fewest windows that show a shift describe it best.
         telling = [each for each in enough if each.pool.p_value < level and not each.limit.allows(each.pool.size)]
-        return _measurement(name, min(telling or enough, key=lambda each: each.pool.windows), level, details)
+        return _measurement(window, name, min(telling or enough, key=lambda each: each.pool.windows), level, details)
+
+
+def rows_worth(rows: int, window: Window) -> str:
+    return f"weights worth {counted(rows, 'row')}" if window.roles.weight else counted(rows, "row")
+
+
+def _fingerprint(counts: Sequence[Floats]) -> str | None:
+    """What tells these counts from those of other rows. None if other rows could well give the same."""
+    if sum(np.count_nonzero(each) - 1 for each in counts) < MIN_TELLING_BINS:
+        return None
+    return hashlib.sha256(np.concatenate(counts).tobytes()).hexdigest()[:12]
+
+
+def counts_over_time(details: Mapping[str, Any], window: Window, name: str | None) -> list[Mapping[str, Any]]:
+    """The counts in these details, then earlier windows'. A batch that was read again is no further evidence."""
+    first: dict[object, Mapping[str, Any]] = {}
+    for index, each in enumerate([details, *(finding.details for finding in window.earlier(name))]):
+        if "counts" in each:
+            first.setdefault(each.get("batch") or index, each["counts"])
+    return list(first.values())
 
 
 def _yardstick(distribution: Distribution, window: Window, windows: Floats) -> Yardstick:
     return distribution.yardstick(windows * window.days, window.cluster_size if distribution.likeness else 1)
 
 
-def _measurement(name: str, evidence: Evidence, level: float, details: Mapping[str, Any]) -> Search:
+def _measurement(window: Window, name: str, evidence: Evidence, level: float, details: Mapping[str, Any]) -> Search:
     distribution, pool = evidence.distribution, evidence.pool
-    rows = counted(pool.rows, "row") + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
+    rows = rows_worth(pool.rows, window) + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
     size = f"{figure(pool.size)} in {rows}"
     quiet = f"{name} shows no drift: its shift of {size} is small, or within noise."
     if distribution.binning.aspect == "presence":
@@ -107,5 +131,5 @@ class OutputDrift(PooledDrift):
         if distribution.binning.layout != "levels":
             return self.min_shift
         before = np.array(distribution.counts[:OTHER]) / sum(distribution.counts)
-        moved, least = np.abs(counts[:OTHER] / counts.sum() - before), self.min_change * before
+        moved, least = np.abs(counts[:OTHER] / (counts.sum() or 1) - before), self.min_change * before
         return float(least[moved > least].min(initial=self.min_shift))

@@ -9,12 +9,12 @@ import narwhals as nw
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.stats.shift import Floats, Layout
+from mlgate.profiles.weights import has_sound_weight, refuse_broken_weights
+from mlgate.stats.rows import Array
+from mlgate.stats.shift import Floats, Layout, effective_counts
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from mlgate.tables.table import Table
 
 Aspect = Literal["value", "presence", "length", "wording", "ending"]
@@ -70,16 +70,25 @@ class Binning(BaseModel):
         return np.array([*counts[1:OTHER:2], counts[0:OTHER:2].sum() + counts[OTHER], counts[MISSING]])
 
 
-def count(table: Table, binnings: Sequence[Binning]) -> list[Floats]:
-    """The table's counts in each binning, from one scan."""
-    measured, bins = _measured(table, binnings)
-    return _folded(binnings, measured.histogram(bins).values())
+def count(table: Table, binnings: Sequence[Binning], weight: str | None = None) -> list[Floats]:
+    """The table's counts in each binning, from one scan. With `weight`, they are `effective_counts`."""
+    if weight is None:
+        measured, bins = _measured(table, binnings)
+        return _folded(binnings, measured.histogram(bins).values())
+    by_soundness = count_by(table, binnings, has_sound_weight(table, weight), weight)
+    if False in by_soundness:
+        refuse_broken_weights(table, weight)
+    return by_soundness.get(True) or [each.fold(np.zeros(each.bins.size)) for each in binnings]
 
 
-def count_by(table: Table, binnings: Sequence[Binning], by: nw.Expr) -> dict[object, list[Floats]]:
+def count_by(
+    table: Table, binnings: Sequence[Binning], by: nw.Expr, weight: str | None = None
+) -> dict[object, list[Floats]]:
     """The same for each value of `by`."""
     measured, bins = _measured(table, binnings)
-    return {group: _folded(binnings, counts.values()) for group, counts in measured.histograms(bins, by).items()}
+    weights = None if weight is None else nw.when(has_sound_weight(table, weight)).then(table.numbers(weight))
+    groups = measured.histograms(bins, by, weights)
+    return {group: _folded(binnings, histograms.values()) for group, histograms in groups.items()}
 
 
 def _measured(table: Table, binnings: Sequence[Binning]) -> tuple[Table, dict[str, Bins | Levels]]:
@@ -88,8 +97,11 @@ def _measured(table: Table, binnings: Sequence[Binning]) -> tuple[Table, dict[st
     return table.with_columns(**derived) if derived else table, {name: each.bins for name, each in named.items()}
 
 
-def _folded(binnings: Sequence[Binning], histograms: Iterable[NDArray[np.int64]]) -> list[Floats]:
-    return [each.fold(counts.astype(float)) for each, counts in zip(binnings, histograms, strict=True)]
+def _folded(binnings: Sequence[Binning], histograms: Iterable[Array]) -> list[Floats]:
+    return [
+        each.fold(sums.astype(float)) if sums.ndim == 1 else effective_counts(each.layout, *map(each.fold, sums))
+        for each, sums in zip(binnings, histograms, strict=True)
+    ]
 
 
 def margin_around(points: Floats) -> Floats:

@@ -12,12 +12,14 @@ from mlgate.tables.table import Table
 
 QUANTILES = 40
 MAX_VALUES = 32
+"""Numbers with more distinct values are counted between quantiles."""
 MAX_LEVELS = 100
-MAX_WORDS = 100
+"""Of categories, or of words. Each takes a part of the false alarms, and rarer ones hardly move a column."""
 MIN_ROWS = 5
 """A level or word in fewer rows is never stored or named: it could identify someone."""
 
 _GLANCE = 5_000
+"""How many rows it takes to tell what kind of text a column holds."""
 _TEN_YEARS = 3.2e8
 _ISO_DATE = r"^\d{4}-\d\d-\d\d"
 
@@ -102,7 +104,7 @@ def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
 
 def _choose_for_prose(text: pl.Series, sample: Table) -> list[Binning]:
     words = text.str.head(1_000).str.to_lowercase().str.extract_all(r"\w+").list.unique().explode().drop_nulls()
-    common = _common_levels(words, fewest=max(2 * MIN_ROWS, len(text) // 100))[0][:MAX_WORDS]
+    common = _common_levels(words, fewest=max(2 * MIN_ROWS, len(text) // 100))[0]
     chosen = [choose_for_numbers(text.name, finite_numbers(text.str.len_chars()), "length")]
     if common:
         wording = Binning(column=text.name, aspect="wording", layout="ranges", words=common)

@@ -15,6 +15,7 @@ from mlgate.stats.shift import Yardstick, intraclass_correlation
 from mlgate.tables.table import Table
 
 _MAX_CLUSTERS = 400
+"""Enough to measure how alike the rows of a cluster are. Each is counted on its own."""
 
 
 def cluster_size(table: Table, roles: Roles) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlgate.profiles.columns.binning import Binning, count
 from mlgate.profiles.columns.clusters import with_clusters
-from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.columns.distribution import Distribution, stored
 from mlgate.profiles.columns.seasons import with_seasons
 from mlgate.roles import Roles
 from mlgate.stats.shift import Floats
@@ -20,11 +20,22 @@ def distributions(table: Table, sample: Table, binnings: Sequence[Binning], role
     """Counts over the whole table, and clusters and patterns in time from the sample."""
     if not binnings:
         return []
-    counted = [
-        Distribution(binning=binning, counts=_without_luck(binning, counts).astype(int))
-        for binning, counts in zip(binnings, count(table, binnings), strict=True)
-    ]
-    return with_seasons(with_clusters(counted, table, sample, roles), sample, roles.time)
+    plain = count(table, binnings)
+    fair = [_without_luck(binning, counts) for binning, counts in zip(binnings, plain, strict=True)]
+    counted = [Distribution(binning=each, counts=stored(counts)) for each, counts in zip(binnings, fair, strict=True)]
+    counted = with_clusters(counted, table, sample, roles)
+    if roles.weight:
+        weighted = map(_moved_alike, count(table, binnings, roles.weight), plain, fair)
+        counted = [each.model_copy(update={"counts": stored(own)}) for each, own in zip(counted, weighted, strict=True)]
+        sample = sample.filter(sample.numbers(roles.weight) > 0)
+    return with_seasons(counted, sample, roles)
+
+
+def _moved_alike(weighted: Floats, plain: Floats, fair: Floats) -> Floats:
+    """Each level gives the same part of its weight to "other" as it gave of its rows."""
+    moved = weighted * np.minimum(fair / np.maximum(plain, 1), 1)
+    moved[OTHER] += weighted.sum() - moved.sum()
+    return moved.round(4)
 
 
 def _without_luck(binning: Binning, counts: Floats) -> Floats:

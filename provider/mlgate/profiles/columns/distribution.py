@@ -9,6 +9,11 @@ from mlgate.profiles.columns.binning import Binning
 from mlgate.stats.shift import Floats, Usual, Yardstick, design_effect
 
 
+def stored(counts: Floats) -> tuple[int | float, ...]:
+    """Whole numbers where they can be, which are shorter in JSON."""
+    return tuple((counts if (counts % 1).any() else counts.astype(int)).tolist())
+
+
 class Season(BaseModel):
     """How a column varies within the reference, from one kind of period to the next."""
 
@@ -39,7 +44,8 @@ class Distribution(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     binning: Binning
-    counts: tuple[int, ...]
+    counts: tuple[int | float, ...]
+    """Rows or, where they have weights, what those are worth in rows."""
     seasons: tuple[Season, ...] = ()
     cluster_size: float = 1.0
     likeness: float = 0.0

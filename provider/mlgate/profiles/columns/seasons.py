@@ -12,11 +12,14 @@ import numpy as np
 from mlgate.profiles.columns.binning import count_by
 from mlgate.profiles.columns.distribution import Distribution, Season
 from mlgate.profiles.times import span
+from mlgate.roles import Roles
 from mlgate.stats.shift import Usual, usual_range
 from mlgate.tables.table import Table
 
 _MIN_ROWS = 20
+"""A period with fewer shows only noise."""
 _MAX_PERIODS = 400
+"""The days of a year, and some to spare."""
 _PATTERN_LEVEL = 0.004
 """An allowance for a pattern that is not there costs power, so the reference as a whole must show it clearly."""
 _COLUMN_LEVEL = 0.5
@@ -57,11 +60,11 @@ def periods(sample: Table, column: str | None) -> list[Period]:
     return [period for period in found if len(period.keys) > 1]
 
 
-def with_seasons(distributions: Sequence[Distribution], sample: Table, column: str | None) -> list[Distribution]:
+def with_seasons(distributions: Sequence[Distribution], sample: Table, roles: Roles) -> list[Distribution]:
     """The distributions, with each pattern in time that the sample shows."""
     seasons: list[list[Season]] = [[] for _ in distributions]
-    for period in periods(sample, column):
-        for index, usual in _patterns(distributions, sample, period):
+    for period in periods(sample, roles.time):
+        for index, usual in _patterns(distributions, sample, period, roles.weight):
             season = Season(
                 period=period.name,
                 cycle_days=period.cycle_days,
@@ -74,12 +77,13 @@ def with_seasons(distributions: Sequence[Distribution], sample: Table, column: s
     return [each.model_copy(update={"seasons": tuple(own)}) for each, own in zip(distributions, seasons, strict=True)]
 
 
-def _patterns(distributions: Sequence[Distribution], sample: Table, period: Period) -> Iterator[tuple[int, Usual]]:
+def _patterns(
+    distributions: Sequence[Distribution], sample: Table, period: Period, weight: str | None
+) -> Iterator[tuple[int, Usual]]:
     from scipy.special import chdtrc
 
-    counted = count_by(
-        sample.filter(period.key.is_in(period.keys)), [each.binning for each in distributions], period.key
-    )
+    in_periods = sample.filter(period.key.is_in(period.keys))
+    counted = count_by(in_periods, [each.binning for each in distributions], period.key, weight)
     ranges = [
         usual_range(np.array([counted[key][index] for key in period.keys]), each.binning.layout, np.array(each.counts))
         for index, each in enumerate(distributions)

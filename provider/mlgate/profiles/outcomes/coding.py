@@ -12,10 +12,11 @@ from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.columns.binning import Binning
 from mlgate.stats.codes import NULL, Codes
+from mlgate.tables.bins import Levels
 from mlgate.tables.table import Table
-from mlgate.tables.values import equivalents
 
 _EDGES = 126
+"""A code on each edge and one in each gap, with one for missing, fit in a byte."""
 _ROWS_BEYOND_EDGES = 5
 
 
@@ -35,8 +36,7 @@ class Coding(BaseModel):
         values = rows[self.column]
         if self.edges:
             return self._encode_numbers(_as_numbers(values))
-        dtype = table.dtype(self.column)
-        codes = {same: code for code, level in enumerate(self.levels) for same in equivalents(level, dtype)}
+        codes = table.level_codes(self.column, Levels(self.levels))
         placed = values.replace_strict(codes, default=len(self.levels), return_dtype=pl.UInt8)
         return np.where(values.is_null().to_numpy(), NULL, placed.to_numpy()).astype(np.uint8)
 

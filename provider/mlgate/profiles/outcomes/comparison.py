@@ -15,16 +15,20 @@ from mlgate.profiles.outcomes.input_shift import InputShift
 from mlgate.profiles.outcomes.learner import one_thread
 from mlgate.profiles.outcomes.model import Outcome, OutcomeModel, fit_outcome_model
 from mlgate.profiles.outcomes.rows import Rows
-from mlgate.stats.codes import Floats
 from mlgate.stats.independence import Dependence, Residuals, dependence
 from mlgate.stats.intervals import newcombe, normal_quantile
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.stats.shift import Floats
 
 _MAX_OUTCOMES = 4
+"""Of many classes, only those that fit the window worst are worth the time of a test."""
 _MAX_SUSPECTS = 6
+"""Each column that may be behind a loss costs a reweighting of the reference."""
 _MAX_CAUSES = 3
+"""More would not help the person on call."""
 _MIN_PART_EXPLAINED = 0.2
+"""A column that accounts for less of a loss is not named."""
 _USUAL = 0.95
 _PLAUSIBLE_ERROR = 0.02
 """How far the outcome model is typically off in a part of the reference, as a share of the metric."""
@@ -63,6 +67,15 @@ class FittedReference:
     @cached_property
     def without_scores(self) -> FittedReference:
         return replace(self, rows=replace(self.rows, outputs=Outputs(self.rows.require_outputs().predictions)))
+
+    @cached_property
+    def unweighted(self) -> FittedReference:
+        """The plain sample within a stratified one, for a function that takes no weights."""
+        weights = self.rows.truth.weights
+        if weights is None:
+            return self
+        rows = self.rows.take(np.random.default_rng(0).random(len(weights)) * weights.max() < weights)
+        return replace(self, rows=replace(rows, truth=replace(rows.truth, weights=None)))
 
     def shift_to(self, window: Rows) -> InputShift:
         """A window's checks run one after another, and share the last one's classifier."""
@@ -128,6 +141,17 @@ class Comparison:
         trust = 1 / (1 + (noise / (_PLAUSIBLE_ERROR * abs(real.value) + 1e-12)) ** 2)
         extra_error, reach = trust * extra_error, np.sqrt(trust) * noise * normal_quantile(confidence)
         return newcombe(change, Estimate(extra_error, extra_error - reach, extra_error + reach, 0))
+
+    def change_at_stake(self, metric: Metric) -> float:
+        """How much further the metric would move if the model did no better than chance outside the reference."""
+        outside, reference = np.flatnonzero(self.shift.outside_rows), self.reference
+        if not len(outside):
+            return 0.0
+        weights, blind = reference.rows.truth.row_weights, self.forecast.copy()
+        anywhere = np.random.default_rng(0).choice(len(weights), len(outside), p=weights / weights.sum())
+        blind[outside] = reference.forecast[anywhere]
+        imagined = reference.model.imagine(self.window, blind, weighted=not metric.is_custom)
+        return metric.value(*imagined) - metric.value(*self.imagined(metric))
 
     def columns_behind(self, metric: Metric, change: float) -> list[str]:
         """The columns whose shift accounts for this change in the metric, greatest part first.
@@ -198,7 +222,7 @@ class Comparison:
             )
             return dependence(residuals, level / model.outcome_count)
 
-        # Of many classes, only those that fit the window worst are worth the time. All count in the correction.
+        # All outcomes count in the correction, tested or not.
         suspects = nlargest(_MAX_OUTCOMES, outcomes, key=lambda outcome: _misfit(outcome, in_window))
         with one_thread():
             strongest = min(map(test, suspects), key=lambda each: (each.p_value, -each.size))

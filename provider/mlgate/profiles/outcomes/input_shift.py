@@ -12,16 +12,18 @@ from mlgate.phrases import listed, percent
 from mlgate.profiles.outcomes.learner import Correction, Inputs
 from mlgate.profiles.outcomes.model import inputs_of
 from mlgate.profiles.outcomes.rows import Rows
-from mlgate.stats.codes import Floats
+from mlgate.stats.shift import Floats
 
 _OUTSIDE = 0.9
 """A row is outside the reference when its inputs are this sure to belong to the window."""
 _MAX_WINDOW_WEIGHT = 5_000
 """Or a huge window would outweigh the reference everywhere, however well that covers it."""
 _MAX_IMBALANCE = 20
+"""Or a huge reference would outweigh a small window everywhere, however far outside that lies."""
 _CLEAR_SHIFT = 5
+"""In standard errors. A column that differs less is not named."""
 _FITTED_ROWS = (5_000, 20_000)
-
+"""The range for each side. The classifier is fitted for every window, so it must be quick."""
 _NOTABLE_SHARE = 0.1
 
 
@@ -31,6 +33,10 @@ class Outside:
 
     share: float
     columns: list[str]
+
+    @property
+    def is_notable(self) -> bool:
+        return self.share >= _NOTABLE_SHARE
 
     @property
     def is_most(self) -> bool:
@@ -43,8 +49,9 @@ class Outside:
 
     def warning(self, consequence: str) -> str:
         """A sentence, or nothing if the part is small."""
-        if self.share < _NOTABLE_SHARE:
-            return ""
+        return self.sentence(consequence) if self.is_notable else ""
+
+    def sentence(self, consequence: str) -> str:
         where = f", in {listed(self.columns)}" if self.columns else ""
         return f"{percent(self.share)} of the window lies outside what the reference covers{where}, {consequence}."
 
@@ -99,15 +106,19 @@ class InputShift:
         """The window's rows that are not comparable."""
         return self._outside(self.in_window & ~self.comparable, self._reference.features.varying)
 
+    @cached_property
+    def outside_rows(self) -> NDArray[np.bool_]:
+        """Among the window's rows: those, and the ones with a new value in a column that was constant."""
+        rows: NDArray[np.bool_] = ~self.comparable[self.in_window] | self._unseen.any(axis=1)
+        return rows
+
     def outside(self) -> Outside:
-        """Those rows, and the ones with a new value in a column that was constant."""
-        rows = self.in_window & ~self.comparable
-        rows[self.in_window] |= self._unseen.any(axis=1)
+        rows = np.concatenate([np.zeros(len(self._reference), dtype=bool), self.outside_rows])
         return self._outside(rows, np.arange(len(self.features.names)))
 
     def _outside(self, rows: NDArray[np.bool_], suspects: NDArray[np.intp]) -> Outside:
         share = float(np.average(rows[self.in_window], weights=self.weights[self.in_window]))
-        return Outside(share, self.columns_apart(rows, suspects) if share >= _NOTABLE_SHARE else [])
+        return Outside(share, self.columns_apart(rows, suspects) if share else [])
 
     def columns_apart(self, rows: NDArray[np.bool_], suspects: NDArray[np.intp]) -> list[str]:
         """The few suspects in which these rows of the window differ most from the reference."""

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
 from mlgate.profiles.outcomes.rows import FOLDS
-from mlgate.stats.codes import Codes, Floats
+from mlgate.stats.codes import Codes
+from mlgate.stats.shift import Floats
 
 _MAX_FEATURES = 30
+"""Of a wider table, only those that say most about the residuals are worth the time."""
 
 _THOROUGH = dict(learning_rate=0.1, max_leaf_nodes=31, n_iter_no_change=8, max_features=0.5)
 _QUICK = dict(learning_rate=0.25, max_leaf_nodes=12, n_iter_no_change=3)
@@ -42,13 +43,27 @@ class Correction:
     """Histogram gradient boosting of a first guess's residuals, in units of their variance.
 
     It stops as soon as held-out rows gain nothing, so a guess that was right stays nearly as it was.
-    `quick` suits a model that is fitted anew for each window.
+    `quick` suits a model that is fitted anew for each window. Beyond `max_rows`, it fits on a weighted sample.
     """
 
     def __init__(
-        self, inputs: Inputs, residuals: Floats, variances: Floats, weights: Floats, *, quick: bool = False
+        self,
+        inputs: Inputs,
+        residuals: Floats,
+        variances: Floats,
+        weights: Floats,
+        *,
+        quick: bool = False,
+        max_rows: int | None = None,
     ) -> None:
         weights = weights / weights.mean()
+        if max_rows and len(weights) > max_rows:
+            # Most rows of a rare class's problem are sure negatives, which teach little.
+            worth = weights * (np.abs(residuals) + variances)
+            chances = np.minimum(max_rows * worth / worth.sum(), 1)
+            kept = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+            inputs, residuals, variances = inputs.take(kept), residuals[kept], variances[kept]
+            weights = weights[kept] / chances[kept]
         self._columns = np.arange(len(inputs.features.names))
         if len(self._columns) > _MAX_FEATURES:
             self._columns = inputs.features.strongest(residuals, weights, _MAX_FEATURES)
@@ -80,6 +95,8 @@ class Correction:
 
 
 def _booster(categorical: NDArray[np.intp], pace: dict[str, float]) -> Any:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
     return HistGradientBoostingRegressor(
         **pace,
         max_iter=100,
@@ -98,4 +115,6 @@ def one_thread() -> AbstractContextManager[object]:
 
 @cache
 def _thread_pools() -> Any:
+    import sklearn.ensemble  # noqa: F401  (only pools that are already loaded can be limited)
+
     return ThreadpoolController()

@@ -9,15 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.isotonic import IsotonicRegression
 
 from mlgate.profiles.outcomes.learner import Correction, Inputs
 from mlgate.profiles.outcomes.rows import FOLDS, Rows
-from mlgate.stats.codes import Floats
 from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.stats.shift import Floats
 
 _MAX_CORRECTED_CLASSES = 10
-_DRAWN_ROWS = 200_000
+"""Each takes three fits. Rarer classes keep the model's own score, calibrated."""
+_MAX_THOROUGH_CLASSES = 4
+_QUICK_ROWS = 12_000
+"""Of more classes, each is corrected quickly and on so many rows, so that ten take little longer than one."""
+_IMAGINED_ROWS = 200_000
+"""About how many labels are drawn for a window. With so many, the luck of the draw does not show."""
 
 
 class Outcome(NamedTuple):
@@ -52,7 +56,7 @@ class OutcomeModel(ABC):
         if weighted and len(truth.classes) == 2:
             labels, weights = np.tile([0, 1], (len(rows), 1)), truth.row_weights[:, None] * forecast
         else:
-            draws = int(np.clip(_DRAWN_ROWS // len(rows), 2, 16))
+            draws = int(np.clip(_IMAGINED_ROWS // len(rows), 2, 16))
             labels = self.quantiles(
                 forecast, (np.arange(draws) + np.random.default_rng(0).random((len(rows), 1))) / draws
             )
@@ -114,15 +118,15 @@ class _Chance:
         rate = np.clip(np.average(hits, weights=weights), 1 / len(hits), 1 - 1 / len(hits))
         self._least_variance = 0.02 * rate * (1 - rate)
 
-        signal = self._signal(reference)
-        self._calibrations = [
-            IsotonicRegression(out_of_bounds="clip").fit(signal[rest], hits[rest], weights[rest])
-            for rest in (reference.folds != fold for fold in range(FOLDS))
-        ]
+        signals, places = np.unique(self._signal(reference), return_inverse=True)
+        others = (weights * (reference.folds != fold) for fold in range(FOLDS))
+        self._calibrations = [_calibration(signals, places, hits, each) for each in others]
         self._correction = None
         if corrected:
-            guess = self._calibrated(reference)
-            self._correction = Correction(inputs_of(reference, code), hits - guess, self.variances(guess), weights)
+            guess, inputs = self._calibrated(reference), inputs_of(reference, code)
+            quick = len(reference.truth.classes) > _MAX_THOROUGH_CLASSES
+            fitted = inputs, hits - guess, self.variances(guess), weights
+            self._correction = Correction(*fitted, quick=quick, max_rows=_QUICK_ROWS if quick else None)
 
     def predict(self, rows: Rows) -> Floats:
         chances = self._calibrated(rows)
@@ -144,10 +148,21 @@ class _Chance:
 
     def _calibrated(self, rows: Rows) -> Floats:
         signal, chances = self._signal(rows), np.empty(len(rows))
-        for fold, fitted in enumerate(self._calibrations):
+        for fold, (knots, rates) in enumerate(self._calibrations):
             held: NDArray[np.bool_] = rows.folds == fold
-            chances[held] = np.interp(signal[held], fitted.X_thresholds_, fitted.y_thresholds_)
+            chances[held] = np.interp(signal[held], knots, rates)
         return chances
+
+
+def _calibration(signals: Floats, places: Array, hits: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Isotonic regression of hits on rising signals, as the two ends of each level stretch and its rate."""
+    from scipy.optimize import isotonic_regression
+
+    totals = np.bincount(places, weights)
+    seen = totals > 0
+    fit = isotonic_regression(np.bincount(places, weights * hits)[seen] / totals[seen], weights=totals[seen])
+    ends = np.unique([fit.blocks[:-1], fit.blocks[1:] - 1])
+    return signals[seen][ends], fit.x[ends]
 
 
 class ValueModel(OutcomeModel):

@@ -1,4 +1,4 @@
-"""Draw a bounded sample of a table, as codes, labels and outputs."""
+"""Rows that were fetched from a table, read as codes, labels and outputs."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from mlgate.models.classes import code_labels
 from mlgate.phrases import listed
 from mlgate.profiles.outcomes.coding import Coding, encode
 from mlgate.profiles.outcomes.rows import Rows
+from mlgate.profiles.outputs import score_columns
 from mlgate.profiles.sampling import as_table
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs, Truth
@@ -21,28 +22,39 @@ from mlgate.tables.units import read_clusters, read_numbers, read_weights
 
 
 @dataclass(frozen=True)
-class Drawn:
-    """Some of a table's rows, in memory."""
+class Fetched:
+    """A sample of a table's rows, or a tally of them, in memory."""
 
     table: Table
     rows: pl.DataFrame
     stands_for: Array
+    """How much of the table's weight each row carries, apart from the policy's `weight`."""
     roles: Roles
     classes: tuple[str, ...]
     labelled: bool
+    counts: Array | None = None
+    """For a tally, as in `Truth`."""
 
     @classmethod
-    def of(
-        cls, table: Table, roles: Roles, classes: tuple[str, ...], features: Sequence[str], size: int, *, labelled: bool
-    ) -> Drawn:
-        """With labels, classes get even shares of the sample, so that a rare one keeps all its rows."""
+    def sample(
+        cls,
+        table: Table,
+        roles: Roles,
+        classes: tuple[str, ...],
+        features: Sequence[str],
+        size: int,
+        *,
+        labelled: bool,
+        stratify: bool = True,
+    ) -> Fetched:
+        """With labels and `stratify`, classes get even shares of the sample, so that a rare one keeps all its rows."""
         target = roles.target if labelled else None
         required = [name for name in (target, roles.weight, roles.cluster) if name]
-        optional = [*features, roles.prediction, *_score_columns(roles, classes), roles.id]
+        optional = [*features, roles.prediction, *score_columns(roles, classes), roles.id]
         columns = [*required, *(name for name in optional if name and table.find(name))]
         if not columns:
             raise CheckError("The window has none of the reference's features, and no outputs of the model.")
-        rows, stands_for = table.sample(columns, size, stratify=target if classes else None)
+        rows, stands_for = table.sample(columns, size, stratify=target if classes and stratify else None)
         return cls(as_table(rows, table), rows, stands_for, roles, classes, labelled)
 
     def coded(self, codings: Sequence[Coding]) -> Rows:
@@ -53,7 +65,7 @@ class Drawn:
         weights = self.stands_for if weights is None else self.stands_for * weights
         known = [each for each in (labels, predictions, scores) if each is not None]
         usable = np.isfinite(np.column_stack(known)).all(axis=1) & (weights > 0)
-        kind = np.intp if self.classes else float
+        kind, are_equal = np.intp if self.classes else float, not (usable.any() and np.ptp(weights[usable]))
 
         is_new = bool(self.classes) and bool((labels == len(self.classes)).any())
         if is_new and scores is not None:
@@ -61,8 +73,9 @@ class Drawn:
         truth = Truth(
             labels[usable].astype(kind),
             (*self.classes, "a class not in the reference") if is_new else self.classes,
-            weights[usable] if np.ptp(weights[usable] if usable.any() else 0) else None,
+            None if are_equal and self.counts is None else weights[usable],
             None if clusters is None else clusters[usable],
+            None if self.counts is None else self.counts[usable],
         )
         outputs = None
         if predictions is not None:
@@ -70,7 +83,7 @@ class Drawn:
         return Rows(encode(codings, self.table, self.rows).take(usable), truth, outputs)
 
     def _outputs(self) -> tuple[Array | None, Array | None]:
-        names, scores = _score_columns(self.roles, self.classes), None
+        names, scores = score_columns(self.roles, self.classes), None
         if names and all(map(self._has, names)):
             scores = np.column_stack([read_numbers(self.table, name) for name in names])
             scores = scores[:, 0] if len(names) == 1 else scores
@@ -94,8 +107,3 @@ class Drawn:
             except CheckError:
                 raise CheckError(f"{name} has other values than the reference's {listed(self.classes)}.") from None
         return codes.clip(max=len(self.classes))
-
-
-def _score_columns(roles: Roles, classes: tuple[str, ...]) -> list[str]:
-    """`score` for two classes, and for more `score_cat`, `score_dog` and so on."""
-    return [roles.score] if len(classes) == 2 else [f"{roles.score}_{name}" for name in classes]

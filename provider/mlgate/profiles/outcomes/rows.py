@@ -14,6 +14,7 @@ from mlgate.stats.rows import Array, Outputs, Truth
 
 FOLDS = 3
 _MAX_TWINS = 50
+"""More rows than this that are alike are a common case, and not one record repeated."""
 
 
 @dataclass(frozen=True, eq=False)

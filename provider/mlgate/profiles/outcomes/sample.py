@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -15,19 +14,16 @@ from pydantic import BaseModel, ConfigDict
 from mlgate.errors import DataError
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.outcomes.coding import Coding, choose_coding, codes_of
-from mlgate.profiles.outcomes.reading import Drawn
+from mlgate.profiles.outcomes.comparison import FittedReference
+from mlgate.profiles.outcomes.reading import Fetched
 from mlgate.profiles.outcomes.rows import Rows
 from mlgate.profiles.sampling import sample_size
 from mlgate.roles import Roles
 from mlgate.stats.rows import Outputs, Truth, class_name
 from mlgate.tables.table import Table
 
-if TYPE_CHECKING:
-    from mlgate.profiles.outcomes.comparison import Comparison, FittedReference
-
 FILE = "sample.parquet"
 _METADATA_KEY = "mlgate"
-_MAX_SCORED_CELLS = 2_000_000
 
 
 class _Description(BaseModel):
@@ -57,9 +53,10 @@ class LabelledSample:
         binnings = [each.binning for aspects in features.values() for each in aspects]
         binned = {each.column: each for each in binnings if each.aspect == "value"}
         labelled = table.filter(~table.column(roles.target).is_null())
-        drawn = Drawn.of(labelled, roles, names, list(binned), sample_size(len(binned) + len(names)), labelled=True)
-        codings = tuple(choose_coding(binning, drawn.rows[name]) for name, binning in binned.items())
-        rows = drawn.coded(codings)
+        size = sample_size(len(binned) + len(names))
+        fetched = Fetched.sample(labelled, roles, names, list(binned), size, labelled=True)
+        codings = tuple(choose_coding(binning, fetched.rows[name]) for name, binning in binned.items())
+        rows = fetched.coded(codings)
         if not len(rows):
             return None
         unread = any(each.aspect in ("length", "ending") for each in binnings)
@@ -68,24 +65,20 @@ class LabelledSample:
         return cls(_Description(classes=names, codings=codings, has_unread_features=unread), shuffled)
 
     @cached_property
-    def _reference(self) -> FittedReference:
-        from mlgate.profiles.outcomes.comparison import FittedReference
-
+    def reference(self) -> FittedReference:
         return FittedReference(self.rows.with_twins_as_clusters(), self.description.has_unread_features)
 
-    def compare(self, window: Table, roles: Roles, *, labelled: bool) -> Comparison:
-        """The reference beside a sample of the window, which if `labelled` must have a label in every row."""
-        from mlgate.profiles.outcomes.comparison import Comparison
+    @property
+    def window_size(self) -> int:
+        """How many of a window's rows are compared with these."""
+        return sample_size(len(self.description.codings) + len(self.description.classes))
 
+    def window(self, table: Table, roles: Roles, *, labelled: bool, stratify: bool = True) -> Rows:
+        """A sample of a window in the same codes. If `labelled`, it must have a label in every row."""
         classes, codings = self.description.classes, self.description.codings
-        features = [coding.column for coding in codings]
-        drawn = Drawn.of(window, roles, classes, features, sample_size(len(features) + len(classes)), labelled=labelled)
-        return Comparison(self._reference, drawn.coded(codings).with_twins_as_clusters())
-
-    def scored(self, window: Table, roles: Roles) -> Rows:
-        """Only labels and outputs, and so of many more rows: a million for two classes."""
-        classes = self.description.classes
-        return Drawn.of(window, roles, classes, [], _MAX_SCORED_CELLS // max(len(classes), 2), labelled=True).coded([])
+        features, size = [coding.column for coding in codings], self.window_size
+        fetched = Fetched.sample(table, roles, classes, features, size, labelled=labelled, stratify=stratify)
+        return fetched.coded(codings).with_twins_as_clusters()
 
     def save(self, folder: Path) -> None:
         truth, outputs = self.rows.truth, self.rows.outputs

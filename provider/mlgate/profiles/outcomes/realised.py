@@ -1,0 +1,146 @@
+"""A metric on all of a window's labelled rows, computed where the rows are."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import narwhals as nw
+import numpy as np
+
+from mlgate.measurements import Estimate
+from mlgate.profiles.columns.clusters import cluster_size
+from mlgate.profiles.outcomes.reading import Fetched
+from mlgate.profiles.outcomes.rows import Rows
+from mlgate.profiles.outcomes.tally import MAX_UNROUNDED_ROWS, Tallier, Tally
+from mlgate.profiles.outputs import score_columns
+from mlgate.profiles.sampling import sample_size
+from mlgate.profiles.weights import refuse_broken_weights
+from mlgate.roles import Roles
+from mlgate.stats.metrics import Metric
+from mlgate.stats.rows import Truth
+from mlgate.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Realised:
+    rows: int
+    """How many the value rests on."""
+    labels: Truth
+    at: Callable[[float], Estimate]
+    """The metric, with its interval at a given confidence."""
+    remark: str = ""
+    """What was taken from a sample, if anything."""
+
+
+def realise(metric: Metric, table: Table, roles: Roles, classes: tuple[str, ...]) -> Realised:
+    """From counts. Only a user's function, and the interval where rows come in clusters, need a sample of rows."""
+    if not (metric.is_custom or roles.cluster or cluster_size(table, roles) > 1):
+        return _from_counts(metric, table, roles, classes)
+
+    size = sample_size(len(classes))
+    # A stratified sample has weights, which a user's function may not take.
+    rows = Fetched.sample(table, roles, classes, [], size, labelled=True, stratify=not metric.is_custom).coded([])
+    sampled = Realised(len(rows), rows.truth, _estimator(metric, rows))
+    if table.row_count <= size:
+        return sampled
+    if metric.is_custom:
+        return replace(sampled, remark=f"Your own metric needs rows, so this is from a sample of {size:,}.")
+
+    counted = _from_counts(metric, table, roles, classes)
+
+    def at(confidence: float) -> Estimate:
+        value, spread = counted.at(confidence).value, sampled.at(confidence)
+        return _around(value, spread.value - spread.low, spread.high - spread.value, metric, counted.rows)
+
+    return Realised(counted.rows, rows.truth, at, f"Rows share clusters, so the interval is from a sample of {size:,}.")
+
+
+def _from_counts(metric: Metric, table: Table, roles: Roles, classes: tuple[str, ...]) -> Realised:
+    refuse_broken_weights(table, roles.weight)
+    tallier = Tallier(table, roles, classes, rounds=table.row_count > MAX_UNROUNDED_ROWS)
+    scores = score_columns(roles, classes)
+    if not classes:
+        tally = tallier.errors(metric)
+    elif metric.reads != "scores" or not all(map(table.find, scores)):
+        tally = tallier.predictions()
+    elif len(scores) == 1 or not tallier.rounds:
+        tally = tallier.scores(scores)
+    else:
+        return _ClassByClass(tallier, scores).realise(metric)
+    return _realised(tally, _estimator(metric, tally.entries))
+
+
+def _estimator(metric: Metric, rows: Rows) -> Callable[[float], Estimate]:
+    return lambda confidence: metric.estimate(rows.truth, rows.require_outputs(), confidence)
+
+
+def _realised(tally: Tally, at: Callable[[float], Estimate]) -> Realised:
+    return Realised(int(tally.rows.sum()), replace(tally.entries.truth, counts=tally.rows.to_numpy()), at)
+
+
+def _around(value: float, down: float, up: float, metric: Metric, rows: int) -> Estimate:
+    least, most = metric.definition.bounds
+    return Estimate(value, max(value - down, least), min(value + up, most), rows)
+
+
+class _ClassByClass:
+    """No two rows are alike in many scores at once, so each class is counted against the rest, on its own."""
+
+    def __init__(self, tallier: Tallier, scores: list[str]) -> None:
+        self._tallier, self._scores, self._labels = tallier, scores, tallier.labels(having=scores)
+
+    def realise(self, metric: Metric) -> Realised:
+        truth, plain = self._labels.entries.truth, metric.model_copy(update={"of_class": None, "average": None})
+        codes = np.unique(truth.values).tolist()
+        if metric.name == "log_loss":
+            # It reads only the score of a row's own class, as it would of a positive among two.
+            own = nw.coalesce(*(nw.when(self._has(code)).then(self._score(code)) for code in codes))
+            return _realised(self._labels, _estimator(plain, self._as_two_classes(~own.is_null(), own)))
+
+        totals = np.bincount(truth.values, truth.weights, len(truth.classes))
+        if not metric.definition.per_class:  # The Brier score is the sum of those of each class.
+            shares = dict.fromkeys(range(len(truth.classes)), 1.0)
+        elif metric.of_class is not None:
+            shares = {truth.code(metric.of_class): 1.0}
+        else:
+            shares = {c: totals[c] / totals.sum() if metric.average == "weighted" else 1 / len(codes) for c in codes}
+        parts = [(share, self._as_two_classes(self._has(code), self._score(code))) for code, share in shares.items()]
+        return _realised(self._labels, partial(_added_up, plain, parts))
+
+    def _has(self, code: int) -> nw.Expr:
+        target = str(self._tallier.roles.target)
+        spellings = self._labels.counted[target].filter(self._labels.entries.truth.values == code)
+        return self._tallier.table.is_in(target, spellings.to_list())
+
+    def _score(self, code: int) -> nw.Expr:
+        """The model gives no chance to a class that the reference lacks."""
+        return self._tallier.table.numbers(self._scores[code]) if code < len(self._scores) else nw.lit(0.0)
+
+    def _as_two_classes(self, is_positive: nw.Expr, score: nw.Expr) -> Rows:
+        tallier, roles = self._tallier, self._tallier.roles
+        columns = {tallier.table.require(str(roles.target)): is_positive, roles.score: score}
+        tallier = replace(tallier, table=tallier.table.with_columns(**columns), classes=("0", "1"))
+        return tallier.scores([roles.score]).entries
+
+
+def _added_up(metric: Metric, parts: list[tuple[float, Rows]], confidence: float) -> Estimate:
+    """A weighted sum of the metric for each class against the rest, with an interval that errs on the wide side.
+
+    A row is a positive of one class only, so the errors that positives cause add in squares. It is a negative of all
+    the others, and counts do not show how those errors go together, so they are taken to add in full.
+    """
+    value, squares, in_full = 0.0, np.zeros(2), np.zeros(2)
+    for share, rows in parts:
+        truth, outputs = rows.truth, rows.require_outputs()
+        part = metric.estimate(truth, outputs, confidence)
+        variances = metric.linearised(truth, outputs).influence ** 2 / truth.counts
+        by_negatives = variances[truth.values == 0].sum() / (variances.sum() or 1)
+        reach = share * np.array([part.value - part.low, part.high - part.value])
+        value += share * part.value
+        squares += reach**2 * max(1 - by_negatives, 0)
+        in_full += reach * math.sqrt(by_negatives)
+    down, up = np.sqrt(squares) + in_full
+    return _around(value, down, up, metric, 0)

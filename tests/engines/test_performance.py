@@ -1,0 +1,62 @@
+"""Realised performance and weighted drift are computed where the rows are."""
+
+import polars as pl
+import pytest
+
+import mlgate
+from mlgate.tables.sql.engine import SqlEngine
+from tests.checks.monitoring import known_concepts as known
+
+ROWS = 60_000
+METRICS = {
+    "two classes": ["roc_auc", "log_loss", "f1"],
+    "three classes": ["roc_auc", "log_loss", "accuracy"],
+    "regression": ["rmse", "r2"],
+}
+
+
+def rows(size, seed, task):
+    return known.rows(size, seed, task).with_columns(w=1 + pl.int_range(pl.len()) % 3 / 2, id=pl.int_range(pl.len()))
+
+
+@pytest.fixture
+def fetched(monkeypatch):
+    """Each batch that a database sends back."""
+    batches, stream = [], SqlEngine._stream
+
+    def recording(engine, query):
+        for batch in stream(engine, query):
+            batches.append(batch)
+            yield batch
+
+    monkeypatch.setattr(SqlEngine, "_stream", recording)
+    return batches
+
+
+@pytest.mark.parametrize("task", METRICS)
+def test_the_findings_are_the_same_and_only_counts_come_back(database, fetched, task):
+    checks = [{"check": "performance", "metric": each, "max_drop": "20%"} for each in METRICS[task]]
+    policy = known.policy(*checks, {"check": "prediction_drift"}, task=task, id="id", weight="w")
+    reference = mlgate.profile(rows(2_000, 0, task), policy)
+    window = rows(ROWS, 1, task).drop(*known.EFFECTS, "plan")
+
+    report = mlgate.monitor(database.put(window), policy, reference)
+
+    expected = mlgate.monitor(window, policy, reference)
+    assert [(each.status, each.n, each.message) for each in report.findings] == [
+        ("pass", each.n, each.message) for each in expected.findings
+    ]
+    for ours, theirs in zip(report.findings, expected.findings[: len(checks)], strict=False):
+        assert (ours.n, ours.value, *ours.interval) == pytest.approx((ROWS, theirs.value, *theirs.interval), rel=1e-8)
+    assert not report.notes
+    assert 0 < max(map(len, fetched)) < ROWS / 4
+
+
+def test_only_a_loss_fetches_a_sample_to_find_its_cause(duck, monkeypatch):
+    monkeypatch.setattr("mlgate.profiles.sampling.MAX_ROWS", 2_000)
+    window = known.rows(5_000, 1, effects={"x0": -1.2})
+
+    finding = known.finding({"check": "performance", "metric": "roc_auc"}, duck.put(window), known.rows(2_000, 0))
+
+    assert (finding.n, finding.details["cause"]) == (5_000, "concept")
+    assert "The cause is from a sample of 2,000 of the 5,000 rows." in finding.message
