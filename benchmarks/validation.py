@@ -8,8 +8,10 @@ import multiprocessing
 import re
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import repeat
 
 import numpy as np
 import polars as pl
@@ -105,15 +107,17 @@ def peers(folder):
     import great_expectations  # noqa: F401  (its import is not timed)
 
     table(10**6).write_parquet(path := folder / "rows.parquet")
-    ours = seconds(by_mlgate, path)
-    for name, taken in {
-        "mlgate": ours,
-        "mlgate, from a suite": seconds(by_mlgate, path, SUITE_POLICY),
-        "hand-fused query": seconds(by_hand, path),
-        "pandera on Polars": seconds(by_pandera, path, repeats=4),
-        "Great Expectations": seconds(by_gx, path, repeats=1),
-    }.items():
-        print(f"{name:22}{taken:7.3f} s {taken / ours:6.2f}x")
+    runs = {
+        "mlgate": by_mlgate,
+        "mlgate, from a suite": partial(by_mlgate, policy=SUITE_POLICY),
+        "hand-fused query": by_hand,
+        "pandera on Polars": by_pandera,
+    }
+    # In turns, so that a slow spell of the machine falls on all alike.
+    rounds = [[seconds(run, path, repeats=1) for run in runs.values()] for _ in range(15)]
+    best = dict(zip(runs, np.min(rounds, axis=0), strict=True))
+    for name, taken in (best | {"Great Expectations": seconds(by_gx, path, repeats=1)}).items():
+        print(f"{name:22}{taken:7.3f} s {taken / best['mlgate']:6.2f}x")
 
 
 def time_and_peak(path, repeats):
@@ -135,7 +139,8 @@ def scale(folder):
 def shapes(folder):
     for rows in (1000, 10**6):
         table(rows).write_csv(path := folder / "rows.csv")
-        alone(f"CSV, {rows:,} rows", path, 1)
+        alone(f"CSV, {rows:,} rows", path, 3)
+        print(f"{'  polars.read_csv':22}{min(repeat(partial(pl.read_csv, path), number=1, repeat=3)):7.3f} s")
     wide = pl.DataFrame(np.random.default_rng(0).normal(size=(10_000, 500)))
     wide[0, 0] = 99
     policy = {"data": [{"check": "range", "columns": wide.columns, "min": -9, "max": 9}]}

@@ -114,7 +114,14 @@ def test_a_column_that_reads_in_two_ways_asks_for_the_option(read, cells, option
     assert read(content, **option).rows(["x"])["x"][0] == first
 
 
-@pytest.mark.parametrize(("cells", "cause"), [("$1\n2;€2", "mixes amounts in"), ("12%\n2;5%", "holds percentages")])
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ("$1\n2;€2", "mixes amounts in"),
+        ("12%\n2;5%", "holds percentages"),
+        ("1\n2;(5)", "negative"),
+    ],
+)
 def test_amounts_that_are_not_plain_numbers_are_told_by_their_cause(read, cells, cause):
     with pytest.raises(CheckError, match=cause):
         read(f"n;x\n1;{cells}\n").numbers("x")

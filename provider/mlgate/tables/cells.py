@@ -23,6 +23,7 @@ _IN_ASCII = {"\u2212": "-"} | {chr(ord(sign) + 0xFEE0): sign for sign in "012345
 _CODE = r"^(?:0\d+|\+\d{7,}|\d{20,})$"
 """Digits that are a name, and would not survive as a number: 007, a phone number, a long id."""
 _NUMBER_LIKE = rf"^[+\-\u2212]?(?:[\d.,][\d.,{_SPACES}eE+-]*|(?i:inf|infinity))$"
+_ODD_NEGATIVE = r"^(?:\([\d.,]+\)|[\d.,]+-)$"
 _UNIT = r"[\p{Sc}%]"
 """A currency sign or a percent sign."""
 
@@ -139,6 +140,9 @@ def _read_numbers(spelled: pl.Series, cell: pl.Expr, options: ReadOptions) -> Re
     has_fractions = bool(numbers.str.contains(f"[{mark}eE]").any())
     has_decimal_comma = mark == "," and has_fractions
     if strays := len(spelled) - len(numbers):
+        if spelled.filter(~fits[mark]).str.contains(_ODD_NEGATIVE).all():
+            doubt = f"{spelled.name} has numbers like (12) or 12-, so the column is left as text."
+            return Reading(cell, f"{doubt} If they are negative, save them as -12.")
         is_number = cell.str.replace_many(_IN_ASCII).str.contains(_WITH_DECIMAL[mark])
         note = f"{spelled.name} is left as text, because it is not a number in {counted(strays, 'row')}."
         values = pl.when(is_number).then(canonical(cell)).otherwise(cell)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import narwhals as nw
 
@@ -108,40 +108,12 @@ class Table(Columns):
 
     def keyed(self, columns: Iterable[str]) -> tuple[Table, list[str]]:
         """The table with keys that are equal where these columns are, missing values included, and their names."""
-        engine, values = self.engine, [self.column(name) for name in columns]
-        if not self.in_database:
-            return cast("PolarsEngine", engine).keyed(values)
-        keys = {f"mlgate key {index}": each for index, each in enumerate(values)}
-        return self.with_columns(**keys), list(keys)
-
-    def aggregate(self, aggregates: Mapping[Key, nw.Expr]) -> dict[Key, Any]:
-        """Compute all the aggregates in one scan, which also settles `row_count`."""
-        wanted: dict[Any, nw.Expr] = {**aggregates, _ROWS: nw.len()}
-        totals = aggregate_together([(self, wanted)])
-        vars(self)["row_count"] = int(totals.pop(_ROWS))
-        return totals
-
-    def grouped(
-        self, keys: Mapping[str, nw.Expr], aggregates: Mapping[str, nw.Expr], limit: int | None = None
-    ) -> pl.DataFrame:
-        """One row for each combination of keys that occurs, in the keys' order. With `limit`, any that many.
-
-        Each aggregate must be one plain reduction of a column, such as `nw.col("x").sum()`: add it by `with_columns`.
-        """
-        groups = self.frame.with_columns(**keys).group_by(*keys).agg(**aggregates)
-        return self.engine.collect(groups if limit is None else groups.head(limit)).sort(list(keys), nulls_last=True)
+        return self.engine.keyed([self.column(name) for name in columns])
 
     def repeats(self, columns: Iterable[str]) -> Repeats:
         """How many rows share their values in these columns with another row."""
         table, keys = self.keyed(columns)
-        if not self.in_database:
-            return cast("PolarsEngine", table.engine).repeats(keys)
-        size = nw.col("size")
-        sets = replace(self, frame=table.frame.group_by(keys).agg(size=nw.len()))
-        counts = sets.aggregate(
-            {"rows": size.sum(), "shared": nw.when(size > 1).then(size).sum(), "sets": count_of(size > 1)}
-        )
-        return Repeats(**{name: int(count or 0) for name, count in counts.items()})
+        return table.engine.repeats(keys)
 
     def histogram(self, bins: Mapping[str, Bins | Levels]) -> dict[str, NDArray[np.int64]]:
         """Each column's counts in its bins, then of other values, then of missing ones. One scan."""

@@ -22,7 +22,7 @@ from mlgate.tables.sql.databases import Database, asking
 from mlgate.tables.sql.dialects import RowHash
 from mlgate.tables.sql.histograms import Histograms
 from mlgate.tables.sql.simplifying import simplified
-from mlgate.tables.table import Sample, Table, even_shares
+from mlgate.tables.table import Repeats, Sample, Table, count_of, even_shares
 
 _HASH, _DRAW, _STRATUM = "mlgate hash", "mlgate draw", "mlgate stratum"
 _DRAWS = 2**40
@@ -76,6 +76,18 @@ class SqlEngine:
                 part = ops.Aggregate(rows, groups={}, metrics={name: metrics[name] for name in names})
                 found |= engine._fetch(part.to_expr()).row(0, named=True)
         return found
+
+    def keyed(self, values: Sequence[nw.Expr]) -> tuple[Table, list[str]]:
+        keys = {f"mlgate key {index}": each for index, each in enumerate(values)}
+        return self.table.with_columns(**keys), list(keys)
+
+    def repeats(self, keys: list[str]) -> Repeats:
+        size = nw.col("size")
+        sets = replace(self.table, frame=self.table.frame.group_by(keys).agg(size=nw.len()))
+        counts = sets.aggregate(
+            {"rows": size.sum(), "shared": nw.when(size > 1).then(size).sum(), "sets": count_of(size > 1)}
+        )
+        return Repeats(**{name: int(count or 0) for name, count in counts.items()})
 
     def frequent(self, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
         counted = {}
