@@ -177,3 +177,14 @@ def test_a_champion_that_fails_the_gate_is_a_failure_though_there_is_nothing_to_
     )
 
     assert (code, shown.split()[0], "already the champion" in shown) == (1, "FAIL", True)
+
+
+def test_names_in_any_language_are_printed_whatever_the_locale(tmp_path):
+    (tmp_path / "rows.csv").write_text("年齢\n31\n", encoding="utf-8")
+    (tmp_path / "policy.yaml").write_text("data: [{check: not_null, columns: [年齢]}]", encoding="utf-8")
+    command = [sys.executable, "-m", "mlgate", "validate", "rows.csv", "--policy", "policy.yaml"]
+
+    ran = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
+
+    assert ran.returncode == 0
+    assert "年齢 is blank in none" in ran.stdout.decode()

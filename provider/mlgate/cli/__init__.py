@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -26,6 +27,9 @@ for commands in (demo, policies, checking, releases, explaining):
 def main() -> None:
     # MLflow tells of its own workings at INFO, which would bury the report.
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Column names are in any language, and a policy that `init` prints must be UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except Exception as error:
