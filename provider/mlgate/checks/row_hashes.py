@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import narwhals as nw
 import numpy as np
@@ -15,6 +16,8 @@ from mlgate.stats.rows import Array
 from mlgate.tables.table import Table
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_IN_CACHE = 32_000
+"""Hashing makes many passes over its arrays, which is twice as quick if they stay in the processor's cache."""
 _SHORT_TEXT = 64
 """Up to this many bytes, as ids have, array arithmetic is quicker than a call for each text."""
 _FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
@@ -44,7 +47,8 @@ def occurs_in(table: Table, other: Table, columns: Sequence[str]) -> Array:
 
 def _hash_batches(table: Table, columns: Sequence[str], hash_text: TextHash) -> Iterator[Array]:
     """64 bits for each row, alike for 1, 1.0, "1" and true, and for every spelling of "missing"."""
-    for batch in table.engine.batches(table.frame.select(_cells(table, name) for name in dict.fromkeys(columns))):
+    batches = table.engine.batches(table.frame.select(_cells(table, name) for name in dict.fromkeys(columns)))
+    for batch in chain.from_iterable(each.iter_slices(_ROWS_IN_CACHE) for each in batches):
         hashes = np.full(len(batch), _GOLDEN)
         for values in batch.iter_columns():
             hashes += _bits(values, hash_text)

@@ -30,7 +30,7 @@ def read_weights(table: Table, roles: Roles) -> NDArray[Any] | None:
 def read_clusters(table: Table, roles: Roles) -> NDArray[np.intp] | None:
     """By the policy's `cluster`, or else by ids, where a row with none is on its own. None if no two rows share one."""
     name = roles.cluster or (roles.id and table.find(roles.id))
-    if not name or not (roles.cluster or _may_repeat(table, name)):
+    if not name or not (roles.cluster or table.as_verbatim.repeats([name]).shared):
         return None
     keys = table.rows([name]).to_series()
     if roles.cluster and keys.has_nulls():
@@ -40,13 +40,3 @@ def read_clusters(table: Table, roles: Roles) -> NDArray[np.intp] | None:
     if units.max(initial=0) == keys.count():
         return None
     return np.where(units == 0, units.max() + keys.is_null().cum_sum().to_numpy(), units)
-
-
-def _may_repeat(table: Table, name: str) -> bool:
-    """Ids seldom do, and their hashes show it in a fraction of the time and memory that they take themselves."""
-    batches = table.engine.batches(table.frame.select(table.as_verbatim.column(name)))
-    hashes = np.concatenate(
-        [np.empty(0, np.uint64), *(ids.to_series().drop_nulls().hash().to_numpy() for ids in batches)]
-    )
-    hashes.sort()
-    return bool((hashes[1:] == hashes[:-1]).any())
