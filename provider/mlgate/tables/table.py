@@ -110,6 +110,23 @@ class Table(Columns):
         """The table with keys that are equal where these columns are, missing values included, and their names."""
         return self.engine.keyed([self.column(name) for name in columns])
 
+    def aggregate(self, aggregates: Mapping[Key, nw.Expr]) -> dict[Key, Any]:
+        """Compute all the aggregates in one scan, which also settles `row_count`."""
+        wanted: dict[Any, nw.Expr] = {**aggregates, _ROWS: nw.len()}
+        totals = aggregate_together([(self, wanted)])
+        vars(self)["row_count"] = int(totals.pop(_ROWS))
+        return totals
+
+    def grouped(
+        self, keys: Mapping[str, nw.Expr], aggregates: Mapping[str, nw.Expr], limit: int | None = None
+    ) -> pl.DataFrame:
+        """One row for each combination of keys that occurs, in the keys' order. With `limit`, any that many.
+
+        Each aggregate must be one plain reduction of a column, such as `nw.col("x").sum()`: add it by `with_columns`.
+        """
+        groups = self.frame.with_columns(**keys).group_by(*keys).agg(**aggregates)
+        return self.engine.collect(groups if limit is None else groups.head(limit)).sort(list(keys), nulls_last=True)
+
     def repeats(self, columns: Iterable[str]) -> Repeats:
         """How many rows share their values in these columns with another row."""
         table, keys = self.keyed(columns)
