@@ -120,12 +120,12 @@ def test_a_window_outside_the_reference_does_not_pass():
     assert (finding.status, finding.details["outside_in"]) == ("inconclusive", ["x6"])
 
 
-def test_rows_of_a_new_category_are_left_out_and_said_to_be():
+def test_rows_of_a_new_category_are_no_new_concept_and_no_pass():
     newcomers = known.rows(600, 2, lift=2.0).with_columns(plan=pl.lit("family"))
 
     finding = judged(pl.concat([known.rows(1_400, 1), newcomers]))
 
-    assert finding.status == "pass"
+    assert finding.status == "inconclusive"
     assert "30% of the window lies outside what the reference covers, in plan" in finding.message
 
 

@@ -27,7 +27,8 @@ _MIN_CLUSTERS = 25
 class ConceptDrift(SearchOverTime):
     """The label follows from the features as it did in the reference, whatever the features themselves have done.
 
-    It names the features whose effect changed. Rows that lie outside what the reference covers are left out.
+    It names the features whose effect changed. Rows that lie outside what the reference covers are left out, and it
+    does not pass if they are a tenth of the window.
     """
 
     check: Literal["concept_drift"] = "concept_drift"
@@ -57,7 +58,7 @@ class ConceptDrift(SearchOverTime):
         warning = outside.warning("and could not be compared")
         details: dict[str, Any] = {"features": change.features} | outside.details
         stands_out = change.p_value < level and not limit.allows(change.size)
-        if not stands_out and (doubt := warning if outside.is_most else _weakness(comparison)):
+        if not stands_out and (doubt := warning or _weakness(comparison)):
             yield Inconclusive(target, doubt, n=rows, details=details)
             return
 
@@ -68,7 +69,7 @@ class ConceptDrift(SearchOverTime):
         costs = _costs(comparison, str(target)) if stands_out else []
         yield Search(
             target,
-            sentences(message, warning, remark),
+            sentences(message, remark),
             if_found=sentences(
                 f"The {way} has changed by {size}; up to {figure(self.max_size)} is allowed.",
                 f"The effect of {listed(change.features)} is not what it was." if change.features else "",

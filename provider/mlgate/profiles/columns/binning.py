@@ -50,7 +50,11 @@ class Binning(BaseModel):
         if self.aspect == "ending":
             return text.str.tail(1)
         opening = text.str.head(_OPENING).str.to_lowercase()
-        unfamiliar = opening.str.replace_all(rf"\b(?:{'|'.join(self.words)})\b", "")
+        familiar = f"(?:{'|'.join(self.words)})"
+        if table.in_database:  # Not every database knows where a word with an accent ends. This form is slower.
+            unfamiliar = opening.str.replace_all(rf"{familiar}(\W|$)|(\w+)", "${1}${2}")
+        else:
+            unfamiliar = opening.str.replace_all(rf"\b{familiar}\b", "")
         return 1 - unfamiliar.str.len_chars() / opening.str.len_chars()
 
     @property

@@ -36,11 +36,11 @@ class Outside:
 
     @property
     def is_notable(self) -> bool:
+        """Then finding nothing in the window is no comfort."""
         return self.share >= _NOTABLE_SHARE
 
     @property
     def is_most(self) -> bool:
-        """Then finding nothing in the window is no comfort."""
         return self.share >= 0.5
 
     @property

@@ -10,6 +10,7 @@ from functools import partial
 import narwhals as nw
 import numpy as np
 
+from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
 from mlgate.profiles.columns.clusters import cluster_size
 from mlgate.profiles.outcomes.reading import Fetched
@@ -101,10 +102,12 @@ class _ClassByClass:
             return _realised(self._labels, _estimator(plain, self._as_two_classes(~own.is_null(), own)))
 
         totals = np.bincount(truth.values, truth.weights, len(truth.classes))
-        if not metric.definition.per_class:  # The Brier score is the sum of those of each class.
+        if metric.name == "brier":  # It is the sum of those of each class.
             shares = dict.fromkeys(range(len(truth.classes)), 1.0)
         elif metric.of_class is not None:
             shares = {truth.code(metric.of_class): 1.0}
+            if not shares.keys() <= set(codes):
+                raise CheckError(f"No row has the class {metric.of_class!r}.")
         else:
             shares = {c: totals[c] / totals.sum() if metric.average == "weighted" else 1 / len(codes) for c in codes}
         parts = [(share, self._as_two_classes(self._has(code), self._score(code))) for code, share in shares.items()]

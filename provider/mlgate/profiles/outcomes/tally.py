@@ -27,6 +27,7 @@ _FINE = 512
 _COARSE = 8
 """Where a label and its error are both counted, since their steps multiply."""
 _STEPS_PER_DEVIATION = 250
+"""At least, so that scores that lie close together keep their order."""
 _READ_ONLY_ERRORS = ("mae", "rmse")
 
 
@@ -94,8 +95,10 @@ class Tallier:
         return nearest + _rounded(score - nearest, steps)
 
     def _mean(self, table: Table, values: nw.Expr) -> float:
+        """Without the last digits, which vary from run to run."""
         weight = self._weight(table)
-        total, rows = table.aggregate({"total": (values * weight).sum(), "rows": (values * 0 + weight).sum()}).values()
+        terms = table.with_columns(**{"mlgate total": values * weight, "mlgate weight": weight})
+        total, rows = terms.aggregate({name: nw.col(f"mlgate {name}").sum() for name in ("total", "weight")}).values()
         return float(f"{total / rows:.12g}") if rows else 0.0
 
     def _weight(self, table: Table) -> nw.Expr:
