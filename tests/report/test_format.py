@@ -30,3 +30,9 @@ def test_the_text_puts_what_stands_in_the_way_first_and_obeys_no_markup():
 def test_assert_passes_says_what_did_not():
     with pytest.raises(AssertionError, match="inconclusive: beats_champion: ROC AUC is"):
         assert_passes(Report.from_json(STORED))
+
+
+@pytest.mark.parametrize("text", [STORED[:200], "[]", '{"model": "churn"}', '{"format": 1}'])
+def test_what_is_not_a_whole_report_is_refused(text):
+    with pytest.raises(MlgateError, match="not an mlgate report, or it is damaged"):
+        Report.from_json(text)

@@ -144,10 +144,13 @@ class Report(_Part):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Report:
-        fields = json.loads(text)
-        if fields.get("format", FORMAT) > FORMAT:
-            raise UsageError(f"This report has format {fields['format']}, which needs a newer mlgate.")
-        return cls.model_validate(fields)
+        try:
+            fields = json.loads(text)
+            if fields["format"] > FORMAT:
+                raise UsageError(f"This report has format {fields['format']}, which needs a newer mlgate.")
+            return cls.model_validate(fields)
+        except (ValueError, LookupError, TypeError):
+            raise UsageError("This is not an mlgate report, or it is damaged.") from None
 
 
 def assert_passes(report: Report) -> None:
