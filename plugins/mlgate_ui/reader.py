@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -100,7 +100,7 @@ class Reader:
         if stored.model and "timeline" in stored.tags:
             same = {"timeline": stored.tags["timeline"]}
             windows = newest_windows(self._registry, stored.model, same, count=WINDOWS_ON_A_REPORT, up_to=stored)
-        return _parsed(lambda: load_report(self._registry, run_id)), stored, self._visible(windows)
+        return load_report(self._registry, run_id), stored, self._visible(windows)
 
     def task_report(self, task: Actor) -> Report:
         """A report that is not in MLflow, from the XCom of the task that made it."""
@@ -113,8 +113,7 @@ class Reader:
             if (xcom := session.scalars(query).first()) is None:
                 raise HiddenError
             # Airflow's own way of reading would build any object that the value names.
-            text = xcom.value
-        return _parsed(lambda: Report.from_json(text))
+            return Report.from_json(xcom.value)
 
     def _view(self, name: str, problems: Iterable[Problem], about: float = 0) -> ModelView:
         """Raises unless the user may read a DAG that handles the model."""
@@ -148,10 +147,3 @@ class Reader:
 
     def _visible(self, reports: Iterable[StoredReport]) -> list[StoredReport]:
         return [stored for stored in reports if self._may_see(stored.actor)]
-
-
-def _parsed(read: Callable[[], Report]) -> Report:
-    try:
-        return read()
-    except (ValueError, TypeError, AttributeError):
-        raise UsageError("What is stored cannot be read as a report. The task's log has its findings.") from None

@@ -208,7 +208,7 @@ def test_a_report_is_drawn_from_its_json_and_the_stored_page_is_never_served(vis
     assert "A pass." in read(visit(reports["passed"], GATING)).text
 
     (files / "report.json").write_text("[]")
-    assert "cannot be read as a report" in visit(reports["passed"], GATING).text
+    assert "it is damaged" in visit(reports["passed"], GATING).text
 
 
 @pytest.mark.parametrize("name", ["<script>alert(1)<script>", TEMPLATE, 'it\'s "a" & b?'])
