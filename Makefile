@@ -3,13 +3,17 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: demo test test-slow test-extras lint bench docs constraints
+.PHONY: demo test test-oldest test-slow test-extras lint bench docs constraints
 
 demo: .venv/.product
 	@$(BIN)/mlgate demo
 
 test: .venv/.test
 	$(PYTEST) -m "not slow" -n 2 --dist loadfile
+
+# The same tests, on the lowest version of each package that pyproject.toml allows.
+test-oldest: .venv-oldest/.test
+	.venv-oldest/bin/python -m pytest -m "not slow" -n 2 --dist loadfile
 
 # Needs PostgreSQL, Chromium, Java and Docker Compose.
 test-slow: .venv/.slow
@@ -46,6 +50,12 @@ $(BIN)/uv:
 
 .venv/.test: .venv/.product
 	$(INSTALL) --editable ".[explain,sql]" --group test
+	@touch $@
+
+.venv-oldest/.test: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct pyproject.toml --extra explain --extra sql --group oldest > .venv-oldest/lowest.txt
+	$(BIN)/uv pip install --quiet --python .venv-oldest --compile-bytecode --constraint .venv-oldest/lowest.txt --editable ".[explain,sql]" --group test
 	@touch $@
 
 .venv/.slow: .venv/.test

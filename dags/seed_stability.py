@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import DAG, task
-from airflow.sdk.exceptions import AirflowFailException
 
 import mlgate
 from mlgate.airflow import MlflowHook
@@ -43,7 +43,7 @@ with DAG(
                     model,
                     name="model",
                     pip_requirements=mlflow.sklearn.get_default_pip_requirements(),
-                    skops_trusted_types=["sklearn.tree._tree.Tree"],
+                    serialization_format="cloudpickle",
                 ).model_uri
 
     @task

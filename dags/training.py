@@ -36,6 +36,6 @@ def train_and_register(data, policy, test_rows):
             name="model",
             registered_model_name=policy.model,
             pip_requirements=mlflow.sklearn.get_default_pip_requirements(),
-            skops_trusted_types=["sklearn.compose._column_transformer._RemainderColsList"],
+            serialization_format="cloudpickle",
         )
     return int(logged.registered_model_version)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from urllib.request import urlopen
@@ -40,19 +40,11 @@ def mlflow_server(folder, backend=None, env=None):
     folder, port = Path(folder).absolute(), free_port()
     folder.mkdir(parents=True, exist_ok=True)
     backend = backend or sqlite_store(folder)
-    # This is the worker that `mlflow server` starts. Going straight to it saves importing MLflow twice.
-    command = [sys.executable, "-m", "uvicorn", "mlflow.server.fastapi_app:app", "--host=127.0.0.1", f"--port={port}"]
-    settings = {
-        "_MLFLOW_SERVER_FILE_STORE": backend,
-        "_MLFLOW_SERVER_REGISTRY_STORE": backend,
-        "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
-        "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
-        "_MLFLOW_SERVER_ARTIFACT_DESTINATION": str(folder / "artifacts"),
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "MLFLOW_DISABLE_TELEMETRY": "true",
-    }
+    command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
+    command += [f"--backend-store-uri={backend}", f"--artifacts-destination={folder / 'artifacts'}"]
+    settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
     with running(command, port, folder / "mlflow.log", cwd=folder, env=os.environ | settings | (env or {})):
-        # The first call opens the database, and migrates it if it is new.
+        # The port opens before the worker is ready.
         url = f"http://127.0.0.1:{port}"
         for search in ("experiments/search", "registered-models/search"):
             urlopen(f"{url}/api/2.0/mlflow/{search}?max_results=1", timeout=START_SECONDS).close()
@@ -100,7 +92,8 @@ def running(command, port, log, **options):
         wait_until(listening)
         yield process
     finally:
-        process.send_signal(signal.SIGINT)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGINT)
         try:
             process.wait(10)
         except subprocess.TimeoutExpired:

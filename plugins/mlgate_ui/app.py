@@ -115,7 +115,7 @@ async def send_a_browser_to_log_in(request: Request, refusal: HTTPException) -> 
     if refusal.status_code not in (401, 403) or "text/html" not in request.headers.get("accept", ""):
         return await http_exception_handler(request, refusal)
     wanted = f"{request.url.path}?{request.url.query}".rstrip("?")
-    return RedirectResponse(f"{Site(request).airflow}/api/v2/auth/login?{urlencode({'next': wanted})}")
+    return RedirectResponse(f"{get_auth_manager().get_url_login()}?{urlencode({'next': wanted})}")
 
 
 @app.exception_handler(HiddenError)

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from airflow.sdk.plugins_manager import AirflowPlugin
+from airflow.providers.common.compat.sdk import AirflowPlugin
 
 MOUNT = "/mlgate"
 

@@ -110,7 +110,8 @@ def read(response):
 
 def test_the_plugins_module_loads_nothing_into_airflows_other_processes():
     script = """
-import sys, airflow.sdk.plugins_manager
+import sys
+from airflow.providers.common.compat.sdk import AirflowPlugin
 before = set(sys.modules)
 import mlgate_ui.plugin
 print(sorted(set(sys.modules) - before))
@@ -130,7 +131,7 @@ def test_without_a_login_a_route_refuses_and_sends_a_browser_to_log_in(api_serve
     assert api_server.get(path, headers={"Cookie": "_token=made-up"}).status_code == 403
 
     browser = api_server.get(path, headers={"Accept": "text/html"})
-    login = urlsplit(api_server.get(browser.headers["location"]).headers["location"])
+    login = urlsplit(browser.headers["location"])
 
     assert (browser.status_code, browser.text) == (307, "")
     assert (login.path, parse_qs(login.query)["next"]) == ("/auth/login", [path])

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlencode
 
-from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, Context, conf, literal
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.providers.common.compat.sdk import AirflowFailException, conf
+from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, Context
+from airflow.sdk.definitions.template import literal
 
 from mlgate.airflow.hook import MlflowHook
 from mlgate.airflow.notifying import Notice, Notifiers, route, tell_each

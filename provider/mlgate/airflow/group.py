@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from airflow.providers.common.compat.sdk import AirflowSkipException
 from airflow.sdk import Context, TaskGroup
-from airflow.sdk.exceptions import AirflowSkipException
 
 from mlgate.airflow.approval import ApproveModelOperator
 from mlgate.airflow.checking import IfNotPassed, ModelGateOperator, run_gate

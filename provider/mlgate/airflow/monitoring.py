@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import AssetAlias, Context
-from airflow.sdk.exceptions import AirflowFailException
 
 from mlgate.airflow.assets import drift_asset
 from mlgate.airflow.base import PolicyOperator, is_given

@@ -11,7 +11,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from skops.io import dumps, get_untrusted_types
 
 FEATURES = ["contract", "tenure", "monthly_charges", "support_calls"]
 
@@ -42,7 +41,7 @@ def register(model: Any, name: str = "churn") -> int:
             name="model",
             registered_model_name=name,
             pip_requirements=mlflow.sklearn.get_default_pip_requirements(),
-            skops_trusted_types=get_untrusted_types(data=dumps(model)),
+            serialization_format="cloudpickle",
         )
     return int(logged.registered_model_version)
 
