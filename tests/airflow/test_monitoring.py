@@ -107,7 +107,8 @@ def test_markup_in_an_alert_reads_the_same_and_does_nothing():
 def context(schedule, moment, *, interval=None, run_type="scheduled", catchup=False, started=None):
     dag = DAG("d", schedule=schedule, start_date=pendulum.datetime(2026, 1, 1, tz="Europe/Paris"), catchup=catchup)
     bounds = dict(zip(("data_interval_start", "data_interval_end"), interval or (), strict=False))
-    return {"dag": dag, "dag_run": SimpleNamespace(run_after=moment, run_type=run_type, start_date=started), **bounds}
+    run = SimpleNamespace(run_after=moment, run_type=run_type, start_date=started)
+    return {"dag": dag, "dag_run": run, "ti": SimpleNamespace(start_date=started), **bounds}
 
 
 def utc(day, hour):
@@ -138,12 +139,23 @@ def test_backfills_and_overtaken_runs_are_catching_up():
     assert not is_catching_up(context("@daily", utc(1, 23), catchup=True, run_type="manual", started=now))
 
 
-@pytest.mark.parametrize(("previous", "catching_up"), [(None, True), (utc(10, 11), True), (utc(9, 12), False)])
-def test_a_dag_that_stays_behind_its_schedule_still_alerts(previous, catching_up):
+@pytest.mark.parametrize(
+    ("previous", "task_started", "catching_up"),
+    [
+        pytest.param((None, None), utc(10, 12), True, id="first run"),
+        pytest.param((utc(5, 23), utc(6, 0)), utc(10, 12), True, id="first run after an outage"),
+        pytest.param((utc(9, 12), utc(10, 12)), utc(10, 12), False, id="each run takes a day"),
+        pytest.param((None, None), utc(11, 12), False, id="each run waits a day for its data"),
+    ],
+)
+def test_a_late_run_alerts_only_if_its_dag_stays_behind(previous, task_started, catching_up):
     late = context("@daily", utc(6, 23), catchup=True, started=utc(10, 12))
+    late["ti"].start_date = task_started
+    # Airflow hands these dates over as lazy proxies, also when there are none.
+    late["prev_start_date_success"] = Proxy(lambda: previous[0])
+    late["prev_end_date_success"] = Proxy(lambda: previous[1])
 
-    # Airflow hands this date over as a lazy proxy, also when there is none.
-    assert is_catching_up(late | {"prev_start_date_success": Proxy(lambda: previous)}) == catching_up
+    assert is_catching_up(late) == catching_up
 
 
 def test_a_run_that_began_on_time_and_then_waited_for_its_data_is_not_catching_up():

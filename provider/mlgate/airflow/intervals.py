@@ -24,25 +24,30 @@ def window_of_run(
 def is_catching_up(context: Context) -> bool:
     """A backfill, or a scheduled run that began when the next was due. Time spent waiting for data does not count.
 
-    A DAG that is behind and not gaining on its schedule would never reach a run that alerts, so its runs all do.
+    A DAG whose runs are slow may never reach one that is on time, so its late runs do not count either.
     """
     run, dag = context["dag_run"], context["dag"]
     started = run.start_date or run.run_after
     if run.run_type == "scheduled" and dag.catchup and (latest := _last_interval(dag, started)):
-        if run.run_after > latest[0]:
-            return False
-        previous = context.get("prev_start_date_success")
-        return not previous or previous + (latest[1] - latest[0]) / 2 > started
+        return run.run_after <= latest[0] and _duration_of_runs(context, started) < (latest[1] - latest[0]) / 2
     return run.run_type == "backfill"
 
 
+def _duration_of_runs(context: Context, started: datetime) -> timedelta:
+    """What this run took to reach the task or, if that is longer, what the last successful one took in all."""
+    so_far = context["ti"].start_date - started
+    start, end = context.get("prev_start_date_success"), context.get("prev_end_date_success")
+    # These dates are lazy proxies, also when they stand for None.
+    return max(so_far, timedelta(seconds=end.timestamp() - start.timestamp())) if start and end else so_far
+
+
 def _last_interval(dag: DAG, moment: datetime) -> tuple[datetime, datetime] | None:
-    from airflow.serialization.encoders import coerce_to_core_timetable
+    from airflow.serialization.serialized_objects import encode_timetable  # type: ignore[attr-defined]
     from airflow.timetables.interval import CronDataIntervalTimetable, DeltaDataIntervalTimetable
     from pendulum import instance
 
     # Airflow's own interval timetables know about time zones and daylight saving.
-    schedule = coerce_to_core_timetable(dag.timetable).serialize()
+    schedule = encode_timetable(dag.timetable)["__var"]
     if "expression" in schedule:
         timetable = CronDataIntervalTimetable.deserialize(schedule)
     elif "delta" in schedule:
