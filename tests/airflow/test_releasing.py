@@ -4,8 +4,9 @@ import pytest
 
 import mlgate
 from mlgate.airflow import ModelVersionTrigger
+from mlgate.demo.customers import make_customers
 from mlgate.workflows.champions import history
-from mlgate.workflows.promote import promote
+from mlgate.workflows.promote import promote, rollback
 from mlgate.workflows.recorded_gate import gate_version
 from tests import churn
 from tests.registry_fixtures import add_version
@@ -19,28 +20,53 @@ def install(registry, folder, model, **changes):
     return policy
 
 
-def answer_when_asked(monkeypatch, option, user):
-    """Answers between two tasks, as Airflow's API does. The tests of the whole stack go through the API itself."""
-    from airflow.models.dagrun import DagRun
+def answer_when_asked(monkeypatch, *options, user="risk-officer"):
+    """Fills in the request that Airflow has stored, at once. The tests of the whole stack wait, and use its API."""
     from airflow.models.hitl import HITLDetail
-    from airflow.models.trigger import handle_event_submit
-    from airflow.triggers.base import TriggerEvent
-    from pendulum import now
+    from airflow.providers.standard.operators.hitl import HITLOperator
+    from airflow.utils.session import create_session
     from sqlalchemy import select
 
-    asked, update_state = {}, DagRun.update_state
+    asked, ask = [], HITLOperator.execute
 
-    def answer(dag_run, *, session):
-        if request := session.scalar(select(HITLDetail).filter_by(responded_at=None)):
-            asked.update(body=request.body, users=request.assigned_users, params=list(request.params))
-            request.responded_at, request.responded_by = now("UTC"), {"id": user, "name": "A Name"}
-            request.chosen_options, request.params_input = [option], {"reason": "It is simpler."}
-            event = TriggerEvent(request.as_resume_event_payload())
-            handle_event_submit(event, task_instance=request.task_instance, session=session)
-        return update_state(dag_run, session=session)
+    def ask_and_answer(task, context):
+        with pytest.raises(BaseException) as waiting:  # noqa: PT011 (its type differs between Airflow versions)
+            ask(task, context)
+        assert waiting.value.method_name == "execute_complete"
+        with create_session() as session:
+            requests = session.scalars(select(HITLDetail)).unique()
+            (request,) = (each for each in requests if str(each.ti_id) == str(context["ti"].id))
+            asked.append({"body": request.body, "users": [named["id"] for named in request.assigned_users]})
+            form = {name: field["value"] for name, field in request.params.items()} | {"reason": "It is simpler."}
+        answer = {"chosen_options": [options[len(asked) - 1]], "params_input": form}
+        task.execute_complete(context, {**answer, "responded_by_user": {"id": user, "name": "A Name"}})
 
-    monkeypatch.setattr(DagRun, "update_state", answer)
+    monkeypatch.setattr(HITLOperator, "execute", ask_and_answer)
     return asked
+
+
+def clear_once_ended(monkeypatch, *task_ids, meanwhile=lambda: None):
+    """When the run has ended, clears these tasks as Airflow's Clear button does, and so the run goes on."""
+    from airflow.models.dagrun import DagRun
+    from airflow.models.taskinstance import clear_task_instances
+
+    update_state = DagRun.update_state
+
+    def update_and_clear(run, *, session):
+        ready = update_state(run, session=session)
+        if run.state != "running" and not run.clear_number:
+            session.commit()
+            meanwhile()
+            tasks = [task for task in run.get_task_instances(session=session) if task.task_id in task_ids]
+            clear_task_instances(tasks, session)
+            # `dag.test` keeps a copy of the run, and has no scheduler to start it again.
+            run.clear_number, run.state = session.get(DagRun, run.id).clear_number, "running"
+            assert run.clear_number == 1
+            session.merge(run)
+            session.commit()
+        return ready
+
+    monkeypatch.setattr(DagRun, "update_state", update_and_clear)
 
 
 def test_a_hold_asks_nobody_by_default_and_skips_the_promotion(run_dag, registry, tmp_path):
@@ -69,16 +95,60 @@ def test_only_a_yes_from_a_named_approver_promotes(
 ):
     policy = churn.write_policy(tmp_path, promotion={"approval": "always", "approvers": ["risk-officer"]})
     add_version(registry, "churn", churn.fair_model())
-    asked = answer_when_asked(monkeypatch, option, user)
+    asked = answer_when_asked(monkeypatch, option, user=user)
 
     run = run_dag("trials.releasing", policy=policy, data=churn.write_test_rows(tmp_path), version=1)
 
     assert (run.states["release.approve"], run.states["release.promote"]) == states
     assert registry.model("churn").aliases == aliases
-    assert "ROC AUC" in asked["body"]
-    assert ([named["id"] for named in asked["users"]], asked["params"]) == (["risk-officer"], ["reason"])
+    assert [("ROC AUC" in request["body"], request["users"]) for request in asked] == [(True, ["risk-officer"])]
     approvals = [entry for entry in history(registry, mlgate.load_policy(policy)) if entry.action == "approve"]
     assert [(entry.actor.user, entry.reason) for entry in approvals] == [(user, "It is simpler.")] * len(aliases)
+
+
+def test_a_run_that_is_cleared_changes_nothing_twice(run_dag, registry, tmp_path, monkeypatch):
+    policy = install(registry, tmp_path, churn.fair_model())
+    add_version(registry, "churn", churn.good_model())
+    clear_once_ended(monkeypatch, "release.approve", "release.promote")
+
+    run = run_dag("trials.releasing", policy=tmp_path / "policy.yaml", data=tmp_path / "test.csv", version=2)
+
+    assert (run.states["release.promote"], run.tries["release.promote"]) == ("success", 2)
+    assert run.returned("release.promote") == {"model": "churn", "version": 2, "previous": 1, "changed": False}
+    assert [entry.action for entry in history(registry, policy) if entry.version == 2] == ["pass", "promote"]
+
+
+@pytest.mark.parametrize(("cleared", "state"), [(["promote"], "failed"), (["gate", "approve", "promote"], "skipped")])
+def test_after_a_rollback_clearing_the_old_tasks_does_not_bring_the_model_back(
+    run_dag, registry, tmp_path, monkeypatch, cleared, state
+):
+    policy = install(registry, tmp_path, churn.fair_model())
+    add_version(registry, "churn", churn.good_model())
+    tasks = [f"release.{task}" for task in cleared]
+    clear_once_ended(monkeypatch, *tasks, meanwhile=lambda: rollback(registry, policy))
+
+    run = run_dag("trials.releasing", policy=tmp_path / "policy.yaml", data=tmp_path / "test.csv", version=2)
+
+    assert (run.states["release.promote"], run.tries["release.promote"]) == (state, 2)
+    assert registry.model("churn").aliases == {"champion": 1}
+    assert [extra["version"] for _, extra in run.events] == [2]
+
+
+def test_a_cleared_request_never_approves_a_result_that_it_does_not_show(run_dag, registry, tmp_path, monkeypatch):
+    policy = churn.write_policy(tmp_path, promotion={"approval": "always"})
+    add_version(registry, "churn", churn.fair_model())
+    asked = answer_when_asked(monkeypatch, "Reject", "Approve")
+
+    def gate_on_other_rows():
+        gate_version(registry, mlgate.load_policy(policy), 1, data=make_customers(6000, seed=9))
+
+    clear_once_ended(monkeypatch, "release.approve", "release.promote", meanwhile=gate_on_other_rows)
+
+    run = run_dag("trials.releasing", policy=policy, data=churn.write_test_rows(tmp_path), version=1)
+
+    # Before 3.4, Airflow shows the first request again.
+    outcome = ("failed", {}) if asked[1] == asked[0] else ("success", {"champion": 1})
+    assert (run.states["release.approve"], registry.model("churn").aliases) == outcome
 
 
 def test_a_retried_rollback_goes_back_one_champion_and_still_tells_the_deploy_task(run_dag, registry, tmp_path):

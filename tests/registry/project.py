@@ -12,7 +12,7 @@ from mlgate.report import DataSummary, Report
 from mlgate.workflows.champions import history
 from mlgate.workflows.promote import promote, rollback
 from mlgate.workflows.recording import Recording
-from mlgate.workflows.standing import Candidacy, approve, decline, standing
+from mlgate.workflows.standing import Candidacy, answer, standing
 from tests.registry_fixtures import add_version
 
 STATUS = {"pass": "pass", "hold": "inconclusive", "fail": "fail", "error": "error"}
@@ -84,10 +84,10 @@ class Project:
         return standing(self.registry, self.policy, version)
 
     def approve(self, version, reason="Looks right.", **options):
-        return approve(self.registry, self.policy, version, reason=reason, **options)
+        return answer(self.registry, self.policy, version, "approve", reason=reason, **options)
 
     def decline(self, version, reason="Not now.", **options):
-        return decline(self.registry, self.policy, version, reason=reason, **options)
+        return answer(self.registry, self.policy, version, "decline", reason=reason, **options)
 
     def promote(self, version, **options):
         return promote(self.registry, self.policy, version, **options)

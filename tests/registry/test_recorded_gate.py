@@ -20,7 +20,7 @@ from mlgate.registry.runs import load_report
 from mlgate.workflows.champions import adopt, champion, history
 from mlgate.workflows.promote import promote, rollback
 from mlgate.workflows.recorded_gate import gate_version
-from mlgate.workflows.standing import approve, standing
+from mlgate.workflows.standing import answer, standing
 from tests.registry.project import task
 from tests.registry_fixtures import add_version
 
@@ -128,7 +128,7 @@ def test_a_champion_whose_files_are_gone_can_be_replaced_by_a_person(registry, r
     shutil.rmtree(Path(urlsplit(registry.models.get_model_version_download_uri("churn", old)).path))
 
     assert gate_version(registry, UNWATCHED, new, data=rows).report.verdict == "hold"
-    approve(registry, UNWATCHED, new, reason="The old files are lost.")
+    answer(registry, UNWATCHED, new, "approve", reason="The old files are lost.")
     assert promote(registry, UNWATCHED, new).changed
 
 

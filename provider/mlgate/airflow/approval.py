@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
+from airflow import __version__ as airflow_version
+from airflow.providers.common.compat.sdk import AirflowSkipException
 from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.sdk import Context, Param
 from airflow.sdk.definitions.param import ParamsDict
-from airflow.sdk.exceptions import AirflowSkipException
+from packaging.version import Version
 
 from mlgate.airflow.base import LINK_KEY, PolicyOperator, as_version, retrying_only_outages
 from mlgate.airflow.notifying import inert
@@ -19,7 +21,10 @@ if TYPE_CHECKING:
 
 APPROVE, REJECT = "Approve", "Reject"
 RESULT_KEY = "mlgate_result_shown"
-MOST_FINDINGS = 30
+MAX_FINDINGS = 30
+"""A request should be read at a glance, and it links to the rest."""
+_KEEPS_FIRST_REQUEST = Version(airflow_version).release < (3, 4)
+"""Whether a task that is cleared goes on showing what it asked the first time."""
 
 
 class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc]  # Both have `notifiers`.
@@ -45,6 +50,8 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         self.subject = inert(f"Promote {found.model} version {found.version}?")
         self.body = describe(found, self.report_url)
         self.params = ParamsDict({"reason": Param("", type=["string", "null"], description="Why, for the ledger.")})
+        if _KEEPS_FIRST_REQUEST:
+            self.params["result"] = Param(found.result, type="string", description="What is shown here. Leave it.")
         self.assigned_users = [{"id": user, "name": user} for user in self.rules.promotion.approvers or ()] or None
         if found.expires:
             self.response_timeout = max(found.expires - datetime.now(UTC), timedelta(seconds=1))
@@ -52,27 +59,28 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         HITLOperator.execute(self, context)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
-        from mlgate.workflows.standing import approve, decline
+        from mlgate.workflows.standing import answer
 
         ti = context["ti"]
         own: dict[str, Any] = {"task_ids": ti.task_id, "map_indexes": ti.map_index}
         self.report_url = ti.xcom_pull(key=LINK_KEY, **own)
         if "error" in event:
-            raise AirflowSkipException("Nobody answered in time, and silence is a no.")
+            raise AirflowSkipException("No valid answer came in time, and silence is a no.")
 
         approved = event["chosen_options"] == [APPROVE]
-        user = event["responded_by_user"]
-        reason = (event["params_input"] or {}).get("reason") or f"{user['name']} gave no reason."
+        user, form = event["responded_by_user"], event["params_input"] or {}
+        reason = form.get("reason") or f"{user['name']} gave no reason."
         with retrying_only_outages():
-            (approve if approved else decline)(
+            answer(
                 self.registry,
                 self.rules,
                 as_version(self.version),
+                "approve" if approved else "decline",
                 reason=reason,
                 # Users can edit their own display name, so only the id says who they are.
                 actor=self.actor(context, approver=str(user["id"])),
                 # With no record of what was shown, the answer fits no result.
-                result=ti.xcom_pull(key=RESULT_KEY, **own) or "",
+                result=form.get("result") or ti.xcom_pull(key=RESULT_KEY, **own) or "",
             )
         if not approved:
             raise AirflowSkipException("The promotion was rejected.")
@@ -84,9 +92,9 @@ def describe(standing: Standing, url: str) -> str:
     findings = sorted(standing.findings, key=lambda finding: finding.status in ("pass", "skipped"))
     lines = [
         f"- **{finding.status}**{' (warn)' * (finding.severity == 'warn')} {inert(finding.message)}"
-        for finding in findings[:MOST_FINDINGS]
+        for finding in findings[:MAX_FINDINGS]
     ]
-    if len(findings) > MOST_FINDINGS:
-        lines.append(f"- and {len(findings) - MOST_FINDINGS:,} more")
+    if len(findings) > MAX_FINDINGS:
+        lines.append(f"- and {len(findings) - MAX_FINDINGS:,} more")
     link = f"[The full report]({url})" if url else ""
     return "\n\n".join([f"The verdict is **{standing.verdict}**. {inert(standing.reason)}", "\n".join(lines), link])

@@ -25,12 +25,12 @@ def approve(
     """Approve a version's recorded result, and promote it."""
     from mlgate.registry.rules import NotAllowedError
     from mlgate.workflows.promote import promote
-    from mlgate.workflows.standing import approve
+    from mlgate.workflows.standing import answer
 
     registry, rules = connect(policy, model)
     try:
         with quiet_output():
-            approve(registry, rules, version, reason=reason)
+            answer(registry, rules, version, "approve", reason=reason)
             move = promote(registry, rules, version, reference=reference, model_python=model_python)
     except NotAllowedError as refusal:
         exit_refused(f"Not promoted. {refusal}")

@@ -103,6 +103,10 @@ def action_by_hand(entries: Entries, alias: str, version: int | None) -> Action:
     return "revert_by_hand" if back else "move_by_hand"
 
 
+def answers_to(entries: Entries, result: str | None) -> list[Entry]:
+    return [entry for entry in entries if entry.action in ("approve", "decline") and entry.result == result]
+
+
 def attempts(entries: Entries, fingerprint: str) -> dict[int | None, int]:
     """The attempt number of each version tried on a test set. A version with nothing but errors has none."""
     numbers: dict[int | None, int] = {}

@@ -14,7 +14,17 @@ from mlgate.phrases import listed
 from mlgate.policy import Policy, Promotion
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import RegisteredModel
-from mlgate.registry.entries import RESULTS, RETREATS, Entries, Entry, basis_in, champion_in, last_move, moves
+from mlgate.registry.entries import (
+    RESULTS,
+    RETREATS,
+    Entries,
+    Entry,
+    answers_to,
+    basis_in,
+    champion_in,
+    last_move,
+    moves,
+)
 from mlgate.report import Report
 
 Decision = Literal["champion", "allowed", "needs_approval", "refused"]
@@ -160,7 +170,7 @@ def _why_wait(entries: Entries, policy: Policy, version: int) -> str | None:
 def _with_answer(
     standing: Standing, entries: Entries, promotion: Promotion, doubt: str | None, now: datetime
 ) -> Standing:
-    answers = [entry for entry in entries if entry.action in ("approve", "decline") and entry.result == standing.result]
+    answers = answers_to(entries, standing.result)
     answer = next((entry for entry in reversed(answers) if may_answer(entry.actor, promotion)), None)
     if answer and answer.action == "decline":
         return replace(standing, reason=f"was declined by {answer.actor.user}: {answer.reason}")

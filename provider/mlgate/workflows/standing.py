@@ -12,7 +12,7 @@ from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
-from mlgate.registry.entries import Entry
+from mlgate.registry.entries import Entry, answers_to
 from mlgate.registry.rules import NotAllowedError, Standing, may_answer, weigh
 from mlgate.registry.runs import load_report
 
@@ -48,39 +48,24 @@ def standing(registry: Registry, policy: Policy, version: int, *, actor: Actor |
     return Candidacy(registry, policy, version, actor).look()[0]
 
 
-def approve(
+def answer(
     registry: Registry,
     policy: Policy,
     version: int,
+    action: Literal["approve", "decline"],
     *,
     reason: str,
     actor: Actor | None = None,
     result: str | None = None,
 ) -> Standing:
-    """Record a person's yes to a version's results. `result` names those that the person was shown."""
-    if not may_answer(actor or Actor(), policy.promotion):
+    """Record a person's yes or no to a version's results. `result` names those that the person was shown."""
+    actor = actor or Actor()
+    if action == "approve" and not may_answer(actor, policy.promotion):
         approvers = listed(policy.promotion.approvers or (), joiner="or")
         raise NotAllowedError(f"Only {approvers}, signed in to Airflow, may approve a version of {policy.model}.")
-    return _answer(Candidacy(registry, policy, version, actor), "approve", reason, result)
-
-
-def decline(
-    registry: Registry,
-    policy: Policy,
-    version: int,
-    *,
-    reason: str,
-    actor: Actor | None = None,
-    result: str | None = None,
-) -> Standing:
-    """Record a person's no to a version's results."""
-    return _answer(Candidacy(registry, policy, version, actor), "decline", reason, result)
-
-
-def _answer(candidacy: Candidacy, action: Literal["approve", "decline"], reason: str, result: str | None) -> Standing:
     if not reason.strip():
         raise UsageError("The ledger records why, so a reason is needed.")
-    actor = candidacy.alias.actor
+    candidacy = Candidacy(registry, policy, version, actor)
     while True:
         found, entries = candidacy.look()
         if found.decision == "champion" and action == "approve":
@@ -89,9 +74,7 @@ def _answer(candidacy: Candidacy, action: Literal["approve", "decline"], reason:
             raise NotAllowedError(found.reason, found)
         if result not in (None, found.result):
             raise NotAllowedError(f"The results of version {found.version} have changed since they were shown.", found)
-        answers = (
-            entry for entry in entries if entry.action in ("approve", "decline") and entry.result == found.result
-        )
+        answers = answers_to(entries, found.result)
         # A task that was cleared asks again, and may get the other answer.
         own = [(entry.action, entry.actor.user) for entry in answers if actor.is_retry_of(entry.actor)]
         if own[-1:] == [(action, actor.user)]:
