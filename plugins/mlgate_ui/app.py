@@ -15,7 +15,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from mlgate.errors import MlgateError, UnreachableError
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import MissingError
-from mlgate.registry.overview import MOST_WINDOWS, trends
+from mlgate.registry.overview import MAX_WINDOWS, trends
 from mlgate.report.html import CONTENT_POLICY, templates
 from mlgate_ui.plugin import MOUNT
 from mlgate_ui.reader import HiddenError, Reader
@@ -86,7 +86,7 @@ def models(site: Here, reader: Reading) -> HTMLResponse:
 @app.get("/model")
 def model(site: Here, reader: Reading, name: str) -> HTMLResponse:
     view = reader.model(name)
-    return site.page("model.html", model=view, trends=trends(view.windows, site.report_url), most_windows=MOST_WINDOWS)
+    return site.page("model.html", model=view, trends=trends(view.windows, site.report_url), max_windows=MAX_WINDOWS)
 
 
 @app.get("/card")

@@ -23,9 +23,9 @@ from mlgate.registry.overview import dags_with_records, newest_reports, newest_w
 from mlgate.registry.problems import Problem, open_problems
 from mlgate.registry.runs import StoredReport, describe_report, load_report
 from mlgate.report import Report
-from mlgate.workflows.card import Card, gather_card
+from mlgate.workflows.recorded.card import Card, gather_card
 
-MOST_VALIDATIONS = 200
+MAX_VALIDATIONS = 200
 WINDOWS_ON_A_REPORT = 60
 _MODELS_AT_ONCE = 8
 
@@ -63,7 +63,7 @@ class Reader:
         """Without their windows. Those with alerts come first."""
         if not self._dag_ids:
             return []
-        validations = newest_reports(self._registry, {"stage": "data"}, MOST_VALIDATIONS)
+        validations = newest_reports(self._registry, {"stage": "data"}, MAX_VALIDATIONS)
         problems = open_problems(self._registry)
         names = {*models_with_a_ledger(self._registry), *(stored.model for stored in validations if stored.model)}
 
@@ -80,7 +80,7 @@ class Reader:
     def model(self, name: str) -> ModelView:
         view = self._view(name, open_problems(self._registry).get(name, ()))
         view.validations = self._visible(
-            newest_reports(self._registry, {"stage": "data", "model": name}, MOST_VALIDATIONS)
+            newest_reports(self._registry, {"stage": "data", "model": name}, MAX_VALIDATIONS)
         )
         view.windows = self._visible(newest_windows(self._registry, name))
         return view

@@ -5,9 +5,9 @@ import pytest
 import mlgate
 from mlgate.airflow import ModelVersionTrigger
 from mlgate.demo.customers import make_customers
-from mlgate.workflows.champions import history
-from mlgate.workflows.promote import promote, rollback
-from mlgate.workflows.recorded_gate import gate_version
+from mlgate.workflows.recorded.champions import history
+from mlgate.workflows.recorded.gate import gate_version
+from mlgate.workflows.recorded.promote import promote, rollback
 from tests import churn
 from tests.registry_fixtures import add_version
 

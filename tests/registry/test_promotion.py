@@ -5,7 +5,7 @@ import pytest
 from mlgate.errors import UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.rules import NotAllowedError
-from mlgate.workflows.champions import history
+from mlgate.workflows.recorded.champions import history
 from tests.registry.project import Dictated, task
 
 ADA = Actor(user="ada", authenticated=True)

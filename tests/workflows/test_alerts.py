@@ -14,7 +14,7 @@ from mlgate.registry.runs import finish_run, start_run
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report, WindowSummary
 from mlgate.report.model import DataSummary
-from mlgate.workflows.alerts import Alerts
+from mlgate.workflows.recorded.alerts import Alerts
 
 FORMAT_1 = json.loads((Path(__file__).parents[1] / "registry" / "monitoring_format_1.json").read_text())
 WAITING = {"details": {"labels_due": "2026-03-02T00:00:00+00:00"}}

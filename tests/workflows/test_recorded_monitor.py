@@ -7,8 +7,8 @@ import mlgate
 from mlgate.demo.customers import make_customers
 from mlgate.registry.problems import open_problems
 from mlgate.registry.runs import find_reports, load_report
-from mlgate.workflows.champions import adopt
-from mlgate.workflows.recorded_monitor import Monitoring
+from mlgate.workflows.recorded.champions import adopt
+from mlgate.workflows.recorded.monitor import Monitoring
 from tests import churn
 from tests.registry_fixtures import add_version
 

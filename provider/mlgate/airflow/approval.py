@@ -37,7 +37,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         self.version = version
 
     def run(self, context: Context) -> None:
-        from mlgate.workflows.standing import standing
+        from mlgate.workflows.recorded.standing import standing
 
         found = standing(self.registry, self.rules, as_version(self.version), actor=self.actor(context))
         if found.reports:
@@ -59,7 +59,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         HITLOperator.execute(self, context)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
-        from mlgate.workflows.standing import answer
+        from mlgate.workflows.recorded.standing import answer
 
         ti = context["ti"]
         own: dict[str, Any] = {"task_ids": ti.task_id, "map_indexes": ti.map_index}

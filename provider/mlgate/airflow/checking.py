@@ -143,7 +143,7 @@ def run_gate(
     counterexamples: str | None = None,
     **options: Any,
 ) -> tuple[Report, str]:
-    from mlgate.workflows.recorded_gate import gate_version
+    from mlgate.workflows.recorded.gate import gate_version
 
     return gate_version(
         task.registry,

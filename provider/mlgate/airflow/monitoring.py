@@ -18,7 +18,7 @@ from mlgate.airflow.notifying import Channel, Notice, route, tell_each
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
-    from mlgate.workflows.alerts import Alerts
+    from mlgate.workflows.recorded.alerts import Alerts
 
 
 class DriftMonitorOperator(PolicyOperator):
@@ -71,7 +71,7 @@ class DriftMonitorOperator(PolicyOperator):
 
     def run(self, context: Context) -> dict[str, Any]:
         from mlgate.workflows.drill_down import drill_down
-        from mlgate.workflows.recorded_monitor import Monitoring
+        from mlgate.workflows.recorded.monitor import Monitoring
 
         monitoring = Monitoring(
             self.registry,

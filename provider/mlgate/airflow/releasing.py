@@ -11,7 +11,7 @@ from mlgate.airflow.assets import champion_asset
 from mlgate.airflow.base import PolicyOperator, as_version, is_given
 
 if TYPE_CHECKING:
-    from mlgate.workflows.promote import Move
+    from mlgate.workflows.recorded.promote import Move
 
 
 class MoveOperator(PolicyOperator):
@@ -45,8 +45,8 @@ class PromoteModelOperator(MoveOperator):
         self.model_python = model_python
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.promote import promote
-        from mlgate.workflows.standing import standing
+        from mlgate.workflows.recorded.promote import promote
+        from mlgate.workflows.recorded.standing import standing
 
         version, actor = as_version(self.version), self.actor(context)
         if reports := standing(self.registry, self.rules, version, actor=actor).reports:
@@ -73,7 +73,7 @@ class RollbackModelOperator(MoveOperator):
         self.reason = reason
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.promote import rollback
+        from mlgate.workflows.recorded.promote import rollback
 
         self.link_to(context, self.url_of_model())
         to = as_version(self.version) if is_given(self.version) else None

@@ -27,7 +27,7 @@ from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.report.trend import Trend
-    from mlgate.workflows.recorded_monitor import Monitoring
+    from mlgate.workflows.recorded.monitor import Monitoring
 
 app = Typer()
 
@@ -72,7 +72,7 @@ def gate(
     """Judge a registered version, and record the result."""
     from mlgate.registry.rules import NotAllowedError
     from mlgate.workflows import promote as promotion
-    from mlgate.workflows.recorded_gate import gate_version
+    from mlgate.workflows.recorded.gate import gate_version
 
     if reference and not promote:
         raise UsageError("--reference is recorded with a promotion, so it needs --promote.")
@@ -131,7 +131,7 @@ def monitor(
             report = monitor(data, rules, reference=reference, labels=labels, window=window)
         else:
             from mlgate.registry.connection import Registry
-            from mlgate.workflows.recorded_monitor import Monitoring
+            from mlgate.workflows.recorded.monitor import Monitoring
 
             registry = Registry.from_environment()
             monitoring = Monitoring(registry, rules, labels=labels, reference=reference, timeline=timeline)

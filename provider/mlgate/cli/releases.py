@@ -24,8 +24,8 @@ def approve(
 ) -> None:
     """Approve a version's recorded result, and promote it."""
     from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows.promote import promote
-    from mlgate.workflows.standing import answer
+    from mlgate.workflows.recorded.promote import promote
+    from mlgate.workflows.recorded.standing import answer
 
     registry, rules = connect(policy, model)
     try:
@@ -46,7 +46,7 @@ def adopt(
     as_json: Json = False,
 ) -> None:
     """Record the model that is already in production. Moves nothing."""
-    from mlgate.workflows.champions import adopt
+    from mlgate.workflows.recorded.champions import adopt
 
     registry, rules = connect(policy, model)
     with quiet_output():
@@ -65,7 +65,7 @@ def rollback(
 ) -> None:
     """Put an earlier champion back."""
     from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows.promote import rollback
+    from mlgate.workflows.recorded.promote import rollback
 
     try:
         move = rollback(*connect(policy, model), to=to, reason=reason)
@@ -77,7 +77,7 @@ def rollback(
 @app.command()
 def history(policy: PolicyFile, model: Model = None, as_json: Json = False) -> None:
     """Show the ledger: every verdict, approval and move, oldest first."""
-    from mlgate.workflows.champions import history
+    from mlgate.workflows.recorded.champions import history
 
     entries = history(*connect(policy, model))
     if as_json or not entries:
@@ -101,7 +101,7 @@ def card(
     as_json: Json = False,
 ) -> None:
     """Write one page of evidence on a version: data, checks, approvals, monitoring, and what was not tested."""
-    from mlgate.workflows.card import card
+    from mlgate.workflows.recorded.card import card
 
     evidence = card(*connect(policy, model), version)
     path = html or Path(f"card-v{evidence.version}.html")

@@ -27,7 +27,7 @@ PAGE_SIZE = 100
 """Small enough to read at each step, and far below the 1,600 parameters that Databricks allows a run."""
 POINTER = "mlgate_ledger"
 """The registered model's tag that names a recent page. It also shows that there is a ledger, should one be deleted."""
-LONGEST_PARAMETER = 6000
+MAX_PARAMETER_BYTES = 6000
 NEWEST = math.inf
 """As `about`, asks only for where each alias stands."""
 
@@ -206,7 +206,7 @@ def _election(registry: Registry, model: RegisteredModel) -> str:
 def _spell(entry: Entry, **extra: str) -> str:
     fields = entry.model_dump(mode="json", exclude_none=True)
     text = json.dumps(fields | extra, ensure_ascii=False, separators=(",", ":"))
-    if len(text.encode()) > LONGEST_PARAMETER:
+    if len(text.encode()) > MAX_PARAMETER_BYTES:
         # MLflow would cut it short without a word.
         raise UsageError("The reason is too long for the ledger; keep it under 1,000 characters.")
     return text

@@ -11,7 +11,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.runs import PREFIX, StoredReport, find_runs, stored_report
 from mlgate.report.trend import Point, Trend
 
-MOST_WINDOWS = 1000
+MAX_WINDOWS = 1000
 _POSITION = "window_position"
 
 
@@ -24,7 +24,7 @@ def newest_windows(
     model: str,
     tags: Mapping[str, str] = {},
     *,
-    count: int = MOST_WINDOWS,
+    count: int = MAX_WINDOWS,
     up_to: StoredReport | None = None,
 ) -> list[StoredReport]:
     """A model's windows on all of its timelines, the latest first."""

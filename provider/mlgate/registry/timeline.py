@@ -17,7 +17,7 @@ from mlgate.report import Report
 from mlgate.report.trend import figures_over_time
 
 FORMAT = 1
-MOST_METRICS = 200
+MAX_METRICS = 200
 _POSITION = "metrics.window_position"
 
 
@@ -84,7 +84,7 @@ def _figures(findings: Sequence[Finding]) -> dict[str, float]:
     """Each finding's value, as `check/subject`. On a wide table, the columns that drifted least are left out."""
     valued = sorted(findings, key=lambda finding: (finding.check == "feature_drift", -abs(finding.value or 0)))
     figures = {_metric_name(finding): finding.value for finding in valued if finding.value is not None}
-    return dict(islice(figures.items(), MOST_METRICS))
+    return dict(islice(figures.items(), MAX_METRICS))
 
 
 def _metric_name(finding: Finding) -> str:

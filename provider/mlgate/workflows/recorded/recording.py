@@ -11,9 +11,9 @@ from mlgate.registry.entries import Action, Entry, attempts, basis_in, last_move
 from mlgate.registry.rules import doubts_on_first_promotion
 from mlgate.registry.runs import save_report
 from mlgate.report import Report
-from mlgate.workflows.standing import Candidacy
+from mlgate.workflows.recorded.standing import Candidacy
 
-LONGEST_REASON = 500
+MAX_REASON_LENGTH = 500
 
 
 class Recording:
@@ -118,7 +118,7 @@ class Recording:
             action,
             self.version,
             previous=self.rival,
-            reason=reason[:LONGEST_REASON],
+            reason=reason[:MAX_REASON_LENGTH],
             rules_hash=self.candidacy.rules_hash,
             fingerprint=self.fingerprint,
             attempt=self.attempt,

@@ -15,12 +15,12 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import MOVES, RESULTS, Entry, shown
 from mlgate.registry.ledger import Ledger
-from mlgate.registry.overview import MOST_WINDOWS, newest_reports, newest_windows, trends
+from mlgate.registry.overview import MAX_WINDOWS, newest_reports, newest_windows, trends
 from mlgate.registry.runs import StoredReport, load_report
 from mlgate.report import Report
 from mlgate.report.html import templates
 
-MOST_VALIDATIONS = 10
+MAX_VALIDATIONS = 10
 
 _SUBJECTS = {
     "Performance against a fixed bar or a baseline": ("metric", "beats_baseline"),
@@ -62,7 +62,7 @@ class Card:
 
     def page_context(self, report_url: Callable[[str], str] | None = None) -> dict[str, Any]:
         charts = trends(self.windows, report_url)
-        return {"card": self, "trends": charts, "report_url": report_url, "most_windows": MOST_WINDOWS}
+        return {"card": self, "trends": charts, "report_url": report_url, "max_windows": MAX_WINDOWS}
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -108,7 +108,7 @@ def gather_card(
         for dag_id, run_id in sorted(runs, key=str)
         if run_id
         for stored in newest_reports(
-            registry, {"stage": "data", "model": model, "dag_id": dag_id, "run_id": run_id}, MOST_VALIDATIONS
+            registry, {"stage": "data", "model": model, "dag_id": dag_id, "run_id": run_id}, MAX_VALIDATIONS
         )
     ]
     served = newest_windows(registry, model, {"champion": str(version)})

@@ -16,8 +16,8 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entries, champion_in, earlier_champions, last_move, moves, profile_in
 from mlgate.registry.models import open_version
 from mlgate.registry.rules import NotAllowedError
-from mlgate.workflows.champions import store_profile
-from mlgate.workflows.standing import Candidacy
+from mlgate.workflows.recorded.champions import store_profile
+from mlgate.workflows.recorded.standing import Candidacy
 
 
 @dataclass(frozen=True)

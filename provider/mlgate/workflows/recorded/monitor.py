@@ -28,15 +28,15 @@ from mlgate.registry.problems import ProblemStore
 from mlgate.registry.runs import StoredReport, load_report
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report, WindowSummary
-from mlgate.workflows.alerts import Alerts
-from mlgate.workflows.champions import Champion, NoProfileError, champion
 from mlgate.workflows.monitor import monitor
 from mlgate.workflows.profile import as_profile
+from mlgate.workflows.recorded.alerts import Alerts
+from mlgate.workflows.recorded.champions import Champion, NoProfileError, champion
 from mlgate.workflows.windows import HISTORY, WindowLike, awaits_labels, name_window
 
 log = logging.getLogger(__name__)
 
-MOST_MATURED = 32
+MAX_MATURED = 32
 """How many earlier windows one run looks at again. The rest take their turn in later runs."""
 
 # In Azure's addresses, what comes before the @ is the container.
@@ -138,7 +138,7 @@ class Monitoring:
     def _maturing(self) -> list[StoredReport]:
         if self.labels is None and not (self.policy.labels.mature_after or self.policy.labels.overdue_after):
             return []
-        due = self._windows.awaiting_labels(MOST_MATURED, self.now)
+        due = self._windows.awaiting_labels(MAX_MATURED, self.now)
         return sorted(due, key=lambda stored: stored.metrics["window_position"])
 
     def _revisit(self, stored: StoredReport, data: Any, alerts: Alerts) -> Report:

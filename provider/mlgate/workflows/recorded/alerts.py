@@ -15,8 +15,8 @@ from mlgate.registry.problems import Problem, ProblemStore, Told
 from mlgate.report import Report
 from mlgate.workflows.windows import awaits_labels
 
-MOST_CAUSES = 3
-MOST_SUBJECTS = 300
+MAX_CAUSES = 3
+MAX_SUBJECTS = 300
 """A problem has to fit in one MLflow tag. Once it has this many subjects, one more is no news."""
 
 _ARRIVAL_CHECKS = ("window", "labels")
@@ -95,7 +95,7 @@ def _opened(key: str, known: Problem | None, failing: Sequence[Finding], report:
     assert report.window
     ongoing = known if known and known.is_open else None
     earlier = ongoing.subjects if ongoing else ()
-    subjects = tuple(dict.fromkeys([*earlier, *(_short(finding.subject) for finding in failing)]))[:MOST_SUBJECTS]
+    subjects = tuple(dict.fromkeys([*earlier, *(_short(finding.subject) for finding in failing)]))[:MAX_SUBJECTS]
     first = failing[0]
     title = f"{report.model}: {first.name or first.check} {'failed' if first.status == 'fail' else 'could not run'}"
     return Problem(
@@ -161,8 +161,8 @@ def _causes_and_cost(failing: Sequence[Finding], report: Report) -> str:
 
 
 def _sentences(messages: Sequence[str]) -> str:
-    more = [f"({len(messages) - MOST_CAUSES:,} more in the report.)"] if len(messages) > MOST_CAUSES else []
-    return " ".join([*(message[:500] for message in messages[:MOST_CAUSES]), *more])
+    more = [f"({len(messages) - MAX_CAUSES:,} more in the report.)"] if len(messages) > MAX_CAUSES else []
+    return " ".join([*(message[:500] for message in messages[:MAX_CAUSES]), *more])
 
 
 def _short(value: object, digits: int = 6) -> str:

@@ -17,10 +17,10 @@ from mlgate.registry.models import open_version
 from mlgate.report import Report
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
-from mlgate.workflows.champions import store_profile
 from mlgate.workflows.gate import gate
-from mlgate.workflows.recording import Recording
-from mlgate.workflows.standing import Candidacy
+from mlgate.workflows.recorded.champions import store_profile
+from mlgate.workflows.recorded.recording import Recording
+from mlgate.workflows.recorded.standing import Candidacy
 
 
 class RecordedGate(NamedTuple):

@@ -1,0 +1,1 @@
+"""The workflows that keep records in MLflow: results, answers, moves of the alias, windows and alerts."""
