@@ -71,7 +71,7 @@ def gate(
 ) -> None:
     """Judge a registered version, and record the result."""
     from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows import promote as promotion
+    from mlgate.workflows.recorded import promote as promotion
     from mlgate.workflows.recorded.gate import gate_version
 
     if reference and not promote:
