@@ -1,3 +1,4 @@
+import itertools
 import socket
 import time
 from types import SimpleNamespace
@@ -52,6 +53,24 @@ def test_each_figure_follows_from_the_time_that_a_row_takes(options, value, stat
     assert finding.status == status
 
 
+@pytest.mark.parametrize("of", ["steady", "spike"])
+def test_a_figure_under_load_says_that_it_is_simulated(of, taking):
+    (finding,) = findings(taking(0.25), of=of, rate=1, max=1e6, seconds=10)
+
+    assert finding.message.startswith("In a queue simulated from 40 timed calls, one worker gets")
+    assert finding.details["is_simulated"]
+
+
+def test_a_high_percentile_is_not_taken_from_a_few_calls(taking):
+    quick, slow, calls = taking(0.2), taking(5), itertools.count()
+
+    (finding,) = findings(lambda rows: (slow if next(calls) % 40 == 39 else quick)(rows), percentile=99, max=1000)
+    (refused,) = findings(taking(1), percentile=99.9, max=5000)
+
+    assert (finding.status, finding.n) == ("fail", 100)
+    assert (refused.status, "takes 1,000 calls" in refused.message) == ("error", True)
+
+
 @pytest.mark.parametrize("of", ["row", "throughput"])
 def test_a_ratio_is_of_costs_so_that_a_slower_model_has_a_higher_one(of, taking):
     (finding,) = findings(taking(0.03), taking(0.01), of=of, max_ratio=2)
@@ -93,7 +112,16 @@ def test_size_and_peak_memory_show_what_a_model_holds_and_what_it_works_in():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"min": 5}, {"of": "throughput", "max": 5}, {"of": "spike", "max": 5}, {"rate": 5, "max": 5}]
+    "options",
+    [
+        {},
+        {"min": 5},
+        {"of": "throughput", "max": 5},
+        {"of": "spike", "max": 5},
+        {"rate": 5, "max": 5},
+        {"batch_size": 100, "max": 5},
+        {"of": "size", "percentile": 99, "max": 5},
+    ],
 )
 def test_options_that_would_check_nothing_are_refused(options):
     with pytest.raises(mlgate.MlgateError, match=r"limit|takes"):

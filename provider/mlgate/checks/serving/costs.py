@@ -18,6 +18,7 @@ from mlgate.phrases import figure
 
 if TYPE_CHECKING:
     from mlgate.checks.serving.served import Served
+    from mlgate.models.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class CostCheck(GateCheck):
         models, doubt = [self._served(trial, trial.scored.candidate)], None
         if self.max_ratio and trial.scored.champion:
             try:
-                models.append(self._champion(trial))
+                models.append(self._champion(trial, trial.scored.champion))
             except CannotCompareError as error:
                 doubt = error
         ours, *theirs = self.costs(models)
@@ -79,7 +80,7 @@ class CostCheck(GateCheck):
         elif self.max_ratio:
             yield Skipped(f"{self.subject} ratio", f"{ours.said}. There is no champion yet.", details=ours.details)
 
-    def _served(self, trial: Trial, scorer: Any) -> Served:
+    def _served(self, trial: Trial, scorer: Scorer) -> Served:
         from mlgate.checks.serving.served import Served
 
         if not scorer.can_rescore:
@@ -87,9 +88,9 @@ class CostCheck(GateCheck):
         trial.scored.outputs(scorer)  # A model that cannot score says why here.
         return Served(scorer, trial.within_memory(self.rng()).rows, self.rng())
 
-    def _champion(self, trial: Trial) -> Served:
+    def _champion(self, trial: Trial, scorer: Scorer) -> Served:
         try:
-            return self._served(trial, trial.scored.champion)
+            return self._served(trial, scorer)
         except CheckError as error:
             raise CannotCompareError(
                 f"The champion cannot be compared with, so a person must decide. {error}"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,7 +12,7 @@ from pydantic import Field, model_validator
 from mlgate.checks.serving.costs import Cost, CostCheck
 from mlgate.measurements import Limit
 from mlgate.options import mistake
-from mlgate.phrases import counted, figure
+from mlgate.phrases import counted, figure, listed
 from mlgate.stats.rows import Array
 
 if TYPE_CHECKING:
@@ -19,16 +20,22 @@ if TYPE_CHECKING:
 
 _LOAD_SECONDS = 60
 _SPIKE_SECONDS = 5
+_TIMES = ("row", "batch", "steady", "spike")
+_FIGURES_THAT_TAKE = {"percentile": _TIMES, "batch_size": ("batch", "memory"), "surge": ("spike",)}
 
 
 class Latency(CostCheck):
-    """The model's response time, throughput, size or peak memory is within a limit, or close to the champion's."""
+    """The model's response time, throughput, size or peak memory is within a limit, or close to the champion's.
+
+    The model is called one request at a time. `steady` and `spike` simulate a queue from those times, so they are no
+    load test of a server.
+    """
 
     check: Literal["latency"] = "latency"
     of: Literal["row", "batch", "steady", "spike", "throughput", "size", "memory"] = Field(
         "row",
-        description="Milliseconds for one `row`, for a `batch`, or for a request under `steady` load or in a `spike`. "
-        "Or `throughput` in single rows a second, or `size` or peak `memory` in MB.",
+        description="Milliseconds for one `row`, for a `batch`, or for a request in a simulated queue under `steady` "
+        "load or in a `spike`. Or `throughput` in single rows a second, or `size` or peak `memory` in MB.",
     )
     percentile: float = Field(95, gt=0, lt=100, description="Of the times.")
     min: float | None = Field(None, gt=0, description="For `throughput`: the least that it may be.")
@@ -45,11 +52,14 @@ class Latency(CostCheck):
             raise mistake("`throughput` takes `min`, and every other figure takes `max`.", at="of")
         if (self.rate is None) == (self.of in ("steady", "spike")):
             raise mistake("`steady` and `spike` need a `rate`, and no other figure takes one.", at="of")
+        for option, figures in _FIGURES_THAT_TAKE.items():
+            if self.of not in figures and getattr(self, option) != type(self).model_fields[option].default:
+                raise mistake(f"`of: {self.of}` takes no `{option}`; that is for {listed(figures)}.", at=option)
         return self
 
     @property
     def subject(self) -> str:
-        return self.of if self.of in ("throughput", "size", "memory") else f"{self.of} p{figure(self.percentile)}"
+        return f"{self.of} p{figure(self.percentile)}" if self.of in _TIMES else self.of
 
     def ratio(self, ours: float, theirs: float) -> float:
         return theirs / ours if self.of == "throughput" else ours / theirs
@@ -62,35 +72,42 @@ class Latency(CostCheck):
         if self.of == "memory":
             peaks = (each.peak_megabytes(self.batch_size) for each in models)
             return [Cost(peak, f"A process that scores a batch peaks at {figure(round(peak))} MB") for peak in peaks]
-        return list(map(self._timed, timings(models, self.batch_size if self.of == "batch" else 1, self.seconds)))
+        # With fewer calls, none would be expected beyond the percentile, and the figure would be too low.
+        min_calls = math.ceil(round(100 / (100 - self.percentile), 6)) if self.of in _TIMES else 0
+        rows = self.batch_size if self.of == "batch" else 1
+        return [self._timed(seconds, rows) for seconds in timings(models, rows, self.seconds, min_calls)]
 
-    def _timed(self, seconds: Array) -> Cost:
-        calls, rows = len(seconds), self.batch_size if self.of == "batch" else 1
-        throughput, what = rows / seconds.mean(), counted(rows, "row")
+    def _timed(self, seconds: Array, rows: int) -> Cost:
         if self.rate:
-            seconds, throughput = self._under_load(seconds, self.rate)
-            what = (
-                f"a request in a spike to {figure(self.rate * self.surge)}"
-                if self.of == "spike"
-                else f"a request at {figure(self.rate)}"
-            )
-            what += f" a second, of which one worker answers {figure(round(throughput))},"
-        details = {f"p{rank}_ms": 1000 * np.percentile(seconds, rank) for rank in (50, 95, 99)}
-        details["rows_per_second"] = throughput
+            return self._queued(seconds, self.rate)
+        throughput = rows / seconds.mean()
+        details = _summary(seconds, throughput)
         if self.of == "throughput":
-            return Cost(
-                throughput, f"One worker answers {figure(round(throughput))} single rows a second", calls, details
-            )
+            said = f"Called back to back, the model answers {figure(round(throughput, 1))} single rows a second"
+            return Cost(throughput, said, len(seconds), details)
         time = 1000 * float(np.percentile(seconds, self.percentile))
-        return Cost(time, f"The p{figure(self.percentile)} time for {what} is {figure(time)} ms", calls, details)
+        said = f"The p{figure(self.percentile)} time for {counted(rows, 'row')} is {figure(time)} ms"
+        return Cost(time, said, len(seconds), details)
 
-    def _under_load(self, seconds: Array, rate: float) -> tuple[Array, float]:
-        """The requests' response times, and how many are answered in a second, with the timed calls as one queue."""
+    def _queued(self, seconds: Array, rate: float) -> Cost:
+        """Requests arrive at random at an idle worker, and each takes as long as one of the timed calls."""
         rng = self.rng()
         span, rate = (_SPIKE_SECONDS, rate * self.surge) if self.of == "spike" else (_LOAD_SECONDS, rate)
         arrivals = np.sort(rng.uniform(0, span, round(span * rate)))
         responses = response_times(arrivals, rng.choice(seconds, len(arrivals)))
-        return responses, len(arrivals) / max(arrivals[-1] + responses[-1], span)
+        throughput = len(arrivals) / max(arrivals[-1] + responses[-1], span)
+        time = 1000 * float(np.percentile(responses, self.percentile))
+        said = (
+            f"In a queue simulated from {counted(len(seconds), 'timed call')}, one worker gets {figure(rate)} requests "
+            f"a second for {span} seconds and answers {figure(round(throughput, 1))} a second. With the wait, the "
+            f"p{figure(self.percentile)} time is {figure(time)} ms"
+        )
+        return Cost(time, said, len(seconds), _summary(responses, throughput) | {"is_simulated": True})
+
+
+def _summary(seconds: Array, throughput: float) -> dict[str, Any]:
+    times = {f"p{rank}_ms": 1000 * np.percentile(seconds, rank) for rank in (50, 95, 99)}
+    return {**times, "rows_per_second": throughput}
 
 
 def response_times(arrivals: Array, work: Array) -> Array:

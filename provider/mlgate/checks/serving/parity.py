@@ -28,7 +28,7 @@ from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.stats.slice_search import Harm
 
 _MIN_ROWS = 30
-_MOST_SLICES = 3
+_MAX_SLICES = 3
 _USUAL_DIFFERENCE = 0.02
 
 
@@ -157,7 +157,7 @@ class Parity(GateGuard):
         """Those that stand out. If the whole misses the limit, that has been said."""
         most, overall = self.slice_factor * gap.most, gap.estimate.value
         beyond = most if gap.by_row is None else max(most - overall, 0)
-        for lead in islice(search.find(gap.harm, level=level, beyond=beyond), _MOST_SLICES if overall <= most else 0):
+        for lead in islice(search.find(gap.harm, level=level, beyond=beyond), _MAX_SLICES if overall <= most else 0):
             if gap.by_row is not None:
                 value = float(np.average(gap.by_row[lead.rows], weights=gap.harm.weights[lead.rows]))
             else:

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 MEGABYTE = 1e6
 
-_FEWEST_CALLS = 5
+_MIN_CALLS = 5
+MAX_EXTRA_SECONDS = 120
+"""How much longer than it was asked to a check may go on, to time enough calls for its percentile."""
 _DIFFERENT_ROWS = 50
 _WARM_UP = 2
 _CHILD = f"import sys; sys.path[:0] = sys.argv[1:]; from {__name__} import report_peak; report_peak()"
@@ -74,12 +76,19 @@ class Served:
         return int(child.stdout.split()[-1]) / MEGABYTE
 
 
-def timings(models: Sequence[Served], size: int, seconds: float) -> list[Array]:
+def timings(models: Sequence[Served], size: int, seconds: float, min_calls: int) -> list[Array]:
     """The seconds of each model's calls. They take turns, so that a busy spell on the machine slows all alike."""
     requests = [model.requests(size) for model in models]
     rounds: list[list[float]] = []
     end = time.perf_counter() + seconds * len(models)
-    while len(rounds) < _FEWEST_CALLS or time.perf_counter() < end:
+    while len(rounds) < max(min_calls, _MIN_CALLS) or time.perf_counter() < end:
+        if len(rounds) == _MIN_CALLS:
+            needed = min_calls * np.median(rounds, axis=0).mean()
+            if needed > seconds + MAX_EXTRA_SECONDS:
+                raise CheckError(
+                    f"This percentile takes {min_calls:,} calls, or about {needed:,.0f} seconds. "
+                    "Lower `percentile`, or raise `seconds`."
+                )
         rounds.append([model.call(own[len(rounds) % len(own)]) for model, own in zip(models, requests, strict=True)])
     return list(np.array(rounds).T)
 
