@@ -8,9 +8,24 @@ import pytest
 import mlgate
 
 PLANTED = {
-    "email": ["jane.doe+news@mail.example.org", "<a_b@163.example>"],
-    "phone": ["+44 20 7946 0958", "+14155550132", "(415) 555-0132", "415-555-0132", "020 7946 0958", "01 99 00 12 34"],
-    "card": ["4111 1111 1111 1111", "5555-5555-5555-4444", "4242424242424242", "378282246310005", "3782 822463 10005"],
+    "email": ["jane.doe+news@mail.example.org", "<a_b@163.example>", "josé@bücher.example"],
+    "phone": [
+        "+44 20 7946 0958",
+        "+14155550132",
+        "(415) 555-0132",
+        "(415) 555 0132",
+        "415-555-0132",
+        "020 7946 0958",
+        "01 99 00 12 34",
+    ],
+    "card": [
+        "4111 1111 1111 1111",
+        "5555-5555-5555-4444",
+        "4111\xa01111\xa01111\xa01111",
+        "4242424242424242",
+        "378282246310005",
+        "3782 822463 10005",
+    ],
     "iban": ["GB82 WEST 1234 5698 7654 32", "DE89370400440532013000", "BE68 5390 0754 7034 EUR"],
     "national_id": ["078-05-1120", "AB 12 34 56 C", "12345678Z", "111.444.777-35", "11010519491231002X"],
 }
@@ -58,6 +73,10 @@ def test_cards_are_found_among_floats_and_nested_text_is_not_passed_unread():
     rows = pl.DataFrame({"card": [4242424242424242.0, None], "tags": [["a@example.org"], []], "pixels": [[1], [2]]})
 
     assert [(each.subject, each.status) for each in findings(rows)] == [("card", "fail"), ("tags", "error")]
+
+
+def test_text_that_is_stored_as_bytes_is_not_passed_unread():
+    assert [each.status for each in findings(pl.DataFrame({"contact": [b"a@example.org"]}))] == ["error"]
 
 
 def test_columns_and_kinds_can_be_chosen():

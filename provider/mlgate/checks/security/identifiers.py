@@ -63,6 +63,8 @@ def _chinese(code: str) -> bool:
     return sum((10 if mark == "X" else int(mark)) * 2**place for place, mark in enumerate(code[::-1])) % 11 == 1
 
 
+_LETTERS = "A-Za-zÀ-ÖØ-öø-ž"
+_GAP = "[ \N{NO-BREAK SPACE}-]"
 _CARD = r"(?:4[0-9]{3}|5[1-5][0-9]{2}|2[2-7][0-9]{2}|35[2-8][0-9]|6[0245][0-9]{2})"
 _SHORT_CARD = r"3[04678][0-9]{2}"
 _BIRTH_DATE = r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]"
@@ -70,14 +72,16 @@ _BIRTH_DATE = r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]"
 IDENTIFIERS = (
     # A host of a digit and a letter is a file's name, as in logo@2x.png.
     Identifier(
-        "email", r"[A-Za-z0-9_%+-]@(?:[A-Za-z][A-Za-z0-9-]*|[0-9][A-Za-z0-9-]{2,})(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2}"
+        "email",
+        rf"[{_LETTERS}0-9_%+-]@(?:[{_LETTERS}][{_LETTERS}0-9-]*|[0-9][A-Za-z0-9-]{{2,}})"
+        rf"(?:\.[{_LETTERS}0-9-]+)*\.[A-Za-z]{{2}}",
     ),
-    Identifier("phone", r"\+[1-9][0-9]{0,2}(?:[ -]?\(?[0-9]\)?){8,12}"),
-    Identifier("phone", r"(?:1[ -])?(?:\([2-9][0-9]{2}\) ?|[2-9][0-9]{2}[.-])[0-9]{3}[.-][0-9]{4}"),
+    Identifier("phone", rf"\+[1-9][0-9]{{0,2}}(?:{_GAP}?\(?[0-9]\)?){{8,12}}"),
+    Identifier("phone", r"(?:1[ -])?(?:\([2-9][0-9]{2}\) ?[0-9]{3}[ .-]|[2-9][0-9]{2}[.-][0-9]{3}[.-])[0-9]{4}"),
     Identifier("phone", r"0[1-9][0-9]{1,3} [0-9]{3,4} ?[0-9]{3,4}|0[1-9](?:[ .][0-9]{2}){4}"),
-    Identifier("card", rf"{_CARD}(?:[ -][0-9]{{4}}){{3}}|{_SHORT_CARD}[ -][0-9]{{6}}[ -][0-9]{{4,5}}", _luhn),
+    Identifier("card", rf"{_CARD}(?:{_GAP}[0-9]{{4}}){{3}}|{_SHORT_CARD}{_GAP}[0-9]{{6}}{_GAP}[0-9]{{4,5}}", _luhn),
     Identifier("card", rf"{_CARD}[0-9]{{12}}|{_SHORT_CARD}[0-9]{{10,11}}", _luhn, by_chance=1 / 10),
-    Identifier("iban", r"[A-Z]{2}[0-9]{2}(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,4})?", _iban),
+    Identifier("iban", rf"[A-Z]{{2}}[0-9]{{2}}(?:{_GAP}[A-Z0-9]{{4}}){{2,7}}(?:{_GAP}[A-Z0-9]{{1,4}})?", _iban),
     Identifier("iban", r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}", _iban, by_chance=2 / 97),
     Identifier("national_id", r"[0-9]{3}-[0-9]{2}-[0-9]{4}", _social_security),
     Identifier("national_id", r"[A-CEGHJ-PR-TW-Z][A-CEGHJ-NPR-TW-Z] ?[0-9]{2} ?[0-9]{2} ?[0-9]{2} ?[A-D]"),

@@ -21,10 +21,10 @@ from mlgate.options import Several
 from mlgate.phrases import counted, listed
 from mlgate.tables.table import Table, count_of
 
-MOST_VERIFIED = 100_000
+MAX_VERIFIED = 100_000
 """Checksums are worked out here, so of more look-alikes in a column, a sample is."""
 
-_SHORTEST_NUMBER = 10**13
+_MIN_CARD_NUMBER = 10**13
 _TITLES = {
     "email": "an email address",
     "phone": "a phone number",
@@ -61,7 +61,7 @@ class Pii(DataCheck):
         anything, table = "|".join(each.pattern for each in self._identifiers), batch.table
         return {
             f"in {name}": count_of(
-                table.numbers(name) >= _SHORTEST_NUMBER
+                table.numbers(name) >= _MIN_CARD_NUMBER
                 if table.kind(name) != "text"
                 else table.text(name).str.contains(anything)
             )
@@ -74,12 +74,13 @@ class Pii(DataCheck):
         searched = self._searched(batch)
         finds = {name: list(self._finds(batch.table, name)) for name in searched if batch.totals[f"in {name}"]}
         yield from (self._found(batch, name, found) for name, found in finds.items() if found)
-        nested = [name for name in self._columns(batch) if _may_hold_text(batch.table.dtype(name))]
-        for name in nested:
+        unsearched = [name for name in self._columns(batch) if _hides_text(batch.table.dtype(name))]
+        for name in unsearched:
             yield Errored(
-                name, f"{name} holds nested text, which is not searched. Flatten it, or list it under `allow`."
+                name,
+                f"{name} holds bytes or nested text, which are not searched. Convert it, or list it under `allow`.",
             )
-        if not (nested or any(finds.values())):
+        if not (unsearched or any(finds.values())):
             sought = listed((_TITLES[kind] for kind in self.kinds), joiner="or")
             message = f"None of {counted(len(searched), 'column')} of text or numbers holds {sought}."
             yield Rule(None, message, holds=True, value=0, threshold=0, n=batch.rows)
@@ -108,10 +109,10 @@ class Pii(DataCheck):
                 yield _Find(identifier.kind, alike[identifier])
             elif count:
                 rows = table.filter(alike[identifier]).with_columns(**{name: text})
-                values = rows.sample([name], MOST_VERIFIED).rows.to_series().unique().to_list()
+                values = rows.sample([name], MAX_VERIFIED).rows.to_series().unique().to_list()
                 valid = list(filter(identifier.occurs_in, values))
                 if _beyond_chance(len(valid), len(values), identifier.by_chance):
-                    is_exact = count <= MOST_VERIFIED
+                    is_exact = count <= MAX_VERIFIED
                     yield _Find(identifier.kind, text.is_in(valid) if is_exact else alike[identifier], is_exact)
 
     def _found(self, batch: Batch, name: str, finds: list[_Find]) -> Rule:
@@ -133,10 +134,10 @@ class Pii(DataCheck):
         )
 
 
-def _may_hold_text(dtype: Any, *, is_inside: bool = False) -> bool:
+def _hides_text(dtype: Any, *, is_inside: bool = False) -> bool:
     parts = [field.dtype for field in dtype.fields] if isinstance(dtype, nw.Struct) else [getattr(dtype, "inner", None)]
-    is_text = is_inside and dtype in (nw.String, nw.Categorical, nw.Enum)
-    return is_text or any(_may_hold_text(part, is_inside=True) for part in parts if part is not None)
+    is_text = dtype == nw.Binary or (is_inside and dtype in (nw.String, nw.Categorical, nw.Enum))
+    return is_text or any(_hides_text(part, is_inside=True) for part in parts if part is not None)
 
 
 def _any(finds: list[_Find]) -> nw.Expr:
