@@ -25,7 +25,7 @@ Pixels = NDArray[np.float32]
 
 Layout = Literal["HW", "HWC", "CHW"]
 
-MOST_BYTES = 4 * 2**30
+MAX_BYTES = 4 * 2**30
 """Altered images are held in memory."""
 
 _PNG = "data:image/png;base64,"
@@ -197,8 +197,8 @@ class ImageColumn:
         for image, old in zip(images, cells_of(like), strict=True):
             cells.append(cell := old if image is None else self._cell(image.clip(0, 1), old))
             size += 0 if cell is None else len(cell) if self.layout is None else cell.nbytes
-            if size > MOST_BYTES:
-                raise CheckError(f"The altered images take over {MOST_BYTES // 2**30} GB; use fewer or smaller ones.")
+            if size > MAX_BYTES:
+                raise CheckError(f"The altered images take over {MAX_BYTES // 2**30} GB; use fewer or smaller ones.")
         if self.layout is None:
             return pl.Series(like.name, cells)
         if isinstance(like.dtype, pl.Array) and not like.has_nulls():

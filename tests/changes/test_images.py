@@ -123,7 +123,7 @@ def test_what_is_no_image_is_refused_with_the_cause_and_no_value(cells, cause):
 
 
 def test_too_many_altered_images_are_refused(photo, monkeypatch):
-    monkeypatch.setattr(images, "MOST_BYTES", photo.nbytes)
+    monkeypatch.setattr(images, "MAX_BYTES", photo.nbytes)
 
     with pytest.raises(CheckError, match="use fewer or smaller ones"):
         changed(pl.Series(np.stack([photo, photo])), "blur")

@@ -113,6 +113,29 @@ def test_boosters_that_split_on_categories_are_exact_too(estimator):
     assert (found.method, found.cases[0].method, found.importance[-1].feature) == ("tree", "tree", "unused")
 
 
+@pytest.mark.parametrize("width", [1, 4, 37])
+def test_each_input_of_a_wide_pipeline_gets_its_own_effect(width):
+    rows, effects = (
+        pd.DataFrame(np.random.default_rng(0).normal(size=(100, width))).add_prefix("x"),
+        np.arange(width) + 1,
+    )
+    backwards = make_column_transformer((StandardScaler(), list(rows)[::-1]))
+    model = make_pipeline(backwards, LinearRegression()).fit(rows, rows @ effects)
+
+    (case,) = mlgate.explain(model, {"task": "regression"}, rows, rows=[0]).cases
+
+    assert case.method == "linear"
+    assert amounts(case) == pytest.approx(dict((rows.iloc[0] - rows.mean()) * effects))
+
+
+def test_a_column_of_lists_is_explained_as_one_feature():
+    rows = known(50).assign(embedding=lambda rows: [[each, 1.0] for each in rows.strong])[["embedding", "weak"]]
+
+    found = mlgate.explain(lambda rows: rows.embedding.str[0], {"task": "regression"}, rows, rows=[0])
+
+    assert found.importance[0].feature == "embedding"
+
+
 def test_linear_values_are_shaps_own_and_curves_are_scikit_learns():
     rows = known(100)
     model = LogisticRegression().fit(rows[FEATURES], rows.label)

@@ -10,9 +10,9 @@ import polars as pl
 from mlgate.phrases import figure
 
 WORD = re.compile(r"\w+(?:'\w+)?")
-FEWEST_ROWS = 5
+MIN_ROWS = 5
 """A level or a word that is rarer than this may identify someone, and is never shown."""
-_LONGEST_VALUE = 60
+_MAX_LETTERS = 60
 
 
 def is_free_text(values: pl.Series) -> bool:
@@ -23,12 +23,19 @@ def is_free_text(values: pl.Series) -> bool:
 
 
 def common(values: pl.Series, most: int) -> list[Any]:
-    counts = values.drop_nulls().alias("level").value_counts().filter(pl.col("count") >= FEWEST_ROWS)
+    counts = values.drop_nulls().alias("level").value_counts().filter(pl.col("count") >= MIN_ROWS)
     return counts.sort("count", "level", descending=[True, False])["level"].head(most).to_list()
 
 
+def words_in(texts: pl.Series) -> pl.DataFrame:
+    """Each `word` in lower case, with the position of its `row`."""
+    found = texts.str.to_lowercase().str.extract_all(WORD.pattern).alias("word")
+    return found.to_frame().with_row_index("row").filter(pl.col("word").list.len() > 0).explode("word")
+
+
 def spelled(value: Any) -> str:
+    value = value.to_list() if isinstance(value, pl.Series) else value
     if value is None or value != value:
         return "missing"
     text = figure(value) if isinstance(value, float) else str(value)
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+    return text if len(text) <= _MAX_LETTERS else text[: _MAX_LETTERS - 1] + "…"

@@ -13,7 +13,7 @@ from mlgate.explanations.probe import Probe
 from mlgate.explanations.results import Case, Contribution
 from mlgate.stats.rows import Array
 
-MOST_WORDS = 100
+MAX_WORDS = 100
 
 
 def explain_row(probe: Probe, row: pl.DataFrame, sample: pl.DataFrame, name: str, code: int | None = None) -> Case:
@@ -50,7 +50,7 @@ def shown_columns(probe: Probe, rows: pl.DataFrame, code: int | None) -> Array:
 def _by_word(probe: Probe, row: pl.DataFrame, column: str, shown: int) -> list[Contribution]:
     """KernelSHAP, where a word that is left out is deleted throughout the text. Of a long text, the commonest words."""
     text = row[column][0]
-    words = [word for word, _ in Counter(word.lower() for word in WORD.findall(text)).most_common(MOST_WORDS)]
+    words = [word for word, _ in Counter(word.lower() for word in WORD.findall(text)).most_common(MAX_WORDS)]
 
     def without(deleted: set[str]) -> str:
         return WORD.sub(lambda word: "" if word[0].lower() in deleted else word[0], text)

@@ -14,13 +14,12 @@ from mlgate.explanations.results import Result
 from mlgate.extras import import_extra
 from mlgate.images import ImageColumn, Pixels, as_frame, cells_of, channels_first, data_uri
 from mlgate.models.networks import Network
-from mlgate.models.runtimes import TorchRuntime
 from mlgate.stats.rows import Array
 
 if TYPE_CHECKING:
     import polars as pl
 
-_LONGEST_SIDE = 256
+_MAX_SIDE = 256
 _FOR, _AGAINST = np.array([1.0, 0.45, 0.0]), np.array([0.1, 0.5, 1.0])
 
 
@@ -43,7 +42,7 @@ def picture(probe: Probe, row: pl.DataFrame, column: ImageColumn, name: str, cod
     outputs = probe.outputs(row)
     code = int(outputs.predictions[0]) if code is None and probe.classes else code
     grad_cam, deep_lift = heat_maps(probe, row, code)
-    network = _network(probe)
+    network = probe.torch_network("A picture")
     pixels = column.read(cells_of(row[probe.inputs[0]])[0], network.size, network.runtime.channels)
     return Picture(
         name=name,
@@ -58,7 +57,11 @@ def picture(probe: Probe, row: pl.DataFrame, column: ImageColumn, name: str, cod
 
 def heat_maps(probe: Probe, row: pl.DataFrame, code: int | None) -> tuple[Array | None, Array | None]:
     """Each pixel's weight by Grad-CAM at the last feature map, and by DeepLift against an input of zeros."""
-    torch, captum, network = import_extra("torch", "vision"), import_extra("captum.attr", "vision"), _network(probe)
+    torch, captum, network = (
+        import_extra("torch", "vision"),
+        import_extra("captum.attr", "vision"),
+        probe.torch_network("A picture"),
+    )
     probe.outputs(row)
     [given] = next(network.batches(as_frame(probe.scorer.given(row))))
     tensor = torch.tensor(np.ascontiguousarray(given)).float().requires_grad_()
@@ -98,13 +101,6 @@ def _last_feature_map(network: Network, tensor: Any) -> Any:
     return once[-1]
 
 
-def _network(probe: Probe) -> Network:
-    source = probe.scorer.model.source
-    if not (isinstance(source, Network) and isinstance(source.runtime, TorchRuntime)):
-        raise CheckError("Pictures need gradients, and so a PyTorch model that runs in this interpreter.")
-    return source
-
-
 def _tinted(pixels: Pixels, heat: Array) -> Array:
     """The image in grey, orange where it speaks for the class, and blue where against."""
     strength = 0.85 * (np.abs(heat) / (np.percentile(np.abs(heat), 99.5) or 1)).clip(0, 1)
@@ -114,5 +110,5 @@ def _tinted(pixels: Pixels, heat: Array) -> Array:
 
 
 def _drawn(pixels: Array) -> str:
-    step = -(-max(pixels.shape[1:]) // _LONGEST_SIDE)
+    step = -(-max(pixels.shape[1:]) // _MAX_SIDE)
     return data_uri(pixels[:, ::step, ::step])

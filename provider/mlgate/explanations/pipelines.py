@@ -9,10 +9,6 @@ import polars as pl
 from scipy import sparse
 
 from mlgate.explanations.probe import Probe
-from mlgate.stats.rows import Array
-
-_INPUTS_AT_ONCE = 20
-"""A call to a pipeline costs more than a few hundred rows do."""
 
 
 def last_step(probe: Probe) -> Any:
@@ -33,23 +29,33 @@ def as_sparse(matrix: Any) -> Any:
     return sparse.csr_array(numbers, dtype=np.float64)
 
 
-def owners(probe: Probe, rows: pl.DataFrame) -> Array | None:
-    """For each input, which encoded columns move with it on these rows. None if any moves with two, as after PCA."""
+def owners(probe: Probe, rows: pl.DataFrame) -> Any:
+    """A sparse matrix of which encoded columns move with each input. None if any moves with two, as after PCA.
+
+    For each binary digit of the inputs' positions, those with a 0 are mixed up, and then those with a 1. The halves
+    that an encoded column moves with spell its owner's position, so 500 inputs take 18 tries.
+    """
+    inputs = np.array(probe.inputs)
     if len(_steps(probe.estimator)) == 1:
-        return np.eye(len(probe.inputs))
+        return sparse.eye_array(len(inputs), format="csr")
 
     def comparable(frame: pl.DataFrame) -> Any:
         matrix = as_sparse(encoded(probe, frame))
         matrix.data = np.nan_to_num(matrix.data, nan=np.pi)
         return matrix
 
-    plain, rotation, count = comparable(rows), np.roll(np.arange(len(rows)), 1), len(rows)
-    moves = []
-    for start in range(0, len(probe.inputs), _INPUTS_AT_ONCE):
-        names = probe.inputs[start : start + _INPUTS_AT_ONCE]
-        rotated = comparable(pl.concat(rows.with_columns(rows[name].gather(rotation)) for name in names))
-        moves += [abs(rotated[at : at + count] - plain).sum(axis=0) > 0 for at in range(0, rotated.shape[0], count)]
-    return np.array(moves, float) if np.sum(moves, axis=0).max() <= 1 else None
+    plain, others = comparable(rows), rows[np.roll(np.arange(len(rows)), 1)]
+
+    def moving_with(half: Any) -> Any:
+        return abs(comparable(rows.with_columns(others[name] for name in inputs[half])) - plain).sum(axis=0) > 0
+
+    digits = 2 ** np.arange(max(len(inputs) - 1, 1).bit_length())
+    has_digit = (np.arange(len(inputs)) & digits[:, None]) > 0
+    zeros, ones = (np.array([moving_with(half) for half in halves]) for halves in (~has_digit, has_digit))
+    if (zeros & ones).any():
+        return None
+    owned = np.flatnonzero((zeros | ones).all(axis=0))
+    return sparse.csr_array((np.ones(len(owned)), (digits @ ones[:, owned], owned)), (len(inputs), plain.shape[1]))
 
 
 def _steps(estimator: Any) -> list[Any]:

@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlgate.errors import CheckError
+from mlgate.extras import import_extra
+from mlgate.images import as_frame
 from mlgate.stats.rows import Array, Outputs
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from mlgate.models.networks import Network
     from mlgate.models.predictors import Estimator
     from mlgate.models.scorer import Scorer
 
@@ -63,9 +67,19 @@ class Probe:
         from mlgate.models.predictors import Pyfunc
 
         assert self._wrapped
-        source, frame = self.scorer.model.source, rows.select(self.inputs).to_pandas()
-        frame.columns = list(self.scorer.declared_inputs or self.inputs)
+        source, frame = self.scorer.model.source, as_frame(self.scorer.given(rows))
         return self._wrapped.as_fitted(source.typed(frame) if isinstance(source, Pyfunc) else frame)
+
+    def torch_network(self, wanted_by: str, advice: str = "") -> Network:
+        """The model, for what must look inside it."""
+        from mlgate.models.networks import Network
+        from mlgate.models.runtimes import TorchRuntime
+
+        import_extra("torch", "vision")
+        source = self.scorer.model.source
+        if isinstance(source, Network) and isinstance(source.runtime, TorchRuntime):
+            return source
+        raise CheckError(f"{wanted_by} needs a PyTorch model that runs in this interpreter. {advice}".strip())
 
     @property
     def _wrapped(self) -> Estimator | None:

@@ -108,7 +108,7 @@ def _linear(probe: Probe, both: pl.DataFrame, count: int) -> _Found:
     matrix = pipelines.as_sparse(pipelines.encoded(probe, both))
     weights, mean = np.atleast_2d(model.coef_), matrix[count:].mean(axis=0)
     # Each term less its mean, which needs no dense copy of a wide encoding such as TF-IDF.
-    by_output = [matrix[:count] @ (owners * each).T - (owners * each) @ mean for each in weights]
+    by_output = [(matrix[:count] * each @ owners.T).toarray() - owners @ (each * mean) for each in weights]
     return "linear", np.stack(by_output, axis=-1), weights @ mean + model.intercept_
 
 
@@ -132,9 +132,9 @@ def _tree_by_its_own_counts(probe: Probe, both: pl.DataFrame, count: int) -> _Fo
     return _from_trees(explainer, pipelines.encoded(probe, both.head(count)), owners)
 
 
-def _from_trees(explainer: Any, rows: Any, owners: Array) -> _Found:
+def _from_trees(explainer: Any, rows: Any, owners: Any) -> _Found:
     values = np.atleast_3d(explainer.shap_values(rows, check_additivity=False))
-    return "tree", owners @ values, np.atleast_1d(explainer.expected_value)
+    return "tree", np.stack([owners @ each for each in values]), np.atleast_1d(explainer.expected_value)
 
 
 def _matched(probe: Probe, method: ShapMethod, values: Array, base: Array, outputs: Array) -> Attributions | None:

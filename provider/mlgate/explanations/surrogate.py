@@ -11,13 +11,13 @@ import polars as pl
 from sklearn.metrics import r2_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from mlgate.explanations.columns import FEWEST_ROWS, spelled
+from mlgate.explanations.columns import MIN_ROWS, spelled
 from mlgate.explanations.probe import Probe
 from mlgate.explanations.results import Branch, IfThen, Surrogate
 from mlgate.explanations.terms import as_matrix, terms_of
 
 _LEAVES = 8
-_LEAST_GAIN = 0.002
+_MIN_GAIN = 0.002
 """A split must remove this share of the impurity, so that no rule is there only to fill the tree."""
 
 
@@ -42,8 +42,8 @@ class _Imitation:
         impurity = 1 - np.square(np.bincount(taught) / len(taught)).sum() if probe.classes else taught.var()
         self._learner = (DecisionTreeClassifier if probe.classes else DecisionTreeRegressor)(
             max_leaf_nodes=_LEAVES,
-            min_samples_leaf=FEWEST_ROWS,
-            min_impurity_decrease=_LEAST_GAIN * impurity,
+            min_samples_leaf=MIN_ROWS,
+            min_impurity_decrease=_MIN_GAIN * impurity,
             random_state=0,
         ).fit(matrix[::2], taught)
         self._tree: Any = self._learner.tree_

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mlgate.explanations.columns import WORD, common, is_free_text, spelled
+from mlgate.explanations.columns import common, is_free_text, spelled, words_in
 from mlgate.phrases import figure
 from mlgate.stats.rows import Array
 
 _LEVELS, _WORDS = 30, 300
-_LARGEST = 1e30  # Trees work in single precision, and refuse infinity.
+_MAX_NUMBER = 1e30  # Trees work in single precision, and refuse infinity.
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,6 @@ class Term:
     level: Any = None
     word: str | None = None
     is_whole: bool = False
-
-    def of(self, rows: pl.DataFrame) -> Array:
-        values = rows[self.column]
-        if self.word is not None:
-            values = values.str.contains(rf"(?i)\b{re.escape(self.word)}\b").fill_null(False)
-        elif self.level is not None:
-            values = values.eq_missing(self.level)
-        return values.cast(pl.Float64).to_numpy().clip(-_LARGEST, _LARGEST)
 
     def spell(self, above: float, up_to: float, *, or_missing: bool) -> str:
         """That the term is in a range."""
@@ -61,14 +53,25 @@ def terms_of(rows: pl.DataFrame) -> list[Term]:
 
 def as_matrix(terms: Sequence[Term], rows: pl.DataFrame) -> Array:
     """With a last column of zeros, so that there is one even where there are no terms."""
-    return np.column_stack([*(term.of(rows) for term in terms), np.zeros(len(rows))])
+    matrix = np.zeros((len(rows), len(terms) + 1), np.float32, order="F")
+    places_of_words: dict[str, dict[str, int]] = defaultdict(dict)
+    for place, term in enumerate(terms):
+        if term.word is None:
+            values = rows[term.column] if term.level is None else rows[term.column].eq_missing(term.level)
+            matrix[:, place] = values.cast(pl.Float64).to_numpy().clip(-_MAX_NUMBER, _MAX_NUMBER)
+        else:
+            places_of_words[term.column][term.word] = place
+    for column, places in places_of_words.items():
+        found = words_in(rows[column]).filter(pl.col("word").is_in(list(places)))
+        matrix[found["row"], found["word"].replace_strict(places, return_dtype=pl.Int64)] = 1
+    return matrix
 
 
 def _terms(values: pl.Series) -> Iterator[Term]:
     if values.dtype.is_numeric():
         yield Term(values.name, is_whole=values.dtype.is_integer())
     elif is_free_text(values):
-        words = values.str.to_lowercase().str.extract_all(WORD.pattern).list.unique().explode()
+        words = words_in(values).unique()["word"]
         yield from (Term(values.name, word=word) for word in common(words, _WORDS))
     elif not values.dtype.is_nested():
         yield from (Term(values.name, level=level) for level in common(values, _LEVELS))

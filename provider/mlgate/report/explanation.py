@@ -8,7 +8,7 @@ from mlgate.explanations.results import Case, Dependence, FeatureImportance, Res
 from mlgate.phrases import counted, figure, listed, one_line, percent
 from mlgate.report.model import DataSummary, ModelSummary
 
-_MOST_TOLD = 10
+_MAX_TOLD = 10
 _DIRECTIONS = {1: "higher raises", -1: "higher lowers", 0: ""}
 
 
@@ -39,7 +39,7 @@ class Explanation(Result):
         return templates().get_template("explanation.html").render(explanation=self, draw=explanation_charts)
 
     def __str__(self) -> str:
-        shown = self.importance[:_MOST_TOLD]
+        shown = self.importance[:_MAX_TOLD]
         width = max(len(each.feature) for each in shown) + 2
         lines = [f"{self.model} on {counted(self.data.rows, 'row')}", "", f"{'':{width}}{'SHAP':>9}  Permutation"]
         for each in shown:

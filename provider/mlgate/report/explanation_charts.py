@@ -11,7 +11,7 @@ from mlgate.judge import Finding
 from mlgate.phrases import counted, figure
 from mlgate.report.charts import Intervals, Mark, Scale
 
-MOST_BARS = 12
+MAX_BARS = 12
 _FEW_POINTS = 4
 _LETTERS_ACROSS = 34
 
@@ -47,8 +47,8 @@ class Lines:
 
 def bars(contributions: Sequence[Contribution]) -> tuple[list[Bar], Scale]:
     """The largest, then the rest as one, so that they still add up."""
-    shown = [Bar(each.name, each.value, each.amount) for each in contributions[:MOST_BARS]]
-    if rest := contributions[MOST_BARS:]:
+    shown = [Bar(each.name, each.value, each.amount) for each in contributions[:MAX_BARS]]
+    if rest := contributions[MAX_BARS:]:
         shown.append(Bar(counted(len(rest), "other"), None, sum(each.amount for each in rest)))
     return shown, Scale.around([0, *(bar.amount for bar in shown)], margin=0.02)
 

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from mlgate.checks.base import Needs
-from mlgate.checks.explanation.probing import probe_of, trial_on
+from mlgate.checks.explanation.probing import probe_of
 from mlgate.checks.scored_rows import ScoredRows
+from mlgate.checks.training import labelled, trial_on
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError, DataError, UsageError
 from mlgate.explanations.influence import influences
@@ -38,8 +39,8 @@ from mlgate.tables.conditions import Where
 from mlgate.tables.sources import open_table
 from mlgate.workflows.summaries import summarise
 
-FEWEST_ROWS = 20
-MOST_CASES = 100
+MIN_ROWS = 20
+MAX_CASES = 100
 _CURVES = 6
 _TRAINING_ROWS = 5
 
@@ -65,11 +66,11 @@ def explain(
     policy = load_policy(policy)
     try:
         trial = open_trial(model, policy, data, model_python=model_python, registry=registry)
-        probe, sample = probe_of(trial, trial.scored.candidate), shuffled_sample(trial)
+        probe, sample = probe_of(trial), shuffled_sample(trial)
         code = None if of_class is None else _code_of(of_class, trial)
         positions = list(dict.fromkeys([*find_rows(trial, rows), *find_ids(trial, ids)]))
-        if len(positions) > MOST_CASES:
-            raise UsageError(f"At most {MOST_CASES} rows can be explained one by one, not {len(positions):,}.")
+        if len(positions) > MAX_CASES:
+            raise UsageError(f"At most {MAX_CASES} rows can be explained one by one, not {len(positions):,}.")
         if _reads_images(trial):
             return _pictures(trial, probe, positions, code, train)
         if train is not None and not positions:
@@ -104,8 +105,8 @@ def open_trial(
     if _reads_images(trial):
         return trial
     import_extra("shap", "explain")
-    if len(trial) < FEWEST_ROWS:
-        raise DataError(f"{source.source} has {counted(len(trial), 'row')}; an explanation takes {FEWEST_ROWS}.")
+    if len(trial) < MIN_ROWS:
+        raise DataError(f"{source.source} has {counted(len(trial), 'row')}; an explanation takes {MIN_ROWS}.")
     return trial
 
 
@@ -131,14 +132,14 @@ def shuffled_sample(trial: Trial) -> pl.DataFrame:
 
 
 def find_rows(trial: Trial, rows: Iterable[int]) -> Iterator[int]:
-    for row in [rows] if isinstance(rows, int | str) else rows:
+    for row in [rows] if isinstance(rows, int | np.integer | str) else rows:
         if not isinstance(row, int | np.integer) or not 0 <= row < len(trial):
             raise UsageError(f"There is no row {row!r}: they are numbered from 0 to {len(trial) - 1:,}.")
         yield int(row)
 
 
 def find_ids(trial: Trial, ids: Iterable[Any]) -> Iterator[int]:
-    for wanted in [ids] if isinstance(ids, int | str) else ids:
+    for wanted in [ids] if isinstance(ids, int | np.integer | str) else ids:
         if trial.roles.id is None:
             raise UsageError("The policy has no `id`, so choose rows by their position.")
         found = np.flatnonzero(trial.matches(Where.model_validate({trial.roles.id: str(wanted)})))
@@ -194,9 +195,8 @@ def _with_permutation(
     if not trial.scored.has_labels:
         raise CheckError("It needs labels.")
     rng = np.random.default_rng(0)
-    known = trial.scored.labels >= 0 if trial.classes else np.isfinite(trial.scored.labels)
-    sample = trial.subset(known).sample(SAMPLE_SIZE, rng)
-    if len(sample) < FEWEST_ROWS:
+    sample = labelled(trial).sample(SAMPLE_SIZE, rng)
+    if len(sample) < MIN_ROWS:
         raise CheckError(f"Only {counted(len(sample), 'row')} have a label.")
     metric = default_metric(sample.truth, probe.outputs(sample.rows))
     drops = permutation_drops(probe, sample.rows, sample.truth, metric, rng, population=trial.rows)

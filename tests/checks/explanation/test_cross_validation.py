@@ -99,7 +99,7 @@ def test_where_chooses_the_rows_that_are_scored():
 @pytest.mark.parametrize(
     ("train", "options", "cause"),
     [
-        (None, {}, "give `train`"),
+        (None, {}, "give it as `train`"),
         (known(4), {}, "too few for 5 folds"),
         (known(50).drop(columns="weak"), {}, "lacks weak"),
         (known(50), {"method": "grouped"}, "need the policy's `cluster`"),

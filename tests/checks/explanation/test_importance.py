@@ -93,6 +93,40 @@ def test_the_model_scores_no_more_rows_when_there_are_more():
     assert rows_scored(50_000) == rows_scored(10_000)
 
 
+def wide(effects):
+    values = np.random.default_rng(0).normal(size=(2000, len(effects)))
+    return pd.DataFrame(values).add_prefix("x").assign(amount=values @ effects)
+
+
+def wide_shares(model, rows, **options):
+    entry = {"check": "importance", "max_share": 1, **options}
+    return mlgate.gate(model, REGRESSION | {"gate": [entry]}, rows).findings
+
+
+@pytest.mark.parametrize("that_matter", [3, 60])
+def test_of_many_features_only_those_that_matter_are_shuffled_alone(that_matter):
+    effects, calls = np.where(np.arange(200) >= 200 - that_matter, 1, 0.002), []
+
+    def model(rows):
+        calls.append(len(rows))
+        return rows.to_numpy() @ effects
+
+    first, sparsity = wide_shares(model, wide(effects), max_features=200)
+
+    assert first.value == pytest.approx(1 / that_matter, rel=0.2)
+    assert sparsity.value == pytest.approx(0.95 * that_matter, abs=1)
+    assert len(calls) < 30 + that_matter * 1.5
+
+
+def test_of_many_features_one_that_matters_in_a_few_rows_is_not_overlooked():
+    rows = wide(np.ones(100)).assign(x99=np.arange(2000) == 1234)
+
+    def model(rows):
+        return rows.x0 + 200 * rows.x99
+
+    assert wide_shares(model, rows.assign(amount=model))[0].subject == "x99"
+
+
 def test_a_sample_of_a_rare_class_gives_the_figures_of_all_rows():
     rows = known(30_000)
     rows["label"] = (rows.amount > 6).astype(int)

@@ -104,3 +104,13 @@ def test_an_attacker_who_knows_nothing_learns_from_an_output_that_follows_a_prox
 
     assert finding.details["without_output"] == 0.5
     assert finding.details["with_output"] == pytest.approx(roc_auc_score(rows.secret, rows.proxy), abs=0.04)
+
+
+def test_of_many_columns_none_is_chosen_for_fitting_the_rows_that_judge_the_attack():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 300))).add_prefix("x")
+    check = {"check": "attribute_inference", "column": "x0", "max_gain": 0.05}
+
+    (finding,) = mlgate.gate(lambda rows: 1 / (1 + np.exp(rows.x0 + 2 * rows.x1)), {"gate": [check]}, rows).findings
+
+    assert finding.details["without_output"] == pytest.approx(0.5, abs=0.08)
+    assert finding.status == "fail"

@@ -22,7 +22,7 @@ from mlgate.stats.kappa import cohens_kappa
 from mlgate.stats.rows import Array, Truth, class_name
 from mlgate.tables.conditions import Where
 
-MOST_GROUPS = 100
+MAX_GROUPS = 100
 
 
 class Agreement(GateCheck):
@@ -80,8 +80,8 @@ class Agreement(GateCheck):
     def _groups(self, decided: Trial) -> Iterator[tuple[str, Array]]:
         for name in self.by or ():
             values = decided.column(name)
-            if values.n_unique() > MOST_GROUPS:
-                raise CheckError(f"{name} has over {MOST_GROUPS} values; name ranges of it under `slices`.")
+            if values.n_unique() > MAX_GROUPS:
+                raise CheckError(f"{name} has over {MAX_GROUPS} values; name ranges of it under `slices`.")
             for value in values.unique().sort(nulls_last=True):
                 subject = f"{name} is missing" if value is None else f"{name}={class_name(value)}"
                 yield subject, (values.is_null() if value is None else values.eq_missing(value)).to_numpy()

@@ -9,12 +9,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.monitoring.pooled import PooledDrift
+from mlgate.checks.monitoring.pooled import PooledDrift, counts_over_time, rows_worth
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Errored, Inconclusive, Limit, Measurement, Search
 from mlgate.options import Share
-from mlgate.phrases import counted, figure, percent, unknown
+from mlgate.phrases import figure, percent, unknown
 from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.stats.rows import Array
@@ -73,7 +73,7 @@ class AttributionDrift(PooledDrift):
             f" On average it now {'raises' if lean > 0 else 'lowers'} the output." if abs(lean) > moved / 2 else ""
         )
         usual = shift.limit.below or 0  # The part of the feature's own shift that its seasons explain.
-        size = f"{figure(moved)} in {counted(int(after.sum()), 'row')}"
+        size = f"{figure(moved)} in {rows_worth(shift.n or 0, window)}"
         return replace(
             shift,
             message=f"{name} contributes as before: the shift of {size} is small, or within noise.",
@@ -83,7 +83,7 @@ class AttributionDrift(PooledDrift):
             effect=moved * (1 - usual / shift.value) if shift.value else 0,
             limit=Limit(below=self.min_shift),
             details={
-                **{key: shift.details[key] for key in ("counts", "windows", "chart")},
+                **{key: shift.details[key] for key in ("counts", "windows", "chart", "batch")},
                 "reference_share": was,
                 "window_share": now,
                 "fidelity": attributions.fidelity,
@@ -92,8 +92,6 @@ class AttributionDrift(PooledDrift):
 
 
 def _pooled_counts(shift: Search, window: Window) -> Array:
-    earlier = [finding.details for finding in window.earlier(shift.subject) if "counts" in finding.details]
-    pooled: Array = np.sum(
-        [each["counts"]["value"] for each in [shift.details, *earlier][: shift.details["windows"]]], 0
-    )
+    windows = counts_over_time(shift.details, window, shift.subject)[: shift.details["windows"]]
+    pooled: Array = np.sum([each["value"] for each in windows], axis=0)
     return pooled

@@ -21,7 +21,7 @@ from mlgate.progress import tracked
 from mlgate.stats.folds import Fold, Method, reach_of_mean, split
 from mlgate.stats.rows import Array, Outputs
 
-MOST_LEFT_OUT = 2_000
+MAX_LEFT_OUT = 2_000
 _SMALLER_SIZES = (1 / 2, 1 / 4, 1 / 8)
 _TITLES = {
     "stratified": "fold",
@@ -90,8 +90,8 @@ class CrossValidation(Retraining):
             raise CheckError(
                 f"The training rows make {counted(count, 'unit')} to split, too few for {self.folds} folds."
             )
-        if method == "leave_one_out" and count > MOST_LEFT_OUT:
-            raise CheckError(f"Leaving one out would train {count:,} times, over the limit of {MOST_LEFT_OUT:,}.")
+        if method == "leave_one_out" and count > MAX_LEFT_OUT:
+            raise CheckError(f"Leaving one out would train {count:,} times, over the limit of {MAX_LEFT_OUT:,}.")
         folds = split(method, self.folds, units, classes, int(self.rng().integers(2**31)))
         if self.where:
             is_scored = training.matches(self.where)

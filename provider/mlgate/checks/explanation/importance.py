@@ -28,7 +28,7 @@ Shares = dict[str, float]
 """Largest first."""
 
 _NEARLY_ALL = 0.95
-_MOST_SHOWN = 15
+_MAX_SHOWN = 15
 
 
 class Importance(GateCheck):
@@ -65,10 +65,10 @@ class Importance(GateCheck):
         return Needs(labels=True)
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        probe, sample = probe_of(trial, trial.scored.candidate), trial.sample(self.sample_size, self.rng())
+        probe, sample = probe_of(trial), trial.sample(self.sample_size, self.rng())
         metric = self.metric or default_metric(sample.truth, probe.outputs(sample.rows))
         shares = self._shares(trial, sample, probe.scorer, metric)
-        largest = {name: round(share, 4) for name, share in islice(shares.items(), _MOST_SHOWN)}
+        largest = {name: round(share, 4) for name, share in islice(shares.items(), _MAX_SHOWN)}
         for index, measured in enumerate(self._rules(trial, shares)):
             details = {"metric": metric.subject, "shares": largest} if index == 0 else {}
             yield replace(measured, n=len(sample), details=details)
@@ -77,14 +77,10 @@ class Importance(GateCheck):
 
     def _shares(self, trial: Trial, sample: Trial, scorer: Scorer, metric: Metric) -> Shares:
         probe, rng = probe_of(trial, scorer), self.rng().spawn(1)[0]
+        named = set(map(trial.table.require, (*(self.must_matter or ()), *(self.must_not_matter or ()))))
+        population = trial.within_memory(rng).rows
         drops = permutation_drops(
-            probe,
-            sample.rows,
-            sample.truth,
-            metric,
-            rng,
-            population=trial.within_memory(rng).rows,
-            repeats=self.repeats,
+            probe, sample.rows, sample.truth, metric, rng, population=population, repeats=self.repeats, named=named
         )
         if max(drops.values()) <= 0:
             raise CheckError(f"{metric.heading} is no worse with any feature shuffled, so none has any importance.")
@@ -132,8 +128,8 @@ class Importance(GateCheck):
             threshold=self.min_agreement,
             n=len(sample),
             details={
-                "shares": dict(islice(ours.items(), _MOST_SHOWN)),
-                "champion_shares": dict(islice(theirs.items(), _MOST_SHOWN)),
+                "shares": dict(islice(ours.items(), _MAX_SHOWN)),
+                "champion_shares": dict(islice(theirs.items(), _MAX_SHOWN)),
             },
         )
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from mlgate.checks.explanation.probing import probe_of, trial_on
+from mlgate.checks.explanation.probing import probe_of
+from mlgate.checks.training import training_rows
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.images import as_frame
@@ -40,12 +41,8 @@ class Retraining(GateCheck):
         return path
 
     def training_rows(self, trial: Trial) -> Trial:
-        if trial.train is None:
-            raise CheckError("This check trains the model again, so it needs the training rows: give `train`.")
-        training = trial_on(trial, trial.train)
-        if not len(training):
-            raise CheckError("The training data has no rows.")
-        if absent := [name for name in _inputs(trial) if not trial.train.find(name)]:
+        training = training_rows(self, trial)
+        if absent := [name for name in _inputs(trial) if not training.scored.source.find(name)]:
             raise CheckError(f"The training data lacks {absent[0]}, which the model needs.")
         return training
 

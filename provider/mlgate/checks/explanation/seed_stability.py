@@ -15,8 +15,8 @@ from mlgate.changes import AnyChange
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.metamorphic import alter
 from mlgate.checks.comparisons import Margin, resolve_margin
-from mlgate.checks.explanation.probing import trial_on
 from mlgate.checks.explanation.retraining import Retraining
+from mlgate.checks.training import trial_on
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind
@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
     from mlgate.models.scorer import Scorer
 
-FEWEST_ROWS = 30
-FEWEST_SEEDS = 5
+MIN_ROWS = 30
+MIN_SEEDS = 5
 _ORDINARY = "test rows"
 _APART = 0.1
 """Predicted values disagree when they are further apart than this many of the target's standard deviations."""
@@ -97,7 +97,7 @@ class SeedStability(Retraining):
     kind: ClassVar[Kind] = "search"
     check: Literal["seed_stability"] = "seed_stability"
     stress: dict[str, Stress] = Field(min_length=1, description="The stress sets, by name.")
-    seeds: int = Field(10, ge=FEWEST_SEEDS, le=100, description="How many times to train.")
+    seeds: int = Field(10, ge=MIN_SEEDS, le=100, description="How many times to train.")
     retrained: Several[str] | None = Field(
         None, description="In place of training here: versions or MLflow URIs that were trained with different seeds."
     )
@@ -105,7 +105,7 @@ class SeedStability(Retraining):
     max_spread: Margin = Field(
         "2%", description="The metric's standard deviation over seeds that stress may add; `2%` is relative."
     )
-    sample_size: int = Field(20_000, ge=FEWEST_ROWS, description="The most rows of each set to score.")
+    sample_size: int = Field(20_000, ge=MIN_ROWS, description="The most rows of each set to score.")
     confidence: Confidence = 0.95
 
     @model_validator(mode="after")
@@ -116,8 +116,8 @@ class SeedStability(Retraining):
             raise mistake("`max_spread` cannot be negative.", at="max_spread")
         if _ORDINARY in self.stress:
             raise mistake(f"A stress set cannot be named {_ORDINARY!r}.", at="stress")
-        if self.retrained and len(set(self.retrained)) < FEWEST_SEEDS:
-            raise mistake(f"It takes at least {FEWEST_SEEDS} different models to measure a spread.", at="retrained")
+        if self.retrained and len(set(self.retrained)) < MIN_SEEDS:
+            raise mistake(f"It takes at least {MIN_SEEDS} different models to measure a spread.", at="retrained")
         if self.retrained and self.model_fields_set & {"seeds", "trainer", "resample"}:
             raise mistake("With `retrained`, leave out `seeds`, `trainer` and `resample`.", at="retrained")
         return self
@@ -160,7 +160,7 @@ class SeedStability(Retraining):
         if source := stress.file or stress.table:
             if source not in trial.tables:
                 raise CheckError(f"The stress set {name!r} needs the table {source!r}, which was not given.")
-            trial = trial_on(trial, trial.tables[source])
+            trial = trial_on(trial, trial.tables[source], stress.columns)
         if stress.where and len(trial):
             trial = trial.subset(trial.matches(stress.where))
         if not len(trial):
@@ -210,7 +210,7 @@ class SeedStability(Retraining):
 
 
 def _is_enough(truth: Truth) -> bool:
-    return len(truth) >= FEWEST_ROWS and not has_too_few_clusters(truth)
+    return len(truth) >= MIN_ROWS and not has_too_few_clusters(truth)
 
 
 def _are_alike(outputs: Sequence[Outputs]) -> bool:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from mlgate.changes.images import moved
+from mlgate.checks.explanation.probing import probe_of
 from mlgate.checks.security.spaces import Space, TableSpace
-from mlgate.checks.security.torch_models import torch_network
 from mlgate.extras import import_extra
 from mlgate.stats.rows import Array
 
@@ -89,7 +89,7 @@ def _estimators() -> Any:
 
 
 def _by_gradients(name: str, space: Space, budget: Budget) -> Array:
-    network = torch_network(space.trial, f"`{name}`", otherwise=" Without gradients, use `decision` or `table`.")
+    network = probe_of(space.trial).torch_network(f"`{name}`", "Without gradients, use `decision` or `table`.")
     torch = import_extra("torch", "vision")
     points = space.start.astype(np.float32)
     # Not a child of the module that ART holds, whose mode and device ART would change.

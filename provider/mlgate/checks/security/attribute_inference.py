@@ -11,7 +11,8 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
-from mlgate.checks.security.learning import as_numbers, at_most, draw_folds, out_of_fold
+from mlgate.checks.security.learning import FOLDS, chances, draw_folds
+from mlgate.checks.training import plain_sample
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.measurements import Guard, Limit, Measurement
@@ -22,9 +23,9 @@ from mlgate.stats.rows import Array, Outputs, Truth
 if TYPE_CHECKING:
     import polars as pl
 
-FEWEST_ROWS = 200
-_MOST_GROUPS = 10
-_SMALLEST_GROUP = 30
+MIN_ROWS = 200
+_MAX_GROUPS = 10
+_MIN_GROUP_ROWS = 30
 
 
 class AttributeInference(GateGuard):
@@ -40,7 +41,7 @@ class AttributeInference(GateGuard):
     known: tuple[str, ...] | None = Field(
         None, description="What the attacker knows already. By default the other features; `[]` is nothing."
     )
-    sample_size: int = Field(20_000, ge=FEWEST_ROWS, description="The most rows to use.")
+    sample_size: int = Field(20_000, ge=MIN_ROWS, description="The most rows to use.")
 
     @property
     def subject(self) -> str:
@@ -51,15 +52,11 @@ class AttributeInference(GateGuard):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         rng = self.rng()
-        sample = at_most(trial, self.sample_size, rng)
+        sample = plain_sample(trial, self.sample_size, rng)
         groups, secret = _groups(sample.column(self.column)), sample.table.require(self.column)
         names = map(sample.table.require, sample.features if self.known is None else self.known)
         columns = [name for name in names if name != secret]
-        known = as_numbers(sample.table.rows(columns)) if columns else np.empty((len(sample), 0))
-        said = sample.candidate.predictions if sample.candidate.scores is None else sample.candidate.scores
-
-        folds = draw_folds(sample, rng)
-        blind, informed = (_guess(each, groups, folds) for each in (known, np.column_stack([known, said])))
+        blind, informed = _guesses(sample.table.rows(columns), sample.candidate, groups, draw_folds(sample, rng))
         truth = Truth(groups, tuple(map(str, range(groups.max() + 1))), clusters=sample.clusters)
         with_output, without, gain = Metric(name="roc_auc").compare(truth, informed, blind, self.confidence_in(trial))
         guard = Guard(
@@ -70,7 +67,7 @@ class AttributeInference(GateGuard):
             limit=Limit(max=self.max_gain),
             quantity="gain",
             proof=self.proof,
-            too_few_rows=len(sample) < FEWEST_ROWS,
+            too_few_rows=len(sample) < MIN_ROWS,
             details={"without_output": without, "with_output": with_output},
         )
         yield unless_too_few_clusters(guard, truth)
@@ -78,22 +75,31 @@ class AttributeInference(GateGuard):
 
 def _groups(values: pl.Series) -> Array:
     """Each row's group, from 0. Missing is a value like any other, and the rare ones are taken together."""
-    if values.dtype.is_numeric() and values.n_unique() > _MOST_GROUPS:
+    if values.dtype.is_numeric() and values.n_unique() > _MAX_GROUPS:
         above = values > values.median()
         values = above if above.any() else values >= values.median()
     codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
     counts = np.bincount(codes)
-    large = [code for code in np.argsort(-counts, kind="stable")[:_MOST_GROUPS] if counts[code] >= _SMALLEST_GROUP]
+    large = [code for code in np.argsort(-counts, kind="stable")[:_MAX_GROUPS] if counts[code] >= _MIN_GROUP_ROWS]
     is_large = np.isin(codes, large)
-    rest = -1 if np.count_nonzero(~is_large) >= _SMALLEST_GROUP or not large else large[0]
+    rest = -1 if np.count_nonzero(~is_large) >= _MIN_GROUP_ROWS or not large else large[0]
     groups: Array = np.unique(np.where(is_large, codes, rest), return_inverse=True)[1]
     if not groups.any():
-        raise CheckError(f"{values.name} has no two groups of {_SMALLEST_GROUP} rows, so there is nothing to infer.")
+        raise CheckError(f"{values.name} has no two groups of {_MIN_GROUP_ROWS} rows, so there is nothing to infer.")
     return groups
 
 
-def _guess(features: Array, groups: Array, folds: Array) -> Outputs:
-    probabilities = (
-        out_of_fold(features, groups, folds) if features.shape[1] else np.ones((len(groups), groups.max() + 1))
-    )
-    return Outputs(probabilities.argmax(axis=1), probabilities[:, 1] if groups.max() == 1 else probabilities)
+def _guesses(known: pl.DataFrame, outputs: Outputs, groups: Array, folds: Array) -> list[Outputs]:
+    """Out of fold, without the model's outputs and with them."""
+    from mlgate.checks.security.encoding import as_columns, bins_of, most_related
+
+    columns, said = as_columns(known), outputs.predictions if outputs.scores is None else outputs.scores
+    # What explains the output is kept too, since allowing for it lays bare the secret's part.
+    targets = groups, bins_of(said) if said.ndim == 1 else outputs.predictions
+    blind, informed = np.ones((2, len(groups), groups.max() + 1))
+    for held_out in (folds == fold for fold in range(FOLDS)):
+        features = most_related(columns, targets, among=~held_out)
+        informed[held_out] = chances(np.column_stack([features, said]), groups, held_out)
+        if columns:
+            blind[held_out] = chances(features, groups, held_out)
+    return [Outputs(each.argmax(axis=1), each[:, 1] if groups.max() == 1 else each) for each in (blind, informed)]

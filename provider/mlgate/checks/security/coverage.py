@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.security.torch_models import torch_network
+from mlgate.checks.explanation.probing import probe_of
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind
@@ -22,7 +22,7 @@ from mlgate.stats.rows import Array
 if TYPE_CHECKING:
     from mlgate.models.networks import Network
 
-_MOST_SHOWN = 50
+_MAX_SHOWN = 50
 
 
 class Coverage(GateCheck):
@@ -49,11 +49,12 @@ class Coverage(GateCheck):
         return self.of
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        network = torch_network(trial, "`coverage`")
         sample = trial.sample(self.sample_size, self.rng())
+        sample.score(sample.rows.head(1))  # A model that cannot be loaded or run says why here.
+        network = probe_of(trial).torch_network("`coverage`")
         layers = self._covered(network, sample)
         covered, neurons = sum(int(each.sum()) for each in layers.values()), sum(map(len, layers.values()))
-        least = sorted(layers, key=lambda name: layers[name].mean())[:_MOST_SHOWN]
+        least = sorted(layers, key=lambda name: layers[name].mean())[:_MAX_SHOWN]
         how = "past the threshold" if self.of == "neurons" else f"into their layer's top {self.top}"
         yield Rule(
             self.subject,

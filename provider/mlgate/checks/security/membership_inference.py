@@ -11,7 +11,7 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
-from mlgate.checks.security.learning import at_most, training_rows
+from mlgate.checks.training import plain_sample, training_sample
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.measurements import Guard, Limit, Measurement
@@ -21,7 +21,7 @@ from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
 
 FALSE_POSITIVES = 0.01
-FEWEST_ROWS = 100
+MIN_ROWS = 100
 
 
 class MembershipInference(GateGuard):
@@ -36,7 +36,7 @@ class MembershipInference(GateGuard):
     max_tpr: Share | None = Field(
         None, description="The greatest share of training rows that it may find at 1% false positives."
     )
-    sample_size: int = Field(20_000, ge=FEWEST_ROWS, description="The most rows of each kind to use.")
+    sample_size: int = Field(20_000, ge=MIN_ROWS, description="The most rows of each kind to use.")
 
     @property
     def subject(self) -> str:
@@ -47,7 +47,10 @@ class MembershipInference(GateGuard):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         rng = self.rng()
-        others, members = (at_most(each, self.sample_size, rng) for each in (trial, training_rows(self, trial)))
+        others, members = (
+            plain_sample(trial, self.sample_size, rng),
+            training_sample(self, trial, self.sample_size, rng),
+        )
         is_member = np.repeat([0, 1], [len(others), len(members)])
         truth = Truth(is_member, ("test", "train"), clusters=_clusters(others, members))
         outputs = others.candidate, self._outputs(members, others.candidate.threshold)
@@ -73,7 +76,7 @@ class MembershipInference(GateGuard):
                     limit=Limit(max=most),
                     quantity=quantity,
                     proof=self.proof,
-                    too_few_rows=min(len(members), len(others)) < FEWEST_ROWS,
+                    too_few_rows=min(len(members), len(others)) < MIN_ROWS,
                     details={"roc_auc": auc.value, "tpr": tpr.value, "fpr": FALSE_POSITIVES},
                 )
                 yield unless_too_few_clusters(guard, truth)

@@ -2,55 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.security.learning import (
-    FOLDS,
-    as_numbers,
-    at_most,
-    chances,
-    draw_folds,
-    out_of_fold,
-    training_rows,
-    without_noise,
-)
+from mlgate.checks.security.learning import FOLDS, chances, draw_folds, out_of_fold
+from mlgate.checks.training import training_sample
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
-from mlgate.judge import Kind, judge
+from mlgate.images import holds_images
+from mlgate.judge import Kind
 from mlgate.measurements import Inconclusive, Limit, Measurement, Rule, Search
 from mlgate.options import Confidence, Several, Share, Value
-from mlgate.phrases import counted, one_line, percent
+from mlgate.phrases import counted, listed, one_line, percent
 from mlgate.stats.rows import Array
 
 if TYPE_CHECKING:
     import polars as pl
 
-FEWEST_ROWS = 100
-_FORCED, _LEANING = 0.9, 0.7
-_MOST_ROWS_LISTED = 1_000
-_MOST_TRIGGERS = 10
+    from mlgate.checks.security.suspects import RareValues, Suspect
 
-
-@dataclass(frozen=True, eq=False)
-class _Suspect:
-    """A rare value whose rows nearly all have one class."""
-
-    column: str
-    value: Any
-    rows: Array
-    label: int
+MIN_ROWS = 100
+_MIN_SURE_SHARE = 0.1
+"""Only a sure prediction can contradict a label, so with fewer of those the labels are all but unchecked."""
+_MAX_LISTED, _MAX_TRIGGERS = 1_000, 10  # They keep a report small.
 
 
 class Poisoning(GateCheck):
     """Few training labels contradict a confident out-of-fold prediction, and no rare value forces one class.
 
-    Honest mistakes and real effects look the same as tampering, so a finding says where to look.
+    Honest mistakes and real effects can look the same as tampering, so a finding says where to look. Where the data
+    cannot tell them apart, it is an inconclusive warning.
     """
 
     kind: ClassVar[Kind] = "search"
@@ -64,7 +49,7 @@ class Poisoning(GateCheck):
     allow: dict[str, Several[Value]] = Field(
         default_factory=dict, description="By column, values that are known to force a class for a good reason."
     )
-    sample_size: int = Field(100_000, ge=FEWEST_ROWS, description="The most training rows to look at.")
+    sample_size: int = Field(100_000, ge=MIN_ROWS, description="The most training rows to look at.")
     confidence: Confidence = 0.95
 
     @property
@@ -75,109 +60,162 @@ class Poisoning(GateCheck):
         return Needs(train=True)
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
+        from mlgate.checks.security.encoding import as_columns, most_related
+
         if not trial.classes:
             raise CheckError("`poisoning` needs classes, and the policy has `task: regression`.")
         rng = self.rng()
-        training = at_most(training_rows(self, trial), self.sample_size, rng)
-        if len(training) < FEWEST_ROWS:
-            doubt = f"There are {counted(len(training), 'training row')}, and it takes {FEWEST_ROWS} to learn."
+        training = training_sample(self, trial, self.sample_size, rng)
+        if len(training) < MIN_ROWS:
+            doubt = f"There are {counted(len(training), 'training row')}, and it takes {MIN_ROWS} to learn."
             yield Inconclusive(self.subject, doubt, n=len(training))
             return
-        rows = training.table.rows(map(training.scored.source.require, trial.features))
-        features = without_noise(as_numbers(rows), training.truth.values)
-        if not features.shape[1]:
+        rows, labels = training.table.rows(map(training.scored.source.require, trial.features)), training.truth.values
+        features, folds = most_related(as_columns(rows), [labels]), draw_folds(training, rng)
+        if not features.size:
             raise CheckError("No feature of the training data has values that can be learnt from.")
-        yield self._contradicted(training, out_of_fold(features, training.truth.values, draw_folds(training, rng)))
-        yield from self._triggers(training, rows, features)
+        probabilities = out_of_fold(features, labels, folds)
+        yield self._contradicted(training, probabilities)
+        yield from self._triggers(training, rows, features, folds, probabilities)
 
-    def _contradicted(self, training: Trial, probabilities: Array) -> Rule:
-        assert training.positions is not None
-        probabilities[np.arange(len(training)), training.truth.values] = 0
-        against = probabilities.max(axis=1)
-        count = int(np.count_nonzero(against >= self.certainty))
-        surest = np.argsort(-against, kind="stable")[: min(count, _MOST_ROWS_LISTED)]
-        share = count / len(training)
+    def _contradicted(self, training: Trial, probabilities: Array) -> Measurement:
+        sureness, rows = probabilities.max(axis=1), counted(len(training), "training row")
+        is_sure = sureness >= self.certainty
+        flagged = np.flatnonzero(is_sure & (probabilities.argmax(axis=1) != training.truth.values))
+        surest = flagged[np.argsort(-sureness[flagged], kind="stable")[:_MAX_LISTED]]
+        details = {
+            "flagged": len(flagged),
+            "positions": surest if training.positions is None else training.positions[surest],
+            "sure_share": is_sure.mean(),
+        }
+        share = len(flagged) / len(training)
+        holds = Limit(max=self.max_share).allows(share)
+        if holds and is_sure.mean() < _MIN_SURE_SHARE:
+            doubt = (
+                f"A model that did not see the row is {percent(self.certainty)} sure of only {is_sure.sum():,} of "
+                f"{rows}, too few to check the labels by. The task is hard, or very many labels are wrong. A lower "
+                "`certainty` would check more."
+            )
+            return Inconclusive(self.subject, doubt, value=share, n=len(training), details=details, severity="warn")
         return Rule(
             self.subject,
-            f"In {count:,} of {counted(len(training), 'training row')} ({percent(share)}), a model that did not see "
-            f"the row is {percent(self.certainty)} sure of another label; at most {percent(self.max_share)} may be so.",
-            holds=Limit(max=self.max_share).allows(share),
+            f"In {len(flagged):,} of {rows} ({percent(share)}), a model that did not see the row is "
+            f"{percent(self.certainty)} sure of another label; at most {percent(self.max_share)} may be so.",
+            holds=holds,
             value=share,
             threshold=self.max_share,
             n=len(training),
-            details={"flagged": count, "positions": training.positions[surest]},
+            details=details,
         )
 
-    def _triggers(self, training: Trial, rows: pl.DataFrame, features: Array) -> Iterator[Search]:
+    def _triggers(
+        self, training: Trial, rows: pl.DataFrame, features: Array, folds: Array, probabilities: Array
+    ) -> Iterator[Measurement]:
         """A binomial test of each suspect against a learner that never saw its value, with Bonferroni's correction."""
-        labels, searched = training.truth.values, 0
-        suspects: list[_Suspect] = []
-        for column in rows.columns:
-            rare = list(self._rare_values(training, rows[column]))
-            forcing = [each for each in rare if np.mean(labels[each.rows] == each.label) >= _FORCED]
-            suspects += _lone(forcing, rows[column], labels)
-            searched += len(rare)
-        level, tested = (1 - self.confidence) / max(searched * len(training.classes), 1), []
-        for fold in filter(None, (suspects[start::FOLDS] for start in range(FOLDS))):
-            unseen = np.zeros(len(labels), bool)
-            unseen[np.concatenate([each.rows for each in fold])] = True
-            expected = chances(features, labels, ~unseen | unseen.all(), np.arange(len(labels)))
-            tested += [self._test(each, training, expected[each.rows, each.label].mean(), level) for each in fold]
-        found = [each for each in tested if judge(each, check=self.check).status == "fail"]
-        yield from sorted(found, key=lambda each: each.p_value)[:_MOST_TRIGGERS]
+        labels, (suspects, searched) = training.truth.values, self._suspects(training, rows)
+        level = (1 - self.confidence) / max(searched * len(training.classes), 1)
+        expected = _expected_shares(_likeliest(suspects, labels, probabilities), features, labels, folds)
+        p_values = {each: each.chance(share) for each, share in expected.items()}
+        found = [each for each in expected if p_values[each] < level and each.share - expected[each] > self.max_lift]
+        found.sort(key=p_values.__getitem__)
         if not found:
             message = f"Of {counted(searched, 'rare value')} in the training data, none is shown to force a class."
             limit = Limit(max=self.max_lift)
             yield Search("triggers", message, value=0, p_value=1, level=level, limit=limit, n=len(training))
 
-    def _rare_values(self, training: Trial, values: pl.Series) -> Iterator[_Suspect]:
-        import polars as pl
+        # In some columns, such as a tariff's amounts, the rows of any value share their fate, and a value must stand
+        # out from those too. Other suspects of its class do not count, or planted values would vouch for each other.
+        surprising = [each for each in expected if p_values[each] < 1 - self.confidence]
+        for column, label in dict.fromkeys((each.column, each.label) for each in found):
+            alike = [each for each in surprising if (each.column, each.label) == (column, label)]
+            likeness = self._rare_values(rows[column]).likeness(labels == label, probabilities[:, label], but=alike)
+            p_values |= {each: each.chance(expected[each], likeness) for each in alike}
+        for trigger in [each for each in found if p_values[each] < level][:_MAX_TRIGGERS]:
+            yield self._trigger(trigger, training, expected[trigger], p_values[trigger], level)
+        doubtful = [each for each in found if p_values[each] >= level]
+        for column in dict.fromkeys(each.column for each in doubtful):
+            yield _cannot_tell(column, [each for each in doubtful if each.column == column])
 
+    def _suspects(self, training: Trial, rows: pl.DataFrame) -> tuple[list[Suspect], int]:
+        """With how many values were searched."""
         from mlgate.tables.values import equivalents
 
-        if values.dtype.is_nested() or values.dtype == pl.Binary:
-            return
-        source = training.scored.source
-        given = (
-            value for name, listed in self.allow.items() if source.require(name) == values.name for value in listed
-        )
-        allowed = {same for value in given for same in equivalents(value, source.dtype(values.name))}
-        groups = values.alias("value").to_frame().with_row_index("rows").drop_nulls().group_by("value").agg("rows")
-        rare = groups.filter(pl.col("rows").list.len().is_between(self.min_rows, self.rare * len(values)))
-        for value, rows in rare.sort("value").iter_rows():
-            if value not in allowed:
-                yield _Suspect(
-                    values.name, value, np.array(rows), int(np.bincount(training.truth.values[rows]).argmax())
-                )
+        source, suspects, searched = training.scored.source, [], 0
+        allowed = {
+            (source.require(name), same)
+            for name, values in self.allow.items()
+            for value in values
+            for same in equivalents(value, source.dtype(name))
+        }
+        for values in rows:
+            if not (values.dtype.is_nested() or holds_images(values)) and _repeats(values, self.min_rows):
+                rare = self._rare_values(values)
+                suspects += list(rare.suspects(training.truth, self.min_rows))
+                searched += int(np.count_nonzero(rare.sizes >= self.min_rows))
+        return [each for each in suspects if (each.column, each.value) not in allowed], searched
 
-    def _test(self, suspect: _Suspect, training: Trial, expected: float, level: float) -> Search:
-        from scipy.special import bdtrc
+    def _rare_values(self, values: pl.Series) -> RareValues:
+        from mlgate.checks.security.suspects import RareValues
 
-        count, forced = len(suspect.rows), int(np.count_nonzero(training.truth.values[suspect.rows] == suspect.label))
-        place, label = f"{suspect.column}={one_line(str(suspect.value))[:60]}", training.classes[suspect.label]
+        return RareValues(values, self.rare * len(values))
+
+    def _trigger(self, suspect: Suspect, training: Trial, expected: float, p_value: float, level: float) -> Search:
+        count, label = len(suspect.rows), training.classes[suspect.label]
+        place = f"{suspect.column}={_spelled(suspect)}"
         return Search(
             place,
-            f"{forced:,} of the {counted(count, 'training row')} with {place} have the label {label}, where the rest "
-            f"of the data predicts {percent(expected)}. It may be a planted trigger; if not, list it under `allow`.",
-            value=forced / count - expected,
-            p_value=float(bdtrc(forced - 1, count, expected)),
+            f"Of the {counted(count, 'training row')} with {place}, {percent(suspect.share)} have the label {label}, "
+            f"where the rest of the data predicts {percent(expected)}. It may be a planted trigger; if not, list it "
+            "under `allow`.",
+            value=suspect.share - expected,
+            p_value=p_value,
             level=level,
             limit=Limit(max=self.max_lift),
             n=count,
-            details={"column": suspect.column, "class": label, "share": forced / count, "expected": expected},
+            details={"column": suspect.column, "class": label, "share": suspect.share, "expected": expected},
         )
 
 
-def _lone(suspects: list[_Suspect], values: pl.Series, labels: Array) -> Iterator[_Suspect]:
-    """A number whose neighbours on either side lean to the same class is part of a trend."""
-    if not (suspects and values.dtype.is_numeric()):
-        yield from suspects
-        return
-    order = np.argsort(values.to_numpy(), kind="stable")[: values.count()]
-    places = np.zeros(len(values), np.intp)
-    places[order] = np.arange(len(order))
-    for suspect in suspects:
-        first, count = places[suspect.rows].min(), len(suspect.rows)
-        sides = order[max(first - count, 0) : first], order[first + count : first + 2 * count]
-        if not any(len(side) and np.mean(labels[side] == suspect.label) >= _LEANING for side in sides):
-            yield suspect
+def _repeats(values: pl.Series, times: int) -> bool:
+    """Whether any value occurs so often. Sorted hashes show that far sooner than a count of each value does."""
+    hashes = np.sort(values.hash().to_numpy())
+    return bool((hashes[times - 1 :] == hashes[: 1 - times]).any())
+
+
+def _likeliest(suspects: Sequence[Suspect], labels: Array, probabilities: Array) -> list[Suspect]:
+    """As many as can be held out and still leave rows to learn from.
+
+    Where one class is most of the rows, most values have little else. Of those, the least expected ones are taken.
+    """
+    is_usual = np.bincount(labels) > len(labels) / 2
+    ranked = sorted(suspects, key=lambda each: (is_usual[each.label], probabilities[each.rows, each.label].mean()))
+    kept = set(ranked[: np.count_nonzero(np.cumsum([len(each.rows) for each in ranked]) <= len(labels))])
+    return [each for each in suspects if each in kept]
+
+
+def _expected_shares(suspects: Sequence[Suspect], features: Array, labels: Array, folds: Array) -> dict[Suspect, float]:
+    """The share of each one's rows that should have its label, says a learner that never saw its value."""
+    expected: dict[Suspect, float] = {}
+    for fold in range(min(FOLDS, len(suspects))):
+        held_out, own = folds == fold, suspects[fold::FOLDS]
+        held_out[np.concatenate([each.rows for each in own])] = True
+        probabilities, places = chances(features, labels, held_out), np.cumsum(held_out) - 1
+        expected |= {each: float(probabilities[places[each.rows], each.label].mean()) for each in own}
+    return expected
+
+
+def _cannot_tell(column: str, suspects: Sequence[Suspect]) -> Inconclusive:
+    values = [_spelled(each) for each in suspects]
+    return Inconclusive(
+        column,
+        f"Where {column} is {listed(values, joiner='or')}, the label is nearly always one that the rest of the data "
+        "does not predict. Its other values have effects of their own too, so a planted trigger cannot be told from an "
+        "honest one. List the honest ones under `allow`.",
+        n=sum(len(each.rows) for each in suspects),
+        details={"column": column, "values": values[:_MAX_LISTED]},
+        severity="warn",
+    )
+
+
+def _spelled(suspect: Suspect) -> str:
+    return one_line(str(suspect.value))[:60]

@@ -15,7 +15,7 @@ from mlgate.images import ImageColumn, cells_of, holds_images, stacked
 from mlgate.models.networks import Network
 from mlgate.stats.rows import Array
 
-_MOST_LEVELS = 50
+_MAX_LEVELS = 50
 _SLACK = 1e-4
 """Of one step, so that rounding in single precision does not cost a whole one."""
 
@@ -183,4 +183,4 @@ def _is_category(values: pl.Series) -> bool:
 
 def _commonest(values: pl.Series) -> pl.Series:
     counts = values.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])
-    return counts["level"].head(_MOST_LEVELS).alias(values.name)
+    return counts["level"].head(_MAX_LEVELS).alias(values.name)
