@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from html import unescape
 
 import httpx
+import polars as pl
 import pytest
 
 import mlgate
@@ -46,6 +47,24 @@ def test_the_gate_reads_each_saved_case(tmp_path, name):
     (finding,) = mlgate.gate(churn.fair_model(), policy, ROWS).findings
     assert (agreeing.verdict, finding.status, finding.n, finding.value) == ("pass", "fail", 2, 0.5)
     assert told(page, "status").startswith("Saved as case 2 of cases.")
+
+
+def test_other_values_that_are_saved_from_the_same_page_are_a_case_of_their_own(tmp_path):
+    with serving(tmp_path / "cases.jsonl") as (client, _):
+        for calls in "89":
+            client.post("", data=EDITS | {"cell:support_calls": calls, "answer": "1", "save": "same"})
+
+    assert len((tmp_path / "cases.jsonl").read_text().splitlines()) == 2
+
+
+def test_a_model_of_lists_is_refused_in_a_sentence(tmp_path):
+    rows = pl.DataFrame({"embedding": [[0.1, 0.2]] * 30, "y": [0, 1] * 15})
+
+    with (
+        pytest.raises(mlgate.MlgateError, match="embedding holds images or lists"),
+        serving(tmp_path / "cases.jsonl", lambda rows: rows.embedding.str[0], rows, target="y"),
+    ):
+        pass
 
 
 def test_a_case_follows_the_header_and_separator_of_a_file_that_is_there(tmp_path):

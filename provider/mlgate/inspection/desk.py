@@ -17,6 +17,7 @@ from mlgate.errors import CheckError, UsageError
 from mlgate.explanations.columns import common, is_free_text
 from mlgate.explanations.local import explain_row
 from mlgate.explanations.results import Case
+from mlgate.images import holds_images
 from mlgate.inspection.examples_file import add_case, examples_file
 from mlgate.phrases import listed
 from mlgate.policy import Policy
@@ -25,8 +26,8 @@ from mlgate.stats.rows import class_key
 from mlgate.tables.values import adapt
 from mlgate.workflows.explain import find_ids, find_rows, shuffled_sample
 
-_MOST_CHOICES = 200
-_MOST_DIGITS = 18
+_MAX_CHOICES = 200
+_MAX_DIGITS = 18
 _EXPECTED = {"int": "a whole number", "float": "a number", "bool": "true or false", "date": "a date such as 2026-03-02"}
 
 
@@ -58,6 +59,9 @@ class Desk:
         self._scorers = {role: scorer for role, scorer in scorers.items() if scorer}
         inputs = {name for scorer in self._scorers.values() for name in scorer.columns}
         self._columns = [name for name in trial.rows.columns if name in inputs]
+        for values in trial.rows[self._columns]:
+            if values.dtype.is_nested() or holds_images(values):
+                raise UsageError(f"{values.name} holds images or lists, which cannot be edited on a page.")
         self._unedited = lru_cache(lambda role, position: self._explain(role, trial.rows[position]))
         if fault := self.opinions(0, trial.rows[0])[0].fault:
             raise UsageError(f"The candidate cannot be inspected. {fault}")
@@ -69,7 +73,7 @@ class Desk:
         return self.position(wanted)
 
     def position(self, number: str) -> int:
-        if not number.isdecimal() or len(number) > _MOST_DIGITS:
+        if not number.isdecimal() or len(number) > _MAX_DIGITS:
             raise UsageError("Give the row's number, counting from 0.")
         return next(find_rows(self.trial, [int(number)]))
 
@@ -78,7 +82,7 @@ class Desk:
         for name in self._columns:
             values, is_long = self._sample[name], is_free_text(self._sample[name])
             has_levels = values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean) and not is_long
-            choices = sorted(map(_as_text, common(values, _MOST_CHOICES))) if has_levels else []
+            choices = sorted(map(_as_text, common(values, _MAX_CHOICES))) if has_levels else []
             original = _as_text(self.trial.rows[name][position])
             fields.append(Field(name, original, choices, is_long or "\n" in original))
         return fields

@@ -49,7 +49,7 @@ def add_case(path: Path, case: Mapping[str, Any], needed: Sequence[str], policy:
         line = _as_json(case) if path.suffix.lower() == ".jsonl" else _as_cells(case, needed, path, old)
         ending = b"" if old.endswith((b"\n", b"\r")) or not old else _line_end(old).encode()
         path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as folder:
+        with TemporaryDirectory(dir=path.resolve().parent) as folder:
             draft = Path(folder, path.name)
             draft.write_bytes(old + ending + line.encode())
             if not _reads_back(draft, before, {name: case[name] for name in needed}, policy):

@@ -21,7 +21,7 @@ from mlgate.report.html import CONTENT_POLICY, templates
 from mlgate.workflows.explain import name_row
 
 _HOST = "127.0.0.1"
-_LARGEST_FORM = 5_000_000
+_MAX_FORM_BYTES = 5_000_000
 _CELL = "cell:"
 _PAGE_POLICY = CONTENT_POLICY.replace("form-action 'none'", "form-action 'self'")
 _HEADERS = {
@@ -41,7 +41,7 @@ class InspectServer(ThreadingHTTPServer):
             raise UsageError(f"Port {port} cannot be used: {error.strerror}.") from None
         self.host, self.secret_path = f"{_HOST}:{self.server_port}", f"/{secrets.token_urlsafe(24)}/"
         self._desk, self._lock = desk, threading.Lock()
-        self._saved: dict[str, int] = {}
+        self._saved: dict[frozenset[tuple[str, str]], int] = {}
 
     @property
     def url(self) -> str:
@@ -58,12 +58,10 @@ class InspectServer(ThreadingHTTPServer):
                 row = desk.edited(position, typed)
                 opinions = desk.opinions(position, row)
                 if may_save and "save" in form:
-                    # A page that is reloaded sends its form again, with the same mark.
-                    if form["save"] not in self._saved:
-                        self._saved[form["save"]] = desk.save(row, form.get("answer", ""))
-                    notice = (
-                        f"Saved as case {self._saved[form['save']]:,} of {desk.file.name}. The next gate run checks it."
-                    )
+                    # A page that is reloaded sends the very same form again.
+                    if (sent := frozenset(form.items())) not in self._saved:
+                        self._saved[sent] = desk.save(row, form.get("answer", ""))
+                    notice = f"Saved as case {self._saved[sent]:,} of {desk.file.name}. The next gate run checks it."
             except (MlgateError, CheckError) as error:
                 fault = str(error)
         return (
@@ -100,8 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "")
         if not self._is_allowed():
             return
-        if not length.isdecimal() or int(length) > _LARGEST_FORM:
-            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"A form may hold {_LARGEST_FORM:,} bytes")
+        if not length.isdecimal() or int(length) > _MAX_FORM_BYTES:
+            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"A form may hold {_MAX_FORM_BYTES:,} bytes")
         else:
             self._answer(self.rfile.read(int(length)).decode(errors="replace"), may_save=True)
 
