@@ -1,6 +1,7 @@
 """Writers that die or stall at the worst moment."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 
@@ -49,6 +50,27 @@ def test_no_other_task_repeats_an_interrupted_promotion_that_a_person_reverted(p
 
     assert project.champion() == old
     assert project.history()[-3:] == [("pass", new), ("cancel", new), ("pass", 3)]
+
+
+@pytest.mark.parametrize("approval", ["never", "always"])
+def test_a_late_retry_of_an_interrupted_promotion_asks_before_it_may_undo_a_revert(project, monkeypatch, approval):
+    old, new, actor = project.release(), project.add(), task()
+    project = project.under(promotion={"approval": approval})
+    project.gate(new), project.approve(new)
+    with pytest.raises(Killed):
+        project.dying(writes=2).promote(new, actor=actor)
+    assert project.champion() == new
+    project.move_by_hand(old)
+    monkeypatch.setattr("mlgate.registry.rules.MAX_UNWATCHED", timedelta(0))
+
+    for _ in range(2):
+        with pytest.raises(NotAllowedError, match="may have put the champion back"):
+            project.promote(new, actor=actor)
+        project.gate(new)
+
+    assert project.champion() == old
+    project.approve(new)
+    assert project.promote(new).changed
 
 
 def test_a_writer_that_stalls_does_not_undo_a_newer_promotion(project):

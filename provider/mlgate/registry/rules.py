@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Literal
 
 from mlgate.errors import UsageError
@@ -28,6 +29,10 @@ from mlgate.registry.entries import (
 from mlgate.report import Report
 
 Decision = Literal["champion", "allowed", "needs_approval", "refused"]
+
+MAX_UNWATCHED = timedelta(minutes=15)
+"""How long an interrupted promotion may lie before its retry needs approval. By default, Airflow takes five minutes to
+notice that a worker has died, and five more to retry."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,9 @@ def weigh(
     if missing := sorted({check.family() for check in policy.gate} - latest.keys()):
         return replace(standing, reason=f"{name} has no result for the {listed(missing)} checks on its last test set.")
 
-    result = "+".join([*(str(entry.seq) for entry in counting), *(doubt.check for doubt in doubts)])
+    # An approval from before an interruption is no answer to the doubt that it raises.
+    grounds = (*counting, *_long_interruptions(entries, policy.alias, version))
+    result = "+".join([*(str(entry.seq) for entry in grounds), *(doubt.check for doubt in doubts)])
     expires = counting[0].time + policy.promotion.expires if policy.promotion.expires else None
     standing = replace(standing, verdict=verdict, result=result, expires=expires)
     doubt = f"is on hold. {obstacles[0].message}" if obstacles else _why_wait(entries, policy, version)
@@ -162,9 +169,26 @@ def _why_wait(entries: Entries, policy: Policy, version: int) -> str | None:
     displaced = [move for move in moves(entries, policy.alias) if move.previous == version]
     if displaced and displaced[-1].action != "promote":
         return "passed, but a person took the alias from it before."
+    if _long_interruptions(entries, policy.alias, version):
+        return "passed, but its promotion was interrupted, and a person may have put the champion back since."
     if policy.promotion.approval == "always":
         return "passed, and the policy always wants approval."
     return None
+
+
+def _long_interruptions(entries: Entries, alias: str, version: int) -> list[Entry]:
+    """Promotions over today's champion that were found undone so late that a person may have undone them.
+
+    MLflow keeps no trace of an alias's moves, so a move that was reverted looks like one that was never made.
+    """
+    basis = basis_in(entries, alias)
+    return [
+        end
+        for intent, end in pairwise(entries)
+        if (intent.action, intent.alias, intent.version, end.action) == ("promote", alias, version, "cancel")
+        and intent.seq > basis
+        and end.time - intent.time > MAX_UNWATCHED
+    ]
 
 
 def _with_answer(
