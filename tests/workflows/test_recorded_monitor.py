@@ -68,6 +68,34 @@ def test_an_unchanged_file_is_the_same_window_whatever_it_is_called(production, 
     assert len(production.windows()) == 1
 
 
+@pytest.mark.parametrize("ending", ["/part.csv", "", "/*.csv"])
+def test_so_are_unchanged_files_in_a_remote_store(production, tmp_path, ending):
+    folder = f"memory://{tmp_path.name}"
+
+    def run(number):
+        monitoring = Monitoring(production.registry, production.policy)
+        return monitoring.run(folder + ending, day(number), scheduled=True).report.data.rows
+
+    make_customers(500, seed=9).to_csv(f"{folder}/part.csv", index=False)
+    assert [run(1), run(2)] == [500, 0]
+    make_customers(500, seed=9).to_csv(f"{folder}/part.csv", index=False)
+    assert run(3) == 500
+
+
+def test_a_query_too_long_for_mlflow_to_keep_is_never_run_cut_short(registry, tmp_path):
+    production, asked = Production(registry, tmp_path, time="at", **LATE), set()
+    query = "select * from log" + " " * 9000 + "where model = 'churn'"
+    rows = pd.concat([make_customers(300, seed=number).assign(at=day(number)) for number in (1, 4)])
+
+    for number in (1, 4):
+        monitoring = Monitoring(
+            registry, production.policy, locate=lambda text: asked.add(text) or rows, now=day(number + 1)
+        )
+        outcome = monitoring.run(query, (day(number), day(number + 1)))
+
+    assert (len(outcome.matured), asked) == (1, {query})
+
+
 def test_a_file_that_a_schedule_finds_unchanged_is_an_empty_window(production, tmp_path):
     path = churn.write_rows(tmp_path / "latest.csv", make_customers(500, seed=9))
 

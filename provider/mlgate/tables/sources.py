@@ -44,11 +44,16 @@ def open_table(data: Any, options: ReadOptions | None = None) -> Table:
         from mlgate.tables.sql.opening import open_frame
 
         return open_frame(data)
-    if isinstance(data, str | os.PathLike):
-        data = Location.of(data)
-    if isinstance(data, Location):
-        return _open_files(data, options or ReadOptions())
+    if location := location_of(data):
+        return _open_files(location, options or ReadOptions())
     return Table(as_lazy(scan_frame(data)), type(data).__name__)
+
+
+def location_of(data: Any) -> Location | None:
+    """Where the files are. None for a frame or a database."""
+    if isinstance(data, str | os.PathLike) and not _DATABASE_URL.match(str(data)):
+        return Location.of(data)
+    return data if isinstance(data, Location) else None
 
 
 def _is_in_database(data: Any) -> bool:

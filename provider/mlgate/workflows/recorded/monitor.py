@@ -28,6 +28,7 @@ from mlgate.registry.problems import ProblemStore
 from mlgate.registry.runs import StoredReport, load_report
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report, WindowSummary
+from mlgate.tables.sources import location_of
 from mlgate.workflows.monitor import monitor
 from mlgate.workflows.profile import as_profile
 from mlgate.workflows.recorded.alerts import Alerts
@@ -38,7 +39,11 @@ log = logging.getLogger(__name__)
 
 MAX_MATURED = 32
 """How many earlier windows one run looks at again. The rest take their turn in later runs."""
+MAX_LOCATION_LENGTH = 5000
+"""MLflow cuts a longer tag short without a word, and half a query is another query."""
 
+# Each kind of store has its own name for these.
+_SIGNS_OF_CHANGE = ("ETag", "etag", "mtime", "last_modified", "Last-Modified", "created")
 # In Azure's addresses, what comes before the @ is the container.
 _MAY_HOLD_A_CREDENTIAL = re.compile(r"://.*\?|^(?!(abfs|wasb)s?://[\w-]+@[^@]*$).*://.*@", re.DOTALL)
 
@@ -79,7 +84,7 @@ class Monitoring:
         newest = self._windows.newest(HISTORY)
         named = name_window(self.now if window is None else window, map(self._load, newest[:1]))
         # An unchanged file is the same window, whatever it is called, so that its rows never count twice.
-        stamp = None if self._is_cut_by_time(named) else _stamp(data)
+        stamp = None if self._is_cut_by_time(named) else _stamp(self.locate(data))
         earlier = self._windows.find_file(stamp) if stamp else None
         read_at = earlier.tags.get("scheduled_position") if earlier else None
         tags = {"scheduled_position": read_at or str(named.position)} if scheduled and not backfill else {}
@@ -217,15 +222,26 @@ def _unjudged(report: Report, why: str) -> Report:
 
 
 def _stamp(data: Any) -> str | None:
-    """What tells one local file, as it is now, from any other."""
-    if not (isinstance(data, str | Path) and os.path.isfile(data)):  # noqa: PTH113 (Path raises on a long query)
+    """What tells these files, as they are now, from any others. None unless their store says when they change."""
+    if (location := location_of(data)) is None:
         return None
-    file = Path(data)
-    return f"{file.absolute()}:{file.stat().st_size}:{file.stat().st_mtime_ns}"
+    stamps = []
+    for file in location.files():
+        with file.reaching():
+            facts = file.filesystem.info(file.path)
+        if (change := next((facts[key] for key in _SIGNS_OF_CHANGE if facts.get(key)), None)) is None:
+            return None
+        # A signed address differs each time, and its name does not.
+        stamps.append(f"{file.path if file.is_local else file.name}:{facts['size']}:{change}")
+    return "\n".join(stamps) or None
 
 
 def _location(data: Any) -> str:
     """Where a later run finds these rows again. A URI that may hold a credential is not kept."""
-    if not isinstance(data, str | Path) or _MAY_HOLD_A_CREDENTIAL.search(str(data)):
+    if (
+        not isinstance(data, str | Path)
+        or len(str(data)) > MAX_LOCATION_LENGTH
+        or _MAY_HOLD_A_CREDENTIAL.search(str(data))
+    ):
         return ""
-    return str(Path(data).absolute()) if os.path.exists(data) else str(data)  # noqa: PTH110
+    return str(Path(data).absolute()) if os.path.exists(data) else str(data)  # noqa: PTH110 (Path raises on a query)
