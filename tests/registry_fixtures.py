@@ -6,7 +6,9 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from mlgate.registry.connection import Access, Registry, RejectedError
+from mlgate.registry.access import Access
+from mlgate.registry.connection import Registry
+from mlgate.registry.faults import RejectedError
 from tests.servers import mlflow_server, sqlite_store
 
 

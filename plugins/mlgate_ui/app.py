@@ -14,8 +14,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from mlgate.errors import MlgateError, UnreachableError
 from mlgate.registry.actor import Actor
-from mlgate.registry.connection import MissingError
-from mlgate.registry.overview import MAX_WINDOWS, trends
+from mlgate.registry.faults import MissingError
+from mlgate.registry.timeline import MAX_WINDOWS, trends
 from mlgate.report.html import CONTENT_POLICY, templates
 from mlgate_ui.plugin import MOUNT
 from mlgate_ui.reader import HiddenError, Reader

@@ -16,16 +16,18 @@ from mlgate.airflow.base import REPORT_KEY
 from mlgate.airflow.hook import MlflowHook
 from mlgate.errors import UsageError
 from mlgate.registry.actor import Actor
-from mlgate.registry.connection import MissingError, Registry
+from mlgate.registry.connection import Registry
 from mlgate.registry.entries import RESULTS, Entry, shown
+from mlgate.registry.faults import MissingError
 from mlgate.registry.ledger import NEWEST, Ledger, models_with_a_ledger
-from mlgate.registry.overview import dags_with_records, newest_reports, newest_windows
 from mlgate.registry.problems import Problem, open_problems
-from mlgate.registry.runs import StoredReport, describe_report, load_report
+from mlgate.registry.runs import StoredReport, dags_with_records, describe_report, find_reports, load_report
+from mlgate.registry.timeline import newest_windows
 from mlgate.report import Report
 from mlgate.workflows.recorded.card import Card, gather_card
 
 MAX_VALIDATIONS = 200
+"""A page fetches them in one search."""
 WINDOWS_ON_A_REPORT = 60
 _MODELS_AT_ONCE = 8
 
@@ -63,7 +65,7 @@ class Reader:
         """Without their windows. Those with alerts come first."""
         if not self._dag_ids:
             return []
-        validations = newest_reports(self._registry, {"stage": "data"}, MAX_VALIDATIONS)
+        validations = find_reports(self._registry, stage="data", limit=MAX_VALIDATIONS)
         problems = open_problems(self._registry)
         names = {*models_with_a_ledger(self._registry), *(stored.model for stored in validations if stored.model)}
 
@@ -79,9 +81,7 @@ class Reader:
 
     def model(self, name: str) -> ModelView:
         view = self._view(name, open_problems(self._registry).get(name, ()))
-        view.validations = self._visible(
-            newest_reports(self._registry, {"stage": "data", "model": name}, MAX_VALIDATIONS)
-        )
+        view.validations = self._visible(find_reports(self._registry, stage="data", model=name, limit=MAX_VALIDATIONS))
         view.windows = self._visible(newest_windows(self._registry, name))
         return view
 
@@ -97,9 +97,10 @@ class Reader:
         if stored.actor.dag_id is None:
             self._view(stored.model or "", ())
         windows = []
-        if stored.model and "timeline" in stored.tags:
-            same = {"timeline": stored.tags["timeline"]}
-            windows = newest_windows(self._registry, stored.model, same, count=WINDOWS_ON_A_REPORT, up_to=stored)
+        if stored.model and (timeline := stored.tags.get("timeline")):
+            windows = newest_windows(
+                self._registry, stored.model, timeline=timeline, count=WINDOWS_ON_A_REPORT, up_to=stored
+            )
         return load_report(self._registry, run_id), stored, self._visible(windows)
 
     def task_report(self, task: Actor) -> Report:

@@ -8,6 +8,8 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from tempfile import mkdtemp
 from urllib.parse import quote, unquote
 
 import pytest
@@ -16,7 +18,12 @@ from mlflow.store.model_registry.dbmodels.models import SqlModelVersion
 from sklearn.dummy import DummyClassifier
 
 from mlgate.errors import UnreachableError, UsageError
-from mlgate.registry.connection import Access, Registry
+from mlgate.registry import stores
+from mlgate.registry.access import Access
+from mlgate.registry.connection import Registry
+from mlgate.registry.faults import DeniedError, RejectedError
+from mlgate.registry.models import download
+from mlgate.registry.runs import load_report
 from tests.registry.project import Project
 from tests.registry_fixtures import add_version
 from tests.servers import free_port
@@ -30,8 +37,11 @@ def short_retries(monkeypatch):
 
 
 @contextmanager
-def proxy(upstream, refuse=lambda request: None, tls=None):
-    """A front for MLflow. Yields its URL and the credentials that it saw. `refuse` may give an error status."""
+def proxy(upstream, refuse=lambda request: None, tls=None, saying=None):
+    """A front for MLflow. Yields its URL and the credentials that it saw.
+
+    `refuse` may give a status, and then the front answers by itself, `saying` something.
+    """
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -39,7 +49,7 @@ def proxy(upstream, refuse=lambda request: None, tls=None):
             session = unquote((self.headers["Cookie"] or "").removeprefix("session="))
             seen.append(session or self.headers["Authorization"])
             body = self.rfile.read(int(self.headers["Content-Length"] or 0))
-            status, content = refuse(self), f"No: {seen[-1]}".encode()
+            status, content = refuse(self), f"No: {seen[-1]}".encode() if saying is None else saying
             if not status:
                 headers = {"Content-Type": self.headers["Content-Type"]}
                 answer = requests.request(self.command, upstream + self.path, data=body, headers=headers)
@@ -69,11 +79,11 @@ def test_each_connection_sends_its_own_credentials_also_for_files(served_registr
     add_version(served_registry, "downloaded", DummyClassifier().fit([[0], [1]], [0, 1]))
     basic = "Basic " + base64.b64encode(b"ada:p@ss").decode()
 
-    def download(case):
+    def fetch(case):
         expected, login, access = case
         with proxy(mlflow_url) as (url, seen):
             registry = Registry(url.replace("//", f"//{login}"), access=access)
-            folder = registry.download_version("downloaded", 1, tmp_path / url[-5:])
+            folder = download(registry, "models:/downloaded/1", Path(mkdtemp(dir=tmp_path)))
         return set(seen) == {expected} and (folder / "MLmodel").exists()
 
     cases = [
@@ -85,13 +95,13 @@ def test_each_connection_sends_its_own_credentials_also_for_files(served_registr
         ("Bearer from-environment", "", None),
     ]
     with ThreadPoolExecutor(len(cases)) as threads:
-        assert list(threads.map(download, cases)) == [True] * len(cases)
+        assert list(threads.map(fetch, cases)) == [True] * len(cases)
 
 
 def test_files_on_another_host_are_not_sent_the_credentials(mlflow_url, tmp_path):
     with proxy(mlflow_url) as (other, seen):
-        Registry(mlflow_url, access=Access(token=SECRET)).download(
-            f"{other}/api/2.0/mlflow-artifacts/artifacts/x", tmp_path
+        download(
+            Registry(mlflow_url, access=Access(token=SECRET)), f"{other}/api/2.0/mlflow-artifacts/artifacts/x", tmp_path
         )
     assert set(seen) == {None}
 
@@ -124,6 +134,43 @@ def test_an_error_is_one_line_without_the_credentials(mlflow_url, status, kind, 
     assert "\n" not in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    ("status", "body", "kind", "told"),
+    [
+        (401, b'{"message": "Unauthorized"}', DeniedError, "refused the credentials"),
+        (403, b'{"error_code": "NOT_IN_GROUP"}', DeniedError, "refused the credentials"),
+        (413, b"<h1>Too large</h1>", RejectedError, "HTTP 413"),
+        (503, b"", UnreachableError, "HTTP 503"),
+        (200, b"<h1>Sign in</h1>", UnreachableError, "login page"),
+        (200, b"", UnreachableError, "not from MLflow"),
+    ],
+)
+def test_a_proxys_own_answer_is_told_by_its_status_and_never_read_as_no_champion(mlflow_url, status, body, kind, told):
+    with proxy(mlflow_url, lambda request: status, saying=body) as (url, _), pytest.raises(kind, match=told):
+        Registry(url).model("churn")
+
+
+def test_mlflow_still_sends_every_call_through_the_private_methods_that_we_override(mlflow_url, monkeypatch):
+    ours, send = [], stores.http_request
+    monkeypatch.setattr(stores, "http_request", lambda *call, **options: ours.append(call) or send(*call, **options))
+
+    with proxy(mlflow_url) as (url, seen):
+        Project.start(Registry(url, access=Access()), "overridden").release()
+
+    assert len(seen) == len(ours), "MLflow has changed, and some calls bypass registry/stores.py."
+    assert {method for _, _, method in ours} == {"GET", "POST", "PUT"}
+    assert any(endpoint == "/report.json" and method == "GET" for _, endpoint, method in ours)
+
+
+def test_a_file_is_fetched_from_a_store_that_lists_it_as_its_own_content(served_registry, mlflow_url):
+    project = Project.start(served_registry, "listed", versions=1)
+    project.gate(1)
+    listing = b'{"files": [{"path": "report.json", "is_dir": false}]}'
+
+    with proxy(mlflow_url, lambda request: request.path.endswith("%2Freport.json") and 200, saying=listing) as (url, _):
+        assert load_report(Registry(url, access=Access()), project.standing(1).reports[0]).verdict == "pass"
+
+
 @pytest.mark.parametrize("scheme", ["http", "postgresql+psycopg2"])
 def test_a_server_that_is_down_is_unreachable(scheme):
     with pytest.raises(UnreachableError, match=r"//127.0.0.1:\d+/db cannot be reached: the connection was refused"):
@@ -137,8 +184,6 @@ def test_a_server_that_never_answers_is_unreachable(monkeypatch):
 
 
 def test_a_write_whose_answer_is_lost_is_not_taken_for_a_lost_race(served_registry, mlflow_url, monkeypatch):
-    from mlgate.registry import stores
-
     project, send, sent = Project.start(served_registry, "stumbling", versions=1), stores.http_request, []
     project.gate(1)
 

@@ -19,7 +19,7 @@ def test_a_report_comes_back_with_who_made_it(registry):
 
     assert load_report(registry, run_id) == report()
     assert describe_report(registry, run_id).actor == actor
-    assert [found.run_id for found in find_reports(registry, tags={"key": actor.key})] == [run_id]
+    assert [found.run_id for found in find_reports(registry, key=actor.key)] == [run_id]
 
 
 def test_a_report_saved_over_another_keeps_its_run(registry):
@@ -38,9 +38,7 @@ def test_a_search_treats_names_as_text_and_finds_only_whole_reports(registry):
     unfinished = start_run(registry, "cut short", {"kind": "ledger", "model": "a"}).run_id
 
     assert [found.run_id for found in find_reports(registry, model=odd)] == saved[:1]
-    assert [found.run_id for found in find_reports(registry, allow=lambda r: r.actor.dag_id == "a", limit=1)] == [
-        saved[2]
-    ]
+    assert [found.run_id for found in find_reports(registry, dag_id="a", limit=1)] == [saved[2]]
     assert find_reports(registry, stage="gate") == []
     with pytest.raises(UsageError, match="not a report"):
         describe_report(registry, unfinished)

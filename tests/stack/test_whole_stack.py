@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from mlgate.demo.customers import break_export, make_customers
-from mlgate.registry.connection import Access, Registry
+from mlgate.registry.access import Access
+from mlgate.registry.connection import Registry
 from mlgate.registry.entries import shown
 from mlgate.registry.ledger import Ledger
 from tests.report.samples import MARKUP

@@ -52,7 +52,8 @@ class MlflowHook(BaseHook):
 
     def get_conn(self) -> Registry:
         """The registry, with this connection's credentials and no others."""
-        from mlgate.registry.connection import Access, Registry
+        from mlgate.registry.access import Access
+        from mlgate.registry.connection import Registry
 
         if not self.is_configured:
             raise UsageError(f"Create the Airflow connection {self.mlflow_conn_id!r}, or set MLFLOW_TRACKING_URI.")

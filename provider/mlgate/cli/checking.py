@@ -143,7 +143,7 @@ def monitor(
 
 def _trend(monitoring: "Monitoring", run_id: str) -> "Trend | None":
     """The recorded windows up to this one."""
-    from mlgate.registry.overview import newest_windows, trends
+    from mlgate.registry.timeline import newest_windows, trends
 
-    windows = newest_windows(monitoring.registry, monitoring.policy.registered_model, {"timeline": monitoring.timeline})
+    windows = newest_windows(monitoring.registry, monitoring.policy.registered_model, timeline=monitoring.timeline)
     return trends(list(dropwhile(lambda stored: stored.run_id != run_id, windows))).get(monitoring.timeline)

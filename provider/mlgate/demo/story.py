@@ -80,7 +80,7 @@ class Story:
     def _run(self, dag_id: str, day: datetime | None = None, **params: Any) -> Report:
         """The last report that the run left in MLflow."""
         run = import_module(dag_id).dag.test(logical_date=day, run_conf=params)
-        stored = find_reports(self.registry, allow=lambda found: found.actor.run_id == run.run_id, limit=1)
+        stored = find_reports(self.registry, run_id=run.run_id, limit=1)
         if not stored:
             raise MlgateError(f"The DAG {dag_id} left no report; the log says why.")
         return load_report(self.registry, stored[0].run_id)

@@ -8,8 +8,9 @@ from typing import Any
 
 from mlgate.errors import UsageError
 from mlgate.registry.actor import Actor
-from mlgate.registry.connection import DeniedError, RegisteredModel, Registry
+from mlgate.registry.connection import RegisteredModel, Registry
 from mlgate.registry.entries import Action, Entries, Entry, action_by_hand, champion_in, unfinished
+from mlgate.registry.faults import DeniedError
 from mlgate.registry.ledger import NEWEST, Ledger
 
 PATIENCE_SECONDS = 10.0

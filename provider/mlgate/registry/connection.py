@@ -3,43 +3,18 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
-from mlgate.errors import MlgateError, UnreachableError, UsageError
-from mlgate.registry.access import Access
-
-__all__ = [
-    "Access",
-    "DeniedError",
-    "MissingError",
-    "ModelVersion",
-    "RegisteredModel",
-    "Registry",
-    "RejectedError",
-    "pages",
-]
+from mlgate.errors import MlgateError, UsageError
+from mlgate.registry.access import Access, censored, take_login, without_login
+from mlgate.registry.faults import RejectedError, explain
 
 VERSIONS_PER_PAGE = 1000
 _LIVE_STAGES = ("Staging", "Production")
-
-
-class DeniedError(UsageError):
-    """The credentials are wrong, or lack a permission."""
-
-
-class RejectedError(UsageError):
-    """MLflow understood a call, and would not make it."""
-
-
-class MissingError(RejectedError):
-    """MLflow does not have what was asked for."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +50,10 @@ class Registry:
         experiment: str = "mlgate",
         artifact_location: str | None = None,
     ) -> None:
-        self._tracking_uri, self._tracking_access = _take_login(tracking_uri, access)
-        self._registry_uri, self._registry_access = _take_login(registry_uri or tracking_uri, access)
-        self.address = _without_login(self._tracking_uri)
+        self._tracking_uri, self._tracking_access = take_login(tracking_uri, access)
+        self._registry_uri, self._registry_access = take_login(registry_uri or tracking_uri, access)
+        self.address = without_login(self._tracking_uri)
+        self.registry_address = without_login(self._registry_uri)
         self.experiment = experiment
         self.artifact_location = artifact_location
 
@@ -126,45 +102,9 @@ class Registry:
         except MlgateError:
             raise
         except Exception as error:
-            raise self._explain(error, missing) from None
-
-    def _explain(self, error: Exception, missing: str | None) -> MlgateError:
-        from mlflow.exceptions import MlflowException
-
-        from mlgate.registry.stores import is_passing
-
-        where = f"MLflow at {' or '.join(dict.fromkeys([self.address, _without_login(self._registry_uri)]))}"
-        if isinstance(error, MlflowException) and not is_passing(error):
-            status, code = error.get_http_status_code(), error.error_code
-            said = self._censor(str(error).removeprefix(f"{code}: ").split("\n")[0].split(" Response body")[0])[:300]
-            if status in (401, 403):
-                return DeniedError(f"{where} refused the credentials, or they lack a permission (HTTP {status}).")
-            if code in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND"):
-                return MissingError(missing or f"{where} answered: {said}")
-            return RejectedError(f"{where} answered: {said}")
-        if isinstance(error, ImportError):
-            return UsageError(f"{where} needs the Python package {error.name!r}, which is not installed.")
-        # These messages hold whole URLs and headers, so only the kind of fault is told.
-        faults = {
-            "CERTIFICATE_VERIFY_FAILED": "its TLS certificate is not trusted",
-            "SSLError": "the TLS handshake failed",
-            "timed out": "it did not answer in time",
-            "header value": "the token holds a line break",
-            "refused": "the connection was refused",
-            "resolve": "its host name is not known",
-            "password authentication": "the database did not accept the password",
-        }
-        fault = next((told for sign, told in faults.items() if sign in str(error)), None)
-        fault = fault or f"the call failed with {getattr(error, 'error_code', type(error).__name__)}"
-        return UnreachableError(f"{where} cannot be reached: {fault}.")
-
-    def _censor(self, text: str) -> str:
-        secrets = [os.environ.get(f"MLFLOW_TRACKING_{name}") for name in ("TOKEN", "PASSWORD")]
-        for access in filter(None, (self._tracking_access, self._registry_access)):
-            secrets += [access.token, access.password]
-        for secret in filter(None, secrets):
-            text = text.replace(secret, "***")
-        return re.sub(r"\w[\w+]*://\S+", lambda uri: _without_login(uri[0]), text)
+            server = f"MLflow at {' or '.join(dict.fromkeys([self.address, self.registry_address]))}"
+            censor = partial(censored, accesses=(self._tracking_access, self._registry_access))
+            raise explain(error, server=server, missing=missing, censor=censor) from None
 
     def ping(self) -> None:
         """Raise unless both the tracking server and the registry answer."""
@@ -173,7 +113,7 @@ class Registry:
             self.models.search_registered_models(max_results=1)
 
     def model(self, name: str) -> RegisteredModel:
-        with self.calling(missing=f"There is no registered model {name!r} at {_without_login(self._registry_uri)}."):
+        with self.calling(missing=f"There is no registered model {name!r} at {self.registry_address}."):
             found = self.models.get_registered_model(name)
         staged = [version for version in found.latest_versions or () if version.current_stage in _LIVE_STAGES]
         return RegisteredModel(
@@ -230,36 +170,6 @@ class Registry:
         with self.calling():
             getattr(self.models, call)(*arguments)
 
-    def download_version(self, name: str, number: int, folder: Path) -> Path:
-        """Fetch a version's files into a folder, and return the folder that holds its `MLmodel`."""
-        with self.calling(missing=f"The files of version {number} of {name!r} are not in the registry."):
-            if self._registry_uri.startswith(("databricks", "uc:")):
-                # These registries hand out short-lived credentials for the files, and only through this form.
-                return Path(self.artifacts(f"models:/{name}/{number}").download_artifacts("", str(folder)))
-            return self.download(self.models.get_model_version_download_uri(name, str(number)), folder)
-
-    def download(self, uri: str, folder: Path) -> Path:
-        """Fetch a folder of artifacts. MLflow would look up `runs:` and `models:` with the global credentials."""
-        scheme, _, path = uri.partition(":/")
-        owner, _, rest = path.strip("/").partition("/")
-        folder.mkdir(parents=True, exist_ok=True)
-        with self.calling():
-            if scheme == "runs":
-                uri = self._in_run(owner, rest)
-            elif scheme == "models" and rest:
-                return self.download_version(owner, int(rest), folder)
-            elif scheme == "models":
-                uri = self.tracking.get_logged_model(owner).artifact_location
-            return Path(self.artifacts(uri).download_artifacts("", str(folder)))
-
-    def _in_run(self, run_id: str, path: str) -> str:
-        run = self.tracking.get_run(run_id)
-        # Since MLflow 3, a model that a run logs is kept apart from the run's own files.
-        for output in run.outputs.model_outputs if run.outputs else ():
-            if (logged := self.tracking.get_logged_model(output.model_id)).name == path:
-                return str(logged.artifact_location)
-        return f"{run.info.artifact_uri}/{path}"
-
     def find_experiment(self, name: str) -> Any:
         """The experiment of that name, deleted or not, or None."""
         with self.calling():
@@ -302,22 +212,3 @@ def pages(search: Callable[..., Any]) -> Iterator[Any]:
         yield from page
         if not (token := page.token):
             return
-
-
-def _take_login(uri: str, access: Access | None) -> tuple[str, Access | None]:
-    """Move a user and password out of a web address, which MLflow prints."""
-    uri = uri.strip()
-    with suppress(ValueError):
-        parts = urlsplit(uri)
-        if uri and parts.scheme not in ("http", "https"):
-            return uri, access
-        if parts.hostname and parts.port != 0 and "@" not in "".join(parts[2:]):
-            if parts.password:
-                login: dict[str, Any] = {"username": unquote(parts.username or ""), "password": unquote(parts.password)}
-                access = replace(access or Access(), **login)
-            return _without_login(uri), access
-    raise UsageError("MLflow's address is not a valid URL; special characters in a password must be percent-encoded.")
-
-
-def _without_login(uri: str) -> str:
-    return re.sub(r"(?<=://).*@", "", uri).split("?")[0].rstrip("/")

@@ -18,8 +18,9 @@ from uuid import uuid4
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import UsageError
-from mlgate.registry.connection import MissingError, RegisteredModel, Registry, RejectedError, pages
+from mlgate.registry.connection import RegisteredModel, Registry, pages
 from mlgate.registry.entries import Entries, Entry, last_move, unfinished
+from mlgate.registry.faults import MissingError, RejectedError
 from mlgate.registry.runs import find_runs, finish_run, get_run, start_run
 
 FORMAT = 1
@@ -28,6 +29,7 @@ PAGE_SIZE = 100
 POINTER = "mlgate_ledger"
 """The registered model's tag that names a recent page. It also shows that there is a ledger, should one be deleted."""
 MAX_PARAMETER_BYTES = 6000
+"""MLflow cuts a longer one short without a word."""
 NEWEST = math.inf
 """As `about`, asks only for where each alias stands."""
 
@@ -207,6 +209,5 @@ def _spell(entry: Entry, **extra: str) -> str:
     fields = entry.model_dump(mode="json", exclude_none=True)
     text = json.dumps(fields | extra, ensure_ascii=False, separators=(",", ":"))
     if len(text.encode()) > MAX_PARAMETER_BYTES:
-        # MLflow would cut it short without a word.
         raise UsageError("The reason is too long for the ledger; keep it under 1,000 characters.")
     return text

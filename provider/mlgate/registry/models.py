@@ -16,6 +16,7 @@ from mlgate.errors import UnreachableError, UsageError
 from mlgate.models import Scored
 from mlgate.models.model import Model, Python, adapt, load
 from mlgate.phrases import listed
+from mlgate.registry.access import without_login
 from mlgate.registry.connection import Registry
 
 _REGISTERED = re.compile(r"models:/+(?P<name>[^/@]+)(?:/(?P<version>[^/]+)|@(?P<alias>[^/]+))/?")
@@ -37,7 +38,7 @@ def open_model(model: Any, *, registry: Registry | None = None, model_python: Py
     if registered := _REGISTERED.fullmatch(uri):
         number = _version_number(registry, **registered.groupdict())
         return open_version(registry, registered["name"], number, model_python=model_python)
-    return _fetch(registry, uri, re.sub(r"(?<=://).*@", "", uri).split("?")[0], model_python)
+    return _fetch(registry, uri, without_login(uri), model_python)
 
 
 def open_version(
@@ -70,10 +71,37 @@ def _version_number(registry: Registry, name: str, version: str | None, alias: s
 def _fetch(registry: Registry, uri: str, name: str, python: Python | None) -> Model:
     folder = Path(tempfile.mkdtemp(prefix="mlgate-model-"))
     try:
-        model = load(registry.download(uri, folder), name, python)
+        model = load(download(registry, uri, folder), name, python)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     # A model may read its files as late as when it predicts.
     weakref.finalize(model.source, shutil.rmtree, folder, ignore_errors=True)
     return model
+
+
+def download(registry: Registry, uri: str, folder: Path) -> Path:
+    """Fetch a model's files. MLflow would look up `runs:` and `models:` with the global credentials."""
+    scheme, _, path = uri.partition(":/")
+    owner, _, rest = path.strip("/").partition("/")
+    if scheme == "models" and rest:
+        with registry.calling(missing=f"The files of version {rest} of {owner!r} are not in the registry."):
+            if registry.registry_address.startswith(("databricks", "uc:")):
+                # These registries hand out short-lived credentials for the files, and only for this form of URI.
+                return Path(registry.artifacts(uri).download_artifacts("", str(folder)))
+            return download(registry, registry.models.get_model_version_download_uri(owner, rest), folder)
+    with registry.calling():
+        if scheme == "runs":
+            uri = _in_run(registry, owner, rest)
+        elif scheme == "models":
+            uri = registry.tracking.get_logged_model(owner).artifact_location
+        return Path(registry.artifacts(uri).download_artifacts("", str(folder)))
+
+
+def _in_run(registry: Registry, run_id: str, path: str) -> str:
+    run = registry.tracking.get_run(run_id)
+    # A model that a run logs is kept apart from the run's own files.
+    for output in run.outputs.model_outputs if run.outputs else ():
+        if (logged := registry.tracking.get_logged_model(output.model_id)).name == path:
+            return str(logged.artifact_location)
+    return f"{run.info.artifact_uri}/{path}"

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from mlgate.errors import UsageError
 from mlgate.measurements import Severity
 from mlgate.registry.connection import Registry
-from mlgate.registry.runs import PREFIX, find_runs, finish_run, start_run, tag_report
+from mlgate.registry.runs import PREFIX, find_runs, finish_run, start_run, tag_run
 
 FORMAT = 1
 _TAG = "problem."
@@ -64,7 +64,7 @@ class ProblemStore:
         return _problems(runs[-1].data.tags) if runs else {}
 
     def save(self, problem: Problem) -> None:
-        tag_report(self._registry, self._run_id, {_TAG + problem.key: problem.model_dump_json()})
+        tag_run(self._registry, self._run_id, {_TAG + problem.key: problem.model_dump_json()})
 
     @cached_property
     def _run_id(self) -> str:

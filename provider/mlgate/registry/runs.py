@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, Any
 from mlgate.checks.base import Stage
 from mlgate.judge import Verdict
 from mlgate.registry.actor import Actor
-from mlgate.registry.connection import MissingError, Registry, pages
+from mlgate.registry.connection import Registry, pages
+from mlgate.registry.faults import MissingError
 from mlgate.report import Report
 
 if TYPE_CHECKING:
@@ -84,21 +85,23 @@ def describe_report(registry: Registry, run_id: str) -> StoredReport:
     return stored_report(run)
 
 
-def find_reports(
-    registry: Registry,
-    *,
-    model: str | None = None,
-    stage: Stage | None = None,
-    tags: Mapping[str, str] = {},
-    allow: Callable[[StoredReport], bool] | None = None,
-    limit: int | None = 100,
-) -> list[StoredReport]:
-    """The newest reports that match and that `allow` lets through, newest first."""
-    wanted = {key: value for key, value in {**tags, "kind": "report", "model": model, "stage": stage}.items() if value}
-    return list(islice(filter(allow, map(stored_report, find_runs(registry, wanted))), limit))
+def find_reports(registry: Registry, *, limit: int = 100, **tags: str) -> list[StoredReport]:
+    """The newest reports with these tags, such as `model`, `stage` or `dag_id`, newest first."""
+    return list(map(stored_report, islice(find_runs(registry, {**tags, "kind": "report"}, page_size=limit), limit)))
 
 
-def tag_report(registry: Registry, run_id: str, tags: Mapping[str, str]) -> None:
+def dags_with_records(registry: Registry, model: str) -> Iterator[str]:
+    """The DAGs that have stored anything about a model. Each costs one search, made when it is asked for."""
+    # A filter on a tag also leaves out the runs that lack it, which are those made outside Airflow.
+    others = [f"tags.`{PREFIX}dag_id` LIKE '%'"]
+    while run := next(find_runs(registry, {"model": model}, where=others, page_size=20), None):
+        yield (dag_id := run.data.tags[f"{PREFIX}dag_id"])
+        if not re.fullmatch(r"[\w.-]+", dag_id):
+            return
+        others.append(f"tags.`{PREFIX}dag_id` != '{dag_id}'")
+
+
+def tag_run(registry: Registry, run_id: str, tags: Mapping[str, str]) -> None:
     with registry.calling():
         registry.tracking.log_batch(run_id, [], [], _run_tags(tags))
 

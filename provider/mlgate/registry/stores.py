@@ -1,7 +1,8 @@
 """MLflow's stores, each with credentials and time limits of its own.
 
 MLflow's client reads both from the environment, which all the connections of a process share, and by default it takes
-four minutes to notice that a server is down.
+four minutes to notice that a server is down. It has no public way to change that for one connection, so the stores
+here override private methods. A test fails if a new MLflow stops calling them.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import FileInfo
 from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
-from mlflow.exceptions import MlflowException
+from mlflow.exceptions import MlflowException, RestException, get_error_code
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.artifact.http_artifact_repo import HttpArtifactRepository
 from mlflow.store.db.db_types import DATABASE_ENGINES
@@ -27,7 +28,7 @@ from mlflow.store.tracking.rest_store import RestStore as TrackingRestStore
 from mlflow.tracking._model_registry.client import ModelRegistryClient
 from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.proto_json_utils import parse_dict
-from mlflow.utils.rest_utils import MlflowHostCreds, http_request, verify_rest_response
+from mlflow.utils.rest_utils import MlflowHostCreds, http_request
 from mlflow.utils.uri import validate_path_is_safe
 
 from mlgate.registry.access import Access
@@ -38,19 +39,32 @@ RETRY_SECONDS = 3
 _ARTIFACTS = "/api/2.0/mlflow-artifacts/artifacts"
 
 
-def is_web(uri: str) -> bool:
+class ForeignAnswerError(MlflowException):
+    """An answer that does not come from MLflow's own code, such as a proxy's. MLflow would lose its status."""
+
+    def __init__(self, status: int) -> None:
+        no_error = status < 400
+        self._status = 502 if no_error else status
+        message = f"HTTP {status}{', but not from MLflow; it may be a login page' * no_error}."
+        super().__init__(message, get_error_code(self._status))
+
+    def get_http_status_code(self) -> int:
+        return self._status
+
+
+def _is_web(uri: str) -> bool:
     return urlsplit(uri).scheme in ("http", "https")
 
 
 def tracking_store(uri: str, access: Access | None) -> Any:
-    if is_web(uri):
+    if _is_web(uri):
         return _TrackingStore(partial(_credentials, uri, access))  # type: ignore[no-untyped-call]
     _knock(uri)
     return MlflowClient(uri, uri)._tracking_client.store
 
 
 def model_store(uri: str, tracking_uri: str, access: Access | None) -> Any:
-    if is_web(uri):
+    if _is_web(uri):
         return _ModelStore(partial(_credentials, uri, access))  # type: ignore[no-untyped-call]
     _knock(uri)
     return ModelRegistryClient(uri, tracking_uri).store
@@ -89,7 +103,10 @@ def _knock(uri: str) -> None:
 
 
 def _request(credentials: Any, endpoint: str, method: str, **options: Any) -> Any:
-    """Call the server, and try again for a few seconds if it stumbles. All our calls can be repeated."""
+    """The fields of the server's answer or, with `stream`, the response. It tries for a few seconds.
+
+    All our calls can be repeated: a run that is created twice leaves one unfinished, and those are never read.
+    """
     answer_seconds = MLFLOW_HTTP_REQUEST_TIMEOUT.get() if MLFLOW_HTTP_REQUEST_TIMEOUT.is_set() else ANSWER_SECONDS
     options |= {"max_retries": 0, "raise_on_status": False, "timeout": (CONNECT_SECONDS, answer_seconds)}
     # The process has one cookie jar, which would pass a proxy's session from one connection to another.
@@ -98,11 +115,24 @@ def _request(credentials: Any, endpoint: str, method: str, **options: Any) -> An
     while True:
         try:
             response = http_request(credentials, endpoint, method, **options)
-            return response if options.get("stream") and response.ok else verify_rest_response(response, endpoint)
+            return response if options.get("stream") and response.ok else _fields(response, method)
         except MlflowException as error:
-            if not is_passing(error) or time.monotonic() > give_up:
+            if not may_succeed_later(error) or time.monotonic() > give_up:
                 raise
         time.sleep(RETRY_SECONDS / 6)
+
+
+def _fields(response: Any, method: str) -> dict[str, Any]:
+    try:
+        # An empty answer to a question would read as a model that has no champion.
+        fields = response.json() if response.content or method == "GET" else {}
+    except ValueError:
+        fields = None
+    if isinstance(fields, dict) and response.ok:
+        return fields
+    if isinstance(fields, dict) and "error_code" in fields and response.status_code not in (401, 403):
+        raise RestException(fields)
+    raise ForeignAnswerError(response.status_code)
 
 
 def _drop_cookies(response: Any, **_: Any) -> None:
@@ -110,8 +140,7 @@ def _drop_cookies(response: Any, **_: Any) -> None:
         del received.msg["Set-Cookie"]
 
 
-def is_passing(error: MlflowException) -> bool:
-    """Whether the same call may succeed later."""
+def may_succeed_later(error: MlflowException) -> bool:
     status = error.get_http_status_code()
     return bool(status >= 500 or status in (408, 429))
 
@@ -119,7 +148,7 @@ def is_passing(error: MlflowException) -> bool:
 def _call(credentials: Any, route: tuple[str, str], api: Any, body: str | None) -> Any:
     arguments = {"params" if route[1] == "GET" else "json": json.loads(body or "{}")}
     response = api.Response()
-    parse_dict(_request(credentials, *route, **arguments).json(), response)
+    parse_dict(_request(credentials, *route, **arguments), response)
     return response
 
 
@@ -156,8 +185,11 @@ class _ServedArtifacts(HttpArtifactRepository):
     def list_artifacts(self, path: str | None = None) -> list[FileInfo]:
         server, _, root = self.artifact_uri.partition(_ARTIFACTS)
         folder = posixpath.join(root, path or "").strip("/")
-        listing = _request(_credentials(server, self._access), _ARTIFACTS, "GET", params={"path": folder}).json()
-        return [
-            FileInfo(posixpath.join(path or "", validate_path_is_safe(file["path"])), file["is_dir"], None)
-            for file in listing.get("files", [])
-        ]
+        listing = _request(_credentials(server, self._access), _ARTIFACTS, "GET", params={"path": folder})
+        files = {validate_path_is_safe(file["path"]): file["is_dir"] for file in listing.get("files", [])}
+        if path and files == {posixpath.basename(path): False} and not self._is_listed_as_folder(path):
+            return []  # Some stores list a file as its own content.
+        return [FileInfo(posixpath.join(path or "", name), is_folder, None) for name, is_folder in files.items()]
+
+    def _is_listed_as_folder(self, path: str) -> bool:
+        return any(found.is_dir and found.path == path for found in self.list_artifacts(posixpath.dirname(path)))

@@ -16,6 +16,7 @@ from mlgate.report import Report
 from mlgate.workflows.windows import awaits_labels
 
 MAX_CAUSES = 3
+"""An alert should be read at a glance, and it links to the rest."""
 MAX_SUBJECTS = 300
 """A problem has to fit in one MLflow tag. Once it has this many subjects, one more is no news."""
 

@@ -15,12 +15,13 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import MOVES, RESULTS, Entry, shown
 from mlgate.registry.ledger import Ledger
-from mlgate.registry.overview import MAX_WINDOWS, newest_reports, newest_windows, trends
-from mlgate.registry.runs import StoredReport, load_report
+from mlgate.registry.runs import StoredReport, find_reports, load_report
+from mlgate.registry.timeline import MAX_WINDOWS, newest_windows, trends
 from mlgate.report import Report
 from mlgate.report.html import templates
 
 MAX_VALIDATIONS = 10
+"""Of one DAG run. Each is downloaded and shown in full."""
 
 _SUBJECTS = {
     "Performance against a fixed bar or a baseline": ("metric", "beats_baseline"),
@@ -107,11 +108,11 @@ def gather_card(
         stored
         for dag_id, run_id in sorted(runs, key=str)
         if run_id
-        for stored in newest_reports(
-            registry, {"stage": "data", "model": model, "dag_id": dag_id, "run_id": run_id}, MAX_VALIDATIONS
+        for stored in find_reports(
+            registry, stage="data", model=model, dag_id=dag_id, run_id=run_id, limit=MAX_VALIDATIONS
         )
     ]
-    served = newest_windows(registry, model, {"champion": str(version)})
+    served = newest_windows(registry, model, champion=str(version))
 
     gates = [load_report(registry, str(entry.report)) for entry in results if may_see(entry.actor)]
     windows = [stored for stored in served if may_see(stored.actor)]

@@ -12,7 +12,8 @@ from mlgate.models import Scored
 from mlgate.models.model import Model, Python, Unloadable
 from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
-from mlgate.registry.connection import DeniedError, Registry
+from mlgate.registry.connection import Registry
+from mlgate.registry.faults import DeniedError
 from mlgate.registry.models import open_version
 from mlgate.report import Report
 from mlgate.tables.sources import open_table

@@ -14,6 +14,7 @@ from mlgate.report import Report
 from mlgate.workflows.recorded.standing import Candidacy
 
 MAX_REASON_LENGTH = 500
+"""A whole entry must fit in one MLflow parameter, and the report has the rest."""
 
 
 class Recording:
