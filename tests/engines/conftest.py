@@ -1,9 +1,18 @@
 import pytest
 
-from tests.engines.hosts import DuckDBHost, InMemory, PostgresHost, SparkHost, spark_session
+from tests.engines.hosts import (
+    DuckDBHost,
+    InMemory,
+    MariaDBHost,
+    PostgresHost,
+    SparkHost,
+    SqliteHost,
+    mariadb,
+    spark_session,
+)
 from tests.servers import postgres
 
-SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("postgresql", "spark")]
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("postgresql", "maria", "spark")]
 
 
 @pytest.fixture(scope="package")
@@ -18,18 +27,35 @@ def spark(tmp_path_factory):
         yield SparkHost(session, url)
 
 
+@pytest.fixture(scope="package")
+def maria(tmp_path_factory):
+    with mariadb(tmp_path_factory.mktemp("mariadb")) as port:
+        yield MariaDBHost(port)
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return SqliteHost(tmp_path / "shop.sqlite")
+
+
 @pytest.fixture
 def duck():
     return DuckDBHost()
 
 
-@pytest.fixture(params=["duck", *SLOW])
+@pytest.fixture(params=["duck", "sqlite", *SLOW])
 def database(request):
     """Each engine that runs SQL."""
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["pandas", "lazy", "duck", *SLOW])
+@pytest.fixture(params=["sqlite", *SLOW])
+def addressed(request):
+    """Each engine that has a URL."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["pandas", "lazy", "duck", "sqlite", *SLOW])
 def engine(request):
     return InMemory(request.param) if request.param in ("pandas", "lazy") else request.getfixturevalue(request.param)
 
@@ -38,12 +64,13 @@ def engine(request):
 def queries(monkeypatch):
     """The SQL that is sent for rows or counts, as it is sent."""
     from mlgate.tables.sql import databases
+    from mlgate.tables.sql.vendors import duckdb, spark
 
     sent = []
 
     def recording(run):
         return lambda self, query, schema: (sent.append(query), run(self, query, schema))[1]
 
-    for kind in databases.Database.__subclasses__():
+    for kind in (databases.DbApi, duckdb.DuckDbDatabase, spark.SparkDatabase):
         monkeypatch.setattr(kind, "run", recording(kind.run))
     return sent

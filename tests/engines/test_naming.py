@@ -1,18 +1,16 @@
 """How a table or query is named, and what is said when that goes wrong."""
 
 import json
+import subprocess
 import sys
 
 import duckdb
-import ibis
 import polars as pl
 import pytest
 
 import mlgate
-from mlgate.airflow.sources import resolve_source
 from mlgate.errors import DataError, UnreachableError, UsageError
 from mlgate.tables.sources import open_table
-from mlgate.tables.sql.opening import open_query, warehouse
 from tests.servers import free_port
 
 POLICY = {"data": [{"check": "range", "column": "x", "max": 2}]}
@@ -29,12 +27,12 @@ def shop(tmp_path):
 @pytest.mark.parametrize(
     ("wanted", "source"),
     [
-        ('sales."My Orders"', 'duckdb://{}#sales."My Orders"'),
-        ("\n select * from sales.\"My Orders\" where 'secret#' <> ''; -- all", "a query on duckdb://{}"),
+        ('sales."My Orders"', 'duckdb:///{}#sales."My Orders"'),
+        ("\n select * from sales.\"My Orders\" where 'secret#' <> ''; -- all", "a query on duckdb:///{}"),
     ],
 )
 def test_a_table_or_query_follows_the_url(shop, wanted, source):
-    report = mlgate.validate(f"duckdb://{shop}#{wanted}", POLICY)
+    report = mlgate.validate(f"duckdb:///{shop}#{wanted}", POLICY)
 
     assert (report.findings[0].value, report.data.source) == (1, source.format(shop))
 
@@ -53,18 +51,19 @@ def test_a_table_or_query_follows_the_url(shop, wanted, source):
 )
 def test_anything_but_a_name_or_one_select_is_refused(shop, wanted):
     with pytest.raises(UsageError, match="only reads"):
-        open_table(f"duckdb://{shop}#{wanted}")
+        open_table(f"duckdb:///{shop}#{wanted}")
 
 
 def test_a_missing_table_is_named(shop):
     with pytest.raises(DataError, match="#orders cannot be opened"):
-        open_table(f"duckdb://{shop}#orders")
+        open_table(f"duckdb:///{shop}#orders")
 
 
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
 @pytest.mark.parametrize("password", ["s3cr3t", "s3#cr3t", "53#s3cr3t", "s3/cr3t", "s3?cr3t", "s3@cr3t", "s3%cr3t"])
-def test_no_error_holds_the_password(password):
+def test_no_error_holds_the_password(scheme, password):
     with pytest.raises(mlgate.MlgateError) as raised:
-        open_table(f"postgresql://me:{password}@127.0.0.1:{free_port()}/shop#orders")
+        open_table(f"{scheme}://me:{password}@127.0.0.1:{free_port()}/shop#orders")
 
     assert "cr3t" not in str(raised.value)
     assert raised.value.__cause__ is None
@@ -75,46 +74,76 @@ def test_a_token_in_an_address_is_refused():
         open_table(f"sc://127.0.0.1:{free_port()}/;token=s3cr3t#orders")
 
 
-def test_a_server_that_is_down_may_be_tried_again():
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
+def test_a_server_that_is_down_may_be_tried_again(scheme):
     with pytest.raises(UnreachableError, match=r"127\.0\.0\.1"):
-        open_table(f"postgresql://me@127.0.0.1:{free_port()}/shop#orders")
+        open_table(f"{scheme}://me@127.0.0.1:{free_port()}/shop#orders")
 
 
 def test_a_missing_extra_says_how_to_install_it(shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "ibis", None)
     with pytest.raises(UsageError, match=r"\[sql\]"):
-        open_table(f"duckdb://{shop}#orders")
+        open_table(f"duckdb:///{shop}#orders")
+
+
+def test_an_unknown_database_is_told_which_are_supported():
+    with pytest.raises(UsageError, match=r"cannot run in db2 databases. They run in postgresql, mysql, .* and trino"):
+        open_table("db2+ibm_db://me:s3cr3t@127.0.0.1/shop#orders")
+
+
+@pytest.mark.parametrize(("scheme", "lacking"), [("trino", "dialect for trino"), ("mssql+pymssql", "driver pymssql")])
+def test_a_missing_driver_is_named(scheme, lacking):
+    with pytest.raises(UsageError, match=lacking):
+        open_table(f"{scheme}://me:s3cr3t@127.0.0.1:{free_port()}/shop#orders")
+
+
+@pytest.mark.parametrize("scheme", ["sqlite", "duckdb"])
+def test_a_missing_file_is_not_created(scheme, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    with pytest.raises(UnreachableError, match=r"there is no file shop\.db"):
+        open_table(f"{scheme}:///shop.db#orders")
+
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_mistake_in_a_query_is_no_outage(addressed):
+    addressed.put(ROWS)
+
+    with pytest.raises(DataError, match="cannot be opened"):
+        open_table(f"{addressed.url}#SELECT absent FROM nowhere")
+
+
+def test_the_command_takes_a_url(sqlite, tmp_path):
+    (policy := tmp_path / "policy.yaml").write_text(json.dumps(POLICY))
+
+    done = validate_by_command(sqlite.put(ROWS), policy)
+
+    assert (done.returncode, json.loads(done.stdout)["findings"][0]["value"]) == (1, 1)
+
+
+def validate_by_command(data, policy):
+    command = [sys.executable, "-c", "from mlgate.cli import main; main()", "validate", data, "--policy", policy]
+    return subprocess.run([*command, "--json"], capture_output=True, timeout=300)
 
 
 @pytest.mark.slow
-def test_the_route_to_warehouses_works_on_postgresql(postgresql, monkeypatch):
-    backend = ibis.connect(postgresql.url)
-    # In PostgreSQL, Ibis would find the query's columns by creating a view.
-    monkeypatch.setattr(type(backend), "_get_schema_using_query", lambda self, query: ibis.schema({"x": "int64"}))
-    database = warehouse("shop", "postgres", lambda: backend, login=None)
+def test_a_table_through_spark_connect(spark, tmp_path):
+    """In a process of its own, which must also end."""
+    spark.put(ROWS).createGlobalTempView("orders")
+    (policy := tmp_path / "policy.yaml").write_text(json.dumps(POLICY))
 
-    table = open_query(database, postgresql.put(ROWS).partition("#")[2])
+    report = json.loads(validate_by_command(f"{spark.url}#global_temp.orders", policy).stdout)
 
-    assert mlgate.validate(table, POLICY).findings[0].value == 1
-
-
-def test_paths_stay_files_beside_a_database_connection(shop, monkeypatch):
-    monkeypatch.setenv("AIRFLOW_CONN_SHOP", json.dumps({"conn_type": "duckdb", "host": str(shop)}))
-
-    assert resolve_source('sales."My Orders"', "shop").row_count == 3
-    for path in ("/data/labels.csv", "./labels.csv", "s3://lake/labels.csv"):
-        assert resolve_source(path, "shop") == path
+    assert (report["findings"][0]["value"], report["data"]["source"]) == (1, f"{spark.url}#global_temp.orders")
 
 
-@pytest.mark.slow
-def test_postgresql_through_an_airflow_connection(postgresql, monkeypatch):
-    name = postgresql.put(ROWS).partition("#")[2]
-    monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", postgresql.url.replace("postgres@", "postgres:s3cr3t@"))
+def test_a_name_that_polars_takes_for_a_pattern_is_refused(duck):
+    query = 'SELECT 1 AS "^x$", 2 AS x'
 
-    for data in (name, f"SELECT * FROM {name} WHERE 'https://a' <> ''"):
-        report = mlgate.validate(resolve_source(data, "warehouse"), POLICY)
-        assert report.findings[0].value == 1
-        assert "s3cr3t" not in report.to_json()
+    for data in (duck.connection.sql(query), duck.connection.sql(query).to_arrow_table()):
+        with pytest.raises(DataError, match=r"Rename the column '\^x\$'"):
+            open_table(data)
 
 
 @pytest.mark.slow
@@ -130,6 +159,16 @@ def test_a_query_that_writes_through_a_function_is_stopped(postgresql):
 
 
 @pytest.mark.slow
+def test_a_query_that_writes_is_stopped_in_mariadb(maria):
+    maria.execute("CREATE SEQUENCE tickets NOCACHE")
+
+    with pytest.raises(DataError, match="error 1792"):
+        mlgate.validate(f"{maria.url}#SELECT NEXTVAL(tickets) AS x", POLICY)
+
+    assert maria.execute("SELECT NEXTVAL(tickets)") == ((1,),)
+
+
+@pytest.mark.slow
 def test_a_fault_in_one_rule_spares_the_others_and_quotes_no_row(postgresql):
     name = postgresql.put(pl.DataFrame({"x": [1], "note": ["private"]})).partition("#")[2]
     policy = {"data": [*POLICY["data"], {"check": "not_null", "column": "y"}]}
@@ -138,22 +177,3 @@ def test_a_fault_in_one_rule_spares_the_others_and_quotes_no_row(postgresql):
 
     assert [each.status for each in report.findings] == ["pass", "error"]
     assert "private" not in report.to_json()
-
-
-@pytest.mark.slow
-def test_postgresql_types_without_a_counterpart_are_text(postgresql):
-    postgresql.execute("CREATE TYPE mood AS ENUM ('glad')")
-    columns = "'glad'::mood a, gen_random_uuid() b, '{}'::json c, 'x'::char(3) d, 'NaN'::numeric e, 'v'::varchar(9) f"
-    table = open_table(f"{postgresql.url}#SELECT {columns}")
-
-    assert table.sample("acdef", 1).rows.row(0) == ("glad", "{}", "x", None, "v")
-    assert table.kind("b") == "text"
-
-
-@pytest.mark.slow
-def test_a_table_through_spark_connect(spark):
-    spark.put(ROWS).createGlobalTempView("orders")
-
-    report = mlgate.validate(f"{spark.url}#global_temp.orders", POLICY)
-
-    assert (report.findings[0].value, report.data.source) == (1, f"{spark.url}#global_temp.orders")

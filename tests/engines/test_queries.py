@@ -13,11 +13,13 @@ from mlgate.checks.data.suites import native
 from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.sources import open_table
 from mlgate.tables.sql import engine as sql_engine
+from tests.engines.hosts import DuckDBHost
+from tests.engines.test_same_findings import WATCH, production
 
 
 def scans(queries):
     """How often each query names the table."""
-    return [len(re.findall(r"FROM (?:t\d+|mlgate_\w+)", query)) for query in queries]
+    return [len(re.findall(r"FROM (?:t\d+|mlgate_[0-9a-f]{32})", query)) for query in queries]
 
 
 def numbers(rows, columns, seed=0):
@@ -114,15 +116,28 @@ def test_an_expectation_that_needs_rows_gets_all_of_them_or_is_an_error(duck, mo
     assert "at most 9 rows" in finding.message
 
 
-@pytest.mark.parametrize("most_inlined", [10, 1])
-def test_tables_in_different_places_are_joined(duck, monkeypatch, most_inlined):
-    monkeypatch.setattr(sql_engine, "MOST_INLINED_ROWS", most_inlined)
+@pytest.mark.parametrize("max_inlined", [10, 1])
+def test_tables_in_different_places_are_joined(duck, monkeypatch, max_inlined):
+    monkeypatch.setattr(sql_engine, "MAX_INLINED_ROWS", max_inlined)
     policy = {"data": [{"check": "references", "column": "id", "table": "known"}, {"check": "row_count", "min": 3}]}
     rows, known = pl.DataFrame({"id": [1, 2, 3]}), pl.DataFrame({"id": [1, 2]})
 
-    for data, other in [(duck.put(rows), known), (rows, duck.put(known)), (duck.put(rows), duck.put(known))]:
+    for data, other in [(duck.put(rows), known), (rows, duck.put(known)), (duck.put(rows), DuckDBHost().put(known))]:
         assert [each.value for each in mlgate.validate(data, policy, tables={"known": other}).findings] == [1, 3]
     assert mlgate.validate(duck.put(rows), policy, tables={"known": known.clear()}).findings[0].value == 3
+
+
+def test_window_labels_and_fairness_stay_in_the_database(database, queries):
+    policy = {"id": "id", "time": "at", "target": "churned", "monitor": WATCH["monitor"][2:]}
+    rows = database.held(production(1).select("id", "at", "member", "score", "churned"))
+    log, labels = database.put(rows.drop("churned")), database.put(rows.select("id", "churned"))
+
+    report = mlgate.monitor(log, policy, rows, labels, window=("2026-03-07", "2026-03-09"))
+
+    assert (report.data.rows, list(report.notes)) == (1440, [])
+    assert {each.status for each in report.findings} == {"pass"}
+    assert 2 in scans(queries)
+    assert all(re.search(r"COUNT\(|SUM\(", query) for query in queries)
 
 
 def test_broken_rows_are_exported(duck, tmp_path):

@@ -27,6 +27,8 @@ AWKWARD = pl.DataFrame(
         "day": [date(2026, 3, d) for d in (1, 7, 8, 8, 9)] + [None],
         "naive": [datetime(2026, 3, 8, h, m) for h, m in ((0, 0), (1, 59), (2, 30), (3, 0), (23, 0))] + [None],
         "zoned": [datetime(2026, 3, 8, h, tzinfo=UTC) for h in (0, 6, 7, 8, 23)] + [None],
+        "near": ["e", "e", "E", "e ", "é", "e\r"],
+        "upper": ["E"] * 6,
         "label": ["yes", "no", "no", "yes", "no", None],
     }
 )
@@ -78,10 +80,18 @@ RULES = [
     (dict(check="rows_per_class", min=2), 2),
     (dict(check="conflicting_labels", columns=["id"]), 2),
     (dict(check="references", column="id", table="known"), 3),
+    (dict(check="in_set", column="near", values=["e"]), 4),
+    (dict(check="unique", column="near"), 2),
+    (dict(check="statistic", column="near", of="distinct", min=0), 5),
+    (dict(check="compare", column="near", differs_from="upper"), 1),
+    (dict(check="pattern", column="near", regex="e"), 4),
+    (dict(check="pattern", column="near", regex=r"\w"), 2),
+    (dict(check="pattern", column="near", regex=r"[\w\s]."), 4),
+    (dict(check="references", column="near", table="known", key="id"), 4),
     (dict(check="not_null", column="absent"), None),
 ]
 POLICY = {"target": "label", "data": [rule for rule, _ in RULES]}
-KNOWN = pl.DataFrame({"id": ["1", "2", HOSTILE]})
+KNOWN = pl.DataFrame({"id": ["1", "2", "e", HOSTILE]})
 
 
 def said(report):
@@ -91,9 +101,14 @@ def said(report):
 def test_data_checks_agree_with_counts_made_by_hand(engine):
     report = mlgate.validate(engine.put(AWKWARD), POLICY, tables={"known": KNOWN}, now=NOW)
 
-    expected = mlgate.validate(AWKWARD, POLICY, tables={"known": KNOWN}, now=NOW)
-    assert said(report) == said(expected)
-    assert [each.value for each in report.findings] == pytest.approx([value for _, value in RULES])
+    expected = mlgate.validate(engine.held(AWKWARD), POLICY, tables={"known": KNOWN}, now=NOW)
+    for (rule, value), found, words, expected_words in zip(
+        RULES, report.findings, said(report), said(expected), strict=True
+    ):
+        if any(word in str(option) for word in engine.cannot for option in rule.values()):
+            assert found.status == "error"
+        else:
+            assert (words, found.value) == (expected_words, pytest.approx(value))
     assert report.data.model_dump(exclude={"source"}) == expected.data.model_dump(exclude={"source"})
 
 
@@ -143,7 +158,7 @@ def reference():
 
 
 def test_a_window_with_late_labels_is_judged_alike(engine, reference):
-    rows = production(1, shift=0.5).with_columns(pl.col("comment").str.replace_all("é", "e"))
+    rows = engine.held(production(1, shift=0.5))
     log, labels = rows.drop("churned"), rows.select("id", "churned").head(1200)
     window = ("2026-03-07T06:00-05:00", "2026-03-09T00:00Z")
 
@@ -159,7 +174,7 @@ def test_a_window_with_late_labels_is_judged_alike(engine, reference):
 
 
 def test_a_profile_has_the_same_counts(engine):
-    rows = production(0).drop("comment")
+    rows = engine.held(production(0).drop("comment"))
 
     profile, expected = mlgate.profile(engine.put(rows), WATCH), mlgate.profile(rows, WATCH)
 

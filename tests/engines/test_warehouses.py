@@ -1,25 +1,30 @@
-"""SQL for Snowflake and BigQuery compiles and parses. It is not run."""
+"""Databases that the tests do not run on. Their SQL is compiled, and MariaDB stands in for one without amendments."""
 
+import re
 from dataclasses import dataclass, field
 
 import ibis
+import polars as pl
 import pyarrow as pa
 import pytest
 import sqlglot
+from ibis.backends.sql.compilers import MySQLCompiler
 
 import mlgate
 from mlgate.tables.bins import Bins, Levels
-from mlgate.tables.sql.databases import Database
-from mlgate.tables.sql.dialects import DIALECTS
+from mlgate.tables.sql.databases import Database, DbApi
 from mlgate.tables.sql.opening import open_query
-from tests.engines.test_same_findings import AWKWARD, KNOWN, ODD, POLICY
+from mlgate.tables.sql.urls import KINDS
+from mlgate.tables.sql.vendors import mysql, postgres
+from mlgate.tables.sql.vendors.others import DIALECTS, as_ibis_has_it
+from tests.engines.test_same_findings import AWKWARD, KNOWN, NOW, ODD, POLICY, RULES
 
 
 @dataclass(frozen=True)
 class Recorder(Database):
-    """Answers a query of totals with ones, and any other with no rows."""
+    """Answers a question or a query of totals with ones, and any other query with no rows."""
 
-    queries: list = field(default_factory=list)
+    queries: list = field(default_factory=list, compare=False)
 
     def describe(self, query):
         return ibis.Schema.from_polars(AWKWARD.rename({ODD: "odd one"}).schema)
@@ -29,15 +34,29 @@ class Recorder(Database):
         if all(name[0] == "a" for name in schema):
             yield pa.record_batch([[1]] * len(schema), names=schema.names)
 
+    def assert_all_parse(self):
+        assert all(
+            isinstance(sqlglot.parse_one(each, self.dialect.dialect), sqlglot.exp.Select) for each in self.queries
+        )
 
-@pytest.mark.parametrize(("kind", "own_function"), [("snowflake", "EPOCH_MICROSECOND"), ("bigquery", "UNIX_MICROS")])
+
+def test_every_kind_has_a_dialect():
+    assert set(KINDS.values()) - set(DIALECTS) == {"postgresql", "mysql", "sqlite", "duckdb", "spark"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "own_function"),
+    [("snowflake", "EPOCH_MICRO"), ("bigquery", "UNIX_MICROS"), ("trino", "UNIXTIME"), ("databricks", "UNIX_MICROS")],
+)
 def test_every_kind_of_query_compiles(kind, own_function):
     database = Recorder(kind, DIALECTS[kind])
     table = open_query(database, "sales.orders")
     rules = [
         rule | ({"column": "odd one"} if rule.get("column") == ODD else {})
         for rule in POLICY["data"]
-        if rule.get("of") not in ("median", "quantile") and not rule["check"].startswith("rows_per")
+        if rule.get("of") not in ("median", "quantile")
+        and not rule["check"].startswith("rows_per")
+        and r"\b" not in rule.get("regex", "")
     ]
 
     report = mlgate.validate(table, POLICY | {"data": rules}, tables={"known": KNOWN})
@@ -45,6 +64,48 @@ def test_every_kind_of_query_compiles(kind, own_function):
     table.sample(["id", "label"], 10)
     table.frequent(["label"], 5)
 
-    assert [each.message for each in report.findings if "refused" in each.message or "raised" in each.message] == []
-    assert own_function in database.queries[0].upper()
-    assert all(isinstance(sqlglot.parse_one(query, kind), sqlglot.exp.Select) for query in database.queries)
+    faults = [each.message for each in report.findings if re.search("refused|raised|Checks in|does not", each.message)]
+    assert faults == []
+    assert own_function in " ".join(database.queries).upper()
+    database.assert_all_parse()
+
+
+@pytest.mark.parametrize("kind", DIALECTS)
+def test_plain_rules_and_drift_compile_everywhere(kind):
+    database = Recorder(kind, DIALECTS[kind])
+    table = open_query(database, "sales.orders")
+    rules = [{"check": "range", "columns": ["id", "single"], "min": 0}, {"check": "unique", "column": "id"}]
+
+    report = mlgate.validate(table, {"data": rules})
+    table.histogram({"single": Bins((0.0, 1.0)), "id": Levels((1,))})
+
+    assert [each.value for each in report.findings] == [1, 1, 1]
+    database.assert_all_parse()
+
+
+@pytest.mark.slow
+def test_without_amendments_a_finding_is_right_or_an_error(maria):
+    """Text is compared without regard to case here, which would pass rules that fail."""
+    dialect = as_ibis_has_it(MySQLCompiler, has_nan=False)
+    # The DB-API cannot tell floats of 32 bits from those of 64.
+    rows = AWKWARD.with_columns(pl.col("single").cast(pl.String).cast(pl.Float64))
+    table = open_query(DbApi("shop", dialect, maria.connect, None), maria.put(rows).partition("#")[2])
+
+    report = mlgate.validate(table, POLICY, tables={"known": KNOWN}, now=NOW)
+
+    ran = [
+        (each.value, value) for each, (_, value) in zip(report.findings, RULES, strict=True) if each.status != "error"
+    ]
+    assert [found for found, _ in ran] == pytest.approx([value for _, value in ran])
+    assert len(ran) >= 10
+    assert "shop does not compare text exactly as this check needs." in [each.message for each in report.findings]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("host", "dialect"), [("postgresql", postgres.DIALECT), ("maria", mysql.MARIADB)])
+def test_the_known_answers_can_be_given(request, monkeypatch, host, dialect):
+    data = request.getfixturevalue(host).put(AWKWARD)
+    expected = mlgate.validate(data, POLICY, tables={"known": KNOWN}, now=NOW)
+    monkeypatch.setattr(type(dialect), "is_tested", False)
+
+    assert mlgate.validate(data, POLICY, tables={"known": KNOWN}, now=NOW).findings == expected.findings

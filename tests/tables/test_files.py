@@ -214,7 +214,7 @@ def test_a_repeated_name_is_refused(read):
 
 
 def test_a_file_too_large_for_memory_gives_the_same_rows(read, monkeypatch):
-    monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(spool, "MAX_BYTES_IN_MEMORY", 0)
 
     assert read(gzip.compress(CLEAN.encode()), "batch.csv.gz").rows(NAMES).rows() == ROWS
 

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import Any
+from urllib.parse import quote
 
 from mlgate.errors import UsageError
 from mlgate.extras import import_extra
-from mlgate.phrases import listed
-
-if TYPE_CHECKING:
-    from mlgate.tables.sql.databases import Database
+from mlgate.tables.sql.urls import KINDS, kind_of_database
 
 _FILE = re.compile(r"[\w+]+://|\.{0,2}/(?!\*)")
-_DATABASES = ("postgres", "duckdb", "snowflake", "gcpbigquery", "spark_connect")
 
 
 def resolve_source(data: Any, conn_id: str | None) -> Any:
@@ -33,8 +30,9 @@ def resolve_source(data: Any, conn_id: str | None) -> Any:
     if is_file and "://" not in os.fspath(data):
         return data
     connection = BaseHook.get_connection(conn_id)
-    if connection.conn_type in _DATABASES or (not is_file and _is_sql(connection)):
-        return data if is_file else _open_in_database(connection, str(data))
+    hook = None if is_file else _sql_hook(connection)
+    if hook or connection.conn_type in KINDS:
+        return data if is_file else _open_in_database(connection, hook, str(data))
     if not is_file:
         return data
 
@@ -43,43 +41,51 @@ def resolve_source(data: Any, conn_id: str | None) -> Any:
     return Location.of(data, _filesystem(os.fspath(data).partition("://")[0], connection))
 
 
-def _is_sql(connection: Any) -> bool:
-    try:
-        return hasattr(connection.get_hook(), "get_records")
-    except Exception:
-        return False  # A store with plain keys needs no provider, and so may have no hook.
+def _sql_hook(connection: Any) -> Any:
+    """The connection's hook, if it is a database's."""
+    from airflow.providers.common.sql.hooks.sql import DbApiHook
 
-
-def _open_in_database(connection: Any, wanted: str) -> Any:
-    import_extra("ibis", "sql")
-    from mlgate.tables.sql.opening import open_query
-
-    return open_query(_database(connection), wanted)
-
-
-def _database(connection: Any) -> Database:
-    """Through the provider's own hook, so that its ways to log in all work."""
-    import ibis
-
-    from mlgate.tables.sql import opening
-
-    name, kind = connection.conn_id, connection.conn_type
-    if kind not in _DATABASES:
-        raise UsageError(f"{name} is a {kind} connection; checks run in {listed(_DATABASES)} ones.")
-    if kind == "duckdb":
-        return opening.duckdb_file(name, connection.host)
     try:
         hook = connection.get_hook()
     except Exception:
-        raise UsageError(f"Airflow has no hook for {name}; install its provider for {kind} connections.") from None
-    if kind == "postgres":
-        return opening.postgres(name, hook.get_conn, login=name)
-    if kind == "spark_connect":
-        return opening.spark_connect(name, hook.get_connection_url())
-    if kind == "snowflake":
-        adopt = partial(ibis.snowflake.from_connection, create_object_udfs=False)
-        return opening.warehouse(name, kind, lambda: adopt(hook.get_conn()), login=name)
-    return opening.warehouse(name, "bigquery", lambda: ibis.bigquery.from_connection(hook.get_client()), login=name)
+        return None  # A store with plain keys needs no provider, and so may have no hook.
+    return hook if isinstance(hook, DbApiHook) or connection.conn_type in KINDS else None
+
+
+def _open_in_database(connection: Any, hook: Any, wanted: str) -> Any:
+    """Through the provider's own hook, so that its ways to log in all work."""
+    import_extra("ibis", "sql")
+    from mlgate.tables.sql.opening import open_at, open_connection
+
+    name, conn_type = connection.conn_id, connection.conn_type
+    if conn_type == "duckdb":
+        return open_at("duckdb", name, f"duckdb:///{quote(connection.host or '')}", wanted)
+    if hook is None:
+        raise UsageError(f"Airflow has no hook for {name}; install its provider for {conn_type} connections.")
+    match kind := kind_of_database(conn_type if conn_type in KINDS else _dialect_name(hook, conn_type)):
+        case "spark":
+            return open_at(kind, name, hook.get_connection_url(), wanted)
+        case "sqlite":
+            # The hook would create a file that is missing.
+            return open_at(kind, name, hook.get_uri(), wanted)
+        case "bigquery":
+            # The hook's own connection speaks legacy SQL.
+            driver = import_module("google.cloud.bigquery.dbapi")
+            return open_connection(kind, name, lambda: driver.connect(hook.get_client()), wanted)
+        case "databricks":
+            # The connection's own hook is the one for jobs.
+            hooks = import_module("airflow.providers.databricks.hooks.databricks_sql")
+            return open_connection(kind, name, lambda: hooks.DatabricksSqlHook(name).get_conn(), wanted)
+    # Some hooks keep the connection that they gave, which each query closes.
+    return open_connection(kind, name, lambda: connection.get_hook().get_conn(), wanted)
+
+
+def _dialect_name(hook: Any, conn_type: str) -> str:
+    """ODBC and JDBC connections, for example, say in their extras which database they reach."""
+    try:
+        return str(hook.dialect_name).replace("default", conn_type)
+    except Exception:
+        return conn_type
 
 
 def _filesystem(scheme: str, connection: Any) -> Any:

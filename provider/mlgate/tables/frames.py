@@ -44,10 +44,14 @@ def scan_frame(data: Any) -> pl.LazyFrame:
 def as_lazy(rows: pl.LazyFrame) -> nw.LazyFrame[Any]:
     """For Narwhals. A column of nothing but nulls becomes text."""
     schema = rows.collect_schema()
-    if patterns := [repr(name) for name in schema if name.startswith("^") and name.endswith("$")]:
-        raise DataError(f"Rename the column {listed(patterns)}: Polars takes a name within ^ and $ for a pattern.")
+    refuse_patterns_as_names(schema)
     has_untyped = pl.Null in schema.dtypes()
     return nw.from_native(rows.cast({pl.Null: pl.String}) if has_untyped else rows)
+
+
+def refuse_patterns_as_names(names: Iterable[str]) -> None:
+    if patterns := [repr(name) for name in names if name.startswith("^") and name.endswith("$")]:
+        raise DataError(f"Rename the column {listed(patterns)}: Polars takes a name within ^ and $ for a pattern.")
 
 
 def refuse_repeated_names(names: Iterable[str], source: str) -> None:

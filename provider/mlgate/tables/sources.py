@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import unquote
@@ -23,18 +22,18 @@ from mlgate.tables.inference import infer_table
 from mlgate.tables.json_lines import read_json_lines
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.parquet import scan_parquet
+from mlgate.tables.sql.urls import is_database_url
 from mlgate.tables.table import Table
 from mlgate.tables.workbooks import read_workbook
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_DATABASE_URL = re.compile(r"(postgres|postgresql|duckdb|snowflake|bigquery|sc)(\+\w+)?://")
 
 
 def open_table(data: Any, options: ReadOptions | None = None) -> Table:
     """A path, folder, glob, URI, frame or `DATABASE_URL#table` as a Table. A Table is returned as it is."""
     if isinstance(data, Table):
         return data
-    if isinstance(data, str) and _DATABASE_URL.match(data):
+    if isinstance(data, str) and is_database_url(data):
         import_extra("ibis", "sql")
         from mlgate.tables.sql.opening import open_address
 

@@ -18,16 +18,21 @@ from numpy.typing import NDArray
 
 from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.spool import spooled
-from mlgate.tables.sql.databases import Database, asking
-from mlgate.tables.sql.dialects import RowHash
+from mlgate.tables.sql.databases import Database
+from mlgate.tables.sql.dialect import RowHash
 from mlgate.tables.sql.histograms import Histograms
+from mlgate.tables.sql.known_answers import require_known_answers
 from mlgate.tables.sql.simplifying import simplified
 from mlgate.tables.table import Repeats, Sample, Table, count_of, even_shares
 
 _HASH, _DRAW, _STRATUM = "mlgate hash", "mlgate draw", "mlgate stratum"
 _DRAWS = 2**40
-_MOST_STRATA = 1_000
-MOST_INLINED_ROWS = 10_000
+_MAX_STRATA = 1_000
+"""Each is a branch in the query."""
+_MAX_HASHED_AT_ONCE = 100
+"""SQLite's functions take 127 arguments."""
+MAX_INLINED_ROWS = 10_000
+"""Some databases take no query of more than a megabyte."""
 _INLINED_KINDS = ("int", "text", "bool")
 
 
@@ -56,7 +61,7 @@ class SqlEngine:
         if other.database and other.in_database and (shared := self.database.shared_with(other.database)):
             return replace(self.table, database=shared), other
         other = other.local(columns)
-        if other.row_count <= MOST_INLINED_ROWS and all(other.kind(name) in _INLINED_KINDS for name in columns):
+        if other.row_count <= MAX_INLINED_ROWS and all(other.kind(name) in _INLINED_KINDS for name in columns):
             inlined = self.database.dialect.inline(other.rows(columns))
             return self.table, replace(other, frame=nw.from_native(inlined), database=self.database)
         self.table.note(f"The rows of {self.table.source} were fetched to be joined with {other.source}.")
@@ -142,13 +147,13 @@ class SqlEngine:
 
     def _strata(self, name: str, size: int) -> dict[Any, int]:
         """Each value's number of rows, rarest first. Empty if there are too many values to share the sample among."""
-        most = min(size // 2, _MOST_STRATA)
+        most = min(size // 2, _MAX_STRATA)
         counts = self.table.frame.select(value=self.table.column(name)).group_by("value").agg(rows=nw.len())
         found = self.collect(counts.head(most + 1)).sort("rows", "value")
         return dict(found.iter_rows()) if 1 < len(found) <= most else {}
 
     def _within_limit(self, names: list[str], each: int = 1) -> Iterator[list[str]]:
-        most = self.database.dialect.most_columns // each
+        most = self.database.dialect.max_columns // each
         return (names[start : start + most] for start in range(0, len(names), most))
 
     def _fetch(self, query: Any) -> pl.DataFrame:
@@ -159,7 +164,8 @@ class SqlEngine:
         schema = query.schema()
         types = pa.schema([(name, dtype.to_pyarrow()) for name, dtype in schema.items()])
         yield pl.DataFrame(types.empty_table())
-        with asking(self.database.name):
+        require_known_answers(self.database, query)
+        with self.database.asking(self.database.name):
             for batch in self.database.run(self.database.dialect.compile(query), schema):
                 yield pl.DataFrame(batch.rename_columns(types.names).cast(types))
 
@@ -186,7 +192,10 @@ def _conditional(metric: Any, filtered: Any) -> Any:
 
 
 def _row_hash(rows: Any) -> Any:
-    return RowHash(tuple(ops.Field(rows, name) for name in rows.columns)).to_expr()
+    values: list[Any] = [ops.Field(rows, name) for name in rows.columns]
+    while len(values) > _MAX_HASHED_AT_ONCE:
+        values = [*values[_MAX_HASHED_AT_ONCE:], RowHash(tuple(values[:_MAX_HASHED_AT_ONCE]))]
+    return RowHash(tuple(values)).to_expr()
 
 
 def _cut(share: int, rows: int) -> int:

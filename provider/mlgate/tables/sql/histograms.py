@@ -17,7 +17,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
-from mlgate.tables.sql.dialects import BinNumber, Dialect
+from mlgate.tables.sql.dialect import BinNumber, Dialect
 from mlgate.tables.table import Table
 
 MAX_CELLS_IN_PACK = 2_000

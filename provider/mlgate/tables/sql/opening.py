@@ -5,22 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
+from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 from uuid import uuid4
 
-import ibis
-import ibis.expr.operations as ops
 import narwhals as nw
 import sqlglot
 import sqlglot.expressions as sql
 from ibis.common.exceptions import IntegrityError
 
-from mlgate.errors import CheckError, DataError, UsageError
+from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.extras import import_extra
-from mlgate.tables.sql.databases import Database, DuckDB, IbisBackend, Postgres, Spark, asking
-from mlgate.tables.sql.dialects import DIALECTS
+from mlgate.tables.frames import refuse_patterns_as_names
+from mlgate.tables.sql.databases import Database
+from mlgate.tables.sql.urls import kind_of_database
+from mlgate.tables.sql.vendors import duckdb, spark, through_driver
 from mlgate.tables.table import Table
 
 _WRITES = (sql.DML, sql.DDL, sql.Into, sql.Lock, sql.Command)
@@ -30,7 +31,7 @@ def open_address(address: str) -> Table:
     """The table or query that follows the `#` in a database's URL."""
     url, _, wanted = address.partition("#")
     try:
-        parts = urlsplit(url)
+        parts = _parts(url)
         is_whole = bool(wanted.strip() and (parts.port or parts.path)) and "@" not in parts.path + parts.query
     except ValueError:
         is_whole = False
@@ -40,62 +41,75 @@ def open_address(address: str) -> Table:
             "Name a table or query after the database's URL, as in postgresql://host/database#schema.table. "
             "In a password, write # as %23, / as %2F, ? as %3F and @ as %40."
         )
-    scheme = parts.scheme.partition("+")[0]
-    name = f"{scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".partition(";")[0]
-    database: Database
-    if scheme in ("postgres", "postgresql"):
-        connect = import_extra("psycopg", "sql").connect
-        options = {"connect_timeout": "30", **dict(parse_qsl(parts.query))}
-        database = postgres(name, partial(connect, f"postgresql://{parts.netloc}{parts.path}", **options), login=url)
-    elif scheme == "duckdb":
-        database = duckdb_file(name, unquote(parts.netloc + parts.path))
-    elif scheme == "sc":
-        if "token=" in url:
-            # A window's address is stored, so that it can be read again when its labels come.
-            raise UsageError("Give Spark Connect's token in SPARK_CONNECT_AUTHENTICATE_TOKEN or an Airflow connection.")
-        database = spark_connect(name, url)
-    else:
-        # Ibis would otherwise create a database of its own functions in Snowflake.
-        settings = {"create_object_udfs": False} if scheme == "snowflake" else {}
-        database = warehouse(name, scheme, partial(ibis.connect, url, **settings), login=url)
+    scheme = re.split("[+:]", url)[0]
+    kind, name = kind_of_database(scheme), f"{scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".partition(";")[0]
+    if kind == "spark" and "token=" in url:
+        # A window's address is stored, so that it can be read again when its labels come.
+        raise UsageError("Give Spark Connect's token in SPARK_CONNECT_AUTHENTICATE_TOKEN or an Airflow connection.")
+    return open_at(kind, name, url, wanted)
+
+
+def open_at(kind: str, name: str, url: str, wanted: str) -> Table:
+    """`name` is what messages call the database."""
+    parts = _parts(url)
+    # As in SQLAlchemy, a file's path follows the third slash.
+    path = unquote(parts.netloc + parts.path if parts.netloc else parts.path[1:])
+    if kind in ("duckdb", "sqlite") and not Path(path).is_file():
+        raise UnreachableError(f"{name} cannot be opened: there is no file {path}.")
+    with _opening(name):
+        if kind == "duckdb":
+            database = duckdb.DuckDbDatabase.in_file(name, path)
+        elif kind == "spark":
+            database = spark.SparkDatabase.at(name, url)
+        else:
+            database = through_driver(kind, name, _connector(kind, name, url), login=url)
     return open_query(database, wanted)
 
 
-def postgres(name: str, connect: Callable[[], Any], login: object) -> Database:
-    """`connect` gives a new psycopg 3 connection."""
-    import_extra("psycopg", "sql")
-    return Postgres(name, DIALECTS["postgres"], connect, login)
+def open_connection(kind: str, name: str, connect: Callable[[], Any], wanted: str) -> Table:
+    """`connect` gives a new DB-API connection to the database that messages call `name`."""
+    with _opening(name):
+        database = through_driver(kind, name, connect, login=name)
+    return open_query(database, wanted)
 
 
-def duckdb_file(name: str, path: str) -> Database:
-    import duckdb
-
-    with _opening(name, name):
-        connection = duckdb.connect(path, read_only=True, config={"autoinstall_known_extensions": False})
-    return DuckDB(name, DIALECTS["duckdb"], "mlgate_unused", connection.sql("SELECT 1"))
+def _parts(url: str) -> SplitResult:
+    """Without the scheme, in which SQLAlchemy allows more than URLs do."""
+    return urlsplit(url.partition(":")[2])
 
 
-def spark_connect(name: str, url: str) -> Database:
-    import_extra("pyspark.sql.connect.session", "spark")
-    with _opening(name, name):
-        return Spark(name, DIALECTS["pyspark"], _spark_session(url), {})
+def _connector(kind: str, name: str, url: str) -> Callable[[], Any]:
+    """What gives a new DB-API connection. SQLAlchemy only finds the driver and reads the URL for it."""
+    import sqlalchemy
 
-
-def warehouse(name: str, kind: str, connect: Callable[[], Any], login: object) -> Database:
-    """`connect` gives an Ibis back end."""
-    import_extra(f"ibis.backends.{kind}", kind)
-    with _opening(name, name):
-        return IbisBackend(name, DIALECTS[kind], connect(), login)
+    try:
+        parsed = sqlalchemy.make_url(url)
+        if kind == "postgresql":
+            import_extra("psycopg", "sql")
+            parsed = parsed.set(drivername="postgresql+psycopg", query={"connect_timeout": "30", **parsed.query})
+        elif parsed.drivername in ("mysql", "mariadb"):
+            parsed = parsed.set(drivername="mysql+pymysql")
+        driver = sqlalchemy.create_engine(parsed).dialect
+        arguments, options = driver.create_connect_args(parsed)
+    except ImportError as error:
+        raise UsageError(f"{name} needs the driver {error.name}, which cannot be imported.") from None
+    except sqlalchemy.exc.NoSuchModuleError:
+        raise UsageError(
+            f"{name} needs SQLAlchemy's dialect for {parsed.drivername}, which is not installed."
+        ) from None
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise UsageError(f"SQLAlchemy cannot read the URL of {name}.") from None
+    return partial(driver.connect, *arguments, **options)
 
 
 def open_frame(frame: Any) -> Table:
     view = f"mlgate_{uuid4().hex}"
     database: Database
     if hasattr(frame, "sparkSession"):
-        database, source = Spark("Spark", DIALECTS["pyspark"], frame.sparkSession, {view: frame}), "a Spark DataFrame"
-    else:
-        database, source = DuckDB("DuckDB", DIALECTS["duckdb"], view, frame), "a DuckDB relation"
-    return _opened(database, f"SELECT * FROM {view}", source)
+        database = spark.SparkDatabase("Spark", spark.DIALECT, frame.sparkSession, {view: frame})
+        return _opened(database, f"SELECT * FROM {view}", "a Spark DataFrame")
+    database = duckdb.DuckDbDatabase("DuckDB", duckdb.DIALECT, frame, view)
+    return _opened(database, f"SELECT * FROM {view}", "a DuckDB relation")
 
 
 def open_query(database: Database, wanted: str) -> Table:
@@ -123,39 +137,21 @@ def open_query(database: Database, wanted: str) -> Table:
 
 
 @contextmanager
-def _opening(source: str, database: str) -> Iterator[None]:
+def _opening(source: str) -> Iterator[None]:
+    """A refusal that would be one check's error stops the run."""
     try:
-        with asking(database):
-            yield
+        yield
+    except UsageError:
+        raise
     except CheckError as error:
         raise DataError(f"{source} cannot be opened. {error}") from None
 
 
 def _opened(database: Database, query: str, source: str) -> Table:
-    with _opening(source, database.name):
+    with _opening(source), database.asking(database.name):
         try:
-            schema = database.describe(query)
+            rows = database.dialect.source(query, database.describe(query))
         except IntegrityError:
             raise DataError(f"Two columns of {source} have the same name.") from None
-    rows = ops.SQLQueryResult(query, schema, None).to_expr()
-    plain = {name: wanted for name, dtype in schema.items() if (wanted := _plain(dtype))}
-    return Table(nw.from_native(rows.cast(plain) if plain else rows), source, database=database)
-
-
-def _plain(dtype: Any) -> str | None:
-    """The type to read a column as, if not its own."""
-    if dtype.is_decimal():
-        return "float64"
-    return "string" if dtype.is_unknown() or dtype.is_uuid() or dtype.is_json() or dtype.is_null() else None
-
-
-@cache
-def _spark_session(url: str) -> Any:
-    """Tables can be joined only within one session."""
-    from pyspark.sql.connect.client.retries import DefaultPolicy
-    from pyspark.sql.connect.session import SparkSession
-
-    session = SparkSession(url)
-    # By default a server that is down is tried for ten minutes.
-    session.client.set_retry_policies([DefaultPolicy(max_retries=5)])
-    return session
+    refuse_patterns_as_names(rows.columns)
+    return Table(nw.from_native(rows), source, database=database)

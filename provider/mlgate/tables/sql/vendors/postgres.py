@@ -1,0 +1,100 @@
+"""PostgreSQL, through psycopg 3."""
+
+# mypy: allow-subclassing-any
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from typing import Any, ClassVar
+
+import ibis.expr.datatypes as dt
+import sqlglot.expressions as sql
+from ibis.backends.sql.compilers import PostgresCompiler
+
+from mlgate.extras import import_extra
+from mlgate.tables.sql.databases import DbApi
+from mlgate.tables.sql.dialect import Dialect
+from mlgate.tables.sql.regexes import RegexSyntax
+
+# PostgreSQL's \x takes all the hexadecimal digits that follow it.
+_BYTES = {rf"\x{byte:02{case}}": rf"\u{byte:04x}" for byte in range(256) for case in "xX"}
+_KNOWS_LETTERS = re.compile(r"\\[wdsb]|\(\?i", re.IGNORECASE)
+_IN_UNICODE = ':x COLLATE "und-x-icu"'
+"""In the C locale, only ASCII has letters."""
+
+
+class PostgreSQL(Dialect, PostgresCompiler):
+    is_tested = has_arrays = has_exact_quantiles = True
+    max_columns = 1_500
+    session = (
+        "SET TRANSACTION READ ONLY",
+        # Compiling a query of a thousand aggregates to machine code takes longer than running it.
+        "SET LOCAL jit = off; SET LOCAL TIME ZONE 'UTC'; SET LOCAL standard_conforming_strings = on",
+    )
+    type_codes: ClassVar = {
+        16: "boolean",
+        17: "binary",
+        20: "int64",
+        21: "int16",
+        23: "int32",
+        25: "string",
+        700: "float32",
+        701: "float64",
+        1043: "string",
+        1082: "date",
+        1114: "timestamp",
+        1184: "timestamp('UTC')",
+        1700: "decimal",
+    }
+    exact_text = ':x COLLATE "default"'
+    starts_with_ink = "ASCII(:x) > 32"
+    regexes = RegexSyntax({r"\b": r"\y", r"\B": r"\Y", r"\z": r"\Z", ".": r"[^\n]", **_BYTES}, _BYTES)
+    to_micros = ("EXTRACT(EPOCH FROM :x) * 1000000",) * 2
+    from_micros = (
+        "TIMESTAMP '1970-01-01' + :x * INTERVAL '1 microsecond'",
+        "(TIMESTAMP '1970-01-01' + :x * INTERVAL '1 microsecond') AT TIME ZONE 'UTC'",
+    )
+    row_hash = "HASH_RECORD_EXTENDED(ROW(:x), 0)"
+
+    def visit_Min(self, op: Any, *, arg: Any, where: Any) -> Any:
+        return self.agg["bool_and" if op.dtype.is_boolean() else "min"](arg, where=where)
+
+    def visit_Max(self, op: Any, *, arg: Any, where: Any) -> Any:
+        return self.agg["bool_or" if op.dtype.is_boolean() else "max"](arg, where=where)
+
+    def visit_Lowercase(self, op: Any, *, arg: Any) -> Any:
+        return self.fill(f"LOWER({_IN_UNICODE})", arg)
+
+    def visit_RegexSearch(self, op: Any, *, arg: Any, pattern: Any) -> Any:
+        return super().visit_RegexSearch(op, arg=self._read_by(pattern, arg), pattern=pattern)
+
+    def visit_RegexReplace(self, op: Any, *, arg: Any, pattern: Any, replacement: Any) -> Any:
+        return super().visit_RegexReplace(op, arg=self._read_by(pattern, arg), pattern=pattern, replacement=replacement)
+
+    def _read_by(self, pattern: Any, text: Any) -> Any:
+        return self.fill(_IN_UNICODE, text) if _KNOWS_LETTERS.search(pattern.name) else text
+
+    def visit_BinNumber(self, op: Any, *, arg: Any, edges: Sequence[float]) -> Any:
+        # WIDTH_BUCKET closes its bins on the left, so all is mirrored.
+        mirrored = sql.convert("{" + ",".join(repr(-edge) for edge in reversed(edges)) + "}")
+        bucket = self.f.anon.width_bucket(-sql.paren(arg), self.cast(mirrored, dt.Array(dt.float64)))
+        return sql.paren(len(edges) - bucket, copy=False)
+
+
+DIALECT = PostgreSQL()
+
+
+class PostgresDatabase(DbApi):
+    def new_cursor(self, connection: Any) -> Any:
+        psycopg = import_extra("psycopg", "sql")
+        connection.autocommit = False
+        return psycopg.Cursor(connection, row_factory=psycopg.rows.tuple_row)
+
+    def fetch(self, cursor: Any, query: str, size: int) -> Iterator[Sequence[Any]]:
+        # `execute` would hold all the rows, and a named cursor would keep the server from scanning in parallel.
+        with closing(cursor.stream(query, binary=True, size=1_000)) as rows:
+            while batch := list(islice(rows, size)):
+                yield batch
