@@ -113,6 +113,12 @@ class Columns:
             return nw.col(self.require(name)).is_nan().fill_null(True)
         return self.column(name).is_null()
 
+    def count(self, name: str) -> nw.Expr:
+        """How many values are not missing."""
+        if self.dtype(name).is_float() and not self.in_database:
+            return (~nw.col(self.require(name)).is_nan()).sum()
+        return self.column(name).count()
+
     def text(self, name: str) -> nw.Expr:
         """The column as text, in which 7, 7.0 and "7" are alike."""
         text = self.column(name).cast(nw.String)

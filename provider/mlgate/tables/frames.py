@@ -19,7 +19,9 @@ from mlgate.tables.spool import spooled
 if TYPE_CHECKING:
     import pandas as pd
 
-_REORDERS = re.compile(r"\b(JOIN|AGGREGATE|UNIQUE|SORT)\b|\.(shuffle|sample|unique|value_counts)\(")
+_REORDERS = re.compile(
+    r"\b(JOIN|AGGREGATE|UNIQUE|SORT|OPAQUE_PYTHON|python_udf)\b|\.(shuffle|sample|unique|value_counts)\("
+)
 """The steps in a Polars plan that may give rows in another order each time."""
 
 

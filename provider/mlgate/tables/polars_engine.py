@@ -85,7 +85,8 @@ class PolarsEngine:
 
     def repeats(self, digests: list[str]) -> Repeats:
         """Sorting one hash is far quicker than grouping, and mostly shows that no row repeats."""
-        first = np.sort(self.collect(self.table.frame.select(digests[0])).to_series().to_numpy())
+        first = self.collect(self.table.frame.select(digests[0])).to_series().to_numpy(writable=True)
+        first.sort()
         tied = first[1:][first[1:] == first[:-1]]
         if not len(tied):
             return Repeats(len(first), 0, 0)

@@ -49,7 +49,8 @@ def plan(checks: Iterable[DataCheck], whole: Batch) -> list[list[Part]]:
             condition = repr(check.where)
             if condition not in views:
                 views[condition] = narrowed(whole, check)
-            planned.append([_plan_part(part, views[condition]) for part in check.parts(views[condition])])
+            parts = [_plan_part(part, views[condition]) for part in check.parts(views[condition])]
+            planned.append(parts or [Part(check, whole, failure=CheckError("The check measured nothing."))])
         except Exception as error:
             planned.append([Part(check, whole, failure=error)])
     return planned
@@ -69,15 +70,14 @@ def scan(parts: list[Part], whole: Table) -> int:
         return _scan_together(parts, whole)
     except MlgateError:
         raise
-    except Exception:
-        # One check's expression has spoiled the query, so each goes alone to show whose it was.
-        rows = whole.row_count
-        for part in parts:
-            try:
-                _scan_together([part], whole)
-            except Exception as error:
-                part.failure = error
-        return rows
+    except Exception as error:
+        if len(parts) == 1:
+            parts[0].failure = error
+            return whole.row_count
+        # One check's expression has spoiled the query. Halving finds it in a few scans, however many checks there are.
+        half = len(parts) // 2
+        scan(parts[:half], whole)
+        return scan(parts[half:], whole)
 
 
 def _scan_together(parts: list[Part], whole: Table) -> int:

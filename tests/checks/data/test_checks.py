@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -70,6 +71,14 @@ def test_a_column_whose_check_raises_spares_the_later_columns(monkeypatch):
     monkeypatch.setattr(NotNull, "fault", lambda check, batch: {"y": "y is blank"}[check.subject])
 
     assert [each.status for each in found({"x": [1], "y": [None]}, "not_null", columns=["x", "y"])] == ["error", "fail"]
+
+
+def test_an_expression_that_spoils_the_shared_scan_is_an_error_of_its_own(monkeypatch):
+    monkeypatch.setattr(NotNull, "breaks", lambda check, batch: nw.col(check.subject).cast(nw.Int64) > 1)
+
+    findings = found({"a": ["1"], "b": ["oops"], "c": ["2"]}, "not_null", columns=[*"abc"])
+
+    assert [each.status for each in findings] == ["pass", "error", "fail"]
 
 
 def test_a_header_alone_and_an_empty_folder_fail(tmp_path):

@@ -23,6 +23,9 @@ class InSet(PerColumn, RowRule):
     def breaks(self, batch: Batch) -> nw.Expr:
         return ~batch.table.is_in(self.subject, self.values)
 
+    def checked(self, batch: Batch) -> nw.Expr:
+        return batch.table.count(self.subject)
+
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         return super().aggregates(replace(batch, table=batch.table.as_verbatim) if self._is_rough(batch) else batch)
 

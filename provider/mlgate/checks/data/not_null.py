@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import narwhals as nw
 
@@ -12,10 +12,12 @@ class NotNull(PerColumn, RowRule):
     """No value is missing. None, NaN and blank text all count as missing."""
 
     check: Literal["not_null"] = "not_null"
-    applies_to_every_row: ClassVar[bool] = True
 
     def breaks(self, batch: Batch) -> nw.Expr:
         return batch.table.is_missing(self.subject)
+
+    def checked(self, batch: Batch) -> nw.Expr:
+        return nw.len()
 
     def fault(self, batch: Batch) -> str:
         return f"{self.subject} is blank"

@@ -51,6 +51,10 @@ class Range(PerColumn, RowRule):
             outside, table.strays(name) if numeric else nw.when(~table.column(name).is_null()).then(True)
         )
 
+    def checked(self, batch: Batch) -> nw.Expr:
+        is_text = batch.table.kind(self.subject) == "text"
+        return super().checked(batch) if is_text else batch.table.count(self.subject)
+
     def fault(self, batch: Batch) -> str:
         ways = [f"{_WORDS[key]} {_spell(bound)}" for key, bound in self.bounds.items()]
         if batch.table.kind(self.subject) == "text":

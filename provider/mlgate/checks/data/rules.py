@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from typing import ClassVar, Self
+from typing import Self
 
 import narwhals as nw
 from pydantic import Field, model_validator
@@ -70,8 +70,6 @@ class Tolerant(DataCheck):
 class RowRule(Tolerant):
     """A rule that each row meets or breaks."""
 
-    applies_to_every_row: ClassVar[bool] = False
-
     @abstractmethod
     def breaks(self, batch: Batch) -> nw.Expr:
         """True for a row that breaks the rule, false for one that meets it, and null where it does not apply."""
@@ -80,14 +78,16 @@ class RowRule(Tolerant):
     def fault(self, batch: Batch) -> str:
         """What is wrong with such a row: "TotalCharges is blank"."""
 
+    def checked(self, batch: Batch) -> nw.Expr:
+        """How many rows the rule applies to. A rule that can tell without being worked out again should say so."""
+        return self.breaks(batch).count()
+
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         breaks = self.breaks(batch)
-        broken = count_of(breaks) if batch.table.in_database else breaks.sum()
-        return {"broken": broken} if self.applies_to_every_row else {"broken": broken, "checked": breaks.count()}
+        return {"broken": count_of(breaks) if batch.table.in_database else breaks.sum(), "checked": self.checked(batch)}
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
-        checked = batch.rows if self.applies_to_every_row else batch.totals["checked"]
-        yield self.tally(batch, self.fault(batch), broken=batch.totals["broken"], checked=checked)
+        yield self.tally(batch, self.fault(batch), broken=batch.totals["broken"], checked=batch.totals["checked"])
 
     def broken_rows(self, batch: Batch) -> Table | None:
         return batch.table.filter(self.breaks(batch))

@@ -43,13 +43,14 @@ class Statistic(PerColumn, Bounded):
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         table, name = batch.table, self.subject
         if self.of.startswith("distinct"):
-            return {"value": table.column(name).n_unique(), "checked": table.column(name).count()}
+            return {"value": table.column(name).n_unique(), "checked": table.count(name)}
         if table.kind(name) in ("date", "datetime"):
             raise CheckError(f"{name} holds times, not numbers; use `range` or `freshness`.")
         numbers = table.numbers(name)
         value = getattr(numbers, self.of)() if self.q is None else numbers.quantile(self.q, "linear")
-        strays = {"strays": count_of(table.strays(name))} if table.kind(name) == "text" else {}
-        return {"value": value, "checked": numbers.count(), **strays}
+        if table.kind(name) == "text":
+            return {"value": value, "checked": numbers.count(), "strays": count_of(table.strays(name))}
+        return {"value": value, "checked": table.count(name)}
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         value, checked = batch.totals["value"], batch.totals["checked"]
