@@ -50,7 +50,7 @@ def open_table(data: Any, options: ReadOptions | None = None) -> Table:
 
 def location_of(data: Any) -> Location | None:
     """Where the files are. None for a frame or a database."""
-    if isinstance(data, str | os.PathLike) and not _DATABASE_URL.match(str(data)):
+    if isinstance(data, str | os.PathLike) and not is_database_url(str(data)):
         return Location.of(data)
     return data if isinstance(data, Location) else None
 
