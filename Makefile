@@ -15,7 +15,7 @@ test: .venv/.test
 test-oldest: .venv-oldest/.test
 	.venv-oldest/bin/python -m pytest -m "not slow" -n 2 --dist loadfile
 
-# Needs PostgreSQL, Chromium, Java and Docker Compose.
+# Needs PostgreSQL, MariaDB, Chromium, Java and Docker Compose.
 test-slow: .venv/.slow
 	$(PYTEST) -m "slow and not extras"
 
