@@ -8,13 +8,13 @@ import narwhals as nw
 from pydantic import Field
 
 from mlgate.checks.batch import Batch
-from mlgate.checks.data.rules import PerColumn, RowRule
+from mlgate.checks.data.rules import ValueRule
 from mlgate.measurements import Measurement
 from mlgate.options import Several, Value
 from mlgate.phrases import listed
 
 
-class InSet(PerColumn, RowRule):
+class InSet(ValueRule):
     """Each value is one of a list."""
 
     check: Literal["in_set"] = "in_set"
@@ -22,9 +22,6 @@ class InSet(PerColumn, RowRule):
 
     def breaks(self, batch: Batch) -> nw.Expr:
         return ~batch.table.is_in(self.subject, self.values)
-
-    def checked(self, batch: Batch) -> nw.Expr:
-        return batch.table.count(self.subject)
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         return super().aggregates(replace(batch, table=batch.table.as_verbatim) if self._is_rough(batch) else batch)

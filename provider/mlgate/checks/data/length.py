@@ -5,11 +5,11 @@ from typing import Literal
 import narwhals as nw
 
 from mlgate.checks.batch import Batch
-from mlgate.checks.data.rules import Bounded, PerColumn, RowRule
+from mlgate.checks.data.rules import Bounded, ValueRule
 from mlgate.tables.conditions import BOUNDS
 
 
-class Length(PerColumn, RowRule, Bounded):
+class Length(ValueRule, Bounded):
     """Each value's number of characters lies within bounds."""
 
     check: Literal["length"] = "length"

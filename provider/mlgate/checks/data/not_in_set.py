@@ -6,12 +6,12 @@ import narwhals as nw
 from pydantic import Field
 
 from mlgate.checks.batch import Batch
-from mlgate.checks.data.rules import PerColumn, RowRule
+from mlgate.checks.data.rules import ValueRule
 from mlgate.options import Several, Value
 from mlgate.phrases import listed
 
 
-class NotInSet(PerColumn, RowRule):
+class NotInSet(ValueRule):
     """No value is one of a list, such as the placeholders -999 and `unknown`."""
 
     check: Literal["not_in_set"] = "not_in_set"

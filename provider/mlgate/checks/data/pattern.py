@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from mlgate.checks.batch import Batch
-from mlgate.checks.data.rules import PerColumn, RowRule
+from mlgate.checks.data.rules import ValueRule
 from mlgate.options import mistake
 
 
@@ -20,7 +20,7 @@ def is_portable(regex: str) -> bool:
     return True
 
 
-class Pattern(PerColumn, RowRule):
+class Pattern(ValueRule):
     """Each value matches a regular expression from its start to its end."""
 
     check: Literal["pattern"] = "pattern"

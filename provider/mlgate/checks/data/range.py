@@ -7,14 +7,14 @@ import narwhals as nw
 from pydantic import Field, model_validator
 
 from mlgate.checks.batch import Batch
-from mlgate.checks.data.rules import PerColumn, RowRule, refuse_idle_bounds
+from mlgate.checks.data.rules import ValueRule, refuse_idle_bounds
 from mlgate.options import Value
 from mlgate.tables.conditions import BOUNDS
 
 _WORDS = {"min": "below", "above": "not above", "max": "above", "below": "not below"}
 
 
-class Range(PerColumn, RowRule):
+class Range(ValueRule):
     """Each number or time lies within bounds. Infinity, and text among numbers, lie outside any."""
 
     check: Literal["range"] = "range"
@@ -52,8 +52,8 @@ class Range(PerColumn, RowRule):
         )
 
     def checked(self, batch: Batch) -> nw.Expr:
-        is_text = batch.table.kind(self.subject) == "text"
-        return super().checked(batch) if is_text else batch.table.count(self.subject)
+        # In text, marks such as NA are missing too.
+        return self.breaks(batch).count() if batch.table.kind(self.subject) == "text" else super().checked(batch)
 
     def fault(self, batch: Batch) -> str:
         ways = [f"{_WORDS[key]} {_spell(bound)}" for key, bound in self.bounds.items()]

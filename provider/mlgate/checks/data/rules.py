@@ -93,6 +93,13 @@ class RowRule(Tolerant):
         return batch.table.filter(self.breaks(batch))
 
 
+class ValueRule(PerColumn, RowRule):
+    """A rule that applies to each value of a column that is not missing."""
+
+    def checked(self, batch: Batch) -> nw.Expr:
+        return batch.table.count(self.subject)
+
+
 class Bounded(DataCheck):
     """A check that holds a figure within limits."""
 
