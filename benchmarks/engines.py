@@ -8,6 +8,7 @@ import multiprocessing
 import re
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -65,13 +66,21 @@ def by_gx(batch_of):
     return f"{outcome.statistics['unsuccessful_expectations']} broken"
 
 
+def side_by_side(ours, theirs):
+    """Twice in turn, so that neither meets only cold caches or a Java that has compiled nothing yet."""
+    for library in ("great_expectations", "mlgate.tables.sql.opening"):
+        import_module(library)
+    for turn in ("first", "second"):
+        timed(f"mlgate, {turn} run", *ours)
+        timed(f"Great Expectations, {turn} run", *theirs)
+
+
 def write_parts(folder, rows):
     for number, part in enumerate(table(rows).iter_slices(500_000)):
         part.write_parquet(folder / f"{number}.parquet")
 
 
 def in_postgres(folder, rows=10**7):
-    import great_expectations  # noqa: F401  (its import is not timed)
 
     def batch_of(sources):
         asset = sources.add_postgres("peer", connection_string=url).add_table_asset("rows", table_name="rows")
@@ -85,14 +94,14 @@ def in_postgres(folder, rows=10**7):
             f"CREATE UNLOGGED TABLE rows AS SELECT {', '.join(floats + texts)} FROM generate_series(1, {rows}) n"
         )
         host.execute("VACUUM ANALYZE rows")
-        timed("mlgate", alone, validated, f"{host.url}#rows")
-        timed("Great Expectations", by_gx, batch_of)
-        timed("mlgate, no uniqueness", alone, validated, f"{host.url}#rows", WITHOUT_UNIQUENESS)
+        # mlgate turns this off for itself, so the peer gets the same.
+        host.execute("ALTER DATABASE postgres SET jit = off")
+        side_by_side((validated, f"{host.url}#rows"), (by_gx, batch_of))
+        timed("mlgate, in a new process", alone, validated, f"{host.url}#rows")
         timed("mlgate, drift", alone, monitored, f"{host.url}#rows")
 
 
 def on_spark(folder, rows=10**7):
-    import great_expectations  # noqa: F401
 
     def batch_of(sources):
         asset = sources.add_spark("peer", persist=False).add_dataframe_asset("rows")
@@ -102,9 +111,7 @@ def on_spark(folder, rows=10**7):
     write_parts(parts, rows)
     with spark_session(folder, memory="3g") as (session, _):
         frame = session.read.parquet(str(parts))
-        validated(frame.limit(1000))
-        timed("mlgate", validated, frame)
-        timed("Great Expectations", by_gx, batch_of)
+        side_by_side((validated, frame), (by_gx, batch_of))
         timed("mlgate, drift", monitored, frame)
 
 

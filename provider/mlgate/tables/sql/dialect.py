@@ -33,8 +33,8 @@ _TYPE_OBJECTS = {"NUMBER": dt.decimal, "DATETIME": dt.timestamp, "STRING": dt.st
 """What the DB-API itself says about types. Its BINARY is of no use, because some drivers count text in."""
 
 
-class BinNumber(ops.Value):
-    """How many of the rising edges lie below a number."""
+class BinNumber(ops.Impure):
+    """How many of the rising edges lie below a number. Being impure keeps Ibis from repeating the number's formula."""
 
     arg: Any
     edges: Any
@@ -161,7 +161,8 @@ class Dialect(_Compiler):
 
     def visit_CountStar(self, op: Any, *, arg: Any, where: Any) -> Any:
         # Some of Ibis's compilers sum the condition, which gives null in place of 0.
-        return self.agg.count(sql.Star() if where is None else sql.convert(1), where=where)
+        takes_star = where is None or type(self).agg.supports_filter
+        return self.agg.count(sql.Star() if takes_star else sql.convert(1), where=where)
 
     def visit_Cast(self, op: Any, *, arg: Any, to: Any) -> Any:
         given = op.arg.dtype
@@ -201,7 +202,8 @@ class Dialect(_Compiler):
         return self.cast(sql.convert(repr(value).replace("inf", "Infinity")), dt.float64)
 
     def visit_IsNan(self, op: Any, *, arg: Any) -> Any:
-        return super().visit_IsNan(op, arg=arg) if self.has_nan else _verbatim("1 = 0")
+        """Null for null, which `simplifying` relies on."""
+        return super().visit_IsNan(op, arg=arg) if self.has_nan else self.fill(":x <> :x", arg)
 
     def visit_IsInf(self, op: Any, *, arg: Any) -> Any:
         return sql.paren(self.f.abs(arg).eq(self.float_literal(float("inf"))), copy=False)
@@ -252,7 +254,7 @@ class Dialect(_Compiler):
         return self.fill(self.row_hash, *values)
 
     def visit_BinNumber(self, op: Any, *, arg: Any, edges: Sequence[float]) -> Any:
-        number = self.spell(arg)
+        number, choice = self.spell(arg), self.spell(self.if_(*[sql.Var(this="{}") for _ in range(3)]))
 
         # Written as text, because a tree of nodes for each of a thousand columns takes minutes to build.
         def search(low: int, high: int) -> str:
@@ -260,7 +262,7 @@ class Dialect(_Compiler):
                 return str(low)
             middle = (low + high) // 2
             below, above = search(low, middle), search(middle + 1, high)
-            return f"CASE WHEN {number} <= {edges[middle]:.17e} THEN {below} ELSE {above} END"
+            return choice.format(f"{number} <= {edges[middle]:.16e}", below, above)
 
         return _verbatim(search(0, len(edges)))
 

@@ -41,8 +41,7 @@ class Histograms:
         selected = dict(kept)
         for name, bins in self.bins.items():
             selected[self._alias("missing", name)] = self.table.is_missing(name)
-            value = self.table.numbers(name) if isinstance(bins, Bins) else self.table.as_verbatim.column(name)
-            selected[self._alias("value", name)] = value
+            selected[self._alias("value", name)] = self._value(name, bins)
         rows = self.table.frame.select(**selected).to_native().op()
         cells = [self._cell(rows, pack, start) for pack, start in zip(self.packs, self.starts, strict=False)]
         stacked = dialect.stack(rows.to_expr(), list(kept), "cell", cells)
@@ -67,6 +66,13 @@ class Histograms:
 
     def _alias(self, part: str, name: str) -> str:
         return f"{part}{self.places[name]}"
+
+    def _value(self, name: str, bins: Bins | Levels) -> nw.Expr:
+        """It is looked at only where it is not missing, so NaN and blank text need not be sought again."""
+        if isinstance(bins, Levels):
+            return self.table.as_verbatim.column(name)
+        is_float = self.table.dtype(name).is_float()
+        return nw.col(self.table.require(name)).cast(nw.Float64) if is_float else self.table.numbers(name)
 
     def _cell(self, rows: Any, pack: Sequence[str], start: int) -> Any:
         cell = self._bin(rows, pack[0])

@@ -55,6 +55,11 @@ def _knows_infinity(dialect: Dialect) -> Any:
     return literal(1e308).between(-math.inf, math.inf)
 
 
+def _finds_nan(dialect: Dialect) -> Any:
+    passes_null_on = ibis.cases((~ibis.null("float64").isnan(), 0), else_=1) == 1
+    return passes_null_on & literal(math.nan).isnan() if dialect.has_nan else passes_null_on
+
+
 def _joins(dialect: Dialect) -> Any:
     left, right = dialect.inline(pl.DataFrame({"key": [1]})), dialect.inline(pl.DataFrame({"other": [2]}))
     return left.left_join(right, left["key"] == right["other"])["other"].isnull()
@@ -78,6 +83,7 @@ _SKILLS: list[tuple[str, Callable[[Any], bool], _Question]] = [
     ("work with times", lambda op: any(each.is_timestamp() for each in _operands(op)), _works_with_times),
     ("divide", lambda op: isinstance(op, ops.Divide | ops.FloorDivide | ops.Modulus), _divides),
     ("compare with infinity", lambda op: isinstance(op, ops.Literal) and op.value in _INFINITIES, _knows_infinity),
+    ("find NaN", lambda op: isinstance(op, ops.IsNan), _finds_nan),
     ("join tables", lambda op: isinstance(op, ops.JoinLink) and op.how == "left", _joins),
 ]
 

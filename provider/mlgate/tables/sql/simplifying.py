@@ -1,4 +1,7 @@
-"""Counts of three-valued conditions, as plain tests. PostgreSQL works out each step of each one in every row."""
+"""Counts of conditions that may be null, rewritten as plain tests.
+
+Narwhals guards each step against null. Databases carry out every guard in every row, and are slow to plan them.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from typing import Any
 import ibis
 import ibis.expr.operations as ops
 
-_TRUE = ibis.literal(True).op()
+_TRUE, _NULL = ibis.literal(True).op(), ibis.null("boolean").op()
 
 
 def simplified(metric: Any) -> Any:
@@ -45,6 +48,10 @@ def _holds(condition: Any, wanted: bool) -> Any:
         # The order of a test's parts is the database's to choose, so a guard against a failing cast must stay one.
         if not inner.find(ops.Cast, filter=ops.Value):
             return _both(_holds(inner, wanted), _holds(guard, True))
+    if isinstance(condition, ops.InValues) and (guarded := _guarded(condition.value)):
+        return _holds(ops.SearchedCase((guarded[0],), (condition.copy(value=guarded[1]),), _NULL), wanted)
+    if isinstance(condition, ops.Coalesce) and (guarded := _guarded(condition.arg[0])) and _implies(*guarded[::-1]):
+        condition = ops.Coalesce((guarded[1], *condition.arg[1:]))
     if isinstance(condition, ops.Not):
         return _holds(condition.arg, not wanted)
     if isinstance(condition, ops.And):
@@ -65,7 +72,20 @@ def _guarded(value: Any) -> tuple[Any, Any] | None:
 
 def _both(first: Any, second: Any) -> Any:
     parts = [part for part in dict.fromkeys([*_parts(first), *_parts(second)]) if part != _TRUE]
-    return reduce(ops.And, parts) if parts else _TRUE
+    needed = [part for part in parts if not any(_implies(other, part) for other in parts)]
+    return reduce(ops.And, needed) if needed else _TRUE
+
+
+def _implies(test: Any, guard: Any) -> bool:
+    """Whether the guard says that a value is not null, and the test is null wherever that value is."""
+    if not isinstance(guard, ops.NotNull):
+        return False
+    if isinstance(test, ops.Not):
+        return _implies(test.arg, guard)
+    passes_null_on = isinstance(test, ops.Comparison | ops.InValues | ops.IsNan) and not isinstance(
+        test, ops.IdenticalTo
+    )
+    return passes_null_on and test.args[0] == guard.arg
 
 
 def _parts(test: Any) -> list[Any]:

@@ -22,7 +22,8 @@ from mlgate.tables.sql.regexes import RE2
 
 class DuckDB(Dialect, DuckDBCompiler):
     is_tested = has_arrays = has_exact_quantiles = True
-    max_columns = 1_500
+    # Planning grows faster than the query, and a further query reads only its own columns.
+    max_columns = 500
     exact_text = ':x COLLATE "binary"'
     regexes = RE2
     to_micros = ("EPOCH_US(:x)",) * 2

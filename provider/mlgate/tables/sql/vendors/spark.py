@@ -46,6 +46,7 @@ class Spark(Dialect, PySparkCompiler):
     to_micros = ("TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), :x)", "UNIX_MICROS(:x)")
     from_micros = ("TIMESTAMPADD(MICROSECOND, :x, CAST('1970-01-01' AS TIMESTAMP_NTZ))", "TIMESTAMP_MICROS(:x)")
     row_hash = "XXHASH64(:x)"
+    agg = AggGen(supports_filter=True)
 
     def compile(self, query: Any) -> str:
         """Spark puts settings and environment variables in place of `${...}`, even within quotes."""
@@ -65,8 +66,9 @@ class Spark(Dialect, PySparkCompiler):
         # What a projection computes twice is moved to a method of its own.
         return self.fill("GREATEST(:x, :x)", arg)
 
-    def visit_CountStar(self, op: Any, *, arg: Any, where: Any) -> Any:
-        return AggGen(supports_filter=True).aggregate(self, "count", sql.Star(), where=where)
+    def visit_IsNan(self, op: Any, *, arg: Any) -> Any:
+        # ISNAN is false for null.
+        return self.fill(":x = DOUBLE('NaN')", arg)
 
     def visit_Cast(self, op: Any, *, arg: Any, to: Any) -> Any:
         if op.arg.dtype.is_date() and to.is_timestamp() and not to.timezone:
