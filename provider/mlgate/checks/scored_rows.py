@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
 
 import narwhals as nw
 import numpy as np
@@ -20,7 +19,6 @@ from mlgate.models.scorer import ROWS_PER_BATCH, Scorer
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.polars_engine import reading
-from mlgate.tables.spool import spooled
 from mlgate.tables.table import ROW_NUMBER, Table
 from mlgate.tables.units import read_clusters, read_numbers, read_weights
 
@@ -75,12 +73,7 @@ class ScoredRows:
 
     @cached_property
     def _stored(self) -> Table:
-        stored = self.source.local(self.columns)
-        if self.source.source != pl.LazyFrame.__name__:
-            return stored
-        # A query may give its rows in another order each time, which would part the labels from the outputs.
-        rows = chain([stored.frame.to_native().clear().collect()], stored.engine.batches(stored.frame))
-        return replace(stored, frame=nw.from_native(spooled(rows)))
+        return self.source.local(self.columns)
 
     @cached_property
     def max_rows(self) -> int:

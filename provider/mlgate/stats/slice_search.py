@@ -34,14 +34,16 @@ class Binned:
     """The runs of bins that may form a slice, each as its first bin and the one after its last."""
 
     @cached_property
-    def _ends(self) -> Array:
-        return np.array(self.spans).T
+    def _members(self) -> Array:
+        """For each bin and span, 1 if the bin is in it."""
+        starts, stops = np.array(self.spans).T
+        bins = np.arange(self.size)[:, None]
+        return np.asarray((starts <= bins) & (bins < stops), float)
 
     def add_up(self, sums: Array, axis: int) -> Array:
         """From sums by bin to sums by span."""
-        running = np.insert(sums.cumsum(axis), 0, 0, axis)
-        by_span: Array = running.take(self._ends[1], axis) - running.take(self._ends[0], axis)
-        return by_span
+        by_span: Array = sums.swapaxes(axis, -1) @ self._members
+        return by_span.swapaxes(axis, -1)
 
     def holds(self, span: int) -> Array:
         start, stop = self.spans[span]

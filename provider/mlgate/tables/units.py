@@ -36,7 +36,8 @@ def read_clusters(table: Table, roles: Roles) -> NDArray[np.intp] | None:
     if roles.cluster and keys.has_nulls():
         # Taking such rows as independent would narrow the intervals that `cluster` is there to widen.
         raise CheckError(f"The cluster, {name}, is missing in {counted(keys.null_count(), 'row')}.")
-    units = keys.rank("dense").fill_null(0).to_numpy().astype(np.intp)
-    if units.max(initial=0) == keys.count():
+    distinct = keys.drop_nulls().unique().sort()
+    if len(distinct) == keys.count():
         return None
+    units = keys.replace_strict(distinct, np.arange(1, len(distinct) + 1), default=0).to_numpy().astype(np.intp)
     return np.where(units == 0, units.max() + keys.is_null().cum_sum().to_numpy(), units)

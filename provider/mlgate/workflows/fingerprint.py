@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import polars as pl
 
-import narwhals as nw
-
+from mlgate.changes.values import is_present
 from mlgate.checks.row_hashes import content_hash
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.errors import CheckError, DataError
 from mlgate.models.classes import MAX_CLASSES
-from mlgate.tables.table import Table, count_of
+from mlgate.stats.rows import class_key
+from mlgate.tables.table import Table
 
 _FIRST_ROWS = 1_000
 
@@ -42,24 +42,28 @@ def _other_than_outputs(scored: ScoredRows, target: list[str]) -> list[str]:
     is_number = {name: table.kind(name) in ("int", "float") for name in names}
     alike: list[str] = []
     if roles.task == "classification":
-        labels = list(table.frequent(target, MAX_CLASSES)[target[0]]) if target else []
-        # The first rows rule out most columns, which spares a scan of them.
-        first = replace(table, frame=table.frame.head(_FIRST_ROWS))
-        alike = _like_outputs(table, _like_outputs(first, names, labels), labels)
+        labels = table.frequent(target, MAX_CLASSES)[target[0]] if target else ()
+        alike = _like_outputs(table, names, {"0", "1", *map(class_key, labels)})
     # A regression's outputs can be any numbers, and so can scores that are not probabilities.
     any_numbers = roles.task == "regression" or any(is_number.get(name) for name in scored.outputs_read - set(alike))
     outputs = {*alike, *scored.outputs_read}
     return [name for name in names if name not in outputs and not (any_numbers and is_number[name])]
 
 
-def _like_outputs(table: Table, names: list[str], labels: list[object]) -> list[str]:
-    """Those that hold only probabilities, or only the target's labels."""
+def _like_outputs(table: Table, names: list[str], labels: set[str]) -> list[str]:
+    """Those that hold only probabilities, or only labels. The first rows rule out most, which spares a scan of them."""
+    first = table.engine.collect(table.frame.head(_FIRST_ROWS))
+    alike = [name for name in names if _could_be_outputs(first[name], labels)]
+    for rows in table.engine.batches(table.frame.select(alike)) if alike else ():
+        alike = [name for name in alike if _could_be_outputs(rows[name], labels)]
+    return alike
 
-    def is_unlike(name: str) -> nw.Expr:
-        if table.kind(name) in ("int", "float"):
-            return ~(table.numbers(name).is_between(0, 1) | table.is_in(name, labels))
-        return ~table.is_in(name, labels)
 
-    plain = [name for name in names if table.kind(name) in ("int", "float", "text")]
-    unlike = table.aggregate({name: count_of(is_unlike(name)) for name in plain}) if plain else {}
-    return [name for name in names if table.kind(name) == "bool" or unlike.get(name) == 0]
+def _could_be_outputs(values: pl.Series, labels: set[str]) -> bool:
+    if values.dtype.is_numeric():
+        numbers = values.cast(pl.Float64).to_numpy()
+        if not ((numbers < 0) | (numbers > 1)).any():
+            return True
+    if values.dtype.is_nested():
+        return False
+    return all(class_key(label) in labels for label in values.filter(is_present(values)).unique())

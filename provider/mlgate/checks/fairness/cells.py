@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -67,18 +66,15 @@ class Cells:
         if value is not None:
             total = weight * value
             terms |= {"total": total, "products": total * weight, "total_squares": total * total}
-        terms["bad_weights"] = (~((weight >= 0) & (weight < math.inf))).fill_null(True).cast(nw.Float64)
         terms = {f"mlgate {name}": term for name, term in terms.items()}
         sums = {"mlgate rows": nw.len()} | {name: nw.col(name).sum() for name in terms}
 
-        cells = table.with_columns(**terms).filter((nw.col("mlgate weight") != 0).fill_null(True)).grouped(keys, sums)
+        cells = table.with_columns(**terms).filter(nw.col("mlgate weight") > 0).grouped(keys, sums)
         # Engines add in whatever order their threads finish, which moves the last digits from run to run.
         self._cells = cells.with_columns(cells[name].round_sig_figs(10) for name in terms)
         self._table, self._bands = table, bands
         if self._cells.is_empty():
             raise CheckError("There are no rows to compare groups on.")
-        if bad := int(self["bad_weights"].sum()):
-            raise CheckError(f"The weight is missing or negative in {counted(bad, 'row')}.")
         if decisions.cluster is not None and (lone := int(self["rows"] @ cells["mlgate cluster"].is_null().to_numpy())):
             raise CheckError(f"The cluster is missing in {counted(lone, 'row')}.")
         for name in by:

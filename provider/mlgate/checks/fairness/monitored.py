@@ -15,6 +15,7 @@ from mlgate.checks.fairness.tallies import Tally
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.judge import Kind
 from mlgate.measurements import Measurement
+from mlgate.profiles.weights import refuse_broken_weights
 from mlgate.stats.groups import Sums, added
 from mlgate.stats.pooling import POOLS
 from mlgate.stats.rows import class_name
@@ -64,6 +65,7 @@ class MonitoredFairness(Disparity, MonitorCheck):
         score = roles.score if self.reads_scores(classes) else None
         for name in filter(None, (roles.prediction, target, score)):
             table = table.filter(~table.column(name).is_null())
+        refuse_broken_weights(table, roles.weight)
         return Decisions(
             table=table,
             classes=tuple(map(class_name, classes)),
