@@ -136,7 +136,7 @@ def _dated(table: Table, column: str) -> Table:
     except CheckError as error:
         raise DataError(str(error)) from None
     if dated is None:
-        raise DataError(f"{column} holds {kind} values that are not dates or times.")
+        raise DataError(f"{column} holds {kind} values that are not dates or times.{table.hint_on_dates(column)}")
     return dated
 
 

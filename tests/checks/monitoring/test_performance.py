@@ -63,6 +63,19 @@ def test_a_loss_is_traced_to_its_cause(change, cause, columns):
     assert ("retrain on recent rows" in finding.message) == (cause != "inputs")
 
 
+def test_a_target_that_is_never_zero_has_an_estimate_of_its_mape():
+    before, window = (
+        known.rows(2_000, seed, "regression").with_columns(pl.col("y", "prediction") - 7) for seed in (0, 1)
+    )
+    before, window = (rows.filter(pl.col("y") > 1) for rows in (before, window))
+
+    finding = known.finding({"check": "estimated_performance", "metric": "mape"}, window, before, task="regression")
+
+    assert finding.value == pytest.approx(
+        metrics.mean_absolute_percentage_error(window["y"], window["prediction"]), rel=0.1
+    )
+
+
 def test_broken_scores_are_not_blamed_on_the_concept():
     window = known.rows(2_000, 1).with_columns(pl.col("score").shuffle(seed=0))
 

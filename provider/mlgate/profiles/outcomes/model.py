@@ -172,7 +172,8 @@ class ValueModel(OutcomeModel):
 
     def __init__(self, reference: Rows) -> None:
         labels, weights, inputs = reference.truth.values, reference.truth.row_weights, inputs_of(reference)
-        self._least_label = 0 if labels.min() >= 0 else -np.inf
+        # A label that was never negative, or never zero, is not imagined so: MAPE is not defined at zero.
+        self._least_label = labels.min() / 2 if labels.min() >= 0 else -np.inf
         self._location = _Mean(inputs, labels - _predictions(reference), weights)
         errors = labels - _predictions(reference) - self._location.predict(inputs)
         self._scale = _Mean(inputs, np.abs(errors), weights)
