@@ -71,7 +71,7 @@ class MetricOverTime(SearchOverTime):
         scores = score_columns(roles, classes)
         has_scores = bool(scores) and all(map(table.find, scores))
         if not (has_scores or table.find(roles.prediction)):
-            raise CheckError("This needs the model's logged predictions or scores, in the reference and in the window.")
+            raise CheckError(f"The window has no logged predictions or scores, which {self.metric.title} needs.")
         is_flagged = table.find(roles.prediction) and (window.profile.prediction or len(classes) != 2)
         if self.metric.reads == "labels" and not is_flagged:
             raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
