@@ -115,7 +115,7 @@ def test_a_dag_validates_and_monitors_in_postgresql(
     assert run.returned("monitor")["failed"] == ["feature_drift"]
     assert (locked_out.states["validate"], locked_out.tries["validate"]) == ("failed", 2)
     logs = "".join(capfd.readouterr()) + caplog.text
-    assert "shop cannot be reached" in logs
+    assert "The user or password is wrong." in logs
     stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert f"shop#{params['data']}".encode() in stored
     for kept in (logs, str(run), str(locked_out), stored.decode(errors="ignore")):

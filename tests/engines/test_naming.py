@@ -55,7 +55,7 @@ def test_anything_but_a_name_or_one_select_is_refused(shop, wanted):
 
 
 def test_a_missing_table_is_named(shop):
-    with pytest.raises(DataError, match="#orders cannot be opened"):
+    with pytest.raises(DataError, match=r"#orders cannot be opened.*no such table"):
         open_table(f"duckdb:///{shop}#orders")
 
 
@@ -110,8 +110,10 @@ def test_a_missing_file_is_not_created(scheme, tmp_path, monkeypatch):
 def test_a_mistake_in_a_query_is_no_outage(addressed):
     addressed.put(ROWS)
 
-    with pytest.raises(DataError, match="cannot be opened"):
-        open_table(f"{addressed.url}#SELECT absent FROM nowhere")
+    with pytest.raises(DataError, match="no such table"):
+        open_table(f"{addressed.url}#nowhere")
+    with pytest.raises(DataError, match="no such column"):
+        open_table(f"{addressed.url}#SELECT absent")
 
 
 def test_the_command_takes_a_url(sqlite, tmp_path):

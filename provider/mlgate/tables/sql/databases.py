@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,18 @@ from mlgate.tables.sql.dialect import Dialect
 CELLS_PER_BATCH = 250_000
 _OUTAGES = ("OperationalError", "InterfaceError", "IOException", "Py4JNetworkError", "RetriesExceeded", "OSError")
 """The classes of fault that may pass, by name, so that no driver need be imported."""
+_CAUSES = {
+    r"no such column|unknown column|column .* (does not exist|not found)|UNRESOLVED_COLUMN": "It has no such column.",
+    r"no such table|(table|relation) .* does(n't| not) exist|TABLE_OR_VIEW_NOT_FOUND": (
+        "It has no such table. A name with capitals may need quotes, as in SQL."
+    ),
+    r"unknown database|database .* does not exist": "The server has no such database.",
+    r"authentication failed|no password|access denied|role .* does not exist": "The user or password is wrong.",
+    r"permission denied|command denied": "The user may not read this.",
+    r"different configuration|conflicting lock": "The file is open for writing elsewhere.",
+    r"\bSSL\b": "The connection could not be encrypted as asked.",
+}
+"""Our own sentence for words in a database's message."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,8 @@ class Database(ABC):
             raise
         except Exception as error:
             kind, may_pass = cls.fault(error)
-            raise (_unreachable(name, kind) if may_pass else CheckError(f"{name} refused the query: {kind}.")) from None
+            refusal = CheckError(f"{name} refused the query: {kind}. {_cause(error)}".strip())
+            raise (_unreachable(name, kind, error) if may_pass else refusal) from None
 
 
 @dataclass(frozen=True)
@@ -83,7 +97,7 @@ class DbApi(Database):
         except MlgateError:
             raise
         except Exception as error:
-            raise _unreachable(self.name, self.fault(error)[0]) from None
+            raise _unreachable(self.name, self.fault(error)[0], error) from None
 
     @contextmanager
     def cursor(self, connection: Any) -> Iterator[Any]:
@@ -105,6 +119,11 @@ def driver_of(connection: Any) -> Any:
     return sys.modules[type(connection).__module__.partition(".")[0]]
 
 
-def _unreachable(name: str, kind: str) -> UnreachableError:
-    advice = "Check its address and credentials, and its own log."
+def _cause(error: Exception) -> str:
+    said = str(error).partition("\n")[0]
+    return next((cause for words, cause in _CAUSES.items() if re.search(words, said, re.IGNORECASE)), "")
+
+
+def _unreachable(name: str, kind: str, error: Exception) -> UnreachableError:
+    advice = _cause(error) or "Check its address and credentials, and its own log."
     return UnreachableError(f"{name} cannot be reached, or gave up: {kind}. {advice}")

@@ -208,6 +208,12 @@ class Dialect(_Compiler):
     def visit_IsInf(self, op: Any, *, arg: Any) -> Any:
         return sql.paren(self.f.abs(arg).eq(self.float_literal(float("inf"))), copy=False)
 
+    def visit_Divide(self, op: Any, *, left: Any, right: Any) -> Any:
+        # Of whole numbers, some databases give a whole number, and MySQL four decimals.
+        return super().visit_Divide(
+            op, left=left if op.left.dtype.is_floating() else self.cast(left, dt.float64), right=right
+        )
+
     def visit_Log(self, op: Any, *, arg: Any, base: Any) -> Any:
         # With a base, PostgreSQL would work in decimals, which is a hundred times slower.
         return self.f.ln(arg) if base is None else sql.paren(self.f.ln(arg) / self.f.ln(base), copy=False)

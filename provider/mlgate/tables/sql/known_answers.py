@@ -48,7 +48,7 @@ def _works_with_times(dialect: Dialect) -> Any:
 
 
 def _divides(dialect: Dialect) -> Any:
-    return (literal(1) / 2 == 0.5) & (literal(2.5) % 1 == 0.5)
+    return (literal(1) / 3 == 1 / 3) & (literal(2.5) % 1 == 0.5)
 
 
 def _knows_infinity(dialect: Dialect) -> Any:

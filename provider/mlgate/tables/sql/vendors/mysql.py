@@ -57,6 +57,12 @@ class MySQL(Dialect, MySQLCompiler):
         # A FLOAT would be sent with only six digits.
         return (self.cast(column, dt.float64), dtype) if dtype.is_float32() else super().read(column, dtype)
 
+    def visit_Cast(self, op: Any, *, arg: Any, to: Any) -> Any:
+        if op.arg.dtype.is_string() and to.is_floating():
+            # The text `inf` would become 0. An overflow is the only way to raise an error.
+            return self.fill("CASE WHEN :x LIKE '%nf%' THEN EXP(1000 + LENGTH(:x)) ELSE CAST(:x AS DOUBLE) END", arg)
+        return super().visit_Cast(op, arg=arg, to=to)
+
     def replace_all(self, op: Any, arg: Any, pattern: Any, replacement: Any) -> Any:
         return self.f.anon.regexp_replace(arg, pattern, replacement)
 
@@ -100,7 +106,7 @@ class MySqlDatabase(DbApi):
         return connection.cursor(cursors.SSCursor) if cursors else connection.cursor()
 
     def fetch(self, cursor: Any, query: str, size: int) -> Iterator[Sequence[Any]]:
-        """Where others raise an error, MySQL warns and goes on with a wrong value, such as 0 for the text `inf`."""
+        """Where others raise an error, MySQL warns and goes on with a wrong value, as when a pattern takes too long."""
         yield from super().fetch(cursor, query, size)
         cursor.execute("SHOW WARNINGS LIMIT 1")
         for _, number, _ in cursor.fetchall():
