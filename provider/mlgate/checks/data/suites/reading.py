@@ -9,8 +9,8 @@ from typing import Any
 
 from mlgate.errors import CheckError
 
-_WITHOUT_EFFECT = ("result_format", "catch_exceptions", "include_config", "batch_id", "severity")
-_WITHOUT_EFFECT += ("id", "meta", "notes", "description")
+_DESCRIPTIVE = ("id", "meta", "notes", "description")
+_WITHOUT_EFFECT = (*_DESCRIPTIVE, "result_format", "catch_exceptions", "include_config", "batch_id", "severity")
 _RETIRED = ("parse_strings_as_datetimes", "allow_cross_type_comparisons", "auto")
 """Version 0.x wrote these out even when they were off, and 1.x refuses them."""
 PARAMETER = "$PARAMETER"
