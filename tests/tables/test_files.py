@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from xlsxwriter import Workbook
 
-from mlgate.errors import CheckError, DataError, UnreachableError
+from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.tables import delimited, json_lines, spool
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.sources import open_table
@@ -266,6 +266,26 @@ def test_a_glob_picks_files_whose_columns_must_agree(tmp_path):
 def test_a_missing_file_is_unreachable(tmp_path, name):
     with pytest.raises(UnreachableError, match="There is no file"):
         open_table(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "postgresql:/ana:s3cr3t@db/x#t",
+        "user=ana password=s3cr3t#t",
+        "nosuch://key:a/s3cr3t@b/x",
+        "jdbc:x://db;pwd=s3cr3t",
+    ],
+)
+def test_a_mistyped_address_does_not_show_its_password(address):
+    with pytest.raises(UnreachableError) as refusal:
+        open_table(address)
+    assert "s3cr3t" not in str(refusal.value)
+
+
+def test_a_database_file_is_told_from_text(read):
+    with pytest.raises(UsageError, match="duckdb:///FILE#TABLE"):
+        read(b"\xff", "batch.duckdb")
 
 
 @pytest.mark.parametrize("name", ["batch.parquet", "batch.xlsx", "batch.csv.gz"])

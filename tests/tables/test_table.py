@@ -102,6 +102,7 @@ def test_a_join_matches_keys_across_types_and_never_repeats_a_row():
         ([date(2024, 1, 1), date(2024, 3, 1)], {"above": "2024-01-01"}, 1),
         ([date(2024, 1, 1), date(2024, 3, 1)], "2024-01-01", 1),
         ([datetime(2024, 1, 1, 5, tzinfo=UTC)], {"min": date(2024, 1, 1)}, 1),
+        (pl.Series([datetime(2024, 1, 1, 2, tzinfo=UTC)]).dt.convert_time_zone("EST"), {"min": date(2024, 1, 1)}, 1),
         (pl.Series([datetime(2024, 1, 1, 5)], dtype=pl.Datetime("ns")), "2024-01-01T06:00+01:00", 1),
     ],
 )

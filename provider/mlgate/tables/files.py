@@ -29,6 +29,10 @@ _FORMATS: dict[str, Format] = {
     ".xlsm": "xlsx",
     ".xls": "xlsx",
 }
+_DATABASES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
+_SECRETS_IN_URL = re.compile(r"(?<=://)(?:[^/]*|[^/:]*:(?!\d+/).*)@|[?;].*=.*")
+_PASSWORD = re.compile(r"(?<=\w\w:).*(?=@)|(?<=password=).*|(?<=pwd=).*", re.IGNORECASE)
+"""In the mistyped address of a database, which is taken for a path."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,9 @@ class Location:
         address = os.fspath(given)
         if "://" not in address:
             local = fsspec.filesystem("file")
-            return cls(local, local._strip_protocol(address), address)
-        name = re.sub(r"(?<=://)[^/]*@|\?.*=.*", "", address)
+            name = address if local.exists(address) else _PASSWORD.sub("***", address)
+            return cls(local, local._strip_protocol(address), name)
+        name = _SECRETS_IN_URL.sub("", address)
         try:
             filesystem = filesystem or fsspec.core.url_to_fs(address)[0]
         except ImportError as error:
@@ -65,6 +70,10 @@ class Location:
 
     def format(self, options: ReadOptions) -> Format:
         suffix = PurePosixPath(self.file_name.removesuffix(".gz")).suffix
+        if suffix in _DATABASES and not options.format:
+            raise UsageError(
+                f"{self.name} is a database. Name a table in it, as in `{_DATABASES[suffix]}:///FILE#TABLE`."
+            )
         return _FORMATS.get(suffix) or (options.format if suffix not in (".csv", ".tsv") else None) or "csv"
 
     def files(self) -> list[Location]:

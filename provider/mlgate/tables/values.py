@@ -117,13 +117,12 @@ def _as_number(value: Any) -> int | float | None:
 
 
 def _as_moment(value: Any, zone: str | None) -> datetime | None:
-    """A time with no zone is taken to be in the column's, and a column with no zone to be in UTC."""
+    """A time with no zone is in UTC, and so is a column with none. Most databases do not keep a column's zone."""
     try:
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
     except ValueError:
         return None
     if not isinstance(value, str | date):
         return None
-    if zone is None:
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return moment.astimezone(ZoneInfo(zone)) if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return moment.astimezone(ZoneInfo(zone)) if zone else moment.astimezone(UTC).replace(tzinfo=None)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import narwhals as nw
 
 from mlgate.errors import CheckError, DataError, UsageError
 from mlgate.phrases import listed
+from mlgate.profiles.times import posix_unit
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
+from mlgate.tables.values import adapt
 
 _MAX_LEVELS = 20
 """A longer list of values is more than anyone would review."""
@@ -125,6 +127,8 @@ def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str
     mostly = round(1 - slack, 2)
     yield "  # New values and outliers only warn, until you know the true limits."
     for name, counts in levels.items():
+        if name != label and _holds_times(table, name, counts):
+            continue
         is_category = table.kind(name) == "text" and counts and min(counts.values()) >= _ROWS_PER_LEVEL
         if len(counts) <= _MAX_LEVELS and (is_category or (name == label and name in numeric)):
             yield _entry("in_set", column=name, values=sorted(counts), mostly=mostly, severity="warn")
@@ -133,6 +137,13 @@ def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str
             reach = high - low
             bounds = {"min": 0 if low >= 0 else _rounded(low - reach, reach), "max": _rounded(high + reach, reach)}
             yield _entry("range", column=name, **bounds, mostly=mostly, severity="warn")
+
+
+def _holds_times(table: Table, name: str, values: Collection[Any]) -> bool:
+    """As ISO text or POSIX numbers. The next batch will have later ones."""
+    if table.kind(name) == "text":
+        return all("-" in value and adapt(value, nw.Date()) for value in values)
+    return table.kind(name) in ("int", "float") and bool(values and posix_unit(min(values), max(values)))
 
 
 def _gate_checks(metric: str, *, retraining: bool) -> Iterator[str]:

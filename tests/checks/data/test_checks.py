@@ -169,6 +169,11 @@ def test_a_row_from_the_future_does_not_hide_a_stale_batch():
     assert (finding.status, finding.value) == ("fail", 3 * 3600)
 
 
+@pytest.mark.parametrize("newest", [date(2024, 2, 29), "2024-02-29", datetime(2024, 3, 1), 1_709_251_200])
+def test_an_age_is_the_same_however_the_time_is_stored(newest):
+    assert found({"at": [newest]}, "freshness", column="at", max_age="2h", now=datetime(2024, 3, 1, 1))[0].value == 3600
+
+
 def test_published_faults_are_found(real_data):
     assert found(real_data / "telco_churn.csv", "not_null", column="TotalCharges")[0].value == 11
     assert found(real_data / "wine_red.csv", "duplicate_rows")[0].value == 240

@@ -12,6 +12,8 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import Duration, spell_duration
 from mlgate.phrases import figure
+from mlgate.profiles.times import with_times
+from mlgate.tables.table import Table
 
 _DAY = 86_400
 
@@ -39,6 +41,9 @@ class Freshness(DataCheck):
             raise CheckError("Freshness needs a `column`, or the policy's `time`.")
         return name
 
+    def view(self, batch: Batch) -> Table:
+        return with_times(batch.table, self._column(batch)) or batch.table
+
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         times = batch.table.times(self._column(batch))
         return {"newest": nw.when(times <= batch.now.timestamp() + _DAY).then(times).max(), "checked": times.count()}
@@ -46,7 +51,7 @@ class Freshness(DataCheck):
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         name, newest, checked = self._column(batch), batch.totals["newest"], batch.totals["checked"]
         if not checked:
-            raise CheckError(f"{name} has no times, so there was nothing to check.")
+            raise CheckError(f"{name} has no times, so there was nothing to check. Text must be like 2024-01-31.")
         if newest is None:
             yield Rule(name, f"Every {name} lies in the future.", holds=False, n=checked)
             return

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import math
+from datetime import date
 from typing import Any, Literal, Self
 
 import narwhals as nw
@@ -58,7 +59,8 @@ class Range(ValueRule):
     def fault(self, batch: Batch) -> str:
         ways = [f"{_WORDS[key]} {_spell(bound)}" for key, bound in self.bounds.items()]
         if batch.table.kind(self.subject) == "text":
-            ways.append("text that cannot be compared")
+            is_time = any(isinstance(batch.table.bound(self.subject, bound), date) for bound in self.bounds.values())
+            ways.append("text that is no date like 2024-01-31" if is_time else "text that cannot be compared")
         return f"{self.subject} is {', or is '.join(ways)}"
 
 
