@@ -67,3 +67,15 @@ def test_a_column_that_gives_the_target_away_is_a_warning(real_data, tmp_path):
     report = validate(real_data / "bike_hour.csv", path)
 
     assert (report.verdict, [each.subject for each in report.findings if each.is_problem]) == ("pass", ["registered"])
+
+
+def test_times_that_are_stored_as_text_or_numbers_are_not_pinned_to_the_sample():
+    sample = pl.DataFrame(
+        {"day": ["2024-01-30", "2024-01-31"] * 10, "at": range(1_706_600_000, 1_706_600_020), "y": [0, 1] * 10}
+    )
+
+    policy = starting_policy(sample, target="y")
+
+    assert "column: y" in policy
+    assert "column: day" not in policy
+    assert "column: at" not in policy

@@ -11,10 +11,10 @@ from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.seasons import Period, periods
-from mlgate.profiles.weights import refuse_broken_weights
 from mlgate.roles import Roles
 from mlgate.stats.correlation import Pairs, correlate, variance_between
 from mlgate.stats.shift import Floats
+from mlgate.tables.units import refuse_broken_weights
 
 if TYPE_CHECKING:
     import polars as pl

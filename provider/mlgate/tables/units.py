@@ -1,9 +1,11 @@
-"""How much each row counts, and which rows make up one unit. These read their columns into memory."""
+"""How much each row counts, and which rows make up one unit."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,13 +20,19 @@ def read_numbers(table: Table, name: str) -> NDArray[Any]:
     return table.with_columns(**{name: table.numbers(name)}).rows([name]).to_series().to_numpy()
 
 
+def has_sound_weight(table: Table, weight: str) -> nw.Expr:
+    values = table.numbers(weight)
+    return ((values >= 0) & (values < math.inf)).fill_null(False)
+
+
+def refuse_broken_weights(table: Table, weight: str | None) -> None:
+    if weight and (broken := table.filter(~has_sound_weight(table, weight)).row_count):
+        raise CheckError(f"The weight, {weight}, is missing or negative in {counted(broken, 'row')}.")
+
+
 def read_weights(table: Table, roles: Roles) -> NDArray[Any] | None:
-    if roles.weight is None:
-        return None
-    weights = read_numbers(table, roles.weight)
-    if broken := int(np.count_nonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise CheckError(f"The weight, {roles.weight}, is missing or negative in {counted(broken, 'row')}.")
-    return weights
+    refuse_broken_weights(table, roles.weight)
+    return None if roles.weight is None else read_numbers(table, roles.weight)
 
 
 def read_clusters(table: Table, roles: Roles) -> NDArray[np.intp] | None:

@@ -15,11 +15,11 @@ from mlgate.checks.fairness.tallies import Tally
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.judge import Kind
 from mlgate.measurements import Measurement
-from mlgate.profiles.weights import refuse_broken_weights
 from mlgate.stats.groups import Sums, added
 from mlgate.stats.pooling import POOLS
 from mlgate.stats.rows import class_name
 from mlgate.tables.table import Table
+from mlgate.tables.units import refuse_broken_weights
 
 
 class MonitoredFairness(Disparity, MonitorCheck):

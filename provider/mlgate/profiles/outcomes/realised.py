@@ -18,11 +18,11 @@ from mlgate.profiles.outcomes.rows import Rows
 from mlgate.profiles.outcomes.tally import MAX_UNROUNDED_ROWS, Tallier, Tally
 from mlgate.profiles.outputs import score_columns
 from mlgate.profiles.sampling import sample_size
-from mlgate.profiles.weights import refuse_broken_weights
 from mlgate.roles import Roles
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Truth
 from mlgate.tables.table import Table
+from mlgate.tables.units import refuse_broken_weights
 
 
 @dataclass(frozen=True)
