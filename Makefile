@@ -54,8 +54,8 @@ $(BIN)/uv:
 
 .venv-oldest/.test: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
-	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct pyproject.toml --extra explain --extra sql --group oldest > .venv-oldest/lowest.txt
-	$(BIN)/uv pip install --quiet --python .venv-oldest --compile-bytecode --constraint .venv-oldest/lowest.txt --editable ".[explain,sql]" --group test
+	grep -oE '[a-z0-9.-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-oldest/lowest.txt
+	$(BIN)/uv pip install --quiet --python .venv-oldest --compile-bytecode --constraint .venv-oldest/lowest.txt --editable ".[explain,sql]" --group test --group oldest
 	@touch $@
 
 .venv/.slow: .venv/.test

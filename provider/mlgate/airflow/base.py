@@ -131,7 +131,8 @@ class PolicyOperator(BaseOperator):
     @property
     def _is_on_the_page(self) -> bool:
         """The page inside Airflow shows one MLflow."""
-        return self.hook.mlflow_conn_id == conf.get("mlgate", "mlflow_conn_id", fallback=MlflowHook.default_conn_name)
+        shown: str = conf.get("mlgate", "mlflow_conn_id", fallback=MlflowHook.default_conn_name)
+        return self.hook.mlflow_conn_id == shown
 
     def url_of(self, run_id: str) -> str:
         return _page_url(f"reports/{run_id}") if self._is_on_the_page else self.registry.run_url(run_id) or ""
