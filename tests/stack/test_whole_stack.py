@@ -56,7 +56,7 @@ def approval(airflow, registry, first_gate):
 
     def requests():
         assert not airflow.has_ended(gate), "The run ended without asking."
-        return airflow.api(f"{path_of(gate)}/hitlDetails?state=awaiting_input")["hitl_details"]
+        return airflow.api(f"{path_of(gate)}/hitlDetails?response_received=false")["hitl_details"]
 
     (request,) = airflow.wait_for("a request for approval", requests)
     champion_meanwhile = registry.model("churn").aliases["champion"]
