@@ -6,6 +6,7 @@ import pytest
 import mlgate
 from mlgate.tables.sources import open_table
 from mlgate.tables.sql.vendors import spark as spark_vendor
+from tests.engines.conftest import SLOW
 from tests.engines.test_same_findings import AWKWARD
 
 
@@ -67,6 +68,15 @@ def test_a_collation_does_not_make_texts_equal(request, host, collation):
     assert findings(data, *rules) == [("fail", 1), ("pass", 0)]
 
 
+@pytest.mark.parametrize("host", ["duck", *SLOW])
+def test_ids_that_are_whole_decimals_stay_apart(request, host):
+    database = request.getfixturevalue(host)
+    query = " UNION ALL ".join(f"SELECT CAST({10**18 + step} AS DECIMAL(20, 0)) AS id" for step in range(2))
+    data = database.connection.sql(query) if host == "duck" else f"{database.url}#{query}"
+
+    assert findings(data, dict(check="unique", column="id")) == [("pass", 0)]
+
+
 def test_a_column_of_sqlite_has_the_type_of_what_it_holds(sqlite):
     sqlite.execute("CREATE TABLE t (a INT, b INT, c INT, d BOOLEAN, e DATE, f TIMESTAMP, g, h REAL)")
     sqlite.execute(
@@ -96,6 +106,7 @@ def test_postgresql_types_without_a_counterpart_are_text(postgresql):
 
     assert table.sample("acdef", 1).rows.row(0) == ("glad", "{}", "x", None, "v")
     assert table.kind("b") == "text"
+    assert open_table(f"{postgresql.url}#SELECT 1234.5::numeric::money x").rows("x").item() == 1234.5
 
 
 @pytest.mark.slow

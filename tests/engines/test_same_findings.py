@@ -173,6 +173,20 @@ def test_a_window_with_late_labels_is_judged_alike(engine, reference):
     ]
 
 
+def test_times_that_are_stored_as_text_give_the_same_window(engine, reference):
+    rows = engine.held(production(1, rows=600))
+    log = rows.drop("churned").with_columns(
+        pl.col("at").dt.convert_time_zone("America/St_Johns").dt.to_string("%FT%T%:z")
+    )
+    policy = WATCH | {"monitor": [{"check": "performance", "metric": "accuracy"}]}
+    window = ("2026-03-07T01:00Z", "2026-03-07T18:00Z")
+
+    report = mlgate.monitor(engine.put(log), policy, reference, rows.select("id", "churned"), window=window)
+
+    assert report.data.rows == 17 * 30
+    assert said(report) == said(mlgate.monitor(rows, policy, reference, window=window))
+
+
 def test_a_profile_has_the_same_counts(engine):
     rows = engine.held(production(0).drop("comment"))
 

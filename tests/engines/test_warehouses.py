@@ -79,7 +79,7 @@ def test_plain_rules_and_drift_compile_everywhere(kind):
     report = mlgate.validate(table, {"data": rules})
     table.histogram({"single": Bins((0.0, 1.0)), "id": Levels((1,))})
 
-    assert [each.value for each in report.findings] == [1, 1, 1]
+    assert [each.status for each in report.findings] == ["fail"] * 3
     database.assert_all_parse()
 
 

@@ -137,7 +137,7 @@ class Columns:
         if kind != "text":
             raise CheckError(f"{name} holds {kind} values, not times.{self.hint_on_dates(name)}")
         self.refuse_doubt(name)
-        return spelled_times(self.column(name))
+        return spelled_times(nw.col(self.require(name)).cast(nw.String), in_database=self.in_database)
 
     def hint_on_dates(self, name: str) -> str:
         """A sentence to add where a file has numbers in a column that was taken for dates."""

@@ -19,10 +19,11 @@ MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "Na
 TRUE_WORDS = ("true", "yes", "y", "t", "1")
 FALSE_WORDS = ("false", "no", "n", "f", "0")
 
-_ISO_TIME = (
-    r"^([0-9]{4})-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
-    r"(?:[T ]([01][0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))? ?(?:Z|([+-])([0-9]{2}):?([0-9]{2})?)?)?$"
+ISO_TIME = (
+    r"^[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
+    r"(?:[T ](?:[01][0-9]|2[0-3]):[0-5][0-9](?::([0-5][0-9](?:\.[0-9]+)?))? ?(?:Z|([+-])([0-9]{2}):?([0-9]{2})?)?)?$"
 )
+"""Its groups are the seconds, and the sign, hours and minutes of the offset."""
 
 
 def kind_of(dtype: nw.dtypes.DType) -> ColumnKind:
@@ -45,23 +46,29 @@ def spelled_numbers(text: nw.Expr) -> nw.Expr:
     return nw.when(trimmed.str.contains(f"^{NUMBER}$")).then(trimmed).cast(nw.Float64)
 
 
-def spelled_times(text: nw.Expr) -> nw.Expr:
-    """The POSIX seconds that a text column spells in ISO 8601, and null for other text."""
-    iso = nw.when(text.str.contains(_ISO_TIME)).then(text)
+def spelled_times(text: nw.Expr, *, in_database: bool = False) -> nw.Expr:
+    """The POSIX seconds that a text column spells in ISO 8601, and null for other text.
 
-    def number(group: int) -> nw.Expr:
-        # Regular expressions and arithmetic run on every engine, and no stray cell can make them raise.
-        digits = iso.str.replace_all(_ISO_TIME, f"0${{{group}}}")
-        return digits.cast(nw.Float64)
+    Slices, regular expressions and arithmetic run on every engine, and no stray cell can make them raise.
+    """
+    is_iso = text.str.contains(ISO_TIME)
+    # A database skips the branch that is not taken, but would repeat this guard wherever the text is used.
+    iso = text if in_database else nw.when(is_iso).then(text)
 
-    year, month, day, hour, minute, second = map(number, range(1, 7))
+    def digits(start: int, length: int = 2) -> nw.Expr:
+        return nw.when(iso.str.len_chars() > start).then(iso.str.slice(start, length)).cast(nw.Int64).fill_null(0)
+
+    def group(template: str) -> nw.Expr:
+        return iso.str.replace_all(ISO_TIME, template).cast(nw.Float64)
+
+    year, month, day, hour, minute = digits(0, 4), digits(5), digits(8), digits(11), digits(14)
     leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
-    length = nw.when(month == 2).then(28 + leap.cast(nw.Float64)).otherwise(30 + (month + month // 8) % 2)
+    length = nw.when(month == 2).then(28 + leap.cast(nw.Int64)).otherwise(30 + (month + month // 8) % 2)
     # Years that begin in March end with the leap day.
-    year, month = year - (month < 3).cast(nw.Float64), (month + 9) % 12
+    year, month = year - (month < 3).cast(nw.Int64), (month + 9) % 12
     days = year * 365 + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 719_469
-    offset = (number(8) * 60 + number(9)) * nw.when(iso.str.replace_all(_ISO_TIME, "${7}") == "-").then(-1).otherwise(1)
-    return nw.when(day <= length).then(((days * 24 + hour) * 60 + minute - offset) * 60 + second)
+    minutes = (days * 24 + hour - group("${2}0${3}")) * 60 + minute - group("${2}0${4}")
+    return nw.when(is_iso).then(nw.when((day <= 28) | (day <= length)).then(minutes * 60 + group("0${1}")))
 
 
 def adapt(value: Any, dtype: nw.dtypes.DType) -> Any:

@@ -60,6 +60,10 @@ class Dialect(_Compiler):
     """And infinity. If not, the largest float serves as a bound in its place."""
     has_arrays: ClassVar[bool] = False
     has_exact_quantiles: ClassVar[bool] = False
+    sorts_faster_than_it_groups: ClassVar[bool] = False
+    """When nearly every row is a group of its own."""
+    indexes_long_text: ClassVar[bool] = True
+    """If not, a join on text tries all pairs of rows."""
     max_columns: ClassVar[int] = 1_000
     """In one query's result."""
 
@@ -97,9 +101,10 @@ class Dialect(_Compiler):
 
     def column_type(self, column: Sequence[Any], driver: Any) -> Any:
         """A driver gives a type as a code of its own, as its name in SQL, or as a Python class."""
-        code = column[1]
+        code, scale = column[1], column[5]
         if code in self.type_codes:
-            return dt.dtype(self.type_codes[code])
+            dtype = dt.dtype(self.type_codes[code])
+            return dt.Decimal(38, 0) if dtype.is_decimal() and scale == 0 else dtype
         if isinstance(code, str | type):
             with suppress(Exception):
                 found = self.type_mapper.from_string(code) if isinstance(code, str) else dt.dtype(code)
@@ -111,7 +116,9 @@ class Dialect(_Compiler):
     def read(self, column: Any, dtype: Any) -> tuple[Any, Any]:
         """A stored column as checks see it, and its type then."""
         if dtype.is_decimal():
-            return self.cast(column, dt.float64), dt.float64
+            # Ids are often decimals with no fraction, which floats would merge.
+            dtype = dt.int64 if dtype.scale == 0 else dt.float64
+            return self.cast(column, dtype), dtype
         if dtype.is_unknown() or dtype.is_uuid() or dtype.is_json() or dtype.is_null():
             column, dtype = self.cast(column, dt.string), dt.string
         return self.fill(self.exact_text, column) if dtype.is_string() else column, dtype
@@ -125,7 +132,7 @@ class Dialect(_Compiler):
 
     def inline(self, rows: pl.DataFrame) -> Any:
         """Text, whole numbers and booleans as a table of literals."""
-        schema = ibis.Schema.from_polars(rows.cast({pl.selectors.integer(): pl.Int64}).schema)
+        schema = inlined_schema(rows)
         # These are the names that SQLite gives, which takes no others.
         numbered = [f"column{number + 1}" for number in range(rows.width)]
         values = sql.values(rows.rows() or [(None,) * rows.width], "inlined", numbered)
@@ -271,6 +278,10 @@ class Dialect(_Compiler):
             return choice.format(f"{number} <= {edges[middle]:.16e}", below, above)
 
         return _verbatim(search(0, len(edges)))
+
+
+def inlined_schema(rows: pl.DataFrame) -> ibis.Schema:
+    return ibis.Schema.from_polars(rows.cast({pl.selectors.integer(): pl.Int64}).schema)
 
 
 def _verbatim(text: str) -> Any:

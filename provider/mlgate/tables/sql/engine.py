@@ -48,12 +48,16 @@ class SqlEngine:
         return self._stream(frame.to_native())
 
     def left_join(self, left: nw.LazyFrame[Any], right: nw.LazyFrame[Any], on: str) -> nw.LazyFrame[Any]:
-        return left.join(right, on=on, how="left")
+        if self.database.dialect.indexes_long_text or left.collect_schema()[on] != nw.String:
+            return left.join(right, on=on, how="left")
+        # The hash is a key that can be indexed, and DISTINCT makes the database store it.
+        own, other = (_with_hash(each.to_native(), [on]) for each in (left, right))
+        return nw.from_native(own).join(nw.from_native(other.distinct()), on=[_HASH, on], how="left").drop(_HASH)
 
     def local(self, columns: list[str]) -> Table:
         """A database keeps its rows in no order, so they are given one that depends only on their values."""
         rows = self.table.frame.to_native().select(*columns)
-        ordered = self._stream(rows.order_by(_row_hash(rows)))
+        ordered = self._stream(rows.order_by(_row_hash(rows, columns)))
         return replace(self.table, frame=nw.from_native(spooled(ordered)), database=None)
 
     def beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
@@ -87,6 +91,12 @@ class SqlEngine:
         return self.table.with_columns(**keys), list(keys)
 
     def repeats(self, keys: list[str]) -> Repeats:
+        if self.database.dialect.sorts_faster_than_it_groups:
+            rows, copy = self.table.frame.select(keys).to_native(), nw.col("copy")
+            numbered = rows.select(copy=ibis.row_number().over(group_by=keys, order_by=keys[0]))
+            copies = replace(self.table, frame=nw.from_native(numbered))
+            counts = copies.aggregate({"later": count_of(copy > 0), "sets": count_of(copy == 1)})
+            return Repeats(rows=copies.row_count, shared=counts["later"] + counts["sets"], sets=counts["sets"])
         size = nw.col("size")
         sets = replace(self.table, frame=self.table.frame.group_by(keys).agg(size=nw.len()))
         counts = sets.aggregate(
@@ -121,7 +131,7 @@ class SqlEngine:
         sizes = {} if stratify is None or table.row_count <= size else self._strata(stratify, size)
         label = {_STRATUM: table.column(stratify)} if sizes and stratify else {}
         rows = table.frame.select(**selected, **label).to_native()
-        rows = rows.mutate(**{_HASH: _row_hash(rows)})
+        rows = _with_hash(rows, rows.columns)
         # Equal rows are numbered, or they would be drawn all together or not at all.
         copy = ibis.row_number().over(group_by=rows[_HASH], order_by=rows[_HASH])
         draw = RowHash((rows[_HASH].op(), copy.op(), ibis.literal(seed).op())).to_expr()
@@ -191,8 +201,12 @@ def _conditional(metric: Any, filtered: Any) -> Any:
     return metric.replace(lift, filter=ops.Value)
 
 
-def _row_hash(rows: Any) -> Any:
-    values: list[Any] = [ops.Field(rows, name) for name in rows.columns]
+def _with_hash(rows: Any, columns: Sequence[str]) -> Any:
+    return rows.mutate(**{_HASH: _row_hash(rows, columns)})
+
+
+def _row_hash(rows: Any, columns: Sequence[str]) -> Any:
+    values: list[Any] = [ops.Field(rows, name) for name in columns]
     while len(values) > _MAX_HASHED_AT_ONCE:
         values = [*values[_MAX_HASHED_AT_ONCE:], RowHash(tuple(values[:_MAX_HASHED_AT_ONCE]))]
     return RowHash(tuple(values)).to_expr()

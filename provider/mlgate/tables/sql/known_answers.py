@@ -37,7 +37,7 @@ def _searches(dialect: Dialect) -> Any:
 
 
 def _replaces(dialect: Dialect) -> Any:
-    return literal("abab").re_replace("(?:a)(b)(c)?", "0${1}${2}") == "0b0b"
+    return literal("abab").re_replace("(?:a)(b)(c)?", "${1}0${2}") == "b0b0"
 
 
 def _works_with_times(dialect: Dialect) -> Any:

@@ -24,14 +24,14 @@ class RegexSyntax:
     tokens: Mapping[str, str | None] = field(default_factory=dict)
     tokens_in_sets: Mapping[str, str | None] = field(default_factory=dict)
     flags: str = ""
-    group: str = "\\"
-    """What stands before a group's number in a replacement."""
+    group: str = r"\{}"
+    """How a replacement names a group."""
 
     def pattern(self, regex: str) -> str:
         return self.flags + "".join(map(self._token, _TOKEN.findall(regex)))
 
     def replacement(self, text: str) -> str:
-        return re.sub(r"\$\{(\d)\}", lambda found: self.group + found[1], text)
+        return re.sub(r"\$\{(\d)\}", lambda found: self.group.format(found[1]), text)
 
     def _token(self, token: str) -> str:
         if not token.startswith("["):
@@ -59,5 +59,5 @@ RE2 = RegexSyntax(
 
 # In these, `$` also matches before a last line break, and `.` may leave out other line breaks.
 PERL = RegexSyntax({"$": r"\z", ".": r"[^\n]"})
-ICU = RegexSyntax(PERL.tokens, group="$")
-JAVA = RegexSyntax(PERL.tokens, flags="(?U)", group="$")
+ICU = RegexSyntax(PERL.tokens, group="${}")
+JAVA = RegexSyntax(PERL.tokens, flags="(?U)", group="${}")

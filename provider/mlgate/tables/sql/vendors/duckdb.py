@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,12 +12,15 @@ from typing import Any
 import duckdb
 import ibis
 import ibis.expr.datatypes as dt
+import ibis.expr.operations as ops
+import polars as pl
 import pyarrow as pa
+import sqlglot.expressions as sql
 from ibis.backends.sql.compilers import DuckDBCompiler
 from ibis.backends.sql.compilers.base import AggGen
 
 from mlgate.tables.sql.databases import CELLS_PER_BATCH, Database
-from mlgate.tables.sql.dialect import Dialect
+from mlgate.tables.sql.dialect import Dialect, inlined_schema
 from mlgate.tables.sql.regexes import RE2
 
 
@@ -31,6 +35,16 @@ class DuckDB(Dialect, DuckDBCompiler):
     row_hash = "CAST(HASH(HASH(:x)) >> 1 AS BIGINT)"
     # With FILTER, DuckDB's time and memory grow with the square of the number of aggregates.
     agg = AggGen(supports_filter=False, supports_order_by=True)
+
+    def inline(self, rows: pl.DataFrame) -> Any:
+        """Each column as one literal, because DuckDB takes a second to plan a few thousand."""
+        schema = inlined_schema(rows)
+        lists = (sql.convert(json.dumps(column.to_list())) for column in rows)
+        columns = (
+            self.fill(f"UNNEST(CAST(JSON(:x) AS {self.type_mapper.to_string(dtype)}[]))", values).as_(name, quoted=True)
+            for values, (name, dtype) in zip(lists, schema.items(), strict=True)
+        )
+        return ops.SQLQueryResult(self.spell(sql.select(*columns)), schema, None).to_expr()
 
 
 DIALECT = DuckDB()

@@ -32,7 +32,7 @@ def _session(collation: str) -> tuple[str, ...]:
 
 
 class MySQL(Dialect, MySQLCompiler):
-    has_nan = False
+    has_nan = indexes_long_text = False
     session = _session("utf8mb4_0900_bin")
     type_codes: ClassVar = {
         **dict.fromkeys([1, 2, 3, 8, 9, 13], "int64"),

@@ -4,10 +4,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import ibis.expr.datatypes as dt
 from ibis.backends.sql import compilers
 
 from mlgate.tables.sql.dialect import Dialect
@@ -60,10 +58,6 @@ class Snowflake(Dialect, compilers.SnowflakeCompiler):
     to_micros = ("DATE_PART(EPOCH_MICROSECOND, :x)",) * 2
     from_micros = ("TO_TIMESTAMP_NTZ(:x, 6)", "TO_TIMESTAMP_TZ(:x, 6)")
     row_hash = "HASH(:x)"
-
-    def column_type(self, column: Sequence[Any], driver: Any) -> Any:
-        dtype, scale = super().column_type(column, driver), column[5]
-        return dt.int64 if dtype.is_decimal() and scale == 0 else dtype
 
 
 class Trino(Dialect, compilers.TrinoCompiler):

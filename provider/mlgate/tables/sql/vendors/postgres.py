@@ -43,6 +43,7 @@ class PostgreSQL(Dialect, PostgresCompiler):
         25: "string",
         700: "float32",
         701: "float64",
+        790: "decimal",
         1043: "string",
         1082: "date",
         1114: "timestamp",
@@ -58,6 +59,10 @@ class PostgreSQL(Dialect, PostgresCompiler):
         "(TIMESTAMP '1970-01-01' + :x * INTERVAL '1 microsecond') AT TIME ZONE 'UTC'",
     )
     row_hash = "HASH_RECORD_EXTENDED(ROW(:x), 0)"
+
+    def read(self, column: Any, dtype: Any) -> tuple[Any, Any]:
+        # Money can become a float only by way of a decimal.
+        return super().read(self.fill("CAST(:x AS NUMERIC)", column) if dtype.is_decimal() else column, dtype)
 
     def visit_Min(self, op: Any, *, arg: Any, where: Any) -> Any:
         return self.agg["bool_and" if op.dtype.is_boolean() else "min"](arg, where=where)

@@ -37,7 +37,7 @@ class InOwnMethod(ops.Value):
 
 
 class Spark(Dialect, PySparkCompiler):
-    is_tested = has_arrays = has_exact_quantiles = True
+    is_tested = has_arrays = has_exact_quantiles = sorts_faster_than_it_groups = True
     max_columns = 500
     exact_text = ":x COLLATE UTF8_BINARY"
     starts_with_ink = ":x >= '!'"

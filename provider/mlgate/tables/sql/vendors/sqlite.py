@@ -14,6 +14,7 @@ from typing import Any
 
 import ibis
 import ibis.expr.datatypes as dt
+import ibis.expr.operations as ops
 import sqlglot.expressions as sql
 from ibis.backends.sql.compilers import SQLiteCompiler
 from pydantic_core import SchemaValidator, core_schema
@@ -21,6 +22,7 @@ from pydantic_core import SchemaValidator, core_schema
 from mlgate.tables.sql.databases import DbApi
 from mlgate.tables.sql.dialect import EPOCH, Dialect
 from mlgate.tables.sql.regexes import RegexSyntax
+from mlgate.tables.values import ISO_TIME
 
 _DECLARED = [
     ("BOOL", dt.boolean, ":x IN (0, 1)"),
@@ -43,7 +45,7 @@ class SQLite(Dialect, SQLiteCompiler):
     max_columns = 1_500
     session = ("PRAGMA query_only = ON",)
     exact_text = "CAST(:x AS TEXT) COLLATE BINARY"
-    regexes = RegexSyntax({"$": r"\Z", r"\z": r"\Z"})
+    regexes = RegexSyntax({"$": r"\Z", r"\z": r"\Z"}, group=r"\g<{}>")
     to_micros = ("mlgate_micros(:x)",) * 2
     from_micros = ("mlgate_time(:x)", "mlgate_time(:x) || 'Z'")
     row_hash = "mlgate_hash(:x)"
@@ -59,6 +61,18 @@ class SQLite(Dialect, SQLiteCompiler):
         if op.arg.dtype.is_date() and to.is_timestamp():
             return self.fill(self.from_micros[bool(to.timezone)], self.fill("mlgate_micros(:x)", arg))
         return super().visit_Cast(op, arg=arg, to=to)
+
+    def visit_SearchedCase(self, op: Any, *, cases: Any, results: Any, default: Any) -> Any:
+        """The formula of `spelled_times` is nested too deeply for SQLite's parser, so Python reads the text."""
+        if isinstance(op.cases[0], ops.RegexSearch) and op.cases[0].pattern == ibis.literal(ISO_TIME).op():
+            results = [self.fill("mlgate_micros(:x) / 1e6", cases[0].expressions[0])]
+        return super().visit_SearchedCase(op, cases=cases, results=results, default=default)
+
+    def visit_JoinLink(self, op: Any, *, predicates: Any, **others: Any) -> Any:
+        # Unless a plus takes the left key's affinity away, the right key may get no index, and all pairs are tried.
+        for equality in predicates:
+            equality.set("this", self.fill("+:x", equality.this))
+        return super().visit_JoinLink(op, predicates=predicates, **others)
 
     def float_literal(self, value: float) -> Any:
         return sql.paren(sql.Var(this=repr(value).replace("inf", "9e999")))
@@ -122,7 +136,7 @@ def _type(promised: Any, found: str | None) -> Any:
 
 def _micros(text: Any) -> int | None:
     with suppress(TypeError, ValueError):
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text[:11] + text[11:].replace(" ", ""))
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
     return None
 
