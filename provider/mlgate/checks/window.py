@@ -72,9 +72,17 @@ class Window:
         """A sentence for a finding that read at most `size` rows, or nothing if those were all."""
         return f"{what} is from a sample of {size:,} of the {self.rows:,} rows." if self.rows > size else ""
 
-    def earlier(self, subject: str | None) -> list[Finding]:
-        """What this check measured against the same profile in the last windows, newest first."""
-        return list(self.findings.get(subject, ()))
+    def earlier(self, subject: str | None, batch: str | None = None) -> list[Finding]:
+        """What this check measured against the same profile in the last windows, newest first.
+
+        Rows that were read again are no further evidence. Of findings with the same `batch` in their details only the
+        newest is given, and none that has this window's.
+        """
+        first: dict[object, Finding] = {}
+        for index, finding in enumerate(self.findings.get(subject, ())):
+            first.setdefault(finding.details.get("batch") or index, finding)
+        first.pop(batch, None)
+        return list(first.values())
 
 
 class MonitorCheck(Check):

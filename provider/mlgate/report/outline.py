@@ -18,7 +18,7 @@ MAX_IN_FULL = 40
 """Past this many, a check's findings are given by their message alone, so that a wide table makes a small page."""
 
 MAX_DETAIL_LENGTH = 400
-_FOR_MACHINES = ("chart", "counts", "learning_curve", "shares", "champion_shares", "profile", "window")
+_FOR_MACHINES = ("chart", "counts", "learning_curve", "shares", "champion_shares", "profile", "window", "batch")
 
 
 @dataclass(frozen=True)

@@ -40,16 +40,23 @@ def test_a_fair_model_raises_no_alert():
 
 
 def test_a_disparity_too_slight_for_one_window_adds_up():
-    reports = watched([exactly(a=(60, 0, 0, 140), b=(33, 0, 0, 167))] * 8)
+    reports = watched(exactly(a=(60 + day, 0, 0, 140 - day), b=(33, 0, 0, 167)) for day in range(8))
 
     assert [reports[0].verdict, reports[-1].verdict] == ["hold", "fail"]
     assert (reports[-1].findings[1].details["windows"], reports[-1].findings[1].n) == (8, 1600)
 
 
-def test_a_sudden_disparity_shows_at_once_and_so_does_its_end():
-    fair, unfair = (exactly(a=(300, 0, 0, 700), b=(hits, 0, 0, 1000 - hits)) for hits in (300, 120))
+def test_a_batch_that_is_read_again_does_not_add_up():
+    last = watched([exactly(a=(60, 0, 0, 140), b=(33, 0, 0, 167))] * 8)[-1]
 
-    assert verdicts([fair] * 6 + [unfair] * 2 + [fair]) == ["pass"] * 6 + ["fail"] * 2 + ["pass"]
+    assert (last.verdict, last.findings[1].n) == ("hold", 200)
+
+
+def test_a_sudden_disparity_shows_at_once_and_so_does_its_end():
+    selections = enumerate([300] * 6 + [120] * 2 + [300])
+    days = [exactly(a=(300, 0, 0, 700 + day), b=(hits, 0, 0, 1000 - hits)) for day, hits in selections]
+
+    assert verdicts(days) == ["pass"] * 6 + ["fail"] * 2 + ["pass"]
 
 
 def test_selection_is_judged_before_labels_come_and_error_rates_wait():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
@@ -13,13 +15,19 @@ from mlgate.checks.fairness.cells import Decisions
 from mlgate.checks.fairness.disparity import Disparity
 from mlgate.checks.fairness.tallies import Tally
 from mlgate.checks.window import MonitorCheck, Window
-from mlgate.judge import Kind
+from mlgate.judge import Finding, Kind
 from mlgate.measurements import Measurement
 from mlgate.stats.groups import Sums, added
 from mlgate.stats.pooling import POOLS
 from mlgate.stats.rows import class_name
 from mlgate.tables.table import Table
 from mlgate.tables.units import refuse_broken_weights
+
+MIN_TELLING_ROWS = 100
+"""With so many, two windows seldom have the same sums in every group."""
+
+Earlier = Mapping[str, Sequence[Finding]]
+"""Each group's findings in the last windows, newest first."""
 
 
 class MonitoredFairness(Disparity, MonitorCheck):
@@ -36,19 +44,21 @@ class MonitoredFairness(Disparity, MonitorCheck):
     def measure(self, window: Window) -> Iterator[Measurement]:
         newest = self.tallies(self._decisions(window), self.bands)
         confidence = 1 - (1 - self.confidence) / (self.per_windows * window.parts * len(POOLS))
-        windows, pooled = self._longest_steady_pool(newest, window, confidence)
+        batch = _fingerprint(newest)
+        earlier = {name: window.earlier(name, batch) for each in newest for name in each.sums}
+        windows, pooled = self._longest_steady_pool(newest, earlier, confidence)
         for measured in self.compare(pooled, confidence):
             span = f"Over the last {windows} windows: " if windows > 1 else ""
-            details = {**measured.details, "windows": windows, "window": _record(newest, measured.subject)}
-            yield replace(measured, message=span + measured.message, details=details)
+            pooling = {"windows": windows, "window": _record(newest, measured.subject), "batch": batch}
+            yield replace(measured, message=span + measured.message, details={**measured.details, **pooling})
 
-    def _longest_steady_pool(self, newest: list[Tally], window: Window, confidence: float) -> tuple[int, list[Tally]]:
+    def _longest_steady_pool(self, newest: list[Tally], earlier: Earlier, confidence: float) -> tuple[int, list[Tally]]:
         """Lepski's method: a pool stands while each group's figure lies within its interval in every shorter pool."""
-        history = max((len(window.earlier(name)) for each in newest for name in each.sums), default=0)
+        history = max(map(len, earlier.values()), default=0)
         steady = [(1, newest)]
         confidence = self.corrected(newest, confidence)
         for windows in sorted({min(length, history + 1) for length in POOLS} - {1}):
-            pooled = [_pooled(each, window, windows) for each in newest]
+            pooled = [_pooled(each, earlier, windows) for each in newest]
             pairs = [pair for _, shorter in steady for pair in zip(shorter, pooled, strict=True)]
             if any(self._disagree(short, long, confidence) for short, long in pairs):
                 break
@@ -84,13 +94,21 @@ def _record(tallies: Sequence[Tally], group: str | None) -> dict[str, Any]:
     }
 
 
-def _pooled(tally: Tally, window: Window, windows: int) -> Tally:
+def _fingerprint(tallies: Sequence[Tally]) -> str | None:
+    """What tells these sums from those of other rows. None if other rows could well give the same."""
+    sums = [(name, *each.sums[name]) for each in tallies for name in sorted(each.sums) if each.can_name(name)]
+    if all(added(each.sums.values()).rows < MIN_TELLING_ROWS for each in tallies):
+        return None
+    return hashlib.sha256(json.dumps(sums, default=float).encode()).hexdigest()[:12]
+
+
+def _pooled(tally: Tally, earlier: Earlier, windows: int) -> Tally:
     sums, rarer_side = {}, 0
     for name, newest in tally.sums.items():
-        records = (finding.details["window"].get(tally.title) for finding in window.earlier(name)[: windows - 1])
-        earlier = [record for record in records if record]
-        sums[name] = added([newest, *(Sums(*record["sums"]) for record in earlier)])
-        rarer_side = max(rarer_side, sum(record["rarer_side"] for record in earlier))
+        recorded = (finding.details["window"].get(tally.title) for finding in earlier[name][: windows - 1])
+        records = list(filter(None, recorded))
+        sums[name] = added([newest, *(Sums(*record["sums"]) for record in records)])
+        rarer_side = max(rarer_side, sum(record["rarer_side"] for record in records))
     return replace(tally, sums=sums, rarer_side=tally.rarer_side + rarer_side)
 
 

@@ -88,12 +88,9 @@ def _fingerprint(counts: Sequence[Floats]) -> str | None:
 
 
 def counts_over_time(details: Mapping[str, Any], window: Window, name: str | None) -> list[Mapping[str, Any]]:
-    """The counts in these details, then earlier windows'. A batch that was read again is no further evidence."""
-    first: dict[object, Mapping[str, Any]] = {}
-    for index, each in enumerate([details, *(finding.details for finding in window.earlier(name))]):
-        if "counts" in each:
-            first.setdefault(each.get("batch") or index, each["counts"])
-    return list(first.values())
+    """The counts in these details, then earlier windows'."""
+    earlier = (finding.details for finding in window.earlier(name, details.get("batch")))
+    return [each["counts"] for each in (details, *earlier) if "counts" in each]
 
 
 def _yardstick(distribution: Distribution, window: Window, windows: Floats) -> Yardstick:
