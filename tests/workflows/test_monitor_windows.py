@@ -58,6 +58,7 @@ def test_the_day_the_clocks_go_forward_has_23_hours_however_time_is_stored(refer
 
     assert report.data.rows == 23
     assert report.window.key == "2026-03-28T23:00:00Z/2026-03-29T22:00:00Z"
+    assert monitor(at(times), POLICY, reference, window="2026-03-29T00:00+01:00/2026-03-29T22:00Z").data.rows == 23
     assert monitor(at(times), POLICY, reference, window=Report.from_json(report.to_json()).window).data.rows == 23
 
 

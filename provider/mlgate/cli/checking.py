@@ -108,7 +108,13 @@ def monitor(
     policy: PolicyFile,
     labels: Annotated[str | None, Option(metavar="DATA", help="Labels that came later, joined on `id`.")] = None,
     reference: Reference = None,
-    window: Annotated[str | None, Option(metavar="KEY", help="Names the window, such as 2026-03-02.")] = None,
+    window: Annotated[
+        str | None,
+        Option(
+            metavar="KEY",
+            help="A name for all of DATA, such as 2026-03-02. START/END takes only the rows between two times.",
+        ),
+    ] = None,
     timeline: Annotated[str, Option(metavar="NAME", help="Keeps these windows and alerts apart from others.")] = "main",
     model: Model = None,
     as_json: Json = False,

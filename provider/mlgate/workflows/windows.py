@@ -35,6 +35,8 @@ def name_window(window: WindowLike, history: Iterable[Report] = ()) -> WindowSum
     """The key and the place in line of a window, however it was given."""
     if isinstance(window, WindowSummary):
         return window
+    if isinstance(window, str) and window.count("/") == 1 and all(map(_is_iso, window.split("/"))):
+        return _interval(*map(_moment, window.split("/")))
     if isinstance(window, tuple | list) and len(window) == 2:
         return _interval(*map(_moment, window))
     if isinstance(window, Real) and math.isfinite(window):
