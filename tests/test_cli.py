@@ -188,3 +188,11 @@ def test_names_in_any_language_are_printed_whatever_the_locale(tmp_path):
 
     assert ran.returncode == 0
     assert "年齢 is blank in none" in ran.stdout.decode()
+
+
+def test_a_misplaced_url_is_not_repeated_with_its_password(mlgate, policy):
+    code, _, said = mlgate("validate", "rows.csv", "postgresql://ana:opensesame@127.0.0.1/shop#t", "--policy", policy)
+
+    assert code == 2
+    assert "extra argument" in said
+    assert "opensesame" not in said

@@ -5,14 +5,31 @@ from __future__ import annotations
 import os
 import sys
 from io import TextIOWrapper
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from mlgate.cli import checking, demo, explaining, policies, releases
 from mlgate.errors import MlgateError
 from mlgate.phrases import one_line
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # Typer's usage errors repeat a misplaced argument, which may be a database's URL with its password.
+            if hasattr(error, "ctx") and hasattr(error, "message"):
+                from mlgate.registry.access import censored
+
+                error.message = censored(error.message, ())
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Validate data, gate model promotion and monitor production, from one policy file.",
     epilog="Exit 0: pass. Exit 1: fail, hold or not promoted. Exit 2: could not run.",
     no_args_is_help=True,
