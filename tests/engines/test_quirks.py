@@ -1,5 +1,7 @@
 """Where a database's own habits would give a wrong answer."""
 
+from decimal import Decimal
+
 import polars as pl
 import pytest
 
@@ -75,6 +77,25 @@ def test_ids_that_are_whole_decimals_stay_apart(request, host):
     data = database.connection.sql(query) if host == "duck" else f"{database.url}#{query}"
 
     assert findings(data, dict(check="unique", column="id")) == [("pass", 0)]
+
+
+@pytest.mark.parametrize("first", [10**18, 10**19])
+def test_whole_decimals_in_a_frame_stay_exact(first, tmp_path):
+    rows = pl.DataFrame({"id": pl.Series([Decimal(first + 1), Decimal(first + 2)], dtype=pl.Decimal(20, 0))})
+    rules = [dict(check="unique", column="id"), dict(check="references", column="id", table="known")]
+
+    report = mlgate.validate(rows, {"data": rules}, tables={"known": rows.tail(1)}, broken_rows=tmp_path / "broken.csv")
+
+    assert [each.value for each in report.findings] == [0, 1]
+    assert str(first + 1) in (tmp_path / "broken.csv").read_text()
+
+
+@pytest.mark.slow
+def test_rows_that_python_cannot_hold_stop_an_export_with_a_sentence(postgresql, tmp_path):
+    data = f"{postgresql.url}#SELECT DATE 'infinity' AS valid_to, 1 AS x"
+
+    with pytest.raises(mlgate.MlgateError, match="cannot be fetched"):
+        mlgate.validate(data, {"data": [dict(check="range", column="x", max=0)]}, broken_rows=tmp_path / "broken.csv")
 
 
 def test_a_column_of_sqlite_has_the_type_of_what_it_holds(sqlite):

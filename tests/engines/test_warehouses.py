@@ -74,12 +74,13 @@ def test_every_kind_of_query_compiles(kind, own_function):
 def test_plain_rules_and_drift_compile_everywhere(kind):
     database = Recorder(kind, DIALECTS[kind])
     table = open_query(database, "sales.orders")
-    rules = [{"check": "range", "columns": ["id", "single"], "min": 0}, {"check": "unique", "column": "id"}]
+    rules = [{"check": "range", "columns": ["id", "single"], "min": 0}]
 
     report = mlgate.validate(table, {"data": rules})
+    table.repeats(["id"])
     table.histogram({"single": Bins((0.0, 1.0)), "id": Levels((1,))})
 
-    assert [each.status for each in report.findings] == ["fail"] * 3
+    assert [each.status for each in report.findings] == ["fail"] * 2
     database.assert_all_parse()
 
 

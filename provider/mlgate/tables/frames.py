@@ -44,11 +44,19 @@ def scan_frame(data: Any) -> pl.LazyFrame:
 
 
 def as_lazy(rows: pl.LazyFrame) -> nw.LazyFrame[Any]:
-    """For Narwhals. A column of nothing but nulls becomes text."""
+    """For Narwhals. A column of nothing but nulls becomes text, and one of whole decimals stays exact."""
     schema = rows.collect_schema()
     refuse_patterns_as_names(schema)
-    has_untyped = pl.Null in schema.dtypes()
-    return nw.from_native(rows.cast({pl.Null: pl.String}) if has_untyped else rows)
+    types = {name: wanted for name, dtype in schema.items() if (wanted := _read_as(rows, name, dtype))}
+    return nw.from_native(rows.cast(pl.Schema(types)) if types else rows)
+
+
+def _read_as(rows: pl.LazyFrame, name: str, dtype: pl.DataType) -> pl.DataType | None:
+    """Ids are often decimals with no fraction, which floats would merge. Those too long for 64 bits become text."""
+    if not isinstance(dtype, pl.Decimal) or dtype.scale:
+        return pl.String() if dtype == pl.Null else None
+    fits = pl.selectors.by_name(name).as_expr().cast(pl.Int128).is_between(-(2**63), 2**63 - 1).all()
+    return pl.Int64() if dtype.precision <= 18 or rows.select(fits).collect(engine="streaming").item() else pl.String()
 
 
 def refuse_patterns_as_names(names: Iterable[str]) -> None:

@@ -16,6 +16,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from mlgate.errors import CheckError, DataError
 from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.spool import spooled
 from mlgate.tables.sql.databases import Database
@@ -34,6 +35,10 @@ _MAX_HASHED_AT_ONCE = 100
 MAX_INLINED_ROWS = 10_000
 """Some databases take no query of more than a megabyte."""
 _INLINED_KINDS = ("int", "text", "bool")
+
+
+class UnfetchableError(CheckError, DataError):
+    """In a check it is an `error` finding. Anywhere else it stops the run."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,10 @@ class SqlEngine:
         """A database keeps its rows in no order, so they are given one that depends only on their values."""
         rows = self.table.frame.to_native().select(*columns)
         ordered = self._stream(rows.order_by(_row_hash(rows, columns)))
-        return replace(self.table, frame=nw.from_native(spooled(ordered)), database=None)
+        try:
+            return replace(self.table, frame=nw.from_native(spooled(ordered)), database=None)
+        except CheckError as error:
+            raise UnfetchableError(f"The rows of {self.table.source} cannot be fetched. {error}") from None
 
     def beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
         """A small table from elsewhere is written into the query. For a large one, this table's rows must come out."""
@@ -91,14 +99,15 @@ class SqlEngine:
         return self.table.with_columns(**keys), list(keys)
 
     def repeats(self, keys: list[str]) -> Repeats:
+        frame, size = self.table.frame, nw.col("size")
         if self.database.dialect.sorts_faster_than_it_groups:
-            rows, copy = self.table.frame.select(keys).to_native(), nw.col("copy")
-            numbered = rows.select(copy=ibis.row_number().over(group_by=keys, order_by=keys[0]))
-            copies = replace(self.table, frame=nw.from_native(numbered))
-            counts = copies.aggregate({"later": count_of(copy > 0), "sets": count_of(copy == 1)})
-            return Repeats(rows=copies.row_count, shared=counts["later"] + counts["sets"], sets=counts["sets"])
-        size = nw.col("size")
-        sets = replace(self.table, frame=self.table.frame.group_by(keys).agg(size=nw.len()))
+            sizes = frame.select(keys).select(size=nw.len().over(keys)).group_by("size").agg(rows=nw.len())
+            found = dict(self.collect(sizes).iter_rows())
+            shared = {size: rows for size, rows in found.items() if size > 1}
+            return Repeats(
+                sum(found.values()), sum(shared.values()), sum(rows // size for size, rows in shared.items())
+            )
+        sets = replace(self.table, frame=frame.group_by(keys).agg(size=nw.len()))
         counts = sets.aggregate(
             {"rows": size.sum(), "shared": nw.when(size > 1).then(size).sum(), "sets": count_of(size > 1)}
         )
