@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Asset, AssetWatcher, BaseSensorOperator, Context, PokeReturnValue, XComArg, task
 from airflow.triggers.base import BaseEventTrigger, TriggerEvent
+from asgiref.sync import sync_to_async
 
 from mlgate.airflow.assets import model_asset
 from mlgate.airflow.base import as_version, is_given, only_path_templated, policy_of, retrying_only_outages
@@ -65,10 +66,12 @@ class ModelVersionTrigger(BaseEventTrigger):
         return f"{__name__}.ModelVersionTrigger", {field: getattr(self, field) for field in fields}
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        after = self.after
+        # Unlike `asyncio.to_thread`, this leads the hook's request for its connection back to the triggerer's loop.
+        # Airflow 3.1's triggerer dies if it comes from elsewhere.
+        poll, after = sync_to_async(new_versions, thread_sensitive=False), self.after
         while True:
             try:
-                versions = await asyncio.to_thread(new_versions, self.model, self.alias, after, self.mlflow_conn_id)
+                versions = await poll(self.model, self.alias, after, self.mlflow_conn_id)
             except MlgateError as error:
                 log.warning("%s", error)
             else:
