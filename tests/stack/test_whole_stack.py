@@ -56,7 +56,8 @@ def approval(airflow, registry, first_gate):
 
     def requests():
         assert not airflow.has_ended(gate), "The run ended without asking."
-        return airflow.api(f"{path_of(gate)}/hitlDetails?response_received=false")["hitl_details"]
+        found = airflow.api(f"{path_of(gate)}/hitlDetails")["hitl_details"]
+        return [request for request in found if request["task_instance"]["state"] in ("awaiting_input", "deferred")]
 
     (request,) = airflow.wait_for("a request for approval", requests)
     champion_meanwhile = registry.model("churn").aliases["champion"]
