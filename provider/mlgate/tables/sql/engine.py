@@ -57,7 +57,8 @@ class SqlEngine:
             return left.join(right, on=on, how="left")
         # The hash is a key that can be indexed, and DISTINCT makes the database store it.
         own, other = (_with_hash(each.to_native(), [on]) for each in (left, right))
-        return nw.from_native(own).join(nw.from_native(other.distinct()), on=[_HASH, on], how="left").drop(_HASH)
+        hashed: nw.LazyFrame[Any] = nw.from_native(own)
+        return hashed.join(nw.from_native(other.distinct()), on=[_HASH, on], how="left").drop(_HASH)
 
     def local(self, columns: list[str]) -> Table:
         """A database keeps its rows in no order, so they are given one that depends only on their values."""

@@ -1,4 +1,4 @@
-"""Open a table, a query, a DuckDB relation or a Spark DataFrame, without reading a row."""
+"""Open a table, a query, a DuckDB relation or a Spark DataFrame. No row is fetched."""
 
 from __future__ import annotations
 
@@ -117,23 +117,19 @@ def open_query(database: Database, wanted: str) -> Table:
     dialect = database.dialect.dialect
     is_query = re.match(r"\s*(\(|--|/\*|(select|with|from|values)\b)", wanted, re.IGNORECASE)
     try:
-        statements = (
-            [each for each in sqlglot.parse(wanted, dialect) if each and not isinstance(each, sql.Semicolon)]
-            if is_query
-            else []
-        )
-        table = None if is_query else sqlglot.parse_one(wanted, dialect, into=sql.Table)
+        parsed = sqlglot.parse(wanted, dialect) if is_query else [sqlglot.parse_one(wanted, dialect, into=sql.Table)]
     except sqlglot.errors.SqlglotError:
-        statements, table = [], None
-    if isinstance(table, sql.Table) and not table.alias and isinstance(table.this, sql.Identifier):
-        return _opened(database, f"SELECT * FROM {table.sql(dialect)}", f"{database.name}#{table.sql(dialect)}")
-    if len(statements) != 1 or not isinstance(statements[0], sql.Query) or statements[0].find(*_WRITES):
-        raise UsageError(
-            f"The data in {database.name} must be the name of a table, quoted as in SQL if it has spaces, "
-            "or one valid SELECT that only reads."
-        )
-    # A query may hold ids or secrets, so reports do not repeat it.
-    return _opened(database, statements[0].sql(dialect, comments=False), f"a query on {database.name}")
+        parsed = []
+    match [each for each in parsed if each and not isinstance(each, sql.Semicolon)]:
+        case [sql.Table(alias="", this=sql.Identifier()) as table]:
+            return _opened(database, f"SELECT * FROM {table.sql(dialect)}", f"{database.name}#{table.sql(dialect)}")
+        case [sql.Query() as query] if not query.find(*_WRITES):
+            # A query may hold ids or secrets, so reports do not repeat it.
+            return _opened(database, query.sql(dialect, comments=False), f"a query on {database.name}")
+    raise UsageError(
+        f"The data in {database.name} must be the name of a table, quoted as in SQL if it has spaces, "
+        "or one valid SELECT that only reads."
+    )
 
 
 @contextmanager
