@@ -47,11 +47,14 @@ def test_a_table_or_query_in_sqlite(sqlite, monkeypatch):
 def own_hook(monkeypatch):
     """`own_hook(get_conn)` makes the connection's hook one of a provider that we do not know."""
     from airflow.providers.common.sql.hooks.sql import DbApiHook
-    from airflow.sdk import Connection
+    from airflow.sdk import BaseHook
 
     def install(get_conn):
         hook = type("OwnHook", (DbApiHook,), {"conn_name_attr": "conn_id", "get_conn": lambda hook: get_conn()})
-        monkeypatch.setattr(Connection, "get_hook", lambda connection: hook(connection.conn_id))
+        # Outside a task, the class of a connection depends on Airflow's version.
+        monkeypatch.setattr(
+            type(BaseHook.get_connection("shop")), "get_hook", lambda connection: hook(connection.conn_id)
+        )
 
     return install
 

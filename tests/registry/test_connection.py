@@ -16,6 +16,7 @@ import pytest
 import requests
 from mlflow.store.model_registry.dbmodels.models import SqlModelVersion
 from sklearn.dummy import DummyClassifier
+from sqlalchemy.orm import Session
 
 from mlgate.errors import UnreachableError, UsageError
 from mlgate.registry import stores
@@ -250,7 +251,7 @@ def test_new_versions_are_listed_in_order_and_none_is_passed_over(registry, monk
     Project.start(registry, "it's", versions=8)
     add_version(registry, "other")
     registry.models.delete_model_version("it's", 3)
-    with registry.models.ManagedSessionMaker(read_only=False) as session:
+    with Session(registry.models.engine) as session, session.begin():
         for version, status in {5: "FAILED_REGISTRATION", 7: "PENDING_REGISTRATION"}.items():
             session.query(SqlModelVersion).filter_by(version=version).update({"status": status})
 

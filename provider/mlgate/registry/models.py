@@ -88,14 +88,20 @@ def download(registry: Registry, uri: str, folder: Path) -> Path:
         with registry.calling(missing=f"The files of version {rest} of {owner!r} are not in the registry."):
             if registry.registry_address.startswith(("databricks", "uc:")):
                 # These registries hand out short-lived credentials for the files, and only for this form of URI.
-                return Path(registry.artifacts(uri).download_artifacts("", str(folder)))
+                return _copy(registry, uri, folder)
             return download(registry, registry.models.get_model_version_download_uri(owner, rest), folder)
     with registry.calling():
         if scheme == "runs":
             uri = _in_run(registry, owner, rest)
         elif scheme == "models":
             uri = registry.tracking.get_logged_model(owner).artifact_location
-        return Path(registry.artifacts(uri).download_artifacts("", str(folder)))
+        return _copy(registry, uri, folder)
+
+
+def _copy(registry: Registry, uri: str, folder: Path) -> Path:
+    store = registry.artifacts(uri)
+    # Early MLflow fails on an empty folder as it does on an outage, and a champion that is gone must be replaceable.
+    return Path(store.download_artifacts("", str(folder))) if store.list_artifacts("") else folder
 
 
 def _in_run(registry: Registry, run_id: str, path: str) -> str:
