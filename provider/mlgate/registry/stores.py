@@ -8,6 +8,7 @@ here override private methods. A test fails if a new MLflow stops calling them.
 from __future__ import annotations
 
 import json
+import logging
 import posixpath
 import time
 from functools import partial
@@ -37,6 +38,9 @@ CONNECT_SECONDS = 5
 ANSWER_SECONDS = 15
 RETRY_SECONDS = 3
 _ARTIFACTS = "/api/2.0/mlflow-artifacts/artifacts"
+
+# Early MLflow has Alembic announce itself whenever it opens a database. It resets the level, so this is a filter.
+logging.getLogger("alembic.runtime.migration").addFilter(lambda record: record.funcName != "__init__")
 
 
 class ForeignAnswerError(MlflowException):
