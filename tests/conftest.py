@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -21,3 +22,11 @@ def real_data():
     if not folder:
         pytest.skip("MLGATE_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def _drop_handlers_of_closed_streams():
+    """Early MLflow gives the root logger a handler on standard error, which may be that of a test that has ended."""
+    for handler in logging.root.handlers[:]:
+        if getattr(getattr(handler, "stream", None), "closed", False):
+            logging.root.removeHandler(handler)
