@@ -12,9 +12,8 @@ from fastapi import Depends, FastAPI, HTTPException, Path, Request
 from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from mlgate.errors import MlgateError, UnreachableError
+from mlgate.errors import MissingError, MlgateError, UnreachableError
 from mlgate.registry.actor import Actor
-from mlgate.registry.faults import MissingError
 from mlgate.registry.timeline import MAX_WINDOWS, trends
 from mlgate.report.html import CONTENT_POLICY, templates
 from mlgate_ui.plugin import MOUNT

@@ -14,11 +14,10 @@ from airflow.utils.session import create_session
 
 from mlgate.airflow.base import REPORT_KEY
 from mlgate.airflow.hook import MlflowHook
-from mlgate.errors import UsageError
+from mlgate.errors import MissingError, UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import RESULTS, Entry, shown
-from mlgate.registry.faults import MissingError
 from mlgate.registry.ledger import NEWEST, Ledger, models_with_a_ledger
 from mlgate.registry.problems import Problem, open_problems
 from mlgate.registry.runs import StoredReport, dags_with_records, describe_report, find_reports, load_report

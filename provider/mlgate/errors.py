@@ -17,6 +17,10 @@ class DataError(UsageError):
     """The data was reached, but is malformed or ambiguous."""
 
 
+class MissingError(UsageError):
+    """A record is not there, or is damaged. Its store was reached, so trying again cannot help."""
+
+
 class UnreachableError(MlgateError):
     """A file or server could not be reached. Trying again may help."""
 

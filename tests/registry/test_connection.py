@@ -18,14 +18,16 @@ from mlflow.store.model_registry.dbmodels.models import SqlModelVersion
 from sklearn.dummy import DummyClassifier
 from sqlalchemy.orm import Session
 
-from mlgate.errors import UnreachableError, UsageError
+from mlgate.errors import MissingError, UnreachableError, UsageError
 from mlgate.registry import stores
 from mlgate.registry.access import Access
+from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.faults import DeniedError, RejectedError
 from mlgate.registry.models import download
-from mlgate.registry.runs import load_report
+from mlgate.registry.runs import get_run, load_report, save_report
 from tests.registry.project import Project
+from tests.registry.test_runs import report
 from tests.registry_fixtures import add_version
 from tests.servers import free_port
 
@@ -170,6 +172,28 @@ def test_a_file_is_fetched_from_a_store_that_lists_it_as_its_own_content(served_
 
     with proxy(mlflow_url, lambda request: request.path.endswith("%2Freport.json") and 200, saying=listing) as (url, _):
         assert load_report(Registry(url, access=Access()), project.standing(1).reports[0]).verdict == "pass"
+
+
+@pytest.mark.parametrize("access", [None, Access()])
+@pytest.mark.parametrize("saying", [b"", b'{"error_code": "INTERNAL_ERROR", "message": "The bucket refused."}'])
+def test_an_upload_that_answers_500_is_soon_given_up(mlflow_url, access, saying):
+    failing = proxy(mlflow_url, lambda request: request.command == "PUT" and 500, saying=saying)
+    with failing as (url, _), pytest.raises(UnreachableError, match=r"run \w{32} could not be uploaded.* HTTP 500"):
+        save_report(Registry(url, access=access), report(), Actor())
+
+
+@pytest.mark.parametrize("access", [None, Access()])
+@pytest.mark.parametrize("status", [None, 500])
+def test_a_file_that_is_gone_is_told_from_one_that_cannot_be_fetched(served_registry, mlflow_url, access, status):
+    kept, gone = (save_report(served_registry, report(), Actor()) for _ in range(2))
+    served_registry.artifacts(get_run(served_registry, gone).info.artifact_uri).delete_artifacts("report.json")
+
+    with proxy(mlflow_url, lambda request: request.path.endswith("/report.json") and status) as (url, _):
+        with pytest.raises(MissingError, match=f"run {gone} has no report.json"):
+            load_report(Registry(url, access=access), gone)
+        if status:
+            with pytest.raises(UnreachableError, match=f"report.json of the MLflow run {kept} .* HTTP 500"):
+                load_report(Registry(url, access=access), kept)
 
 
 @pytest.mark.parametrize("scheme", ["http", "postgresql+psycopg2"])

@@ -1,10 +1,22 @@
+import shutil
+
+import polars as pl
 import pytest
 
-from mlgate.errors import UsageError
+from mlgate.errors import MissingError, UsageError
 from mlgate.judge import Finding
 from mlgate.registry.actor import Actor
-from mlgate.registry.runs import describe_report, find_reports, load_report, save_report, start_run
+from mlgate.registry.runs import (
+    describe_report,
+    find_reports,
+    load_profile,
+    load_report,
+    save_profile,
+    save_report,
+    start_run,
+)
 from mlgate.report import DataSummary, Report
+from mlgate.workflows.profile import profile
 
 
 def report(model="churn", status="pass"):
@@ -42,3 +54,25 @@ def test_a_search_treats_names_as_text_and_finds_only_whole_reports(registry):
     assert find_reports(registry, stage="gate") == []
     with pytest.raises(UsageError, match="not a report"):
         describe_report(registry, unfinished)
+
+
+@pytest.mark.parametrize("loss", ["run", "folder", "file", b"", b"\xff{", b'{"format": 1, "findings": 3}'])
+def test_a_record_that_is_gone_or_damaged_is_missing_and_its_run_is_named(registry, tmp_path, loss):
+    built = profile(pl.DataFrame({"a": range(50)}), {"monitor": [{"check": "feature_drift"}]})
+    stored = {
+        load_report: save_report(registry, report(), Actor()),
+        load_profile: save_profile(registry, built, Actor(), model="churn", version=1),
+    }
+    for load, run_id in stored.items():
+        [file] = tmp_path.glob(f"**/{run_id}/**/*.json")
+        if loss == "run":
+            registry.tracking._hard_delete_run(run_id)
+        elif loss == "folder":
+            shutil.rmtree(file.parent)
+        elif loss == "file":
+            file.unlink()
+        else:
+            file.write_bytes(loss)
+
+        with pytest.raises(MissingError, match=run_id):
+            load(registry, run_id)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def new_versions(model: str, alias: str, after: int | None, mlflow_conn_id: str | None) -> list[int]:
     """The ready versions above `after`, or else above the newest one that the ledger or the alias knows."""
-    from mlgate.registry.faults import MissingError
+    from mlgate.errors import MissingError
     from mlgate.registry.ledger import Ledger
 
     registry = MlflowHook(mlflow_conn_id).get_conn()

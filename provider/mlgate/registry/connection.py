@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from mlgate.errors import MlgateError, UsageError
+from mlgate.errors import MissingError, MlgateError, UsageError
 from mlgate.registry.access import Access, censored, take_login, without_login
 from mlgate.registry.faults import RejectedError, explain
 
@@ -95,8 +95,11 @@ class Registry:
         return artifact_store(uri, self._tracking_uri, self._registry_uri, self._tracking_access)
 
     @contextmanager
-    def calling(self, *, missing: str | None = None) -> Iterator[None]:
-        """Turn what MLflow raises into one sentence without credentials. `missing` is the one for "not found"."""
+    def calling(self, *, missing: str | None = None, failed: str | None = None) -> Iterator[None]:
+        """Turn what MLflow raises into a sentence without credentials.
+
+        `missing` is the one for "not found". `failed` goes before any other, to say what could not be done.
+        """
         try:
             yield
         except MlgateError:
@@ -104,7 +107,9 @@ class Registry:
         except Exception as error:
             server = f"MLflow at {' or '.join(dict.fromkeys([self.address, self.registry_address]))}"
             censor = partial(censored, accesses=(self._tracking_access, self._registry_access))
-            raise explain(error, server=server, missing=missing, censor=censor) from None
+            fault = explain(error, server=server, missing=missing, censor=censor)
+            is_whole = not failed or (missing and isinstance(fault, MissingError))
+            raise (fault if is_whole else type(fault)(f"{failed} {fault}")) from None
 
     def ping(self) -> None:
         """Raise unless both the tracking server and the registry answer."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mlgate.errors import MlgateError, UnreachableError, UsageError
+from mlgate.errors import MissingError, MlgateError, UnreachableError, UsageError
 
 # The messages of network faults hold whole URLs and headers, so only the kind of fault is told.
 _NETWORK_FAULTS = {
@@ -26,12 +26,8 @@ class RejectedError(UsageError):
     """MLflow understood a call, and would not make it."""
 
 
-class MissingError(RejectedError):
-    """MLflow does not have what was asked for."""
-
-
 def explain(error: Exception, *, server: str, missing: str | None, censor: Callable[[str], str]) -> MlgateError:
-    from mlflow.exceptions import MlflowException
+    from mlflow.exceptions import MlflowException, RestException
 
     from mlgate.registry.stores import ForeignAnswerError, may_succeed_later
 
@@ -47,6 +43,9 @@ def explain(error: Exception, *, server: str, missing: str | None, censor: Calla
         return UsageError(f"{server} needs the Python package {error.name!r}, which is not installed.")
     if isinstance(error, ForeignAnswerError):
         return UnreachableError(f"{server} cannot be reached: the answer was {error}")
+    if isinstance(error, RestException):
+        # Its message may tell of the server's own connections, to its database or its files, and not of ours.
+        return UnreachableError(f"{server} failed with HTTP {error.get_http_status_code()}; its log has the cause.")
     fault = next((told for sign, told in _NETWORK_FAULTS.items() if sign in str(error)), None)
     fault = fault or f"the call failed with {getattr(error, 'error_code', type(error).__name__)}"
     return UnreachableError(f"{server} cannot be reached: {fault}.")

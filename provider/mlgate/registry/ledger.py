@@ -17,10 +17,10 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.errors import UsageError
+from mlgate.errors import MissingError, UsageError
 from mlgate.registry.connection import RegisteredModel, Registry, pages
 from mlgate.registry.entries import Entries, Entry, last_move, unfinished
-from mlgate.registry.faults import MissingError, RejectedError
+from mlgate.registry.faults import RejectedError
 from mlgate.registry.runs import find_runs, finish_run, get_run, start_run
 
 FORMAT = 1

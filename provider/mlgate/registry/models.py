@@ -90,7 +90,7 @@ def download(registry: Registry, uri: str, folder: Path) -> Path:
                 # These registries hand out short-lived credentials for the files, and only for this form of URI.
                 return _copy(registry, uri, folder)
             return download(registry, registry.models.get_model_version_download_uri(owner, rest), folder)
-    with registry.calling():
+    with registry.calling(failed=f"The model at {without_login(uri)} could not be downloaded."):
         if scheme == "runs":
             uri = _in_run(registry, owner, rest)
         elif scheme == "models":

@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from mlgate.checks.base import Stage
+from mlgate.errors import DataError, MissingError, MlgateError, UsageError
 from mlgate.judge import Verdict
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry, pages
-from mlgate.registry.faults import MissingError
 from mlgate.report import Report
 
 if TYPE_CHECKING:
@@ -74,8 +74,9 @@ def save_report(
 
 
 def load_report(registry: Registry, run_id: str) -> Report:
+    """Raises `MissingError` if the run or its file is gone or damaged, and `UnreachableError` in an outage."""
     with _downloaded(registry, run_id, "report.json") as path:
-        return Report.from_json(path.read_text(encoding="utf-8"))
+        return Report.from_json(path.read_bytes())
 
 
 def describe_report(registry: Registry, run_id: str) -> StoredReport:
@@ -102,7 +103,7 @@ def dags_with_records(registry: Registry, model: str) -> Iterator[str]:
 
 
 def tag_run(registry: Registry, run_id: str, tags: Mapping[str, str]) -> None:
-    with registry.calling():
+    with registry.calling(failed=f"The MLflow run {run_id} could not be changed."):
         registry.tracking.log_batch(run_id, [], [], _run_tags(tags))
 
 
@@ -116,9 +117,12 @@ def save_profile(registry: Registry, profile: Profile, actor: Actor, *, model: s
 
 
 def load_profile(registry: Registry, run_id: str) -> Profile:
+    """Raises as `load_report` does."""
     from mlgate.profiles import Profile
 
     with _downloaded(registry, run_id, "profile") as folder:
+        if not Profile.is_saved_in(folder):
+            raise DataError("The profile is not whole.")
         return Profile.load(folder)
 
 
@@ -135,7 +139,8 @@ def finish_run(registry: Registry, run_id: str) -> None:
 
 
 def get_run(registry: Registry, run_id: str) -> Any:
-    with registry.calling(missing=f"MLflow has no run {run_id}; it may have been deleted."):
+    gone = f"MLflow has no run {run_id}; it may have been deleted."
+    with registry.calling(missing=gone, failed=f"The MLflow run {run_id} could not be read."):
         return registry.tracking.get_run(run_id)
 
 
@@ -175,10 +180,11 @@ def _store(
 
     tags = {**tags, **actor.model_dump(), "key": actor.key}
     run = get_run(registry, run_id).info if run_id else start_run(registry, name, tags, actor.user)
-    with registry.calling():
+    with registry.calling(failed=f"The files of the MLflow run {run.run_id} could not be uploaded."):
         registry.artifacts(run.artifact_uri).log_artifacts(folder)
-        if metrics or run_id:
-            values = [Metric(key, value, _now(), 0) for key, value in metrics.items()]
+    if metrics or run_id:
+        values = [Metric(key, value, _now(), 0) for key, value in metrics.items()]
+        with registry.calling(failed=f"The MLflow run {run.run_id} could not be changed."):
             registry.tracking.log_batch(run.run_id, values, [], _run_tags(tags))
     # Only finished runs are ever found, so a crash on the way leaves nothing half-written in sight.
     finish_run(registry, run.run_id)
@@ -187,11 +193,27 @@ def _store(
 
 @contextmanager
 def _downloaded(registry: Registry, run_id: str, name: str) -> Iterator[Path]:
+    """A run's file or folder. What the block raises as it reads is told of the run, and not of this copy."""
     uri = get_run(registry, run_id).info.artifact_uri
+    file, gone = f"The {name} of the MLflow run {run_id}", f"The MLflow run {run_id} has no {name}."
+    fetching = partial(registry.calling, missing=gone, failed=f"{file} could not be downloaded.")
     with TemporaryDirectory() as folder:
-        with registry.calling(missing=f"The MLflow run {run_id} has no {name}."):
-            path = registry.artifacts(uri).download_artifacts(name, folder)
-        yield Path(path)
+        try:
+            with fetching():
+                path = registry.artifacts(uri).download_artifacts(name, folder)
+        except MlgateError:
+            # Many stores fail on a missing file as they do in an outage. Only a listing tells which it is.
+            with fetching():
+                names = [found.path for found in registry.artifacts(uri).list_artifacts()]
+            if name in names:
+                raise
+            raise MissingError(gone) from None
+        try:
+            yield Path(path)
+        except DataError:
+            raise MissingError(f"{file} is damaged.") from None
+        except UsageError:
+            raise UsageError(f"{file} has a format that needs a newer mlgate.") from None
 
 
 def stored_report(run: Any) -> StoredReport:

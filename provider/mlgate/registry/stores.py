@@ -10,7 +10,6 @@ from __future__ import annotations
 import json
 import logging
 import posixpath
-import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,6 +30,7 @@ from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.proto_json_utils import parse_dict
 from mlflow.utils.rest_utils import MlflowHostCreds, http_request
 from mlflow.utils.uri import validate_path_is_safe
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from mlgate.registry.access import Access
 
@@ -76,9 +76,9 @@ def model_store(uri: str, tracking_uri: str, access: Access | None) -> Any:
 
 def artifact_store(uri: str, tracking_uri: str, registry_uri: str, access: Access | None) -> Any:
     store = get_artifact_repository(uri, tracking_uri, registry_uri)
-    if access is None or not isinstance(store, HttpArtifactRepository):
+    if not isinstance(store, HttpArtifactRepository):
         return store
-    if urlsplit(store.artifact_uri)[:2] not in (urlsplit(tracking_uri)[:2], urlsplit(registry_uri)[:2]):
+    if access and urlsplit(store.artifact_uri)[:2] not in (urlsplit(tracking_uri)[:2], urlsplit(registry_uri)[:2]):
         # Whoever registers a version chooses where its files are, and must not be sent our credentials.
         access = Access(insecure_tls=access.insecure_tls, server_cert_path=access.server_cert_path)
     return _ServedArtifacts(store.artifact_uri, access)
@@ -115,15 +115,13 @@ def _request(credentials: Any, endpoint: str, method: str, **options: Any) -> An
     options |= {"max_retries": 0, "raise_on_status": False, "timeout": (CONNECT_SECONDS, answer_seconds)}
     # The process has one cookie jar, which would pass a proxy's session from one connection to another.
     options |= {"extra_headers": {"Cookie": ""}, "hooks": {"response": _drop_cookies}}
-    give_up = time.monotonic() + RETRY_SECONDS
-    while True:
-        try:
-            response = http_request(credentials, endpoint, method, **options)
-            return response if options.get("stream") and response.ok else _fields(response, method)
-        except MlflowException as error:
-            if not may_succeed_later(error) or time.monotonic() > give_up:
-                raise
-        time.sleep(RETRY_SECONDS / 6)
+
+    def send() -> Any:
+        response = http_request(credentials, endpoint, method, **options)
+        return response if options.get("stream") and response.ok else _fields(response, method)
+
+    patience: dict[str, Any] = {"stop": stop_after_delay(RETRY_SECONDS), "wait": wait_fixed(RETRY_SECONDS / 6)}
+    return Retrying(retry=retry_if_exception(may_succeed_later), reraise=True, **patience)(send)
 
 
 def _fields(response: Any, method: str) -> dict[str, Any]:
@@ -144,8 +142,8 @@ def _drop_cookies(response: Any, **_: Any) -> None:
         del received.msg["Set-Cookie"]
 
 
-def may_succeed_later(error: MlflowException) -> bool:
-    status = error.get_http_status_code()
+def may_succeed_later(error: BaseException) -> bool:
+    status = error.get_http_status_code() if isinstance(error, MlflowException) else 0
     return bool(status >= 500 or status in (408, 429))
 
 
@@ -169,19 +167,41 @@ class _ModelStore(ModelRestStore):
 
 
 class _ServedArtifacts(HttpArtifactRepository):
-    """Files that pass through the server. MLflow's presigned transfers know only the environment's credentials."""
+    """Files that pass through the server."""
 
-    def __init__(self, uri: str, access: Access) -> None:
+    def __init__(self, uri: str, access: Access | None) -> None:
         super().__init__(uri)  # type: ignore[no-untyped-call]
         self._access = access
+        self._failures: list[Exception] = []
+
+    def _presigns(self, *questions: str) -> bool:
+        """MLflow's presigned transfers know only the environment's credentials. Early MLflow has none of these."""
+        return self._access is None and any(getattr(self, question, bool)() for question in questions)
 
     def log_artifact(self, local_file: str, artifact_path: str | None = None) -> None:
+        if self._presigns("_is_artifacts_presigned_only"):
+            super().log_artifact(local_file, artifact_path)  # type: ignore[no-untyped-call]
+            return
         file = Path(local_file)
         self._transfer("PUT", posixpath.join(artifact_path or "", file.name), data=file.read_bytes())
 
+    def download_artifacts(self, artifact_path: str, dst_path: str | None = None) -> Any:
+        try:
+            return super().download_artifacts(artifact_path, dst_path)  # type: ignore[no-untyped-call]
+        except MlflowException as summary:
+            # MLflow sums up its threads' failures in a text, which loses their status.
+            raise next(iter(self._failures), summary) from None
+
     def _download_file(self, remote_file_path: str, local_path: str) -> None:
-        with self._transfer("GET", remote_file_path, stream=True) as response, Path(local_path).open("wb") as file:
-            file.writelines(response.iter_content(2**20))
+        if self._presigns("_is_artifacts_presigned_only", "_is_multipart_download_enabled"):
+            super()._download_file(remote_file_path, local_path)  # type: ignore[no-untyped-call]
+            return
+        try:
+            with self._transfer("GET", remote_file_path, stream=True) as response, Path(local_path).open("wb") as file:
+                file.writelines(response.iter_content(2**20))
+        except MlflowException as failure:
+            self._failures.append(failure)
+            raise
 
     def _transfer(self, method: str, path: str, **options: Any) -> Any:
         return _request(_credentials(self.artifact_uri, self._access), quote(f"/{path}"), method, **options)

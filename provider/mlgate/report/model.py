@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from mlgate.checks.base import Stage
-from mlgate.errors import UsageError
+from mlgate.errors import DataError, UsageError
 from mlgate.judge import Finding, Verdict, decide
 from mlgate.phrases import counted
 
@@ -150,7 +150,7 @@ class Report(_Part):
                 raise UsageError(f"This report has format {fields['format']}, which needs a newer mlgate.")
             return cls.model_validate(fields)
         except (ValueError, LookupError, TypeError):
-            raise UsageError("This is not an mlgate report, or it is damaged.") from None
+            raise DataError("This is not an mlgate report, or it is damaged.") from None
 
 
 def assert_passes(report: Report) -> None:
