@@ -15,7 +15,7 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data.rules import nothing_to_check
-from mlgate.checks.security.identifiers import IDENTIFIERS, Identifier, PiiKind
+from mlgate.identifiers import IDENTIFIERS, Identifier, PiiKind
 from mlgate.measurements import Errored, Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import counted, listed
