@@ -1,13 +1,22 @@
-"""What personal identifiers look like, and the checksums that tell them from other numbers."""
+"""What personal identifiers look like, and the pseudonyms that stand for them in all that is stored or sent."""
 
 from __future__ import annotations
 
+import hashlib
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
+from unicodedata import normalize
+
+if TYPE_CHECKING:
+    import polars as pl
 
 PiiKind = Literal["email", "phone", "card", "iban", "national_id"]
+
+MIN_CARD_NUMBER = 10**13
+"""Of all identifiers, only a card's can be stored as a number."""
 
 # Digits that continue a longer number, such as a decimal or a code, are no identifier.
 _BEFORE, _AFTER = r"(?:^|[^0-9A-Za-z.,/_+-]|[^0-9][.,/])", r"(?:$|[^0-9A-Za-z.,_-]|[.,](?:$|[^0-9]))"
@@ -27,10 +36,26 @@ class Identifier:
     def pattern(self) -> str:
         return self.shape if self.kind == "email" else f"{_BEFORE}(?:{self.shape}){_AFTER}"
 
+    @property
+    def whole(self) -> str:
+        """Of an address, `shape` matches only enough to know one."""
+        return f"{_MAILBOX}*{self.shape}[A-Za-z]*" if self.kind == "email" else self.shape
+
+    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """Where each one starts and ends. They may overlap."""
+        start, end = (f"(?<!{_MAILBOX})", "") if self.kind == "email" else (_BEFORE, _AFTER)
+        for found in re.finditer(f"{start}(?=({self.whole}){end})", text):
+            if not self.is_valid or self.is_valid(re.sub(r"[^0-9A-Z]", "", found[1].upper())):
+                yield found.span(1)
+
     def occurs_in(self, text: str) -> bool:
-        assert self.is_valid
-        found = re.finditer(f"{_BEFORE}(?=({self.shape}){_AFTER})", text)
-        return any(self.is_valid(re.sub(r"[^0-9A-Z]", "", each[1].upper())) for each in found)
+        return any(self.spans(text))
+
+    def is_beyond_chance(self, valid: int, alike: int) -> bool:
+        """One order number in ten passes Luhn's check. Where few values fail, any that passes counts."""
+        if alike - valid < 5:
+            return valid > 0
+        return valid > alike * self.by_chance + 4 * math.sqrt(alike * self.by_chance * (1 - self.by_chance))
 
 
 def _luhn(digits: str) -> bool:
@@ -64,6 +89,7 @@ def _chinese(code: str) -> bool:
 
 
 _LETTERS = "A-Za-zÀ-ÖØ-öø-ž"
+_MAILBOX = f"[{_LETTERS}0-9._%+-]"
 _GAP = "[ \N{NO-BREAK SPACE}-]"
 _CARD = r"(?:4[0-9]{3}|5[1-5][0-9]{2}|2[2-7][0-9]{2}|35[2-8][0-9]|6[0245][0-9]{2})"
 _SHORT_CARD = r"3[04678][0-9]{2}"
@@ -89,3 +115,73 @@ IDENTIFIERS = (
     Identifier("national_id", r"[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}", _brazilian),
     Identifier("national_id", rf"[1-8][0-9]{{5}}{_BIRTH_DATE}[0-9]{{3}}[0-9X]", _chinese, by_chance=1 / 11),
 )
+
+_HINT = re.compile(r"@|[0-9](?:[^0-9A-Za-z]{0,3}[0-9]){5}")
+"""Every identifier has this, and most other text has not."""
+_PSEUDONYM = re.compile(r"\([a-z ]+ #([0-9a-f]{5})\)")
+_GLANCE = 1_000
+
+
+def pseudonym(value: Any) -> Any:
+    """`(email #3fa2c)` for a value that is or holds an identifier. Any other is returned as it is."""
+    text = _spelled(value)
+    return next((_named(kind, text) for _, _, kind in _found_in(text)), value)
+
+
+def masked(given: Any) -> Any:
+    """Text with a pseudonym in place of each identifier in it. Lists and mappings are masked throughout."""
+    if isinstance(given, Mapping):
+        return {masked(key): masked(item) for key, item in given.items()}
+    if isinstance(given, list):
+        return [masked(item) for item in given]
+    if not isinstance(given, str):
+        return given
+    parts, done = [], 0
+    for start, end, kind in _found_in(given):
+        # In abfss://container@account.example, no person is named.
+        if start >= done and not (kind == "email" and given.endswith("://", 0, start)):
+            parts += [given[done:start], _named(kind, given[start:end])]
+            done = end
+    return "".join([*parts, given[done:]])
+
+
+def tag_of(value: Any) -> str:
+    """Twenty bits of a hash: they tell a column's levels apart, but thousands of phone numbers share each tag."""
+    return hashlib.sha256(f"mlgate {normalize('NFC', _spelled(value))}".encode(errors="replace")).hexdigest()[:5]
+
+
+def tag_in(value: Any) -> str | None:
+    """The tag of a pseudonym, and None for any other value."""
+    return found[1] if isinstance(value, str) and (found := _PSEUDONYM.fullmatch(value)) else None
+
+
+def are_identifiers(values: pl.Series) -> bool:
+    """Whether a column of numbers, or of text that spells them, holds cards or phones and so no amounts."""
+    if values.dtype.is_numeric():
+        values = values.filter(values.cast(float) >= MIN_CARD_NUMBER)
+    texts = [_spelled(value) for value in values.drop_nulls().unique(maintain_order=True).head(_GLANCE)]
+    hinted = list(filter(_HINT.search, texts))
+    for each in IDENTIFIERS:
+        alike = list(filter(re.compile(each.pattern).search, hinted))
+        if each.is_beyond_chance(sum(map(each.occurs_in, alike)), len(alike)):
+            return True
+    return False
+
+
+def without_identifiers(texts: pl.Series) -> pl.Series:
+    """With a space for all that is shaped like one, so that no part of it is taken for a word."""
+    return texts.str.replace_all("|".join(each.whole for each in IDENTIFIERS), " ")
+
+
+def _found_in(text: str) -> list[tuple[int, int, PiiKind]]:
+    """From the left, and the longest first."""
+    found = ((*span, each.kind) for each in IDENTIFIERS for span in each.spans(text))
+    return sorted(found, key=lambda each: (each[0], -each[1])) if _HINT.search(text) else []
+
+
+def _named(kind: PiiKind, text: str) -> str:
+    return f"({kind.replace('_', ' ')} #{tag_of(text)})"
+
+
+def _spelled(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -12,6 +12,7 @@ from mlgate.explanations.columns import common, is_free_text, spelled
 from mlgate.explanations.local import shown_columns
 from mlgate.explanations.probe import Probe
 from mlgate.explanations.results import Dependence, FeatureImportance
+from mlgate.identifiers import are_identifiers, pseudonym
 from mlgate.stats.rows import Array
 
 _EXACT_ROWS = 300
@@ -61,14 +62,18 @@ def dependence(probe: Probe, sample: pl.DataFrame, name: str, shown: int) -> Dep
     curves = probe.numbers(changed)[:, shown].reshape(len(grid), len(rows))
     return Dependence(
         feature=name,
-        values=grid.cast(pl.Float64).to_list() if grid.dtype.is_numeric() else [spelled(value) for value in grid],
+        values=grid.cast(pl.Float64).to_list() if _are_amounts(grid) else [spelled(pseudonym(each)) for each in grid],
         mean=curves.mean(axis=1).tolist(),
         rows=curves.T[:_CURVES_SHOWN].tolist(),
     )
 
 
+def _are_amounts(values: pl.Series) -> bool:
+    return values.dtype.is_numeric() and not are_identifiers(values)
+
+
 def _grid(values: pl.Series) -> pl.Series:
-    if not values.dtype.is_numeric():
+    if not _are_amounts(values):
         levels = [] if is_free_text(values) or values.dtype.is_nested() else sorted(common(values, _LEVELS))
         return pl.Series(values.name, levels, values.dtype)
     numbers = values.cast(pl.Float64).to_numpy()

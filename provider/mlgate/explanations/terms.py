@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.explanations.columns import common, is_free_text, spelled, words_in
+from mlgate.identifiers import are_identifiers, pseudonym, without_identifiers
 from mlgate.phrases import figure
 from mlgate.stats.rows import Array
 
@@ -33,7 +34,7 @@ class Term:
         if self.word is not None:
             return f"{self.column} {'contains' if above > 0 else 'lacks'} “{self.word}”"
         if self.level is not None:
-            return f"{self.column} {'is' if above > 0 else 'is not'} {spelled(self.level)}"
+            return f"{self.column} {'is' if above > 0 else 'is not'} {spelled(pseudonym(self.level))}"
         if above == math.inf:
             return f"{self.column} is missing"
         low, high = (self._bound(bound) for bound in (above, up_to))
@@ -68,10 +69,10 @@ def as_matrix(terms: Sequence[Term], rows: pl.DataFrame) -> Array:
 
 
 def _terms(values: pl.Series) -> Iterator[Term]:
-    if values.dtype.is_numeric():
+    if values.dtype.is_numeric() and not are_identifiers(values):
         yield Term(values.name, is_whole=values.dtype.is_integer())
     elif is_free_text(values):
-        words = words_in(values).unique()["word"]
+        words = words_in(without_identifiers(values)).unique()["word"]
         yield from (Term(values.name, word=word) for word in common(words, _WORDS))
     elif not values.dtype.is_nested():
         yield from (Term(values.name, level=level) for level in common(values, _LEVELS))

@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from mlgate.identifiers import pseudonym
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.seasons import Period, periods
 from mlgate.roles import Roles
@@ -44,7 +45,7 @@ class Term(BaseModel):
         return table.numbers(self.column) if self.level is None else table.is_in(self.column, [self.level])
 
     def __str__(self) -> str:
-        return self.column if self.level is None else f"{self.column}={self.level}"
+        return self.column if self.level is None else f"{self.column}={pseudonym(self.level)}"
 
 
 class Wandering(BaseModel):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
+from mlgate.identifiers import masked
 from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.correlations import Correlations
@@ -66,9 +67,10 @@ class Profile(BaseModel):
 
     def segment(self, where: str) -> Profile:
         """The profile of only the rows that a check's `where` keeps."""
-        if where not in self.segments:
+        segments = {masked(name): segment for name, segment in self.segments.items()}
+        if masked(where) not in segments:
             raise CheckError(f"The profile has no rows with {where}. If that `where` is new, build the profile again.")
-        return self.segments[where]
+        return segments[masked(where)]
 
     def __repr__(self) -> str:
         return f"<Profile {self.key} of {self.rows:,} rows and {len(self.columns):,} features>"

@@ -164,7 +164,7 @@ class Columns:
     def is_in(self, name: str, given: Iterable[Any]) -> nw.Expr:
         """Whether each value is one of a policy's. Null where it is missing."""
         values, dtype = self.column(name), self.dtype(name)
-        wanted = [same for value in given for same in equivalents(value, dtype)]
+        wanted = [same for alike in self.matching(name, given) for same in alike]
         if dtype.is_integer():
             values = values if dtype == nw.UInt64 else values.cast(nw.Int64)
         elif dtype == nw.Float32:
@@ -203,5 +203,9 @@ class Columns:
 
     def level_codes(self, name: str, levels: Levels) -> dict[Any, int]:
         """The place among the levels of each value that the column could hold. Of two equal levels the first counts."""
-        numbered = reversed(list(enumerate(levels.values)))
-        return {same: code for code, level in numbered for same in equivalents(level, self.dtype(name))}
+        numbered = reversed(list(enumerate(self.matching(name, levels.values))))
+        return {same: code for code, alike in numbered for same in alike}
+
+    def matching(self, name: str, given: Iterable[Any]) -> list[list[Any]]:
+        """For each of a policy's or a profile's values, all that the column could hold which it stands for."""
+        return [equivalents(value, self.dtype(name)) for value in given]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import narwhals as nw
 
 from mlgate.errors import CheckError, DataError
+from mlgate.identifiers import tag_in, tag_of
 from mlgate.tables.columns import Columns
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ ROW_NUMBER = "mlgate row number"
 """A column that a table has while its rows are being picked out."""
 SPELLING = "mlgate spelling of "
 _KEY, _ROWS = "mlgate join key", "mlgate rows"
+_MAX_TAGGED = 10_000
+"""A pseudonym is sought among so many of a column's commonest values. Any other is in under 0.01% of the rows."""
 
 
 class Sample(NamedTuple):
@@ -74,6 +78,15 @@ class Table(Columns):
         from mlgate.tables.polars_engine import PolarsEngine
 
         return PolarsEngine(self)
+
+    def matching(self, name: str, given: Iterable[Any]) -> list[list[Any]]:
+        """A pseudonym stands for the values that have its tag, which takes a scan of the column to find."""
+        given = list(given)
+        tags = [tag_in(value) for value in given]
+        tagged: dict[str | None, list[Any]] = defaultdict(list)
+        for value in self.frequent([name], _MAX_TAGGED)[name] if any(tags) else ():
+            tagged[tag_of(value)].append(value)
+        return [alike + tagged[tag] for alike, tag in zip(super().matching(name, given), tags, strict=True)]
 
     def local(self, columns: Iterable[str] | None = None) -> Table:
         """These columns, in a fixed order of rows. From a database they are fetched, and wait on disk if need be."""

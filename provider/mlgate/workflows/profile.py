@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mlgate.errors import CheckError, DataError
+from mlgate.identifiers import masked
 from mlgate.models.model import Model
 from mlgate.policy import Policy, PolicyLike, load_policy
 from mlgate.profiles import Profile
@@ -21,7 +22,7 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
         raise DataError(f"The reference, {table.source}, has no rows.")
     named = [name for check in policy.monitor if check.check == "feature_drift" for name in check.needs().columns]
     attribute = any(check.check == "attribution_drift" for check in policy.monitor)
-    wheres = {str(check.where): check.where for check in policy.monitor if check.where}
+    wheres = {masked(str(check.where)): check.where for check in policy.monitor if check.where}
     try:
         reference = Reference.logged(table, policy) if model is None else Reference.scored(table, policy, _open(model))
         parts = {name: reference.where(where) for name, where in wheres.items()}

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from mlgate.checks.base import Check
 from mlgate.errors import CheckError, MlgateError
+from mlgate.identifiers import masked
 from mlgate.judge import Finding, judge
 from mlgate.measurements import Errored, Measurement
 
@@ -30,7 +31,9 @@ def require_measurement(yielded: object) -> Measurement:
 
 def _run_check(check: C, measure: Callable[[C], Iterable[Measurement]]) -> list[Finding]:
     def judged(measurement: Measurement) -> Finding:
-        return judge(measurement, check=check.check, severity=check.severity, name=check.name, identity=check.identity)
+        found = judge(measurement, check=check.check, severity=check.severity, name=check.name, identity=check.identity)
+        # Findings go to MLflow and into alerts, whoever wrote the check.
+        return found.model_copy(update={key: masked(getattr(found, key)) for key in ("subject", "message", "details")})
 
     findings = []
     try:

@@ -11,6 +11,7 @@ from typing import Any
 import narwhals as nw
 
 from mlgate.errors import CheckError, DataError, UsageError
+from mlgate.identifiers import pseudonym
 from mlgate.phrases import listed
 from mlgate.profiles.times import posix_unit
 from mlgate.tables.options import ReadOptions
@@ -127,7 +128,7 @@ def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str
     mostly = round(1 - slack, 2)
     yield "  # New values and outliers only warn, until you know the true limits."
     for name, counts in levels.items():
-        if name != label and _holds_times(table, name, counts):
+        if (name != label and _holds_times(table, name, counts)) or any(pseudonym(each) != each for each in counts):
             continue
         is_category = table.kind(name) == "text" and counts and min(counts.values()) >= _ROWS_PER_LEVEL
         if len(counts) <= _MAX_LEVELS and (is_category or (name == label and name in numeric)):

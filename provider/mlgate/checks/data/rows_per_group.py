@@ -9,6 +9,7 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data.rules import nothing_to_check
+from mlgate.identifiers import pseudonym
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import counted, listed
@@ -48,7 +49,7 @@ def group_sizes(table: Table, by: Iterable[str]) -> list[tuple[str, int]]:
 
 
 def _spell(name: str, value: object) -> str:
-    return f"{name} is missing" if value is None else f"{name}={value}"
+    return f"{name} is missing" if value is None else f"{name}={pseudonym(value)}"
 
 
 def smallest_group(subject: str, sizes: list[tuple[str, int]], least: int, noun: str) -> Rule:

@@ -12,6 +12,7 @@ import narwhals as nw
 import numpy as np
 
 from mlgate.errors import CheckError
+from mlgate.identifiers import pseudonym
 from mlgate.options import Value
 from mlgate.phrases import counted, listed
 from mlgate.stats.groups import Sums
@@ -101,7 +102,9 @@ class Cells:
             )
         names = [" & ".join(map(self._name, attributes, values)) for values in groups.iter_rows()]
         numbered = keys.join(groups.with_row_index(), keys.columns, nulls_equal=True, maintain_order="left")
-        return Grouping(names, numbered["index"].to_numpy().astype(np.intp))
+        # Two pseudonyms can be alike, and then name one group.
+        places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+        return Grouping(list(places), np.array([places[name] for name in names], np.intp)[numbered["index"].to_numpy()])
 
     def group_of(self, values: Mapping[str, Value]) -> str:
         """The name of the group that a row with these values would be in."""
@@ -118,6 +121,7 @@ class Cells:
             return f"{attribute}=(missing)"
         if edges := self._bands.get(attribute):
             return _band_names(attribute, edges)[int(str(value))]
+        value = pseudonym(value)
         return f"{attribute}={value if isinstance(value, str) else class_name(value)}"
 
     def sums(self, grouping: Grouping, among: Array, hits: Array | None) -> dict[str, Sums]:

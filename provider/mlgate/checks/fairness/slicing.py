@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlgate.identifiers import are_identifiers, pseudonym
 from mlgate.stats.rows import Array
 from mlgate.stats.slice_search import Binned, Harm, count_slices, search
 from mlgate.tables.conditions import Where
@@ -79,6 +80,8 @@ def _as_feature(column: pl.Series, min_rows: int) -> _Feature | None:
     if column.null_count() == len(column):
         return None
     if column.dtype.is_numeric():
+        if are_identifiers(column):
+            return _by_level(column.cast(pl.Int64, strict=False), min_rows)
         return _by_range(column)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
         return _by_level(column, min_rows)
@@ -93,7 +96,7 @@ def _by_level(column: pl.Series, min_rows: int) -> _Feature:
     common = counts.filter(pl.col("count") < len(column)).sort("count", "level", descending=[True, False])
     levels = common["level"].head(MAX_LEVELS)
     bins = column.cast(pl.Enum(levels), strict=False).to_physical().fill_null(len(levels)).cast(pl.UInt8)
-    spans = {(index, index + 1): {"in": level} for index, level in enumerate(levels)}
+    spans = {(index, index + 1): {"in": pseudonym(level)} for index, level in enumerate(levels)}
     return _with_missing(column, bins.to_numpy(), len(levels) + 1, spans)
 
 

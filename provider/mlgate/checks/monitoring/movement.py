@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mlgate.identifiers import pseudonym
 from mlgate.phrases import figure, percent
 from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.distribution import Distribution
@@ -93,7 +94,9 @@ def _largest_levels(binning: Binning, both: Floats) -> tuple[list[str], Floats]:
 def _level_names(binning: Binning) -> list[str]:
     if binning.aspect == "presence":
         return ["(present)"]
-    return [_rounded(value) for value in binning.points] or [str(level)[:_LONGEST_LEVEL] for level in binning.levels]
+    # A profile of format 1 may hold identifiers.
+    levels = map(pseudonym, binning.points or binning.levels)
+    return [_rounded(each) if each in binning.points else str(each)[:_LONGEST_LEVEL] for each in levels]
 
 
 def _edge(binning: Binning, index: int) -> str:

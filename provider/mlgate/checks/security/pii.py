@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data.rules import nothing_to_check
-from mlgate.identifiers import IDENTIFIERS, Identifier, PiiKind
+from mlgate.identifiers import IDENTIFIERS, MIN_CARD_NUMBER, Identifier, PiiKind
 from mlgate.measurements import Errored, Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import counted, listed
@@ -24,7 +23,6 @@ from mlgate.tables.table import Table, count_of
 MAX_VERIFIED = 100_000
 """Checksums are worked out here, so of more look-alikes in a column, a sample is."""
 
-_MIN_CARD_NUMBER = 10**13
 _TITLES = {
     "email": "an email address",
     "phone": "a phone number",
@@ -61,7 +59,7 @@ class Pii(DataCheck):
         anything, table = "|".join(each.pattern for each in self._identifiers), batch.table
         return {
             f"in {name}": count_of(
-                table.numbers(name) >= _MIN_CARD_NUMBER
+                table.numbers(name) >= MIN_CARD_NUMBER
                 if table.kind(name) != "text"
                 else table.text(name).str.contains(anything)
             )
@@ -111,7 +109,7 @@ class Pii(DataCheck):
                 rows = table.filter(alike[identifier]).with_columns(**{name: text})
                 values = rows.sample([name], MAX_VERIFIED).rows.to_series().unique().to_list()
                 valid = list(filter(identifier.occurs_in, values))
-                if _beyond_chance(len(valid), len(values), identifier.by_chance):
+                if identifier.is_beyond_chance(len(valid), len(values)):
                     is_exact = count <= MAX_VERIFIED
                     yield _Find(identifier.kind, text.is_in(valid) if is_exact else alike[identifier], is_exact)
 
@@ -142,10 +140,3 @@ def _hides_text(dtype: Any, *, is_inside: bool = False) -> bool:
 
 def _any(finds: list[_Find]) -> nw.Expr:
     return reduce(operator.or_, (find.rows for find in finds))
-
-
-def _beyond_chance(valid: int, alike: int, chance: float) -> bool:
-    """One order number in ten passes Luhn's check. Where few values fail, any that passes counts."""
-    if alike - valid < 5:
-        return valid > 0
-    return valid > alike * chance + 4 * math.sqrt(alike * chance * (1 - chance))

@@ -13,6 +13,7 @@ from mlgate.checks.security.learning import FOLDS, chances, draw_folds, out_of_f
 from mlgate.checks.training import training_sample
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
+from mlgate.identifiers import pseudonym
 from mlgate.images import holds_images
 from mlgate.judge import Kind
 from mlgate.measurements import Inconclusive, Limit, Measurement, Rule, Search
@@ -218,4 +219,4 @@ def _cannot_tell(column: str, suspects: Sequence[Suspect]) -> Inconclusive:
 
 
 def _spelled(suspect: Suspect) -> str:
-    return one_line(str(suspect.value))[:60]
+    return one_line(str(pseudonym(suspect.value)))[:60]

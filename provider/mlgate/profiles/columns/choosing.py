@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
+from mlgate.identifiers import are_identifiers, pseudonym, without_identifiers
 from mlgate.profiles.columns.binning import Aspect, Binning, margin_around
 from mlgate.profiles.times import posix_unit
 from mlgate.stats.shift import Floats
@@ -33,6 +34,9 @@ def choose_for_feature(values: pl.Series, sample: Table) -> list[Binning]:
         return [Binning(column=name, layout="levels", levels=(False, True))]
     if kind == "text" and not _spells_numbers(present.head(_GLANCE)):
         return _choose_for_text(present, sample)
+    if are_identifiers(present):
+        whole = present if kind == "text" else present.cast(pl.Int64, strict=False).drop_nulls()
+        return _choose_for_text(whole.cast(pl.String), sample)
     numbers = finite_numbers(present)
     return [_presence(name) if _are_ids(numbers) or _are_times(numbers) else choose_for_numbers(name, numbers)]
 
@@ -93,7 +97,7 @@ def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
     if distinct > 0.95 * len(glance) and text.n_unique() > 0.95 * len(text):
         return [_presence(name)]
     levels, share = _common_levels(text)
-    chosen = [Binning(column=name, layout="levels", levels=levels)]
+    chosen = [Binning(column=name, layout="levels", levels=tuple(dict.fromkeys(map(pseudonym, levels))))]
     if share < 0.5:
         # Most rows are "other", where a collapse to one value would not show. It shows in their last characters.
         chosen.append(
@@ -103,7 +107,8 @@ def _choose_for_text(text: pl.Series, sample: Table) -> list[Binning]:
 
 
 def _choose_for_prose(text: pl.Series, sample: Table) -> list[Binning]:
-    words = text.str.head(1_000).str.to_lowercase().str.extract_all(r"\w+").list.unique().explode().drop_nulls()
+    openings = without_identifiers(text.str.head(1_100)).str.head(1_000)
+    words = openings.str.to_lowercase().str.extract_all(r"\w+").list.unique().explode().drop_nulls()
     common = _common_levels(words, fewest=max(2 * MIN_ROWS, len(text) // 100))[0]
     chosen = [choose_for_numbers(text.name, finite_numbers(text.str.len_chars()), "length")]
     if common:
