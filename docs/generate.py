@@ -46,8 +46,8 @@ def reference():
         yield from [f"### `{key}`", "", *options(cls)]
     for stage in STAGES:
         yield from [f"## Checks under `{stage}`", ""]
-        for name, cls in sorted(built_in_checks(stage).items(), key=lambda item: (item[1].family(), item[0])):
-            family = f", in the family `{cls.family()}`" if stage == "gate" else ""
+        for name, cls in sorted(built_in_checks(stage).items(), key=lambda item: (item[1].family, item[0])):
+            family = f", in the family `{cls.family}`" if stage == "gate" else ""
             yield from [f"### `{name}`", "", f"*A {cls.kind.title()}{family}.* {inspect.getdoc(cls)}", ""]
             yield from options(cls, without=Check.model_fields)
     yield from ["## Changes", ""]

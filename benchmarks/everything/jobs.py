@@ -67,7 +67,7 @@ def prepare(inputs, stage, name):
     if name == "coverage":
         return partial(mlgate.gate, _network(inputs.shape), policy | {"features": inputs.numbers}, inputs.test)
     # Naming the family leaves out the search for overlap that a gate adds when it is given training rows.
-    family = mlgate.load_policy(policy).gate[0].family()
+    family = mlgate.load_policy(policy).gate[0].family
     return partial(mlgate.gate, candidate, policy, inputs.test, champion, inputs.train, only=[family])
 
 

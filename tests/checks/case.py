@@ -7,7 +7,7 @@ SECRET = "s3cr3t"
 """Part of every id, free text and offending value in a case's rows. No report may hold it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     stage: str
     entry: dict

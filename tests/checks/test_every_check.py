@@ -1,26 +1,13 @@
 """What holds for every check, whatever it measures."""
 
 import io
-from importlib import import_module
-from pathlib import Path
 
-import pytest
 from ruamel.yaml import YAML
 
 import mlgate
 from mlgate.policy.catalogue import STAGES, built_in_checks
 from tests.checks.case import SECRET
-
-CASES = [
-    case
-    for path in sorted(Path(__file__).parent.glob("*/cases*.py"))
-    for case in import_module(f"tests.checks.{path.parent.name}.{path.stem}").CASES
-]
-every_case = pytest.mark.parametrize(
-    "case",
-    [pytest.param(case, marks=[pytest.mark.slow, pytest.mark.extras] if case.extra else ()) for case in CASES],
-    ids=lambda case: f"{case.stage}-{case.entry['check']}",
-)
+from tests.checks.every_case import CASES, every_case, report_of
 
 
 def statuses(report, case):
@@ -46,12 +33,12 @@ def test_it_round_trips_through_yaml(case, tmp_path):
 
 @every_case
 def test_it_can_pass(case):
-    assert statuses(case.run(case.entry, "pass"), case) == {"pass"}
+    assert statuses(report_of(case, "pass"), case) == {"pass"}
 
 
 @every_case
 def test_it_can_fail_the_same_way_twice_and_shows_no_row(case):
-    first, second = (case.run(case.entry, "fail") for _ in range(2))
+    first, second = report_of(case, "fail"), case.run(case.entry, "fail")
 
     assert "fail" in statuses(first, case)
     assert case.timed or first.findings == second.findings

@@ -48,11 +48,18 @@ class Check(Options):
 
     stage: ClassVar[Stage]
     kind: ClassVar[Kind]
+    family: ClassVar[str]
+    """What `only=` selects by, and the ledger stores. For a user's own check it is `custom`, whatever it extends."""
 
     check: str
     name: str | None = Field(None, description="Shown in findings. It replaces a shared check of the same name.")
     severity: Severity = Field("block", description="Only `block` findings count towards the verdict.")
     where: Where | None = Field(None, description="The rows that the check applies to.")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not cls.__module__.startswith("mlgate."):
+            cls.family = "custom"
 
     @model_validator(mode="before")
     @classmethod
@@ -70,14 +77,9 @@ class Check(Options):
         return Needs()
 
     @classmethod
-    def family(cls) -> str:
-        """The name that `only=` selects by: the folder of a built-in check, and `custom` for a user's own."""
-        return cls.__module__.split(".")[2] if cls.__module__.startswith("mlgate.checks.") else "custom"
-
-    @classmethod
     def policy_name(cls) -> str:
         """What a policy writes after `check:`."""
-        if cls.family() == "custom":
+        if cls.family == "custom":
             return f"{cls.__module__}.{cls.__qualname__}"
         return str(cls.model_fields["check"].default)
 

@@ -58,6 +58,7 @@ class Batch:
 class DataCheck(Check):
     """A fact about a batch. Name what to count in `aggregates`, and read the counts in `measure`."""
 
+    family = "data"
     stage: ClassVar[Stage] = "data"
     kind: ClassVar[Kind] = "rule"
 

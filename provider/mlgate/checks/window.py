@@ -88,6 +88,7 @@ class Window:
 class MonitorCheck(Check):
     """A check of one window of production."""
 
+    family = "monitoring"
     stage: ClassVar[Stage] = "monitor"
     kind: ClassVar[Kind] = "rule"
     about_model: ClassVar[bool] = True

@@ -90,11 +90,11 @@ class Policy(Roles):
             return checks
 
         wanted = [only] if isinstance(only, str) else list(only)
-        families = {"custom", *(cls.family() for cls in built_in_checks(stage).values())}
+        families = {"custom", *(cls.family for cls in built_in_checks(stage).values())}
         for family in wanted:
             if family not in families:
                 raise PolicyError(unknown("family of checks", family, sorted(families)))
-        if chosen := tuple(check for check in checks if check.family() in wanted):
+        if chosen := tuple(check for check in checks if check.family in wanted):
             return chosen
         raise PolicyError(f"The policy has no {listed(wanted, joiner='or')} checks under `{stage}:`.")
 

@@ -99,7 +99,7 @@ def weigh(
     standing = replace(standing, findings=findings, entries=counting)
     if verdict == "fail":
         return replace(standing, verdict=verdict, reason=f"{name} failed the gate. {obstacles[0].message}")
-    if missing := sorted({check.family() for check in policy.gate} - latest.keys()):
+    if missing := sorted({check.family for check in policy.gate} - latest.keys()):
         return replace(standing, reason=f"{name} has no result for the {listed(missing)} checks on its last test set.")
 
     # An approval from before an interruption is no answer to the doubt that it raises.
@@ -149,7 +149,7 @@ def _why_void(results: Entries, rules_hash: str) -> str:
 
 def _gather(policy: Policy, reports: dict[str, Report], doubts: Iterable[Finding]) -> tuple[Finding, ...]:
     """Each check's findings from the last report on its family, in the policy's order; then those of no check."""
-    families = {check.identity: check.family() for check in policy.gate if check.family() in reports}
+    families = {check.identity: check.family for check in policy.gate if check.family in reports}
     findings = [
         finding
         for identity, family in families.items()

@@ -40,6 +40,7 @@ Case = tuple[str, Mapping[str, Any]]
 class Examples(GateCheck):
     """The model gives the known answer to each case. A case is a row: the model's inputs, and the target."""
 
+    family = "behaviour"
     kind: ClassVar[Kind] = "rule"
     check: Literal["examples"] = "examples"
     cases: tuple[Row, ...] = Field((), description="Cases written out in the policy.")

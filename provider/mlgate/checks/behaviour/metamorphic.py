@@ -65,6 +65,7 @@ def movement(before: Array, after: Array) -> Array:
 class Metamorphic(GateCheck):
     """A relation that must hold between the model's output for a row and for its altered copy."""
 
+    family = "behaviour"
     kind: ClassVar[Kind] = "rule"
 
     max_share: Share = Field(0, description="The share of changed rows that may break the relation.")

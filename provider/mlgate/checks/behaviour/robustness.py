@@ -23,6 +23,7 @@ from mlgate.stats.metrics import Metric
 class Robustness(GateGuard):
     """A metric holds up when the test rows are changed, as by noise, typos or missing values."""
 
+    family = "behaviour"
     check: Literal["robustness"] = "robustness"
     change: AnyChange = Field(description="What to do to each row.")
     metric: Metric = Field(description="What to measure.")

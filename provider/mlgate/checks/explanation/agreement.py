@@ -31,6 +31,7 @@ class Agreement(GateCheck):
     Overall it is a Claim, and in each slice a Guard. Rows with no decision are left out.
     """
 
+    family = "explanation"
     kind: ClassVar[Kind] = "claim"
     check: Literal["agreement"] = "agreement"
     column: str = Field(description="People's decisions, spelled like the target's classes.")

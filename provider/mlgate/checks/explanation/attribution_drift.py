@@ -27,6 +27,7 @@ class AttributionDrift(PooledDrift):
     in the window: attributions come from an additive stand-in for the model, which the profile holds.
     """
 
+    family = "explanation"
     check: Literal["attribution_drift"] = "attribution_drift"
     min_shift: Share = Field(
         0.05, description="The least shift in a feature's attributions, as a share of all features' mean attribution."

@@ -38,6 +38,7 @@ class Importance(GateCheck):
     One feature with most of the importance is often a leak.
     """
 
+    family = "explanation"
     kind: ClassVar[Kind] = "rule"
     check: Literal["importance"] = "importance"
     max_share: Share | None = Field(None, description="The greatest share that one feature may carry.")

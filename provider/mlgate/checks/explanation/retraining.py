@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 class Retraining(GateCheck):
     """A check on the way that the candidate was trained, which it learns about by training again."""
 
+    family = "explanation"
     metric: Metric = Field(description="What to measure.")
     trainer: str | None = Field(
         None,

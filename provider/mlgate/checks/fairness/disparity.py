@@ -33,6 +33,7 @@ Edges = Annotated[tuple[float, ...], AfterValidator(lambda edges: tuple(sorted(s
 class Disparity(Check):
     """Compares groups on one metric. A stage supplies the decisions, and says how sure a finding must be."""
 
+    family = "fairness"
     by: Several[str] = Field(max_length=6, description="The sensitive attributes. They need not be model inputs.")
     metric: str = Field(
         "selection_rate", description="What to compare between groups.", json_schema_extra={"enum": [*MEASURES]}

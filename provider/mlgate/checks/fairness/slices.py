@@ -32,6 +32,7 @@ _SPARE_LEADS = 10
 class Slices(GateCheck):
     """In no slice of the rows is the metric much worse than overall, or than the champion's in that slice."""
 
+    family = "fairness"
     kind: ClassVar[Kind] = "search"
     check: Literal["slices"] = "slices"
     metric: Metric = Field(description="What to measure. `recall` shows whom the model misses.")

@@ -23,6 +23,7 @@ class Bias(GateGuard):
     The bias is the mean prediction less the mean target. For two classes, the prediction is the probability.
     """
 
+    family = "performance"
     check: Literal["bias"] = "bias"
     max: Margin = Field(description="The greatest bias in either direction; `2%` is relative to the mean target.")
 

@@ -23,6 +23,7 @@ class Calibration(GateGuard):
     With more than two classes, it is the probability of the likeliest class that is checked.
     """
 
+    family = "performance"
     check: Literal["calibration"] = "calibration"
     max_error: Share = Field(0.05, description="The greatest mean gap between probability and observed rate.")
     bins: int = Field(10, ge=1, le=100, description="How many bins of equal count the scores are cut into.")

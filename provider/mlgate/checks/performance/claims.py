@@ -21,6 +21,7 @@ from mlgate.stats.rows import Outputs
 class MetricClaim(GateCheck):
     """A Claim about a metric. Its interval widens with each attempt on the same rows."""
 
+    family = "performance"
     kind: ClassVar[Kind] = "claim"
 
     metric: Metric = Field(description="What to measure.")

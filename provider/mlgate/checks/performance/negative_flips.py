@@ -21,6 +21,7 @@ from mlgate.stats.rows import Array, Outputs, Truth
 class NegativeFlips(GateGuard):
     """Few rows that the champion gets right are ones that the candidate gets wrong, however it does on average."""
 
+    family = "performance"
     check: Literal["negative_flips"] = "negative_flips"
     max_share: Share = Field(description="The greatest share of all rows that may go from right to wrong.")
     tolerance: float | None = Field(None, ge=0, description="For regression: the greatest error that counts as right.")

@@ -22,6 +22,7 @@ class Overlap(GateCheck):
     Rows are the same if they share the policy's `id` (and `time`), or without one, all features and the target.
     """
 
+    family = "performance"
     kind: ClassVar[Kind] = "rule"
 
     check: Literal["overlap"] = "overlap"

@@ -19,6 +19,7 @@ class ValidOutput(GateCheck):
     Scores must be probabilities. A missing output, or a label that is not one of the target's, is an error.
     """
 
+    family = "performance"
     kind: ClassVar[Kind] = "rule"
 
     check: Literal["valid_output"] = "valid_output"

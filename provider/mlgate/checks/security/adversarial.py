@@ -33,6 +33,7 @@ class Adversarial(GateGuard):
     An attack shows that a weakness exists. Finding none does not show that a stronger one would fail.
     """
 
+    family = "security"
     check: Literal["adversarial"] = "adversarial"
     attack: Attack = Field(
         description="With PyTorch's gradients: `fgsm`, `pgd`, `deepfool` or `universal`. For any model: `decision`, "

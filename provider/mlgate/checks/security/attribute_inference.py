@@ -35,6 +35,7 @@ class AttributeInference(GateGuard):
     that the output adds, on rows that neither learnt from.
     """
 
+    family = "security"
     check: Literal["attribute_inference"] = "attribute_inference"
     column: str = Field(description="The sensitive column. Many different numbers are split at their median.")
     max_gain: float = Field(ge=0, le=0.5, description="The most ROC AUC that the output may add.")

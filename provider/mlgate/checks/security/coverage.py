@@ -31,6 +31,7 @@ class Coverage(GateCheck):
     This is weak evidence. Low coverage suggests narrow test data, but high coverage says little about faults.
     """
 
+    family = "security"
     kind: ClassVar[Kind] = "rule"
 
     check: Literal["coverage"] = "coverage"

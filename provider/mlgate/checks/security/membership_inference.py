@@ -31,6 +31,7 @@ class MembershipInference(GateGuard):
     sets of rows come from one population: a shift between them reads as a leak.
     """
 
+    family = "security"
     check: Literal["membership_inference"] = "membership_inference"
     max_auc: float = Field(ge=0.5, le=1, description="The attack's greatest ROC AUC. Guessing gets 0.5.")
     max_tpr: Share | None = Field(

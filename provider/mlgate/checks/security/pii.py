@@ -46,6 +46,7 @@ class Pii(DataCheck):
     A finding gives the column and the count, and never a value. Names and addresses are not recognised.
     """
 
+    family = "security"
     check: Literal["pii"] = "pii"
     columns: Several[str] | None = Field(None, description="The columns to search. By default, all.")
     allow: Several[str] | None = Field(None, description="Columns that are meant to hold such values.")

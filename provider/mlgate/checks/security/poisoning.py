@@ -39,6 +39,7 @@ class Poisoning(GateCheck):
     cannot tell them apart, it is an inconclusive warning.
     """
 
+    family = "security"
     kind: ClassVar[Kind] = "search"
 
     check: Literal["poisoning"] = "poisoning"

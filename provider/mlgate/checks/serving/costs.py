@@ -33,6 +33,7 @@ class Cost:
 class CostCheck(GateCheck):
     """Its figures come from this machine at this moment, so they differ from run to run."""
 
+    family = "serving"
     kind: ClassVar[Kind] = "rule"
 
     max: float | None = Field(None, gt=0, description="The most that the figure may be.")

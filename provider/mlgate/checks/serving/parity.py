@@ -49,6 +49,7 @@ class _Gap:
 class Parity(GateGuard):
     """A quantised or exported candidate answers as its source does, overall and in every slice."""
 
+    family = "serving"
     check: Literal["parity"] = "parity"
     source: Pinned | None = Field(
         None,

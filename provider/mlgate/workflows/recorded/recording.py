@@ -22,7 +22,7 @@ class Recording:
 
     def __init__(self, candidacy: Candidacy, only: Iterable[str] | None) -> None:
         self.candidacy, self.alias, self.version = candidacy, candidacy.alias, candidacy.version
-        self.families = tuple(sorted({check.family() for check in candidacy.policy.checks("gate", only)}))
+        self.families = tuple(sorted({check.family for check in candidacy.policy.checks("gate", only)}))
         entries = self.alias.settle(self.version)
         self.basis = basis_in(entries, self.alias.name)
         self.rival = _rival(last_move(entries, self.alias.name), self.version)
@@ -107,7 +107,7 @@ class Recording:
 
     def _tags(self, report: Report, run_id: str) -> dict[str, str]:
         verdict, reason = str(report.verdict), report.reason
-        if set(self.families) != {check.family() for check in self.candidacy.policy.gate}:
+        if set(self.families) != {check.family for check in self.candidacy.policy.gate}:
             standing, _ = self.candidacy.look()
             verdict, reason = standing.verdict or "incomplete", standing.reason
             if standing.decision == "champion":
