@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from mlgate.errors import CheckError
+from mlgate.predictions.task import Regression
 from mlgate.stats.intervals import confidence_at_attempt
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Outputs, Truth
@@ -42,7 +43,9 @@ def three_classes(rng, rows, noises=(0.5, 0.5)):
 
 def regression(rng, rows, noises=(0.5, 0.5)):
     signal = rng.normal(20, 3, rows)
-    return Truth(signal + rng.normal(0, 1, rows)), *(Outputs(signal + rng.normal(0, noise, rows)) for noise in noises)
+    return Regression().truth(signal + rng.normal(0, 1, rows)), *(
+        Outputs(signal + rng.normal(0, noise, rows)) for noise in noises
+    )
 
 
 def forecasts(rng, days, clustered):
@@ -50,7 +53,7 @@ def forecasts(rng, days, clustered):
     day = np.repeat(np.arange(days), 24)
     actual = rng.normal(100, 10, len(day))
     models = [Outputs(actual + rng.normal(0, 5, days)[day] + rng.normal(0, 3, len(day))) for _ in range(2)]
-    return Truth(actual, clusters=day if clustered else None), *models
+    return Regression().truth(actual, clusters=day if clustered else None), *models
 
 
 def disagreeing(rng, rows, lead, candidates=1):

@@ -8,6 +8,8 @@ from pydantic import Field
 
 from mlgate.options import Duration, Options, Several
 
+TaskName = Literal["classification", "regression"]
+
 
 class TaggedThreshold(Options):
     """Each model version brings its own threshold."""
@@ -32,7 +34,7 @@ class Labels(Options):
 class Roles(Options):
     """The part that each column plays, and how scores become labels."""
 
-    task: Literal["classification", "regression"] = "classification"
+    task: TaskName = "classification"
     target: str | None = Field(None, description="The column to predict.")
     positive: bool | int | float | str | None = Field(
         None, description="The positive one of two classes. May be left out for 0/1 and true/false."

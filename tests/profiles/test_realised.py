@@ -7,11 +7,12 @@ from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
 from mlgate.errors import CheckError
+from mlgate.predictions.task import Task
 from mlgate.profiles import sampling
 from mlgate.profiles.outcomes import realised, tally
 from mlgate.roles import Roles
 from mlgate.stats.metrics import Metric
-from mlgate.stats.rows import Outputs, Truth
+from mlgate.stats.rows import Outputs
 from mlgate.tables.sources import open_table
 from tests.stats.test_metrics import PEERS
 
@@ -45,7 +46,7 @@ def realise(metric, rows, classes=2, **roles):
 def test_every_metric_is_within_its_bound_and_has_the_interval_of_the_rows(classes, weighted):
     rows, labels, outputs = draw(classes)
     weights = np.random.default_rng(1).lognormal(size=ROWS) if weighted else None
-    truth = Truth(labels, tuple(map(str, range(classes))), weights)
+    truth = Task.of(range(classes)).truth(labels, weights)
     for name, peer in PEERS[classes]:
         metric = Metric.model_validate(name)
         ours = realise(name, rows.with_columns(w=weights), classes, weight="w" if weighted else None).at(0.95)

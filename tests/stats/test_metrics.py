@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -82,7 +83,7 @@ def draw(seed, classes, rows=60, weighted=False):
     weights = rng.random(rows) + 0.1 if weighted else None
     if not classes:
         actual = rng.normal(3, 2, rows)
-        return Truth(actual, weights=weights), Outputs(actual + rng.normal(size=rows))
+        return Truth(actual, weights=weights, task="regression"), Outputs(actual + rng.normal(size=rows))
     actual = np.concatenate([np.arange(classes), rng.integers(classes, size=rows - classes)])
     odds = rng.integers(1, 5, (rows, classes)) + 2 * np.eye(classes)[actual]
     scores = odds / odds.sum(axis=1, keepdims=True)
@@ -110,7 +111,7 @@ def test_influence_is_the_derivative_by_a_rows_weight(classes):
     for each in (metric(name) for name, _ in PEERS[classes]):
         figure = each.linearised(truth, outputs)
         for row in range(4) if each.name != "recall_at_fpr" else ():
-            heavier = Truth(truth.values, truth.classes, truth.weights * (1 + 1e-6 * (np.arange(400) == row)))
+            heavier = replace(truth, weights=truth.weights * (1 + 1e-6 * (np.arange(400) == row)))
             slope = (each.value(heavier, outputs) - figure.value) / 1e-6
             assert figure.influence[row] == pytest.approx(slope, rel=0.01, abs=1e-5), each
 
@@ -120,7 +121,7 @@ def test_a_tally_of_alike_rows_gives_the_interval_of_the_rows_themselves(classes
     truth, outputs = draw(2, classes, rows=12, weighted=True)
     counts = np.random.default_rng(0).integers(1, 9, 12)
     tallied, rows = (
-        Truth(truth.values, truth.classes, truth.weights * counts, counts=counts),
+        replace(truth, weights=truth.weights * counts, counts=counts),
         np.repeat(range(12), counts),
     )
     for each in (metric(name) for name, _ in PEERS[classes]):
@@ -160,7 +161,7 @@ def test_copies_of_rows_in_one_cluster_add_no_certainty(name):
     copies = np.repeat(np.arange(200), 9)
 
     once = metric(name).estimate(truth, outputs)
-    repeated = metric(name).estimate(Truth(truth.values[copies], clusters=copies), outputs[copies])
+    repeated = metric(name).estimate(replace(truth[copies], clusters=copies), outputs[copies])
 
     assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high), rel=0.005)
 
@@ -194,7 +195,7 @@ def test_the_error_rates_of_all_attempts_stay_under_seven_percent():
 
 def test_mape_refuses_a_target_of_zero():
     with pytest.raises(CheckError, match="target is 0, as it is in 1 row; use wape"):
-        metric("mape").value(Truth(np.array([0.0, 1])), Outputs(np.ones(2)))
+        metric("mape").value(Truth(np.array([0.0, 1]), task="regression"), Outputs(np.ones(2)))
 
 
 @pytest.mark.parametrize(

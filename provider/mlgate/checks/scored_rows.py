@@ -16,6 +16,7 @@ from mlgate.models import Scored
 from mlgate.models.classes import code_labels, find_classes
 from mlgate.models.model import Model, adapt
 from mlgate.models.scorer import ROWS_PER_BATCH, Scorer
+from mlgate.predictions.task import Regression, Task
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.polars_engine import reading
@@ -149,13 +150,13 @@ class ScoredRows:
         return bool(self.roles.target and self.source.find(self.roles.target))
 
     @cached_property
-    def classes(self) -> tuple[str, ...]:
-        if self.roles.task == "regression":
-            return ()
+    def task(self) -> Task:
+        if self.roles.task == Regression.name:
+            return Regression()
         declared = self.candidate.declared_classes
         labels = self._target.drop_nulls().unique().to_list() if self.has_labels else []
         fallback = [0, 1] if self.roles.positive is None else [self.roles.positive]
-        return find_classes(labels or declared or fallback, self.roles, [declared])
+        return Task.of(find_classes(labels or declared or fallback, self.roles, [declared]))
 
     @cached_property
     def _target(self) -> pl.Series:
@@ -167,13 +168,13 @@ class ScoredRows:
     def labels(self) -> Array:
         """A missing one is -1, or for regression NaN."""
         target = self._target
-        if not self.classes:
+        if not self.task.has_classes:
             return read_numbers(self.table, target.name)
         if not target.has_nulls():
-            return code_labels(target, self.classes)
+            return code_labels(target, self.task.classes)
         codes, known = np.full(len(target), -1, np.intp), target.is_not_null().to_numpy()
         if known.any():
-            codes[known] = code_labels(target.drop_nulls(), self.classes)
+            codes[known] = code_labels(target.drop_nulls(), self.task.classes)
         return codes
 
     @cached_property
@@ -200,7 +201,7 @@ class ScoredRows:
 
     def _score(self, scorer: Scorer) -> Outputs:
         batches = self._batches(scorer.columns or self.columns) if self._held is None else [self._held]
-        return scorer.score_batches(batches, self.classes)
+        return scorer.score_batches(batches, self.task.classes)
 
     def threshold(self, scorer: Scorer) -> float | None:
         """The threshold that a model was judged at, if any check had it scored."""

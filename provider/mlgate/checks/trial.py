@@ -16,6 +16,7 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Measurement
 from mlgate.models import Scored
 from mlgate.phrases import counted
+from mlgate.predictions.task import Task
 from mlgate.roles import Roles
 from mlgate.stats.intervals import confidence_at_attempt
 from mlgate.stats.rows import Array, Outputs, Truth
@@ -107,9 +108,13 @@ class Trial:
         return self._rescorer().columns
 
     @property
+    def task(self) -> Task:
+        return self.scored.task
+
+    @property
     def classes(self) -> tuple[str, ...]:
-        """Empty for regression. Of two classes, the positive one is second."""
-        return self.scored.classes
+        """Of two, the positive one is second."""
+        return self.task.classes
 
     @cached_property
     def weights(self) -> Array | None:
@@ -123,10 +128,10 @@ class Trial:
     @cached_property
     def truth(self) -> Truth:
         values = self.scored.labels if self.positions is None else self.scored.labels[self.positions]
-        if missing := int(np.count_nonzero(values < 0 if self.classes else ~np.isfinite(values))):
-            fault = "missing" if self.classes else "missing or not a finite number"
+        if missing := int(np.count_nonzero(~self.task.is_known(values))):
+            fault = "missing" if self.task.has_classes else "missing or not a finite number"
             raise CheckError(f"{self.roles.target} is {fault} in {missing:,} of {counted(len(self), 'test row')}.")
-        return Truth(values, self.classes, self.weights, self.clusters)
+        return self.task.truth(values, self.weights, self.clusters)
 
     @cached_property
     def candidate(self) -> Outputs:
@@ -172,7 +177,7 @@ class Trial:
         size = min(size, self.scored.max_rows)
         if len(self) <= size:
             return self
-        strata = self._here(self.scored.labels) if self.classes and self.scored.has_labels else None
+        strata = self._here(self.scored.labels) if self.task.has_classes and self.scored.has_labels else None
         strata = np.zeros(len(self), np.intp) if strata is None else strata + 1
         counts = np.bincount(strata)
         present = np.flatnonzero(counts)

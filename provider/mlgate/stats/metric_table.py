@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+from mlgate.roles import TaskName
 from mlgate.stats import confusion, losses, ranking
 from mlgate.stats.intervals import Linearised, weighted_mean
 from mlgate.stats.rows import Array, Outputs, Truth
@@ -30,6 +31,7 @@ class Definition:
     """It takes `class` or `average`, which reach `figure` as `over`."""
     option: str | None = None
     """The option that it requires."""
+    task: TaskName = "classification"
 
 
 def _accuracy(truth: Truth, outputs: Outputs) -> Linearised:
@@ -48,6 +50,7 @@ _recall = partial(confusion.f_score, recall_weight=1)
 _share = partial(Definition, higher_is_better=True, bounds=(0, 1))
 _class_share = partial(_share, per_class=True)
 _error = partial(Definition, higher_is_better=False, bounds=(0, math.inf))
+_value_error = partial(_error, reads="values", task="regression")
 
 METRICS: dict[str, Definition] = {
     "accuracy": _share("accuracy", "labels", figure=_accuracy, loss=losses.mistakes),
@@ -65,9 +68,9 @@ METRICS: dict[str, Definition] = {
     "recall_at_fpr": _class_share("recall", "scores", figure=_recall_at_fpr, option="fpr"),
     "log_loss": _error("log loss", "scores", loss=losses.log_losses),
     "brier": _error("Brier score", "scores", loss=losses.brier_losses),
-    "mae": _error("MAE", "values", loss=losses.absolute_errors),
-    "rmse": _error("RMSE", "values", figure=losses.rmse, loss=losses.squared_errors),
-    "mape": _error("MAPE", "values", loss=losses.relative_errors),
-    "wape": _error("WAPE", "values", figure=losses.wape),
-    "r2": Definition("R2", "values", True, (-math.inf, 1), figure=losses.r2),
+    "mae": _value_error("MAE", loss=losses.absolute_errors),
+    "rmse": _value_error("RMSE", figure=losses.rmse, loss=losses.squared_errors),
+    "mape": _value_error("MAPE", loss=losses.relative_errors),
+    "wape": _value_error("WAPE", figure=losses.wape),
+    "r2": Definition("R2", "values", True, (-math.inf, 1), figure=losses.r2, task="regression"),
 }

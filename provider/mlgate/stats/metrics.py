@@ -230,8 +230,7 @@ class Metric(Options):
     def _refuse_unsuitable(self, truth: Truth) -> None:
         if not truth.units:
             raise CheckError(f"There are no rows to measure {self.title} on.")
-        if not self.is_custom and (self.reads == "values") == bool(truth.classes):
-            task = "regression" if self.reads == "values" else "classification"
+        if not self.is_custom and (task := self.definition.task) != truth.task:
             raise CheckError(f"{self.heading} needs a policy with `task: {task}`.")
 
     def _call(self, truth: Truth, outputs: Outputs) -> float:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mlgate.errors import CheckError
 from mlgate.phrases import unknown
+from mlgate.roles import TaskName
 
 Array = NDArray[Any]
 
@@ -30,6 +31,13 @@ def class_key(label: object) -> str:
     return {"true": "1", "false": "0"}.get(name, name)
 
 
+def class_code(label: object, classes: tuple[str, ...]) -> int:
+    keys = [class_key(name) for name in classes]
+    if class_key(label) not in keys:
+        raise CheckError(unknown("class", label, classes))
+    return keys.index(class_key(label))
+
+
 @dataclass(frozen=True, eq=False)
 class Truth:
     """The right answer for each row."""
@@ -37,12 +45,13 @@ class Truth:
     values: Array
     """Indexes into `classes`, or for regression the values themselves."""
     classes: tuple[str, ...] = ()
-    """Empty for regression. Of two classes, the positive one is second."""
+    """Of two classes, the positive one is second."""
     weights: Array | None = None
     clusters: Array | None = None
     """Small whole numbers. Rows that share one are a single unit in intervals."""
     counts: Array | None = None
     """Where rows were tallied: how many alike and independent ones each entry stands for. `weights` is their total."""
+    task: TaskName = "classification"
 
     def __len__(self) -> int:
         return len(self.values)
@@ -66,10 +75,7 @@ class Truth:
 
     def code(self, label: object) -> int:
         """The index of a class that a policy names."""
-        keys = [class_key(name) for name in self.classes]
-        if class_key(label) not in keys:
-            raise CheckError(unknown("class", label, self.classes))
-        return keys.index(class_key(label))
+        return class_code(label, self.classes)
 
 
 @dataclass(frozen=True, eq=False)

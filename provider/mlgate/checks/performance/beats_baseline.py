@@ -3,18 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
 from mlgate.checks.performance.claims import GainClaim
 from mlgate.checks.trial import Trial
-from mlgate.errors import CheckError
 from mlgate.measurements import Measurement
 from mlgate.options import Options, mistake
-from mlgate.stats.rows import Outputs, Truth
-
-Constant = Literal["most_frequent", "mean", "median"]
+from mlgate.predictions.task import Constant
 
 
 class Pinned(Options):
@@ -53,8 +49,8 @@ class BeatsBaseline(GainClaim):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         if not isinstance(self.baseline, Pinned):
-            constant = self.baseline or self._best_constant(trial.truth)
-            outputs, whose = _constant(constant, trial.truth), f"the {constant.replace('_', ' ')} baseline's"
+            constant = self.baseline or trial.task.best_constant(self.metric)
+            outputs, whose = trial.task.baseline(constant, trial.truth), f"the {constant.replace('_', ' ')} baseline's"
         elif models := self.needs().models:
             outputs = trial.model(models[0], self.metric)
             whose = f"version {self.baseline.version}'s" if self.baseline.version else "the pinned model's"
@@ -62,21 +58,3 @@ class BeatsBaseline(GainClaim):
             outputs = trial.stored(prediction=self.baseline.column, score=self.baseline.score)
             whose = f"{self.baseline.column or self.baseline.score}'s"
         yield self.compare(trial, outputs, role="baseline", whose=whose)
-
-    def _best_constant(self, truth: Truth) -> Constant:
-        if truth.classes:
-            return "most_frequent"
-        return "median" if self.metric.name in ("mae", "mape", "wape") else "mean"
-
-
-def _constant(kind: Constant, truth: Truth) -> Outputs:
-    if (kind == "most_frequent") != bool(truth.classes):
-        raise CheckError(f"The baseline `{kind}` is not for {'classification' if truth.classes else 'regression'}.")
-    if kind == "mean":
-        return Outputs(np.full(len(truth), np.average(truth.values, weights=truth.weights)))
-    if kind == "median":
-        method: Literal["linear", "inverted_cdf"] = "linear" if truth.weights is None else "inverted_cdf"
-        return Outputs(np.full(len(truth), np.quantile(truth.values, 0.5, weights=truth.weights, method=method)))
-    shares = np.bincount(truth.values, truth.row_weights, len(truth.classes)) / truth.row_weights.sum()
-    scores = np.full(len(truth), shares[1]) if len(shares) == 2 else np.broadcast_to(shares, (len(truth), len(shares)))
-    return Outputs(np.full(len(truth), shares.argmax()), scores)

@@ -11,6 +11,7 @@ import polars as pl
 from mlgate.errors import CheckError
 from mlgate.models.classes import code_labels
 from mlgate.phrases import listed
+from mlgate.predictions.task import Task
 from mlgate.profiles.outcomes.coding import Coding, encode
 from mlgate.profiles.outcomes.rows import Rows
 from mlgate.profiles.outputs import score_columns
@@ -76,6 +77,7 @@ class Fetched:
             None if are_equal and self.counts is None else weights[usable],
             None if clusters is None else clusters[usable],
             None if self.counts is None else self.counts[usable],
+            Task.of(self.classes).name,
         )
         outputs = None
         if predictions is not None:

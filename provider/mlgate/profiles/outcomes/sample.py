@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import DataError
+from mlgate.predictions.task import Task
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.outcomes.coding import Coding, choose_coding, codes_of
 from mlgate.profiles.outcomes.comparison import FittedReference
@@ -19,7 +20,7 @@ from mlgate.profiles.outcomes.reading import Fetched
 from mlgate.profiles.outcomes.rows import Rows
 from mlgate.profiles.sampling import sample_size
 from mlgate.roles import Roles
-from mlgate.stats.rows import Outputs, Truth, class_name
+from mlgate.stats.rows import Outputs, class_name
 from mlgate.tables.table import Table
 
 FILE = "sample.parquet"
@@ -102,7 +103,7 @@ class LabelledSample:
             codes = np.empty((len(frame), len(description.codings)), dtype=np.uint8)
             for index in range(len(description.codings)):
                 codes[:, index] = columns[f"feature {index}"]
-            truth = Truth(columns["label"], description.classes, columns.get("weight"), columns.get("cluster"))
+            truth = Task.of(description.classes).truth(columns["label"], columns.get("weight"), columns.get("cluster"))
         except (pl.exceptions.PolarsError, ValueError, LookupError):
             raise DataError(f"The profile in {folder} is damaged; build it again from the reference.") from None
         outputs = Outputs(columns["prediction"], columns.get("score")) if "prediction" in columns else None

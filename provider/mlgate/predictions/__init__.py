@@ -1,0 +1,1 @@
+"""What a model is for, and rows with their labels and outputs, as every stage reads them."""
