@@ -49,13 +49,13 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/.test: .venv/.product
-	$(INSTALL) --editable ".[explain,sql]" --group test
+	$(INSTALL) --editable ".[delta,explain,iceberg,sql]" --group test
 	@touch $@
 
 .venv-oldest/.test: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
 	grep -oE '[a-z0-9.-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-oldest/lowest.txt
-	$(BIN)/uv pip install --quiet --python .venv-oldest --compile-bytecode --constraint .venv-oldest/lowest.txt --editable ".[explain,sql]" --group test --group oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --compile-bytecode --constraint .venv-oldest/lowest.txt --editable ".[delta,explain,iceberg,sql]" --group test --group oldest
 	@touch $@
 
 .venv/.slow: .venv/.test

@@ -7,8 +7,9 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from mlgate.airflow.sources import resolve_source
-from mlgate.errors import UnreachableError
+from mlgate.errors import DataError, UnreachableError
 from mlgate.tables.sources import open_table
+from tests.tables import lakes
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +46,19 @@ def test_objects_are_read_through_a_connection(uri):
 def test_a_missing_object_is_unreachable():
     with pytest.raises(UnreachableError, match=r"^There is no file s3://lake/b\.csv\.$"):
         open_table(resolve_source("s3://lake/b.csv", "lake"))
+
+
+def test_delta_and_iceberg_tables_are_read_through_a_connection(endpoint, tmp_path):
+    keys = {"aws_access_key_id": "key", "aws_secret_access_key": "s3cr3t", "aws_region": "us-east-1"}
+    lakes.delta("s3://lake/delta", keys | {"aws_endpoint_url": endpoint, "aws_allow_http": "true"})
+    keys = {"s3.access-key-id": "key", "s3.secret-access-key": "s3cr3t", "s3.region": "us-east-1"}
+    iceberg = lakes.iceberg(tmp_path, "s3://lake/iceberg", keys | {"s3.endpoint": endpoint})
+
+    def ids(uri):
+        return sorted(open_table(resolve_source(uri, "lake")).rows(["id"])["id"])
+
+    for uri, first in {"s3://lake/delta/": 0, iceberg.location(): iceberg.snapshots()[0].snapshot_id}.items():
+        assert (ids(uri), ids(f"{uri}#version={first}")) == ([8, 9, 10], [1, 2, 3, 4])
+    assert ids("s3://lake/delta#version=2100-01-01") == [8, 9, 10]
+    with pytest.raises(DataError, match="deleted rows"):
+        ids(f"{iceberg.location()}/data/*.parquet")

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from xlsxwriter import Workbook
 
+from mlgate import validate
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.tables import delimited, json_lines, spool
 from mlgate.tables.options import ReadOptions
@@ -342,3 +343,14 @@ def test_a_row_of_units_is_not_taken_for_data(read):
         read(content)
     assert read(content, skip_rows=2, columns=["id", "fee", "weight"]).rows(["fee"])["fee"].to_list() == [1, 3, 5]
     assert read(content, header=True).row_count == 4
+
+
+def test_a_column_that_later_parquet_parts_add_is_missing_in_earlier_ones(tmp_path):
+    for day, rows in {1: {"x": [1]}, 2: {"x": [2], "tier": ["gold"]}}.items():
+        pl.DataFrame(rows).write_parquet(tmp_path / f"day={day}" / "part.parquet", mkdir=True)
+
+    report = validate(tmp_path, {"data": [{"check": "row_count", "min": 2}]})
+
+    assert open_table(tmp_path).rows(["day", "x", "tier"]).rows() == [(1, 1, None), (2, 2, "gold")]
+    assert "only some of the 2 files" in report.notes[0]
+    assert report.notes[0].endswith("tier (in 1).")

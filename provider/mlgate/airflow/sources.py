@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 from urllib.parse import quote
@@ -27,7 +29,7 @@ def resolve_source(data: Any, conn_id: str | None) -> Any:
     if conn_id is None or not isinstance(data, str | os.PathLike):
         return data
     is_file = not isinstance(data, str) or bool(_FILE.match(data))
-    if is_file and "://" not in os.fspath(data):
+    if is_file and os.fspath(data).partition("://")[0] in (os.fspath(data), "iceberg"):
         return data
     connection = BaseHook.get_connection(conn_id)
     hook = None if is_file else _sql_hook(connection)
@@ -38,7 +40,9 @@ def resolve_source(data: Any, conn_id: str | None) -> Any:
 
     from mlgate.tables.files import Location
 
-    return Location.of(data, _filesystem(os.fspath(data).partition("://")[0], connection))
+    scheme = os.fspath(data).partition("://")[0]
+    location = Location.of(data, _filesystem(scheme, connection))
+    return location if location.is_local else replace(location, store_keys=partial(_store_keys, scheme, connection))
 
 
 def _sql_hook(connection: Any) -> Any:
@@ -88,11 +92,37 @@ def _dialect_name(hook: Any, conn_type: str) -> str:
         return conn_type
 
 
+def _has_plain_keys(scheme: str, connection: Any) -> bool:
+    return scheme == "s3" and bool(connection.login) and "role_arn" not in connection.extra_dejson
+
+
+def _store_keys(scheme: str, connection: Any) -> dict[str, str]:
+    """For Delta's and Iceberg's libraries, which would otherwise use the worker's own credentials."""
+    extra = connection.extra_dejson
+    if _has_plain_keys(scheme, connection):
+        key, secret, token = connection.login, connection.password, extra.get("aws_session_token")
+    elif connection.conn_type == "aws":
+        key, secret, token = connection.get_hook().get_credentials()[:3]
+    else:
+        raise UsageError(
+            f"Delta and Iceberg tables are read through AWS connections only, which {connection.conn_id!r} is not. "
+            "Leave the connection out, and give the store's credentials in the environment."
+        )
+    keys = {
+        "aws_access_key_id": key,
+        "aws_secret_access_key": secret,
+        "aws_session_token": token,
+        "aws_region": extra.get("region_name", "us-east-1"),
+        "aws_endpoint_url": extra.get("endpoint_url"),
+    }
+    return {name: value for name, value in keys.items() if value}
+
+
 def _filesystem(scheme: str, connection: Any) -> Any:
     from airflow.sdk.io import get_fs
 
     conn_id, extra = connection.conn_id, connection.extra_dejson
-    if scheme == "s3" and connection.login and "role_arn" not in extra:
+    if _has_plain_keys(scheme, connection):
         # Plain keys need no further package. Roles and profiles are the Amazon provider's business.
         from fsspec.implementations.arrow import ArrowFSWrapper
         from pyarrow.fs import S3FileSystem

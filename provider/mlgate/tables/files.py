@@ -6,9 +6,10 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from gzip import BadGzipFile, GzipFile
 from pathlib import PurePosixPath
 from typing import IO, Any, cast
@@ -17,6 +18,8 @@ import fsspec
 
 from mlgate.errors import DataError, MlgateError, UnreachableError, UsageError
 from mlgate.tables.options import Format, ReadOptions
+
+VERSION = "#version="
 
 _FORMATS: dict[str, Format] = {
     ".parquet": "parquet",
@@ -35,6 +38,18 @@ _PASSWORD = re.compile(r"(?<=\w\w:).*(?=@)|(?<=password=).*|(?<=pwd=).*", re.IGN
 """In the mistyped address of a database, which is taken for a path."""
 
 
+def split_version(given: str) -> tuple[str, int | datetime | None]:
+    """An address, and the number or the time after its `#version=`."""
+    address, is_given, version = given.partition(VERSION)
+    if not is_given or re.fullmatch(r"-?[0-9]+", version):
+        return address, int(version) if is_given else None
+    try:
+        moment = datetime.fromisoformat(version)
+    except ValueError:
+        raise UsageError(f"A table's version is as in {VERSION}12 or {VERSION}2026-03-29T06:00Z.") from None
+    return address, moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 @dataclass(frozen=True)
 class Location:
     """A path on a file system that fsspec provides."""
@@ -43,14 +58,20 @@ class Location:
     path: str = field(repr=False)
     name: str
     """What messages call it, without credentials."""
+    address: str = field(default="", repr=False)
+    """A URI as it was given."""
+    version: int | datetime | None = None
+    """Of a Delta or Iceberg table. None for the latest."""
+    store_keys: Callable[[], dict[str, str]] = field(default=dict, repr=False)
+    """The store's credentials, by delta-rs's names, for libraries that cannot use `filesystem`."""
 
     @classmethod
     def of(cls, given: str | os.PathLike[str], filesystem: Any = None) -> Location:
-        address = os.fspath(given)
+        address, version = split_version(os.fspath(given))
         if "://" not in address:
             local = fsspec.filesystem("file")
             name = address if local.exists(address) else _PASSWORD.sub("***", address)
-            return cls(local, local._strip_protocol(address), name)
+            return cls(local, local._strip_protocol(address), name, version=version)
         name = _SECRETS_IN_URL.sub("", address)
         try:
             filesystem = filesystem or fsspec.core.url_to_fs(address)[0]
@@ -58,11 +79,25 @@ class Location:
             raise UsageError(f"{name} needs a package that is not installed: {error}") from None
         except Exception as error:
             raise UnreachableError(f"{name} cannot be opened: {type(error).__name__}.") from None
-        return cls(filesystem, filesystem._strip_protocol(address), name)
+        return cls(filesystem, filesystem._strip_protocol(address), name, address, version)
 
     @property
     def is_local(self) -> bool:
         return "file" in self.filesystem.protocol
+
+    @property
+    def is_glob(self) -> bool:
+        with self.reaching():
+            return bool(re.search(r"[*?\[]", self.path)) and not self.filesystem.isdir(self.path)
+
+    @property
+    def root(self) -> str:
+        """The folder that holds all of a glob's files, or else the path itself."""
+        return re.split(r"[*?\[]", self.path)[0].rpartition("/")[0] if self.is_glob else self.path
+
+    def uri(self, path: str) -> str:
+        """For other libraries, this path or one below it."""
+        return path if self.is_local else self.address.rstrip("/") + path.removeprefix(self.path)
 
     @property
     def file_name(self) -> str:
@@ -82,15 +117,14 @@ class Location:
             self.filesystem.invalidate_cache()
             if self.filesystem.isfile(self.path):
                 return [self]
-            is_glob = re.search(r"[*?\[]", self.path) and not self.filesystem.isdir(self.path)
-            if is_glob:
-                root = re.split(r"[*?\[]", self.path)[0].rpartition("/")[0]
+            if is_glob := self.is_glob:
                 found = [path for match in self.filesystem.glob(self.path) for path in self.filesystem.find(match)]
             else:
                 self.filesystem.info(self.path)
-                root, found = self.path, self.filesystem.find(self.path)
+                found = self.filesystem.find(self.path)
             if is_glob and not found:
                 raise FileNotFoundError
+        root = self.root
         inside = {path: path.removeprefix(root).lstrip("/") for path in sorted(found) if not path.endswith("/")}
         return [
             Location(self.filesystem, path, f"{name} in {self.name}")

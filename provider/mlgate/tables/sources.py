@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import unquote
@@ -22,6 +23,7 @@ from mlgate.tables.inference import infer_table
 from mlgate.tables.json_lines import read_json_lines
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.parquet import scan_parquet
+from mlgate.tables.snapshots import CATALOG, refuse_parts_of_tables, snapshot_of
 from mlgate.tables.sql.urls import is_database_url
 from mlgate.tables.table import Table
 from mlgate.tables.workbooks import read_workbook
@@ -29,10 +31,17 @@ from mlgate.tables.workbooks import read_workbook
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def open_table(data: Any, options: ReadOptions | None = None) -> Table:
-    """A path, folder, glob, URI, frame or `DATABASE_URL#table` as a Table. A Table is returned as it is."""
+def open_table(data: Any, options: ReadOptions | None = None, *, latest: bool = False) -> Table:
+    """A path, folder, glob, URI, frame or `DATABASE_URL#table` as a Table. A Table is returned as it is.
+
+    `latest` sets aside the version that a Delta or Iceberg table is given with.
+    """
     if isinstance(data, Table):
         return data
+    location = location_of(data)
+    if snapshot := snapshot_of(location or data, latest=latest):
+        note = f"The {snapshot.kind} table was read as {snapshot.source}."
+        return Table(as_lazy(snapshot.rows()), snapshot.source, [note])
     if isinstance(data, str) and is_database_url(data):
         import_extra("ibis", "sql")
         from mlgate.tables.sql.opening import open_address
@@ -43,14 +52,14 @@ def open_table(data: Any, options: ReadOptions | None = None) -> Table:
         from mlgate.tables.sql.opening import open_frame
 
         return open_frame(data)
-    if location := location_of(data):
+    if location:
         return _open_files(location, options or ReadOptions())
     return Table(as_lazy(scan_frame(data)), type(data).__name__)
 
 
 def location_of(data: Any) -> Location | None:
     """Where the files are. None for a frame or a database."""
-    if isinstance(data, str | os.PathLike) and not is_database_url(str(data)):
+    if isinstance(data, str | os.PathLike) and not (is_database_url(str(data)) or str(data).startswith(CATALOG)):
         return Location.of(data)
     return data if isinstance(data, Location) else None
 
@@ -69,9 +78,11 @@ def _open_files(location: Location, options: ReadOptions) -> Table:
     formats = {file.format(options) for file in files}
     if "parquet" not in formats:
         return infer_table(lambda: _text_batches(files, location, options, notes), location.name, options, notes)
+    if files != [location]:
+        refuse_parts_of_tables([file for file in files if file.format(options) == "parquet"], location)
     if len(formats) > 1:
         raise DataError(f"{location.name} holds Parquet and other files; pick some with a glob such as *.parquet.")
-    return Table(as_lazy(_parquet_rows(files, location)), location.name)
+    return Table(as_lazy(_parquet_rows(files, location, notes)), location.name, notes)
 
 
 def _text_batches(
@@ -92,17 +103,24 @@ def _text_batches(
             yield batch.with_columns(pl.lit(keys[key], pl.String).alias(key) for key in keys if key not in batch)
 
 
-def _parquet_rows(files: list[Location], whole: Location) -> pl.LazyFrame:
+def _parquet_rows(files: list[Location], whole: Location, notes: list[str]) -> pl.LazyFrame:
     if files == [whole]:
         return scan_parquet(whole)
     spelled = pl.DataFrame([_partition(file, whole) for file in files], infer_schema_length=None).cast(pl.String)
     keys = spelled.select(read_cells(key, pl.col(key.name), ReadOptions()).values.alias(key.name) for key in spelled)
-    parts, first = [], None
+    parts, holders = [], Counter[str]()
     for place, file in enumerate(files):
         if names := (part := scan_parquet(file)).collect_schema():
-            _require_same_columns(file, names, first := first or names)
+            if holders and holders.keys().isdisjoint(names):
+                raise DataError(f"{file.name} shares no column with the files before it; pick some with a glob.")
             added = [key for key in keys if key.name not in names]
+            holders.update([*names, *(key.name for key in added)])
             parts.append(part.with_columns(pl.lit(key[place], key.dtype).alias(key.name) for key in added))
+    if lacking := [f"{name} (in {count:,})" for name, count in holders.items() if count < len(parts)]:
+        notes.append(
+            f"Some columns are in only some of the {len(parts):,} files of {whole.name}, and are missing in the rows "
+            f"of the others: {listed(lacking)}."
+        )
     try:
         rows = pl.concat(parts or [pl.LazyFrame()], how="diagonal_relaxed")
         rows.collect_schema()
