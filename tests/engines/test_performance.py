@@ -53,7 +53,7 @@ def test_the_findings_are_the_same_and_only_counts_come_back(database, fetched, 
 
 
 def test_only_a_loss_fetches_a_sample_to_find_its_cause(duck, monkeypatch):
-    monkeypatch.setattr("mlgate.profiles.sampling.MAX_ROWS", 2_000)
+    monkeypatch.setattr("mlgate.tables.sampling.MAX_ROWS", 2_000)
     window = known.rows(5_000, 1, effects={"x0": -1.2})
 
     finding = known.finding({"check": "performance", "metric": "roc_auc"}, duck.put(window), known.rows(2_000, 0))

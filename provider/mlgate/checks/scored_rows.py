@@ -17,11 +17,11 @@ from mlgate.models.classes import code_labels, find_classes
 from mlgate.models.model import Model, adapt
 from mlgate.models.scorer import ROWS_PER_BATCH, Scorer
 from mlgate.predictions.task import Regression, Task
+from mlgate.predictions.units import read_clusters, read_numbers, read_weights
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.polars_engine import reading
 from mlgate.tables.table import ROW_NUMBER, Table
-from mlgate.tables.units import read_clusters, read_numbers, read_weights
 
 _ROWS_TO_GAUGE = 1_000
 _SAMPLES_THAT_FIT = 4

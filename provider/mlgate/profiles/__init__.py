@@ -1,5 +1,5 @@
 """The reference, and a window, as counts and a bounded sample."""
 
-from mlgate.profiles.model import Profile
+from mlgate.profiles.profile import Profile
 
 __all__ = ["Profile"]

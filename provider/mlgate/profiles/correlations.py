@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.identifiers import pseudonym
+from mlgate.predictions.units import refuse_broken_weights
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.seasons import Period, periods
 from mlgate.roles import Roles
 from mlgate.stats.correlation import Pairs, correlate, variance_between
 from mlgate.stats.shift import Floats
-from mlgate.tables.units import refuse_broken_weights
 
 if TYPE_CHECKING:
     import polars as pl

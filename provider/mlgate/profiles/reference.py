@@ -19,15 +19,15 @@ from mlgate.profiles.columns.counting import distributions
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.correlations import Correlations
 from mlgate.profiles.importance import by_association, by_shuffling
-from mlgate.profiles.model import Profile
-from mlgate.profiles.outcomes.sample import LabelledSample
+from mlgate.profiles.labelled_sample import LabelledSample
 from mlgate.profiles.outputs import with_negatives, with_predictions
-from mlgate.profiles.sampling import as_table, sample_size
+from mlgate.profiles.profile import Profile
 from mlgate.profiles.times import with_times
 from mlgate.roles import Roles, TopShare
 from mlgate.stats.rows import Outputs, class_key, class_name
 from mlgate.stats.shift import Floats
 from mlgate.tables.conditions import Where
+from mlgate.tables.sampling import as_table, sample_size
 from mlgate.tables.table import Table
 
 MAX_SCORED_ROWS = 1_000_000

@@ -198,7 +198,7 @@ def test_a_window_larger_than_the_sample_is_measured_on_all_its_rows():
 
 
 def test_a_function_that_takes_no_weights_gets_none_from_a_stratified_sample(monkeypatch):
-    monkeypatch.setattr("mlgate.profiles.sampling.MAX_ROWS", 1_000)
+    monkeypatch.setattr("mlgate.tables.sampling.MAX_ROWS", 1_000)
     before, window = known.rows(3_000, 0), known.rows(3_000, 1, **FLIPPED)
     metric = {"name": f"{__name__}.right", "better": "higher"}
 

@@ -13,8 +13,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from mlgate.checks.base import Check, Needs
 from mlgate.checks.fairness.cells import Cells, Decisions
+from mlgate.checks.fairness.group_figures import MIN_NAMED, Tally, tally
 from mlgate.checks.fairness.measures import MEASURES, Measure
-from mlgate.checks.fairness.tallies import MIN_NAMED, Tally, tally
 from mlgate.errors import CheckError
 from mlgate.judge import judge
 from mlgate.measurements import Estimate, Guard, Inconclusive, Limit, Measurement, Rule

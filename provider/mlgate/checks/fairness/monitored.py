@@ -13,15 +13,15 @@ from pydantic import Field
 
 from mlgate.checks.fairness.cells import Decisions
 from mlgate.checks.fairness.disparity import Disparity
-from mlgate.checks.fairness.tallies import Tally
+from mlgate.checks.fairness.group_figures import Tally
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.judge import Finding, Kind
 from mlgate.measurements import Measurement
+from mlgate.predictions.units import refuse_broken_weights
 from mlgate.stats.groups import Sums, added
 from mlgate.stats.pooling import POOLS
 from mlgate.stats.rows import class_name
 from mlgate.tables.table import Table
-from mlgate.tables.units import refuse_broken_weights
 
 MIN_TELLING_ROWS = 100
 """With so many, two windows seldom have the same sums in every group."""

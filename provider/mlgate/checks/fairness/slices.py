@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import resolve_margin
-from mlgate.checks.fairness.drops import Drops
+from mlgate.checks.fairness.slice_comparison import Drops
 from mlgate.checks.fairness.slicing import Slice, SliceSearch
 from mlgate.checks.guards import MaxDrop
 from mlgate.checks.trial import GateCheck, Trial

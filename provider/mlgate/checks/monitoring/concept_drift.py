@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.monitoring.outcomes import MIN_EVENTS, labelled_sample, sentences, too_little
+from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, labelled_sample, sentences, too_little
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import counted, figure, listed
 from mlgate.stats.metrics import Metric
 
 if TYPE_CHECKING:
-    from mlgate.profiles.outcomes.comparison import Comparison
+    from mlgate.outcomes.comparison import Comparison
     from mlgate.roles import Roles
 
 _MIN_CLUSTERS = 25
@@ -43,7 +43,7 @@ class ConceptDrift(SearchOverTime):
         return roles.target
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        from mlgate.profiles.outcomes.comparison import Comparison
+        from mlgate.outcomes.comparison import Comparison
 
         target, level, limit = window.roles.target, self.level(window), Limit(max=self.max_size)
         sample = labelled_sample(window)

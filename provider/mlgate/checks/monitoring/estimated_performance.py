@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from mlgate.checks.monitoring.outcomes import (
+from mlgate.checks.monitoring.metric_over_time import (
     MetricOverTime,
     charted,
     chiefly,
@@ -20,7 +20,7 @@ from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import figure
 
 if TYPE_CHECKING:
-    from mlgate.profiles.outcomes.comparison import Comparison
+    from mlgate.outcomes.comparison import Comparison
 
 _DOUBT = "so the estimate may be well off"
 

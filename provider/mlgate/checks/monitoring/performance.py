@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from mlgate.checks.base import Needs
-from mlgate.checks.monitoring.outcomes import (
+from mlgate.checks.monitoring.metric_over_time import (
     MIN_EVENTS,
     MetricOverTime,
     beyond_commonest,
@@ -26,9 +26,9 @@ from mlgate.phrases import counted, figure
 from mlgate.stats.intervals import newcombe
 
 if TYPE_CHECKING:
-    from mlgate.profiles.outcomes.comparison import Comparison
-    from mlgate.profiles.outcomes.input_shift import Outside
-    from mlgate.profiles.outcomes.realised import Realised
+    from mlgate.outcomes.comparison import Comparison
+    from mlgate.outcomes.input_shift import Outside
+    from mlgate.outcomes.realised import Realised
     from mlgate.stats.rows import Truth
 
 Cause = Literal["inputs", "concept", "both", "unknown"]
@@ -59,7 +59,7 @@ class Performance(MetricOverTime):
         return Needs(labels=True)
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        from mlgate.profiles.outcomes.realised import realise
+        from mlgate.outcomes.realised import realise
 
         metric, level, labelled = self.metric, self.level(window), window.labelled
         fitted = self.reference(window)

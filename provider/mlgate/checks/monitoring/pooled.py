@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.monitoring.movement import chart, describe
+from mlgate.checks.monitoring.shift_account import chart, describe
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.options import Share

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import resolve_margin, unless_too_few_clusters
-from mlgate.checks.fairness.drops import Drops
+from mlgate.checks.fairness.slice_comparison import Drops
 from mlgate.checks.fairness.slicing import SliceSearch
 from mlgate.checks.guards import GateGuard, MaxDrop
 from mlgate.checks.performance.beats_baseline import Pinned

@@ -9,10 +9,10 @@ import narwhals as nw
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from mlgate.predictions.units import has_sound_weight, refuse_broken_weights
 from mlgate.stats.rows import Array
 from mlgate.stats.shift import Floats, Layout, effective_counts
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
-from mlgate.tables.units import has_sound_weight, refuse_broken_weights
 
 if TYPE_CHECKING:
     from mlgate.tables.table import Table

@@ -12,15 +12,15 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import DataError
+from mlgate.outcomes.comparison import FittedReference
 from mlgate.predictions.task import Task
+from mlgate.profiles.coded_rows import Rows
+from mlgate.profiles.coding import Coding, choose_coding, codes_of
 from mlgate.profiles.columns.distribution import Distribution
-from mlgate.profiles.outcomes.coding import Coding, choose_coding, codes_of
-from mlgate.profiles.outcomes.comparison import FittedReference
-from mlgate.profiles.outcomes.reading import Fetched
-from mlgate.profiles.outcomes.rows import Rows
-from mlgate.profiles.sampling import sample_size
+from mlgate.profiles.reading import Fetched
 from mlgate.roles import Roles
 from mlgate.stats.rows import Outputs, class_name
+from mlgate.tables.sampling import sample_size
 from mlgate.tables.table import Table
 
 FILE = "sample.parquet"

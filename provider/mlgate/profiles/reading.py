@@ -12,14 +12,14 @@ from mlgate.errors import CheckError
 from mlgate.models.classes import code_labels
 from mlgate.phrases import listed
 from mlgate.predictions.task import Task
-from mlgate.profiles.outcomes.coding import Coding, encode
-from mlgate.profiles.outcomes.rows import Rows
+from mlgate.predictions.units import read_clusters, read_numbers, read_weights
+from mlgate.profiles.coded_rows import Rows
+from mlgate.profiles.coding import Coding, encode
 from mlgate.profiles.outputs import score_columns
-from mlgate.profiles.sampling import as_table
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.tables.sampling import as_table
 from mlgate.tables.table import Table
-from mlgate.tables.units import read_clusters, read_numbers, read_weights
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from mlgate.outcomes.expected_labels import inputs_of
+from mlgate.outcomes.learner import Correction, Inputs
 from mlgate.phrases import listed, percent
-from mlgate.profiles.outcomes.learner import Correction, Inputs
-from mlgate.profiles.outcomes.model import inputs_of
-from mlgate.profiles.outcomes.rows import Rows
+from mlgate.profiles.coded_rows import Rows
 from mlgate.stats.shift import Floats
 
 _OUTSIDE = 0.9

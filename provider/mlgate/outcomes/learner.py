@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from mlgate.profiles.outcomes.rows import FOLDS
+from mlgate.profiles.coded_rows import FOLDS
 from mlgate.stats.codes import Codes
 from mlgate.stats.shift import Floats
 

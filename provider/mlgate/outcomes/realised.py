@@ -12,17 +12,17 @@ import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
+from mlgate.outcomes.rounding import MAX_UNROUNDED_ROWS, Tallier, Tally
+from mlgate.predictions.units import refuse_broken_weights
+from mlgate.profiles.coded_rows import Rows
 from mlgate.profiles.columns.clusters import cluster_size
-from mlgate.profiles.outcomes.reading import Fetched
-from mlgate.profiles.outcomes.rows import Rows
-from mlgate.profiles.outcomes.tally import MAX_UNROUNDED_ROWS, Tallier, Tally
 from mlgate.profiles.outputs import score_columns
-from mlgate.profiles.sampling import sample_size
+from mlgate.profiles.reading import Fetched
 from mlgate.roles import Roles
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Truth
+from mlgate.tables.sampling import sample_size
 from mlgate.tables.table import Table
-from mlgate.tables.units import refuse_broken_weights
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
 from mlgate.errors import CheckError
+from mlgate.outcomes import realised, rounding
 from mlgate.predictions.task import Task
-from mlgate.profiles import sampling
-from mlgate.profiles.outcomes import realised, tally
 from mlgate.roles import Roles
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Outputs
+from mlgate.tables import sampling
 from mlgate.tables.sources import open_table
 from tests.stats.test_metrics import PEERS
 
@@ -109,7 +109,7 @@ def test_rows_without_a_usable_score_or_any_weight_are_left_out():
 
 def test_broken_weights_and_endless_labels_are_refused(monkeypatch):
     rows = draw(2, 50)[0].with_columns(w=pl.int_range(pl.len()) - 2)
-    monkeypatch.setattr(tally, "MAX_COUNTS", 10)
+    monkeypatch.setattr(rounding, "MAX_COUNTS", 10)
 
     with pytest.raises(CheckError, match="missing or negative in 2 rows"):
         realise("f1", rows, weight="w")

@@ -24,8 +24,8 @@ from mlgate.tables.table import count_of
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from mlgate.profiles.outcomes.comparison import Comparison, FittedReference
-    from mlgate.profiles.outcomes.sample import LabelledSample
+    from mlgate.outcomes.comparison import Comparison, FittedReference
+    from mlgate.profiles.labelled_sample import LabelledSample
     from mlgate.stats.rows import Truth
 
 MIN_ROWS = 30
@@ -55,7 +55,7 @@ class MetricOverTime(SearchOverTime):
         return reference if self._takes_weights(window) else reference.unweighted
 
     def compare(self, window: Window, *, labelled: bool) -> Comparison:
-        from mlgate.profiles.outcomes.comparison import Comparison
+        from mlgate.outcomes.comparison import Comparison
 
         sample, stratify = labelled_sample(window), self._takes_weights(window)
         rows = sample.window(window.table, window.roles, labelled=labelled, stratify=stratify)

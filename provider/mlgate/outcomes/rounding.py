@@ -10,11 +10,11 @@ import narwhals as nw
 import polars as pl
 
 from mlgate.errors import CheckError
-from mlgate.profiles.outcomes.reading import Fetched
-from mlgate.profiles.outcomes.rows import Rows
-from mlgate.profiles.sampling import as_table
+from mlgate.profiles.coded_rows import Rows
+from mlgate.profiles.reading import Fetched
 from mlgate.roles import Roles
 from mlgate.stats.metrics import Metric
+from mlgate.tables.sampling import as_table
 from mlgate.tables.table import Table
 
 MAX_UNROUNDED_ROWS = 20_000

@@ -18,7 +18,7 @@ from mlgate.profiles.correlations import Correlations
 from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
-    from mlgate.profiles.outcomes.sample import LabelledSample
+    from mlgate.profiles.labelled_sample import LabelledSample
 else:
     LabelledSample = Any  # Its module imports Polars, which a DAG file must not load.
 
@@ -84,7 +84,7 @@ class Profile(BaseModel):
         (folder / _FILE).write_text(self.model_dump_json(), encoding="utf-8")
 
     def _save_samples(self, folder: Path) -> None:
-        from mlgate.profiles.outcomes.sample import FILE
+        from mlgate.profiles.labelled_sample import FILE
 
         folder.mkdir(parents=True, exist_ok=True)
         (folder / FILE).unlink(missing_ok=True)
@@ -94,7 +94,7 @@ class Profile(BaseModel):
             segment._save_samples(folder / f"segment-{index}")
 
     def _with_samples(self, folder: Path) -> Profile:
-        from mlgate.profiles.outcomes.sample import LabelledSample
+        from mlgate.profiles.labelled_sample import LabelledSample
 
         segments = {
             where: segment._with_samples(folder / f"segment-{index}")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mlgate.profiles.outcomes.learner import Correction, Inputs
-from mlgate.profiles.outcomes.rows import FOLDS, Rows
+from mlgate.outcomes.learner import Correction, Inputs
+from mlgate.profiles.coded_rows import FOLDS, Rows
 from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.stats.shift import Floats
 

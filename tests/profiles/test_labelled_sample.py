@@ -7,7 +7,7 @@ import pytest
 
 from mlgate.errors import DataError
 from mlgate.profiles import Profile
-from mlgate.profiles.outcomes.sample import FILE
+from mlgate.profiles.labelled_sample import FILE
 from tests.checks.case import SECRET
 from tests.checks.monitoring import known_concepts as known
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
-from mlgate.profiles.outcomes.input_shift import InputShift
-from mlgate.profiles.outcomes.learner import one_thread
-from mlgate.profiles.outcomes.model import Outcome, OutcomeModel, fit_outcome_model
-from mlgate.profiles.outcomes.rows import Rows
+from mlgate.outcomes.expected_labels import Outcome, OutcomeModel, fit_outcome_model
+from mlgate.outcomes.input_shift import InputShift
+from mlgate.outcomes.learner import one_thread
+from mlgate.profiles.coded_rows import Rows
 from mlgate.stats.independence import Dependence, Residuals, dependence
 from mlgate.stats.intervals import newcombe, normal_quantile
 from mlgate.stats.metrics import Metric
