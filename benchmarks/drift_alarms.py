@@ -50,7 +50,7 @@ def has_an_alert(distribution, daily, columns):
     level = check.false_alarms / check.per_windows / columns / len(POOLS)
     totals = np.cumsum([np.zeros_like(daily[0]), *daily], axis=0)
     pooled = np.concatenate([totals[ends] - totals[np.maximum(ends - size, 0)] for size in POOLS])
-    shift = distribution.yardstick(np.concatenate([np.minimum(ends, size) for size in POOLS])).compare(pooled)
+    shift = distribution.shift_test(np.concatenate([np.minimum(ends, size) for size in POOLS])).compare(pooled)
     return ((shift.p_value < level) & (shift.excess >= check.min_shift)).any()
 
 

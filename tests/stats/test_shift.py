@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
-from mlgate.stats.shift import Yardstick, jensen_shannon_distance
+from mlgate.stats.shift import ShiftTest, jensen_shannon_distance
 
 SHARES = {
     "even ranges": ("ranges", [*[1 / 40] * 40, 0, 0]),
@@ -20,7 +20,7 @@ def test_p_values_are_honest_when_nothing_changed(name, rows):
 
     p_values = np.concatenate(
         [
-            Yardstick(reference, layout).compare(rng.multinomial(rows, shares, 100).astype(float)).p_value
+            ShiftTest(reference, layout).compare(rng.multinomial(rows, shares, 100).astype(float)).p_value
             for reference in rng.multinomial(5000, shares, 100).astype(float)
         ]
     )
@@ -33,7 +33,7 @@ def test_a_levels_z_score_is_the_root_of_the_g_statistic():
     reference, window = np.array([900.0, 100, 0, 0]), np.array([160.0, 40, 0, 0])
     g = stats.chi2_contingency([reference[:2], window[:2]], correction=False, lambda_="log-likelihood").statistic
 
-    shift = Yardstick(reference, "levels").compare(window)
+    shift = ShiftTest(reference, "levels").compare(window)
 
     assert shift.z[:2] == pytest.approx([-np.sqrt(g), np.sqrt(g)])
     assert shift.size == pytest.approx(0.1)

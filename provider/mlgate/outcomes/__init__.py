@@ -1,1 +1,1 @@
-"""How labels follow from features and outputs, learnt from a sample of the reference's labelled rows."""
+"""A window beside the reference: its metric, what its inputs lead one to expect, and whether its labels agree."""

@@ -48,7 +48,7 @@ class Term(BaseModel):
         return self.column if self.level is None else f"{self.column}={pseudonym(self.level)}"
 
 
-class Wandering(BaseModel):
+class PeriodVariance(BaseModel):
     """The variance of each correlation from one period of the reference to the next."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -63,7 +63,7 @@ class Correlations(BaseModel):
     terms: tuple[Term, ...]
     figures: tuple[tuple[float | None, ...], ...]
     """The fields of `Pairs`."""
-    wanderings: tuple[Wandering, ...] = ()
+    wanderings: tuple[PeriodVariance, ...] = ()
 
     @classmethod
     def of(cls, sample: Table, distributions: Sequence[Distribution], roles: Roles) -> Correlations | None:
@@ -78,7 +78,9 @@ class Correlations(BaseModel):
             return None
         whole = pairs_in(sample, terms, roles.weight)
         figures = np.array(whole).round(4)
-        wanderings = (_wandering(sample, terms, roles.weight, whole, each) for each in periods(sample, roles.time))
+        wanderings = (
+            _period_variance(sample, terms, roles.weight, whole, each) for each in periods(sample, roles.time)
+        )
         return cls(
             terms=terms,
             figures=np.where(np.isnan(figures), np.array(None), figures).tolist(),
@@ -103,14 +105,14 @@ def pairs_in(table: Table, terms: Sequence[Term], weight: str | None) -> Pairs:
     return _pairs(table.with_columns(**named).sample(named, MAX_ROWS).rows)
 
 
-def _wandering(
+def _period_variance(
     sample: Table, terms: Sequence[Term], weight: str | None, whole: Pairs, period: Period
-) -> Wandering | None:
+) -> PeriodVariance | None:
     named = _named(sample, terms, weight) | {_PERIOD: period.key}
     chosen = period.keys[:: 1 + len(period.keys) // _MAX_PERIODS]
     rows = sample.filter(period.key.is_in(chosen)).with_columns(**named).sample(named, 2 * MAX_ROWS).rows
     variance = variance_between(whole, [_pairs(part) for part in rows.partition_by(_PERIOD, include_key=False)])
-    return Wandering(cycle_days=period.cycle_days, variance=variance.round(5)) if variance.any() else None
+    return PeriodVariance(cycle_days=period.cycle_days, variance=variance.round(5)) if variance.any() else None
 
 
 def _named(table: Table, terms: Sequence[Term], weight: str | None) -> dict[str, nw.Expr]:

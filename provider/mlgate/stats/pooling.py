@@ -8,12 +8,12 @@ from itertools import combinations
 
 import numpy as np
 
-from mlgate.stats.shift import Floats, Yardstick
+from mlgate.stats.shift import Floats, ShiftTest
 
 POOLS = (1, 2, 4, 8, 16)
 """How many of the latest windows are added up, for one test each."""
 
-YardstickFor = Callable[[Floats], Yardstick]
+ShiftTestFor = Callable[[Floats], ShiftTest]
 """Takes the number of windows in each row of counts, since a longer stretch evens out more of a season."""
 
 _RECOVERED_SHARE = 1 / 3
@@ -36,12 +36,12 @@ class Pool:
         return round(float(self.counts.sum()))
 
 
-def pools(yardstick_for: YardstickFor, windows: Floats, level: float) -> list[Pool]:
+def pools(test_for: ShiftTestFor, windows: Floats, level: float) -> list[Pool]:
     """The pools of these windows (newest first), smallest first. They reach back no further than a recovery."""
     windows = windows[: POOLS[-1]]
     totals = windows.cumsum(axis=0)
-    sizes = _sizes(_since_recovery(yardstick_for, totals, level / len(POOLS)))
-    shift = yardstick_for(np.array(sizes)).compare(totals[np.array(sizes) - 1])
+    sizes = _sizes(_since_recovery(test_for, totals, level / len(POOLS)))
+    shift = test_for(np.array(sizes)).compare(totals[np.array(sizes) - 1])
     corrected = np.minimum(shift.p_value * len(POOLS), 1)
     return [
         Pool(size, totals[size - 1], float(shift.size[index]), float(shift.excess[index]), float(corrected[index]))
@@ -53,7 +53,7 @@ def _sizes(available: int) -> list[int]:
     return sorted({min(size, available) for size in POOLS})
 
 
-def _since_recovery(yardstick_for: YardstickFor, totals: Floats, level: float) -> int:
+def _since_recovery(test_for: ShiftTestFor, totals: Floats, level: float) -> int:
     """How many windows have passed since a significant shift clearly went away, or all of them if none did.
 
     Without this, one broken window would keep an alert open until it had left the largest pool.
@@ -63,17 +63,17 @@ def _since_recovery(yardstick_for: YardstickFor, totals: Floats, level: float) -
     newest, whole = np.array(list(combinations(_sizes(len(totals)), 2))).T
     newer = totals[newest - 1]
     older = totals[whole - 1] - newer
-    yardstick = yardstick_for(whole - newest)
-    before = yardstick.compare(older)
+    shift_test = test_for(whole - newest)
+    before = shift_test.compare(older)
     if not (before.p_value < level).any():
         return len(totals)
 
     leading = np.arange(len(older)), np.abs(before.z).argmax(axis=1)
     was, direction = np.abs(before.gaps[leading]), np.sign(before.gaps[leading])
-    now = yardstick_for(newest).compare(newer).gaps[leading] * direction
+    now = test_for(newest).compare(newer).gaps[leading] * direction
     # Not `was - now`: a short stretch is allowed more of a season, which would pass for a fall.
-    fall = (yardstick.statistics(older) - yardstick.statistics(newer))[leading] * direction
-    variance = yardstick.variances(older)[leading] * yardstick.design_effect
+    fall = (shift_test.statistics(older) - shift_test.statistics(newer))[leading] * direction
+    variance = shift_test.variances(older)[leading] * shift_test.design_effect
     error = np.sqrt(variance * (1 / older.sum(axis=1) + 1 / newer.sum(axis=1)))
     recovered = (before.p_value < level) & (now < was * _RECOVERED_SHARE) & (fall > _RECOVERED_Z * error)
     return int(newest[recovered].min(initial=len(totals)))

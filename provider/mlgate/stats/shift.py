@@ -16,7 +16,7 @@ Layout = Literal["ranges", "values", "levels"]
 
 
 class Usual(NamedTuple):
-    """How far each statistic of a yardstick strays from one period of the reference to the next."""
+    """How far each statistic of a ShiftTest strays from one period of the reference to the next."""
 
     below: Floats
     above: Floats
@@ -39,7 +39,7 @@ class Shift:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ShiftTest:
     """A reference's counts, with the statistics by which other counts are compared with them.
 
     Each statistic is a mean over rows. First come shares (cumulative for ranges), then for ordered bins the rank and
@@ -157,23 +157,23 @@ def usual_range(periods: Floats, layout: Layout, reference: Floats) -> tuple[Usu
     """
     from scipy.special import chdtrc
 
-    yardstick, count = Yardstick(reference, layout), len(periods)
+    shift_test, count = ShiftTest(reference, layout), len(periods)
     rest = periods.sum(axis=0) - periods
-    z = yardstick.standardise(periods, yardstick.statistics(rest), rest.sum(axis=1, keepdims=True))
+    z = shift_test.standardise(periods, shift_test.statistics(rest), rest.sum(axis=1, keepdims=True))
     mean_square = (z**2).mean(axis=0)
-    p_value = (chdtrc(count - 1, mean_square * (count - 1)) / yardstick.budget).min()
+    p_value = (chdtrc(count - 1, mean_square * (count - 1)) / shift_test.budget).min()
 
     real = 1 - 1 / np.maximum(mean_square, 1)
-    centre = yardstick.statistics(reference)
-    strays = (yardstick.statistics(periods) - centre) * np.sqrt(real)
+    centre = shift_test.statistics(reference)
+    strays = (shift_test.statistics(periods) - centre) * np.sqrt(real)
     below, above = (-strays).max(axis=0, initial=0), strays.max(axis=0, initial=0)
     return Usual(below, above, float(real.max() * (1 / periods.sum(axis=1)).mean())), min(float(p_value), 1.0)
 
 
-def intraclass_correlation(yardstick: Yardstick, clusters: Floats) -> float:
+def intraclass_correlation(shift_test: ShiftTest, clusters: Floats) -> float:
     """How alike the rows of a cluster are, from 0 to 1, by the method of moments: the most in any sound statistic."""
-    rows, variances = clusters.sum(axis=1), yardstick.variances(yardstick.reference)
-    strays = (yardstick.statistics(clusters) - yardstick.statistics(yardstick.reference)) ** 2 / variances
+    rows, variances = clusters.sum(axis=1), shift_test.variances(shift_test.reference)
+    strays = (shift_test.statistics(clusters) - shift_test.statistics(shift_test.reference)) ** 2 / variances
     correlations = (rows @ strays - len(rows)) / (rows - 1).sum()
     return min(float(correlations[variances >= variances.max() / 4].max(initial=0)), 1.0)
 
@@ -191,8 +191,8 @@ def effective_counts(layout: Layout, weights: Floats, squares: Floats) -> Floats
     """
     if not weights.any():
         return weights
-    yardstick = Yardstick(weights, layout)
-    strays = (yardstick.scores - yardstick.statistics(weights)) ** 2
+    shift_test = ShiftTest(weights, layout)
+    strays = (shift_test.scores - shift_test.statistics(weights)) ** 2
     spread = weights @ strays
     varies = spread > 1e-9 * weights.sum()
     per_row = ((squares @ strays)[varies] / spread[varies]).max(initial=squares.sum() / weights.sum())

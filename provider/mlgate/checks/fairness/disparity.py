@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from mlgate.checks.base import Check, Needs
 from mlgate.checks.fairness.cells import Cells, Decisions
-from mlgate.checks.fairness.group_figures import MIN_NAMED, Tally, tally
+from mlgate.checks.fairness.group_figures import MIN_NAMED, GroupFigure, group_figures
 from mlgate.checks.fairness.measures import MEASURES, Measure
 from mlgate.errors import CheckError
 from mlgate.judge import judge
@@ -91,7 +91,7 @@ class Disparity(Check):
     def needs(self) -> Needs:
         return Needs(columns=self.by, labels=self.first_measure.needs_labels)
 
-    def tallies(self, decisions: Decisions, bands: Mapping[str, Sequence[float]]) -> list[Tally]:
+    def figures(self, decisions: Decisions, bands: Mapping[str, Sequence[float]]) -> list[GroupFigure]:
         """All that the comparison needs from the rows, by one grouped query."""
         measure, classes, by = self.first_measure, decisions.classes, tuple(dict.fromkeys(self.by))
         if measure.regression == bool(classes):
@@ -108,23 +108,25 @@ class Disparity(Check):
         return [
             each
             for attributes in groupings
-            for each in tally(cells, attributes, MEASURES[self.metric], classes, favourable, self.against)
+            for each in group_figures(cells, attributes, MEASURES[self.metric], classes, favourable, self.against)
         ]
 
-    def corrected(self, tallies: Sequence[Tally], confidence: float) -> float:
+    def corrected(self, compared: Sequence[GroupFigure], confidence: float) -> float:
         """Bonferroni's correction. The best group is picked from the data, so any pair might have been compared."""
         comparisons = 0
-        for each in tallies:
+        for each in compared:
             groups, large = len(each.sums), len(each.large_groups(self.min_rows))
             comparisons += groups - 1 if self.against else math.comb(large, 2) + large * (groups - large)
         return 1 - (1 - confidence) / max(comparisons, 1)
 
-    def compare(self, tallies: Sequence[Tally], confidence: float, *, proof: bool = False) -> Iterator[Measurement]:
+    def compare(
+        self, compared: Sequence[GroupFigure], confidence: float, *, proof: bool = False
+    ) -> Iterator[Measurement]:
         """One measurement for each group, about the figure on which it does worst. Tiny groups share one."""
         # A class that is hardly ever given must not hide what the others show.
-        told = set() if proof else {each.attributes for each in tallies if self._can_tell(each)}
-        rare = [each for each in tallies if each.of_class and each.attributes in told and not self._can_tell(each)]
-        kept = [each for each in tallies if each not in rare]
+        told = set() if proof else {each.attributes for each in compared if self._can_tell(each)}
+        rare = [each for each in compared if each.of_class and each.attributes in told and not self._can_tell(each)]
+        kept = [each for each in compared if each not in rare]
 
         confidence = self.corrected(kept, confidence)
         by_group: dict[str | None, list[Measurement]] = {}
@@ -157,8 +159,8 @@ class Disparity(Check):
             return Rule(subject, f"{told} At least one surely misses the limit.", holds=False, details=details)
         return Inconclusive(subject, f"{told} That is too little to judge.", details=details, severity=worst.severity)
 
-    def _can_tell(self, tally: Tally) -> bool:
-        return len(tally.large_groups(self.min_rows)) > 1 and not tally.has_few_decisions
+    def _can_tell(self, grouped: GroupFigure) -> bool:
+        return len(grouped.large_groups(self.min_rows)) > 1 and not grouped.has_few_decisions
 
     def _gravity(self, measured: Measurement) -> tuple[bool, bool, bool, float]:
         finding = judge(measured, check=self.check)
@@ -166,23 +168,23 @@ class Disparity(Check):
         behind = (finding.value or 0) * (-1 if self.max_gap is None else 1)
         return finding.is_problem, doubtful and finding.severity == "block", doubtful, behind
 
-    def _compare_groups(self, tally: Tally, confidence: float, proof: bool) -> Iterator[Measurement]:
-        estimates, large = tally.estimates(confidence, self.min_rows), tally.large_groups(self.min_rows)
-        other = self._group_to_compare_with(tally, estimates, large)
-        doubt_only_warns = not proof and other is not None and self._can_tell(tally)
+    def _compare_groups(self, grouped: GroupFigure, confidence: float, proof: bool) -> Iterator[Measurement]:
+        estimates, large = grouped.estimates(confidence, self.min_rows), grouped.large_groups(self.min_rows)
+        other = self._group_to_compare_with(grouped, estimates, large)
+        doubt_only_warns = not proof and other is not None and self._can_tell(grouped)
 
         for name, own in estimates.items():
-            details = {"metric": tally.title, "in_group": own.value, "group_interval": (own.low, own.high)}
-            details |= {"attributes": tally.attributes, "small": name not in large}
+            details = {"metric": grouped.title, "in_group": own.value, "group_interval": (own.low, own.high)}
+            details |= {"attributes": grouped.attributes, "small": name not in large}
             if math.isnan(own.value):
-                message = f"The {tally.title} is not defined for {name}, which has no rows that it applies to."
+                message = f"The {grouped.title} is not defined for {name}, which has no rows that it applies to."
                 yield Inconclusive(name, message, n=0, details=details, severity="warn" if doubt_only_warns else None)
                 continue
-            stated = f"The {tally.title} is {figure(own.value)} for {name} ({counted(own.n, 'row')})"
+            stated = f"The {grouped.title} is {figure(own.value)} for {name} ({counted(own.n, 'row')})"
             if other is None or (name == other and len(large) < 2):
                 lacking = "the group to compare with lacks" if self.against and not other else "no two groups have"
                 message = f"{stated}, but {lacking} {counted(self.min_rows, 'row')} to go on."
-                if any(sums.has_too_few_clusters for sums in tally.sums.values()):
+                if any(sums.has_too_few_clusters for sums in grouped.sums.values()):
                     message += " Rows in only a few clusters do not count."
                 yield Inconclusive(name, message, n=own.n, details=details)
                 continue
@@ -190,40 +192,42 @@ class Disparity(Check):
             role = "the group to compare with" if self.against else "the best group"
             versus = role if name == other else f"against {figure(estimates[other].value)} for {other}, {role}"
             message = f"{stated}, {versus}."
-            if tally.has_few_decisions:
-                rows = f"all but {counted(tally.rarer_side, 'row')}" if tally.rarer_side else "all rows"
+            if grouped.has_few_decisions:
+                rows = f"all but {counted(grouped.rarer_side, 'row')}" if grouped.rarer_side else "all rows"
                 message += f" The model treats {rows} alike, which is too little to go on."
             yield Guard(
                 name,
                 message,
-                estimate=replace(self._contrast(tally, own, estimates[other]), n=own.n),
+                estimate=replace(self._contrast(grouped, own, estimates[other]), n=own.n),
                 limit=self.limit,
                 quantity="" if name == other else "ratio" if self.max_gap is None else "gap",
                 proof=proof,
-                too_few_rows=tally.has_few_decisions or name not in large,
+                too_few_rows=grouped.has_few_decisions or name not in large,
                 doubt_only_warns=doubt_only_warns and name not in large,
                 details=details | {"against": other, "in_other": estimates[other].value},
             )
 
-    def _group_to_compare_with(self, tally: Tally, estimates: Mapping[str, Estimate], large: list[str]) -> str | None:
-        if tally.against:
-            if tally.against not in estimates:
-                raise CheckError(unknown("group", tally.against, filter(tally.can_name, estimates)))
-            return tally.against if tally.against in large else None
-        if tally.best == "nearest zero":
+    def _group_to_compare_with(
+        self, grouped: GroupFigure, estimates: Mapping[str, Estimate], large: list[str]
+    ) -> str | None:
+        if grouped.against:
+            if grouped.against not in estimates:
+                raise CheckError(unknown("group", grouped.against, filter(grouped.can_name, estimates)))
+            return grouped.against if grouped.against in large else None
+        if grouped.best == "nearest zero":
             return min(large, key=lambda name: abs(estimates[name].value), default=None)
-        return (max if tally.best == "highest" else min)(large, key=lambda name: estimates[name].value, default=None)
+        return (max if grouped.best == "highest" else min)(large, key=lambda name: estimates[name].value, default=None)
 
-    def _contrast(self, tally: Tally, own: Estimate, other: Estimate) -> Estimate:
+    def _contrast(self, grouped: GroupFigure, own: Estimate, other: Estimate) -> Estimate:
         """The ratio or gap, turned so that a ratio under 1 or a gap over 0 is to the group's cost."""
         if own is other:
             level = 1.0 if self.max_gap is None else 0.0
             return Estimate(level, level, level, own.n)
-        either_way = self.against or tally.best == "nearest zero"
-        should_lead, should_trail = (own, other) if tally.best == "lowest" else (other, own)
+        either_way = self.against or grouped.best == "nearest zero"
+        should_lead, should_trail = (own, other) if grouped.best == "lowest" else (other, own)
         if self.max_gap is not None:
             gap = newcombe(should_lead, should_trail)
             return unsigned_gap(gap) if either_way else gap
         if min(own.value, other.value) < 0:
-            raise CheckError(f"The {tally.title} is negative for a group, so a ratio means nothing; use `max_gap`.")
+            raise CheckError(f"The {grouped.title} is negative for a group, so a ratio means nothing; use `max_gap`.")
         return lesser_ratio(own, other) if either_way else ratio_interval(should_trail, should_lead)

@@ -31,8 +31,8 @@ class Fairness(Disparity, GateGuard):
             for column in columns
             if needs_bands(column)
         }
-        tallies = self.tallies(self._decisions(trial), quartiles | self.bands)
-        return self.compare(tallies, self.confidence_in(trial), proof=self.proof)
+        figures = self.figures(self._decisions(trial), quartiles | self.bands)
+        return self.compare(figures, self.confidence_in(trial), proof=self.proof)
 
     def _decisions(self, trial: Trial) -> Decisions:
         import polars as pl

@@ -20,7 +20,7 @@ MIN_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Tally:
+class GroupFigure:
     """One figure for the groups of one attribute, or of one intersection."""
 
     measure: Measure
@@ -63,14 +63,14 @@ def _root(mean: Estimate) -> Estimate:
     return Estimate(math.sqrt(mean.value), math.sqrt(max(mean.low, 0)), math.sqrt(mean.high), mean.n)
 
 
-def tally(
+def group_figures(
     cells: Cells,
     attributes: tuple[str, ...],
     measures: Iterable[Measure],
     classes: Sequence[str],
     favourable: int | None,
     against: Mapping[str, Value] | None,
-) -> Iterator[Tally]:
+) -> Iterator[GroupFigure]:
     """`favourable` is a class's index or, for regression, 1 if high values are a benefit and 0 if low ones are."""
     grouping = cells.grouping(attributes)
     everyone = np.ones(len(cells), bool)
@@ -81,7 +81,7 @@ def tally(
             hits = measure.hits(has, given) if measure.hits else None
             of_class = classes[code] if measure.per_class and len(classes) > 2 else None
             named = of_class is not None or code != 1
-            yield Tally(
+            yield GroupFigure(
                 measure=measure,
                 title=f"{measure.title} for {classes[code]}" if named else measure.title,
                 best=_best(measure, code, favourable),

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from mlgate.checks.fairness.cells import Decisions
 from mlgate.checks.fairness.disparity import Disparity
-from mlgate.checks.fairness.group_figures import Tally
+from mlgate.checks.fairness.group_figures import GroupFigure
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.judge import Finding, Kind
 from mlgate.measurements import Measurement
@@ -42,7 +42,7 @@ class MonitoredFairness(Disparity, MonitorCheck):
     per_windows: int = Field(365, ge=1, description="How many windows share the error rate: 365 is a year of days.")
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        newest = self.tallies(self._decisions(window), self.bands)
+        newest = self.figures(self._decisions(window), self.bands)
         confidence = 1 - (1 - self.confidence) / (self.per_windows * window.parts * len(POOLS))
         batch = _fingerprint(newest)
         earlier = {name: window.earlier(name, batch) for each in newest for name in each.sums}
@@ -52,7 +52,9 @@ class MonitoredFairness(Disparity, MonitorCheck):
             pooling = {"windows": windows, "window": _record(newest, measured.subject), "batch": batch}
             yield replace(measured, message=span + measured.message, details={**measured.details, **pooling})
 
-    def _longest_steady_pool(self, newest: list[Tally], earlier: Earlier, confidence: float) -> tuple[int, list[Tally]]:
+    def _longest_steady_pool(
+        self, newest: list[GroupFigure], earlier: Earlier, confidence: float
+    ) -> tuple[int, list[GroupFigure]]:
         """Lepski's method: a pool stands while each group's figure lies within its interval in every shorter pool."""
         history = max(map(len, earlier.values()), default=0)
         steady = [(1, newest)]
@@ -65,7 +67,7 @@ class MonitoredFairness(Disparity, MonitorCheck):
             steady.append((windows, pooled))
         return steady[-1]
 
-    def _disagree(self, short: Tally, long: Tally, confidence: float) -> bool:
+    def _disagree(self, short: GroupFigure, long: GroupFigure, confidence: float) -> bool:
         recent, overall = (each.estimates(confidence, self.min_rows).values() for each in (short, long))
         return any(old.value < new.low or old.value > new.high for new, old in zip(recent, overall, strict=True))
 
@@ -87,29 +89,29 @@ class MonitoredFairness(Disparity, MonitorCheck):
         )
 
 
-def _record(tallies: Sequence[Tally], group: str | None) -> dict[str, Any]:
+def _record(compared: Sequence[GroupFigure], group: str | None) -> dict[str, Any]:
     """What later windows need in order to pool this one."""
     return {
-        each.title: {"sums": each.sums[group], "rarer_side": each.rarer_side} for each in tallies if group in each.sums
+        each.title: {"sums": each.sums[group], "rarer_side": each.rarer_side} for each in compared if group in each.sums
     }
 
 
-def _fingerprint(tallies: Sequence[Tally]) -> str | None:
+def _fingerprint(compared: Sequence[GroupFigure]) -> str | None:
     """What tells these sums from those of other rows. None if other rows could well give the same."""
-    sums = [(name, *each.sums[name]) for each in tallies for name in sorted(each.sums) if each.can_name(name)]
-    if all(added(each.sums.values()).rows < MIN_TELLING_ROWS for each in tallies):
+    sums = [(name, *each.sums[name]) for each in compared for name in sorted(each.sums) if each.can_name(name)]
+    if all(added(each.sums.values()).rows < MIN_TELLING_ROWS for each in compared):
         return None
     return hashlib.sha256(json.dumps(sums, default=float).encode()).hexdigest()[:12]
 
 
-def _pooled(tally: Tally, earlier: Earlier, windows: int) -> Tally:
+def _pooled(grouped: GroupFigure, earlier: Earlier, windows: int) -> GroupFigure:
     sums, rarer_side = {}, 0
-    for name, newest in tally.sums.items():
-        recorded = (finding.details["window"].get(tally.title) for finding in earlier[name][: windows - 1])
+    for name, newest in grouped.sums.items():
+        recorded = (finding.details["window"].get(grouped.title) for finding in earlier[name][: windows - 1])
         records = list(filter(None, recorded))
         sums[name] = added([newest, *(Sums(*record["sums"]) for record in records)])
         rarer_side = max(rarer_side, sum(record["rarer_side"] for record in records))
-    return replace(tally, sums=sums, rarer_side=tally.rarer_side + rarer_side)
+    return replace(grouped, sums=sums, rarer_side=grouped.rarer_side + rarer_side)
 
 
 def _coded(table: Table, name: str, classes: Sequence[object]) -> nw.Expr:

@@ -23,7 +23,7 @@ class Drop:
 
 
 @dataclass(frozen=True, eq=False)
-class Drops:
+class SliceComparison:
     """The candidate against the champion in the same slice or, with no champion, against itself on all rows."""
 
     metric: Metric

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import resolve_margin
-from mlgate.checks.fairness.slice_comparison import Drops
+from mlgate.checks.fairness.slice_comparison import SliceComparison
 from mlgate.checks.fairness.slicing import Slice, SliceSearch
 from mlgate.checks.guards import MaxDrop
 from mlgate.checks.trial import GateCheck, Trial
@@ -59,10 +59,10 @@ class Slices(GateCheck):
         )
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        drops = self._drops(trial)
+        comparison = self._comparison(trial)
         if math.isnan(self.metric.value(trial.truth, trial.candidate)):
             raise CheckError(f"{self.metric.heading} is not defined on these rows.")
-        if self.against == "champion" and drops.champion is None:
+        if self.against == "champion" and comparison.champion is None:
             yield Skipped(self.metric.subject, "There is no champion yet.")
             return
         if has_too_few_clusters(trial.truth):
@@ -72,12 +72,12 @@ class Slices(GateCheck):
 
         self.metric.refuse_wrong_way(trial.truth, trial.candidate)
         level = (1 - self.confidence) / (self.search + bool(self.slices))
-        named = [self._named(trial, drops, name, level / len(self.slices)) for name in self.slices]
+        named = [self._named(trial, comparison, name, level / len(self.slices)) for name in self.slices]
         doubts = [each for each in named if not isinstance(each, Search)]
         tested = [each for each in named if isinstance(each, Search)]
         found, searched = [each for each in tested if _is_found(each)], len(tested)
         if self.search:
-            slices, size = self._search(trial, drops, level)
+            slices, size = self._search(trial, comparison, level)
             found, searched = found + slices, searched + size
             if not size:
                 doubt = f"No column divides the {counted(len(trial), 'row')} into slices of {self.min_rows:,} or more"
@@ -88,37 +88,37 @@ class Slices(GateCheck):
         yield from sorted(found, key=_strength, reverse=True)
         yield from doubts
         if searched and not found:
-            yield self._nothing_found(drops, searched, tested, len(trial))
+            yield self._nothing_found(comparison, searched, tested, len(trial))
 
-    def _drops(self, trial: Trial) -> Drops:
+    def _comparison(self, trial: Trial) -> SliceComparison:
         truth, candidate = trial.truth, trial.candidate
-        return Drops(
+        return SliceComparison(
             self.metric, truth, candidate, trial.champion_for(self.metric) if self.against == "champion" else None
         )
 
-    def _named(self, trial: Trial, drops: Drops, name: str, level: float) -> Measurement:
+    def _named(self, trial: Trial, comparison: SliceComparison, name: str, level: float) -> Measurement:
         where = self.slices[name]
         rows = trial.matches(where)
-        count = int(drops.counted[rows].sum())
-        measured = self._measured(drops, Slice(where, rows, 0, level), name) if count >= self.min_rows else None
+        count = int(comparison.counted[rows].sum())
+        measured = self._measured(comparison, Slice(where, rows, 0, level), name) if count >= self.min_rows else None
         doubt = f"{self.metric.heading} rests on {counted(count, 'row')} for {name} ({where})"
         return measured or Inconclusive(name, f"{doubt}, which is too little to compare.", n=count)
 
-    def _search(self, trial: Trial, drops: Drops, level: float) -> tuple[list[Search], int]:
+    def _search(self, trial: Trial, comparison: SliceComparison, level: float) -> tuple[list[Search], int]:
         """The slices found, and how many were searched. One that is found in a sample is measured on all rows."""
         columns, sample = self.columns or trial.features, trial.within_memory(self.rng())
-        sampled = drops if sample is trial else self._drops(sample)
+        sampled = comparison if sample is trial else self._comparison(sample)
         if not columns or sampled.counted.sum() < 2 * self.min_rows:
             return [], 0
         search = SliceSearch(sample.table.rows(columns), self.min_rows, self.depth)
-        beyond = 0 if self.metric.is_custom else resolve_margin(self.max_drop, drops.overall)
+        beyond = 0 if self.metric.is_custom else resolve_margin(self.max_drop, comparison.overall)
         leads = islice(search.find(sampled.harm, level=level, beyond=beyond), self.most + _SPARE_LEADS)
         on_all_rows = (lead if sample is trial else replace(lead, rows=trial.matches(lead.where)) for lead in leads)
-        measured = (self._measured(drops, lead) for lead in on_all_rows)
+        measured = (self._measured(comparison, lead) for lead in on_all_rows)
         return list(islice((each for each in measured if each and _is_found(each)), self.most)), search.size
 
-    def _measured(self, drops: Drops, slice_: Slice, name: str | None = None) -> Search | None:
-        drop = drops.measure(slice_.rows, slice_.level)
+    def _measured(self, comparison: SliceComparison, slice_: Slice, name: str | None = None) -> Search | None:
+        drop = comparison.measure(slice_.rows, slice_.level)
         if drop is None:
             return None
         limit, size = resolve_margin(self.max_drop, drop.reference), drop.size
@@ -147,9 +147,9 @@ class Slices(GateCheck):
             },
         )
 
-    def _nothing_found(self, drops: Drops, searched: int, named: list[Search], rows: int) -> Search:
-        limit = resolve_margin(self.max_drop, drops.overall)
-        other = f"the overall {figure(drops.overall)}" if self.against == "overall" else "the champion's"
+    def _nothing_found(self, comparison: SliceComparison, searched: int, named: list[Search], rows: int) -> Search:
+        limit = resolve_margin(self.max_drop, comparison.overall)
+        other = f"the overall {figure(comparison.overall)}" if self.against == "overall" else "the champion's"
         return Search(
             self.metric.subject,
             f"Of {counted(searched, 'slice')}, none is shown to have {self.metric.title} more than {figure(limit)} "

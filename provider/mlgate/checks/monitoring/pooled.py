@@ -19,7 +19,7 @@ from mlgate.phrases import counted, figure
 from mlgate.profiles.columns.binning import count
 from mlgate.profiles.columns.distribution import Distribution, stored
 from mlgate.stats.pooling import Pool, pools
-from mlgate.stats.shift import Floats, Yardstick
+from mlgate.stats.shift import Floats, ShiftTest
 from mlgate.tables.bins import OTHER
 
 MIN_ROWS = 20
@@ -59,7 +59,7 @@ class PooledDrift(SearchOverTime):
         evidence = []
         for distribution in aspects:
             windows = np.array([counts[distribution.binning.aspect] for counts in history], dtype=float)
-            for pool in pools(partial(_yardstick, distribution, window), windows, level):
+            for pool in pools(partial(_shift_test, distribution, window), windows, level):
                 least = self.least_shift(distribution, pool.counts) + pool.size - pool.excess
                 evidence.append(Evidence(distribution, pool, Limit(below=round(least, 12))))
 
@@ -93,8 +93,8 @@ def counts_over_time(details: Mapping[str, Any], window: Window, name: str | Non
     return [each["counts"] for each in (details, *earlier) if "counts" in each]
 
 
-def _yardstick(distribution: Distribution, window: Window, windows: Floats) -> Yardstick:
-    return distribution.yardstick(windows * window.days, window.cluster_size if distribution.likeness else 1)
+def _shift_test(distribution: Distribution, window: Window, windows: Floats) -> ShiftTest:
+    return distribution.shift_test(windows * window.days, window.cluster_size if distribution.likeness else 1)
 
 
 def _measurement(window: Window, name: str, evidence: Evidence, level: float, details: Mapping[str, Any]) -> Search:

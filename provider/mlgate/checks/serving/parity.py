@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import resolve_margin, unless_too_few_clusters
-from mlgate.checks.fairness.slice_comparison import Drops
+from mlgate.checks.fairness.slice_comparison import SliceComparison
 from mlgate.checks.fairness.slicing import SliceSearch
 from mlgate.checks.guards import GateGuard, MaxDrop
 from mlgate.checks.performance.beats_baseline import Pinned
@@ -151,7 +151,7 @@ class Parity(GateGuard):
         if metric := self.metric:
             before, after, drop = metric.compare(trial.truth, theirs, ours, confidence)
             told = f"{metric.heading} is {figure(after)} against its source's {figure(before)}."
-            harm = Drops(metric, trial.truth, ours, theirs).harm
+            harm = SliceComparison(metric, trial.truth, ours, theirs).harm
             yield _Gap(metric.subject, "drop", told, drop, resolve_margin(self.max_drop, before), harm)
 
     def _slices(self, trial: Trial, search: SliceSearch, gap: _Gap, theirs: Outputs, level: float) -> Iterator[Search]:
@@ -163,7 +163,7 @@ class Parity(GateGuard):
                 value = float(np.average(gap.by_row[lead.rows], weights=gap.harm.weights[lead.rows]))
             else:
                 assert self.metric
-                drop = Drops(self.metric, trial.truth, trial.candidate, theirs).measure(lead.rows, lead.level)
+                drop = SliceComparison(self.metric, trial.truth, trial.candidate, theirs).measure(lead.rows, lead.level)
                 value = drop.size.value if drop and drop.p_value < lead.level else 0
             count = int(lead.rows.sum())
             measured = Search(

@@ -11,7 +11,7 @@ import numpy as np
 from mlgate.profiles.columns.binning import count_by
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.roles import Roles
-from mlgate.stats.shift import Yardstick, intraclass_correlation
+from mlgate.stats.shift import ShiftTest, intraclass_correlation
 from mlgate.tables.table import Table
 
 _MAX_CLUSTERS = 400
@@ -44,6 +44,6 @@ def with_clusters(
     clustered = []
     for index, each in enumerate(distributions):
         clusters = np.array([counted[key][index] for key in repeated])
-        likeness = intraclass_correlation(Yardstick(np.array(each.counts), each.binning.layout), clusters)
+        likeness = intraclass_correlation(ShiftTest(np.array(each.counts), each.binning.layout), clusters)
         clustered.append(each.model_copy(update={"likeness": round(likeness, 5), "cluster_size": round(size, 2)}))
     return clustered

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.columns.binning import Binning
-from mlgate.stats.shift import Floats, Usual, Yardstick, design_effect
+from mlgate.stats.shift import Floats, ShiftTest, Usual, design_effect
 
 
 def stored(counts: Floats) -> tuple[int | float, ...]:
@@ -51,9 +51,9 @@ class Distribution(BaseModel):
     likeness: float = 0.0
     """The correlation between rows of one cluster."""
 
-    def yardstick(self, days: Floats, cluster_size: float = 1.0) -> Yardstick:
+    def shift_test(self, days: Floats, cluster_size: float = 1.0) -> ShiftTest:
         """For rows of counts that span so many days each, and whose clusters are of this size."""
         counts = np.array(self.counts) / design_effect(self.cluster_size, self.likeness)
         seasons = [season.usual(days) for season in self.seasons]
         usual = Usual(*(np.max(each, axis=0) for each in zip(*seasons, strict=True))) if seasons else None
-        return Yardstick(counts, self.binning.layout, usual, design_effect(cluster_size, self.likeness))
+        return ShiftTest(counts, self.binning.layout, usual, design_effect(cluster_size, self.likeness))
