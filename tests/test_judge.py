@@ -1,11 +1,13 @@
 import json
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
+from mlgate.charts import Shares
 from mlgate.judge import Finding, judge, verdict
-from mlgate.measurements import Claim, Estimate, Guard, Limit, Rule, Search
+from mlgate.measurements import Claim, Estimate, Guard, Limit, Rule, Search, State, Worst
 
 
 def compared(kind, value, low, high, limit, n=1000, **options):
@@ -117,3 +119,53 @@ def test_the_rows_that_would_settle_it_are_whole():
 
 def test_a_limit_of_one_value_says_so():
     assert str(Limit(min=21, max=21)) == "exactly 21"
+
+
+@pytest.mark.parametrize(("holds", "status", "message"), [(True, "inconclusive", "Blind."), (False, "fail", "Seen.")])
+def test_a_measurement_with_a_blind_spot_can_fail_but_not_pass(holds, status, message):
+    finding = judge(Rule("x", "Seen.", holds=holds, blind_spot="Blind."), check="check")
+
+    assert (finding.status, finding.message) == (status, message)
+
+
+@pytest.mark.parametrize("value", [0.1, 0.9])
+def test_without_an_interval_a_claim_neither_passes_nor_fails(value):
+    finding = compared(Claim, value, value, value, Limit(min=0.5), no_interval="Two clusters.")
+
+    assert (finding.status, finding.value, finding.interval) == ("inconclusive", value, None)
+
+
+def guard(value, reach, limit):
+    estimate = Estimate(value, value - reach, value + reach, 100)
+    return Guard("group", f"It is {value}.", estimate=estimate, limit=limit, quantity="")
+
+
+@pytest.mark.parametrize(
+    ("among", "status", "value"),
+    [
+        ([guard(0.9, 0.01, Limit(min=0.8)), guard(0.85, 0.01, Limit(min=0.8))], "pass", 0.85),
+        ([guard(0.02, 0.01, Limit(max=0.1)), guard(0.05, 0.01, Limit(max=0.1))], "pass", 0.05),
+        ([guard(0.5, 0.4, Limit(min=0.8)), guard(0.7, 0.01, Limit(min=0.8))], "fail", 0.7),
+    ],
+)
+def test_of_several_measurements_the_gravest_is_told_or_withheld(among, status, value):
+    told = judge(Worst("group", "Pooled: ", among=among), check="check")
+    withheld = judge(Worst("tiny", "Withheld.", among=among, withheld=True), check="check")
+
+    assert (told.status, told.value, told.message) == (status, value, f"Pooled: It is {value}.")
+    assert (withheld.status, withheld.value) == ("fail" if status == "fail" else "inconclusive", None)
+    assert str(value) not in withheld.model_dump_json()
+
+
+def test_state_and_chart_come_back_from_a_stored_finding():
+    @dataclass(frozen=True, kw_only=True)
+    class Counts(State):
+        counts: list
+
+    state, chart = Counts(counts=[3, 4], batch="abc"), Shares(bins=["a"], reference=[1], window=[1])
+    written = judge(Rule("x", "", holds=True, state=state, chart=chart), check="check").model_dump_json()
+    finding = Finding.model_validate_json(written)
+
+    assert (finding.state(Counts), finding.chart) == (state, chart)
+    assert (finding.details["counts"], finding.details["chart"]["bins"]) == ([3, 4], ["a"])
+    assert judge(Rule("x", "", holds=True), check="check").state(Counts) is None

@@ -115,6 +115,14 @@ def test_the_keys_of_a_checks_details(case):
     assert keys_of_details(case) >= set(PINNED["checks"][f"{case.stage} {case.entry['check']}"]["details"])
 
 
+@every_case
+def test_a_finding_that_was_stored_without_its_kind_of_chart_is_drawn_the_same(case):
+    for finding in report_of(case, "fail").findings:
+        released = {key: value for key, value in finding.details.items() if key != "chart_kind"}
+
+        assert finding.model_copy(update={"details": released}).chart == finding.chart
+
+
 def test_the_names_in_mlflow_and_the_key_of_an_alert(registry, tmp_path, monkeypatch):
     found = records(registry, tmp_path, monkeypatch)
 

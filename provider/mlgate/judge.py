@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from dataclasses import fields
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from mlgate.charts import Chart, read_chart
 from mlgate.measurements import (
     Comparison,
     Errored,
     Guard,
-    Inconclusive,
     Measurement,
     Rule,
     Search,
     Severity,
     Skipped,
+    State,
+    Unmeasured,
+    Worst,
 )
 from mlgate.phrases import figure
 
 Status = Literal["pass", "fail", "inconclusive", "error", "skipped"]
 Verdict = Literal["pass", "hold", "fail"]
 Kind = Literal["rule", "claim", "guard", "search"]
+
+S = TypeVar("S", bound=State)
 
 
 class Finding(BaseModel):
@@ -55,6 +61,15 @@ class Finding(BaseModel):
     def is_problem(self) -> bool:
         return self.status in ("fail", "error")
 
+    @property
+    def chart(self) -> Chart | None:
+        return read_chart(self.check, self.details)
+
+    def state(self, kind: type[S]) -> S | None:
+        """What the measurement left for later windows, if it left one of this kind."""
+        names = [each.name for each in fields(kind)]
+        return kind(**{name: self.details[name] for name in names}) if self.details.keys() >= {*names} else None
+
 
 def _plain(value: Any) -> Any:
     """NumPy's values as Python's, and NaN and infinity as None."""
@@ -73,27 +88,37 @@ def judge(
     measurement: Measurement, *, check: str, severity: Severity = "block", name: str | None = None, identity: str = ""
 ) -> Finding:
     """Decide a measurement's status by its kind."""
-    stated = {
-        "check": check,
-        "name": name,
-        "identity": identity,
-        "subject": measurement.subject,
-        "severity": measurement.severity or severity,
-        "message": measurement.message,
-        "details": measurement.details,
-    }
+    stated = {"check": check, "name": name, "identity": identity, "severity": severity}
     return Finding.model_validate(stated | _decide(measurement))
 
 
 def _decide(measured: Measurement) -> dict[str, Any]:
+    decided = {"message": measured.message, **_decide_by_kind(measured), "subject": measured.subject}
+    if measured.blind_spot and decided["status"] != "fail":
+        decided = {key: decided.get(key) for key in ("subject", "value", "n")}
+        decided |= {"status": "inconclusive", "message": measured.blind_spot}
+    if measured.doubt_only_warns and decided["status"] == "inconclusive":
+        decided["severity"] = "warn"
+    elif measured.severity:
+        decided["severity"] = measured.severity
+    chart, state = measured.chart and measured.chart.as_details(), measured.state and vars(measured.state)
+    return decided | {"details": {**measured.details, **(chart or {}), **(state or {}), **decided.get("details", {})}}
+
+
+def _decide_by_kind(measured: Measurement) -> dict[str, Any]:
     match measured:
-        case Rule(holds=holds, value=value, threshold=threshold, n=n):
-            return dict(kind="rule", status="pass" if holds else "fail", value=value, threshold=threshold, n=n)
+        case Rule(holds=holds, value=value, threshold=threshold, n=n, broken_rows=broken):
+            status, details = "pass" if holds else "fail", {} if broken is None else {"broken_rows": broken}
+            return dict(kind="rule", status=status, value=value, threshold=threshold, n=n, details=details)
+        case Comparison(no_interval=str(why), estimate=estimate):
+            return dict(status="inconclusive", value=estimate.value, n=estimate.n, message=f"{measured.message} {why}")
         case Comparison():
             return _decide_comparison(measured)
         case Search():
             return _decide_search(measured)
-        case Inconclusive(value=value, n=n):
+        case Worst():
+            return _decide_worst(measured)
+        case Unmeasured(value=value, n=n):
             return dict(status="inconclusive", value=value, n=n)
         case Skipped():
             return dict(status="skipped")
@@ -128,18 +153,16 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
         doubt = "may be noise" if clears else f"should be {limit}, but may be noise"
         status, conclusion = "inconclusive", f"{quantity} {doubt}; {_what_would_settle(measured)}."
 
-    decided = dict(
+    sentences = measured.message, measured.if_unproven if clears and not surely_clears else "", conclusion
+    return dict(
         kind=kind,
         status=status,
         value=estimate.value,
         interval=(estimate.low, estimate.high),
         threshold=limit.nearest_bound(estimate.value),
         n=estimate.n,
-        message=f"{measured.message} {conclusion}".strip() if measured.quantity else measured.message,
+        message=" ".join(filter(None, sentences)) if measured.quantity else measured.message,
     )
-    if status == "inconclusive" and guard and guard.doubt_only_warns:
-        decided["severity"] = "warn"
-    return decided
 
 
 def _what_would_settle(measured: Comparison) -> str:
@@ -156,21 +179,37 @@ def _what_would_settle(measured: Comparison) -> str:
 
 
 def _decide_search(measured: Search) -> dict[str, Any]:
-    effect = measured.value if measured.effect is None else measured.effect
-    if math.isnan(effect) or math.isnan(measured.p_value):
+    if math.isnan(measured.size) or math.isnan(measured.p_value):
         message = f"{measured.subject or 'The effect'} cannot be measured on these rows."
         return dict(status="error", n=measured.n, message=message)
-    found = measured.p_value < measured.level and not measured.limit.allows(effect)
     return dict(
         kind="search",
-        status="fail" if found else "pass",
+        status="fail" if measured.stands_out else "pass",
         value=measured.value,
         interval=measured.interval,
-        threshold=measured.limit.nearest_bound(effect),
+        threshold=measured.limit.nearest_bound(measured.size),
         n=measured.n,
-        message=(found and measured.if_found) or measured.message,
-        details={**measured.details, "p_value": measured.p_value},
+        message=(measured.stands_out and measured.if_found) or measured.message,
+        details={"p_value": measured.p_value},
     )
+
+
+def _decide_worst(measured: Worst) -> dict[str, Any]:
+    worst = max(((_decide(each), each) for each in measured.among), key=lambda pair: _gravity(*pair))[0]
+    if not measured.withheld:
+        return worst | {"message": measured.message + worst["message"]}
+    if worst["status"] in ("fail", "error"):
+        return dict(kind="rule", status="fail", message=f"{measured.message} At least one surely misses the limit.")
+    doubt = dict(status="inconclusive", message=f"{measured.message} That is too little to judge.")
+    return doubt | {key: worst[key] for key in worst.keys() & {"severity"}}
+
+
+def _gravity(decided: Mapping[str, Any], measured: Measurement) -> tuple[bool, bool, bool, float]:
+    """Problems, then doubts that block, then other doubts; and within each, how far towards the wrong side."""
+    doubtful, value = decided["status"] == "inconclusive", _plain(decided.get("value")) or 0
+    has_floor = isinstance(measured, Comparison) and measured.limit.is_under(-math.inf)
+    blocks = doubtful and decided.get("severity") != "warn"
+    return decided["status"] in ("fail", "error"), blocks, doubtful, -value if has_floor else value
 
 
 def verdict(findings: Iterable[Finding]) -> Verdict:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from mlgate.phrases import figure
+
+if TYPE_CHECKING:
+    from mlgate.charts import Chart
 
 Severity = Literal["block", "warn"]
 
@@ -56,14 +59,28 @@ def _exceeds(value: float | None, other: float | None) -> bool:
     return value is not None and other is not None and value > other and not math.isclose(value, other, rel_tol=1e-14)
 
 
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """What later windows need in order to pool this one. Reports store its fields by name, as plain JSON values."""
+
+    batch: str | None = None
+    """What tells this window's rows from others, if anything does."""
+
+
 @dataclass(frozen=True)
 class Measurement:
-    """`message` is a sentence for the person on call. `details` holds plain JSON values, and never a row."""
+    """`message` is a sentence for the person on call. `details` holds plain JSON values for people, and never a row."""
 
     subject: str | None
     message: str
     _: KW_ONLY
     details: Mapping[str, Any] = field(default_factory=dict)
+    chart: Chart | None = None
+    state: State | None = None
+    blind_spot: str | None = None
+    """Why a fault might not have shown. The measurement can still fail; if it does not, this is its message."""
+    doubt_only_warns: bool = False
+    """If it is inconclusive, that is a warning."""
     severity: Severity | None = None
     """In place of the check's own, as when a suite marks one expectation as a warning."""
 
@@ -80,6 +97,8 @@ class Rule(Measurement):
     value: float | None = None
     threshold: float | None = None
     n: int | None = None
+    broken_rows: int | None = None
+    """How many rows break it, tolerated ones included, if it is about single rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +109,10 @@ class Comparison(Measurement):
     limit: Limit
     quantity: str
     """What the estimate is, in the judge's sentence: "gain", "ratio", "recall". If empty, the judge adds none."""
+    no_interval: str | None = None
+    """Why the interval cannot be trusted either way."""
+    if_unproven: str = ""
+    """What to add when the estimate clears the limit and its interval does not."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,8 +128,6 @@ class Guard(Comparison):
     """The policy says `require: proof`, which makes this a Claim."""
     too_few_rows: bool = False
     """It can fail, but it cannot pass."""
-    doubt_only_warns: bool = False
-    """If it is inconclusive, that is a warning."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,13 +146,34 @@ class Search(Measurement):
     if_found: str | None = None
     """The message for a find, where it differs."""
 
+    @property
+    def size(self) -> float:
+        return self.value if self.effect is None else self.effect
+
+    @property
+    def stands_out(self) -> bool:
+        """So that a check can spend its effort, and its reader's, only on such places."""
+        return self.p_value < self.level and not math.isnan(self.size) and not self.limit.allows(self.size)
+
 
 @dataclass(frozen=True, kw_only=True)
-class Inconclusive(Measurement):
-    """There was too little to go on. The message says what would settle it."""
+class Worst(Measurement):
+    """Several measurements, of which the gravest is told. The message, if any, goes before that one's."""
+
+    among: Sequence[Measurement]
+    withheld: bool = False
+    """They are about too few people to be shown. Only a sure failure is told, without figures, and nothing passes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unmeasured(Measurement):
+    """The rows give no figure to hold against the limit. The message says what they lack."""
 
     value: float | None = None
     n: int | None = None
+
+
+Inconclusive = Unmeasured
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from mlgate.measurements import Comparison, Inconclusive, Measurement
+from mlgate.measurements import Comparison
 from mlgate.phrases import counted
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters
 from mlgate.stats.rows import Truth
@@ -34,9 +35,8 @@ def resolve_margin(margin: float | str, reference: float) -> float:
     return share_in(margin) * abs(reference) if isinstance(margin, str) else margin
 
 
-def unless_too_few_clusters(measured: Comparison, truth: Truth) -> Measurement:
+def unless_too_few_clusters(measured: Comparison, truth: Truth) -> Comparison:
     if not has_too_few_clusters(truth):
         return measured
     doubt = f"The rows make up only {counted(truth.units, 'cluster')}, and an interval needs {MIN_CLUSTERS}."
-    message, value = f"{measured.message} {doubt}", measured.estimate.value
-    return Inconclusive(measured.subject, message, value=value, n=len(truth), details=measured.details)
+    return replace(measured, no_interval=doubt)

@@ -5,17 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
-
+from mlgate.charts import Chart, Group, Importances, Performance, Reliability, Shares, Span
 from mlgate.judge import Finding
 from mlgate.phrases import percent
 
 MAX_GROUPS = 24
 MAX_GROUP_CHARTS = 4
-
-Span = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -68,81 +64,41 @@ class Intervals:
         return Scale.around([*ends, 0.0], margin=0.02) if self.bars else Scale.around([*ends, self.limit])
 
 
-class _Details(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-    @classmethod
-    def read(cls, details: Any) -> Self | None:
-        """A user's own check may use the same keys for something else, and then gets no chart."""
-        try:
-            return cls.model_validate(details)
-        except ValidationError:
-            return None
-
-
-class Shares(_Details):
-    """A column's distribution in the reference and in the window."""
-
-    bins: list[str]
-    reference: list[float]
-    window: list[float]
-    names: tuple[str, str] = ("Reference", "Window")
-
-    @property
-    def rows(self) -> list[tuple[str, float, float]]:
-        return list(zip(self.bins, self.reference, self.window, strict=False))
+@dataclass(frozen=True)
+class PairedBars:
+    rows: Sequence[tuple[str, float, float]]
+    names: tuple[str, str]
 
     @property
     def scale(self) -> Scale:
-        return Scale(0, max([*self.reference, *self.window, 1e-9]))
+        return Scale(0, max([1e-9, *(value for _, *pair in self.rows for value in pair)]))
 
 
-class Performance(_Details):
-    """A metric in the reference, as the window's inputs lead one to expect, and on the window's labels."""
-
-    reference: float
-    reference_interval: Span
-    estimate: float | None = None
-    estimate_interval: Span = (None, None)
-    realised: float | None = None
-    realised_interval: Span = (None, None)
-
-
-class _Reliability(_Details):
-    """For each band of scores: the mean score, how often the outcome followed, and its share of the rows."""
-
-    probability: list[float]
-    rate: list[float]
-    share: list[float]
+def paired_bars(chart: Chart | None) -> PairedBars | None:
+    match chart:
+        case Shares():
+            return PairedBars([*zip(chart.bins, chart.reference, chart.window, strict=False)], ("Reference", "Window"))
+        case Reliability():
+            bands = [f"{percent(share)} of rows" for share in chart.share]
+            return PairedBars([*zip(bands, chart.probability, chart.rate, strict=True)], ("Predicted", "Observed"))
+    return None
 
 
-class _Group(_Details):
-    metric: str
-    in_group: float
-    group_interval: Span = (None, None)
-    figures: dict[str, float | None] = {}
-
-
-def shares_of(finding: Finding) -> Shares | None:
-    if not finding.is_problem:
-        return None
-    chart = finding.details.get("chart")
-    if bands := _Reliability.read(chart):
-        bins = [f"{percent(share)} of rows" for share in bands.share]
-        return Shares(bins=bins, reference=bands.probability, window=bands.rate, names=("Predicted", "Observed"))
-    return Shares.read(chart)
-
-
-def intervals_of(finding: Finding) -> list[Intervals]:
-    """A gain or another estimate against its threshold, or a window's metric beside the reference's."""
-    if known := Performance.read(finding.details):
-        marks = [Mark("Reference", known.reference, known.reference_interval)]
-        if known.estimate is not None:
-            marks.append(Mark("Estimate", known.estimate, known.estimate_interval))
-        if known.realised is not None:
-            marks.append(Mark("Realised", known.realised, known.realised_interval, finding.status))
-        return [Intervals(marks)]
-    if finding.kind not in ("claim", "guard") or finding.value is None or _Group.read(finding.details):
+def intervals_of(finding: Finding, chart: Chart | None) -> list[Intervals]:
+    """A gain or another estimate against its threshold, a window's metric beside the reference's, or importances."""
+    match chart:
+        case Performance():
+            marks = [Mark("Reference", chart.reference, chart.reference_interval)]
+            if chart.estimate is not None:
+                marks.append(Mark("Estimate", chart.estimate, chart.estimate_interval))
+            if chart.realised is not None:
+                marks.append(Mark("Realised", chart.realised, chart.realised_interval, finding.status))
+            return [Intervals(marks)]
+        case Importances():
+            both = {"candidate's importance": chart.shares, "champion's": chart.champion_shares}
+            bars = {whose: [Mark(name, round(share, 3)) for name, share in both[whose].items()] for whose in both}
+            return [Intervals(marks, f"Share of the {whose}", bars=True) for whose, marks in bars.items() if marks]
+    if finding.kind not in ("claim", "guard") or finding.value is None or isinstance(chart, Group):
         return []
     label = "Gain" if finding.check.startswith("beats_") else "Estimate"
     mark = Mark(label, finding.value, finding.interval or (None, None), finding.status)
@@ -151,16 +107,16 @@ def intervals_of(finding: Finding) -> list[Intervals]:
 
 def groups_of(findings: Iterable[Finding]) -> list[Intervals]:
     """One check's groups side by side, for each metric. If there are too many, the first are drawn."""
-    groups = [(finding, group) for finding in findings if (group := _Group.read(finding.details))]
+    groups = [(finding, group) for finding in findings if isinstance(group := finding.chart, Group)]
     charts = []
     for metric in list(dict.fromkeys(group.metric for _, group in groups))[:MAX_GROUP_CHARTS]:
         marks = []
         for finding, group in groups:
-            if group.metric == metric:
+            if group.metric == metric and group.in_group is not None:
                 marks.append(Mark(finding.subject or "", group.in_group, group.group_interval, finding.status))
             elif (value := group.figures.get(metric)) is not None:
                 marks.append(Mark(finding.subject or "", value))
         some = f" ({MAX_GROUPS} of {len(marks):,} groups)" if len(marks) > MAX_GROUPS else ""
         drawn = sorted(marks[:MAX_GROUPS], key=lambda mark: (mark.label.count("="), mark.label))
         charts.append(Intervals(drawn, f"The {metric} by group{some}", bars=True))
-    return charts
+    return [chart for chart in charts if chart.marks]

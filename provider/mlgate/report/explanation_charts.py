@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from mlgate.charts import Chart, LearningCurve, Seeds
 from mlgate.explanations.results import Contribution, Dependence, TrainingRow
-from mlgate.judge import Finding
 from mlgate.phrases import counted, figure
-from mlgate.report.charts import Intervals, Mark, Scale
+from mlgate.report.charts import Scale
 
 MAX_BARS = 12
 _FEW_POINTS = 4
@@ -75,40 +75,18 @@ def curves(dependences: Sequence[Dependence]) -> list[Lines]:
     return [_curve(each, scale) for each in dependences]
 
 
-def lines_of(finding: Finding) -> Lines | None:
-    """A user's own check may use the same keys for something else, and then gets no chart."""
-    try:
-        if "learning_curve" in finding.details:
-            return _learning_curve(finding.details["learning_curve"])
-        return _seeds(finding.details["chart"])
-    except (LookupError, TypeError, ValueError):
-        return None
-
-
-def importances_of(finding: Finding) -> list[Intervals]:
-    if finding.check != "importance":
-        return []
-    titles = {"shares": "Share of the candidate's importance", "champion_shares": "Share of the champion's"}
-    return [
-        Intervals([Mark(name, round(share, 3)) for name, share in finding.details[key].items()], title, bars=True)
-        for key, title in titles.items()
-        if key in finding.details
-    ]
-
-
-def _seeds(chart: Any) -> Lines:
-    """One line for each seed, across the sets."""
-    by_set = {str(name): list(map(float, values)) for name, values in dict(chart["seeds"]).items()}
-    lines, title = list(zip(*by_set.values(), strict=True)), f"{chart['metric']} of each seed"
-    places, scale = _evenly(len(by_set)), Scale.around(value for line in lines for value in line)
-    return Lines(title, places, list(zip(places, by_set, strict=True)), lines, None, scale, has_dots=True)
-
-
-def _learning_curve(points: Any) -> Lines:
-    values, names = [float(point["value"]) for point in points], [counted(point["rows"], "row") for point in points]
-    places = _evenly(len(values))
-    labels = list(zip(places, names, strict=True))
-    return Lines("Learning curve", places, labels, (), values, Scale.around(values, 0.2), has_dots=True)
+def lines_of(chart: Chart | None) -> Lines | None:
+    match chart:
+        case Seeds(metric=metric, seeds=by_set):
+            lines = list(zip(*by_set.values(), strict=True))
+            places, scale = _evenly(len(by_set)), Scale.around(value for line in lines for value in line)
+            labels = list(zip(places, by_set, strict=True))
+            return Lines(f"{metric} of each seed", places, labels, lines, None, scale, has_dots=True)
+        case LearningCurve(learning_curve=points):
+            places, values = _evenly(len(points)), [point.value for point in points]
+            labels = [(place, counted(point.rows, "row")) for place, point in zip(places, points, strict=True)]
+            return Lines("Learning curve", places, labels, (), values, Scale.around(values, 0.2), has_dots=True)
+    return None
 
 
 def _curve(found: Dependence, scale: Scale) -> Lines:

@@ -9,8 +9,8 @@ from typing import Any
 
 from mlgate.judge import Finding, decide
 from mlgate.phrases import figure
-from mlgate.report.charts import Intervals, Shares, groups_of, intervals_of, shares_of
-from mlgate.report.explanation_charts import Lines, importances_of, lines_of
+from mlgate.report.charts import Intervals, PairedBars, groups_of, intervals_of, paired_bars
+from mlgate.report.explanation_charts import Lines, lines_of
 from mlgate.report.model import Report
 
 BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
@@ -18,14 +18,24 @@ MAX_IN_FULL = 40
 """Past this many, a check's findings are given by their message alone, so that a wide table makes a small page."""
 
 MAX_DETAIL_LENGTH = 400
-_FOR_MACHINES = ("chart", "counts", "learning_curve", "shares", "champion_shares", "profile", "window", "batch")
+_FOR_MACHINES = (
+    "chart",
+    "chart_kind",
+    "counts",
+    "learning_curve",
+    "shares",
+    "champion_shares",
+    "profile",
+    "window",
+    "batch",
+)
 
 
 @dataclass(frozen=True)
 class Item:
     finding: Finding
     intervals: Sequence[Intervals] = ()
-    shares: Shares | None = None
+    shares: PairedBars | None = None
     details: dict[str, str] = field(default_factory=dict)
     lines: Lines | None = None
 
@@ -49,8 +59,8 @@ def outline(report: Report) -> dict[str, list[Block]]:
     sections: dict[str, list[Block]] = {BLOCKS: [], WARNS: [], REST: []}
     for (title, _), parts in checks.items():
         # Groups and seeds are drawn once, all together, beside the most urgent of them.
-        groups = groups_of(finding for findings in parts.values() for finding in findings)
-        lines = next(filter(None, (lines_of(finding) for findings in parts.values() for finding in findings)), None)
+        together = [finding for findings in parts.values() for finding in findings]
+        groups, lines = groups_of(together), next(filter(None, (lines_of(each.chart) for each in together)), None)
         for heading, (first, *others) in parts.items():
             in_full, in_brief = others[: MAX_IN_FULL - 1], others[MAX_IN_FULL - 1 :]
             leading = replace(_in_full(first, groups), lines=lines)
@@ -69,7 +79,9 @@ def _in_full(finding: Finding, groups: Sequence[Intervals] = ()) -> Item:
     details = {} if finding.status == "pass" else finding.details
     told = {key: value for key, value in details.items() if key not in _FOR_MACHINES and value not in (None, [], {})}
     texts = {key.replace("_", " "): _as_text(value)[:MAX_DETAIL_LENGTH] for key, value in told.items()}
-    return Item(finding, [*intervals_of(finding), *importances_of(finding), *groups], shares_of(finding), texts)
+    chart = finding.chart
+    bars = paired_bars(chart) if finding.is_problem else None
+    return Item(finding, [*intervals_of(finding, chart), *groups], bars, texts)
 
 
 def _as_text(value: Any) -> str:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from mlgate.report.charts import Performance, Scale
+from mlgate.charts import Performance
+from mlgate.report.charts import Scale
 from mlgate.report.model import Report
 
 SERIES = ("reference", "estimate", "realised")
@@ -22,7 +23,7 @@ def figures_over_time(report: Report) -> dict[str, float]:
     figures: dict[str, float] = {}
     titles: dict[tuple[str | None, str], str] = {}
     for finding in report.findings:
-        if known := Performance.read(finding.details):
+        if isinstance(known := finding.chart, Performance):
             # The same metric on another segment has another profile, and gets a plot of its own.
             key = finding.subject, str(finding.details.get("profile"))
             title = _plain(finding.subject or finding.check)

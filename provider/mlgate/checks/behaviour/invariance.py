@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import keep_altered
 from mlgate.checks.behaviour.metamorphic import Metamorphic, alter, inputs_among, movement, not_an_input
 from mlgate.checks.trial import Trial
-from mlgate.measurements import Inconclusive, Measurement
+from mlgate.measurements import Measurement
 from mlgate.phrases import counted, figure
 from mlgate.stats.groups import MIN_DECISIONS
 from mlgate.stats.rows import Array, Outputs
@@ -56,11 +57,8 @@ class Invariance(Metamorphic):
             broken = movement(np.full(len(sizes), self.tolerance or 0), sizes) > 0
         keep_altered(self, sample.subset(moved[broken]), changed[moved[broken]])
 
-        measured = self.tally(subject, what, broken, sizes, weights[moved])
-        if on_labels and measured.holds and (doubt := self._too_few_decisions(sample.candidate.predictions, weights)):
-            yield Inconclusive(subject, doubt, value=measured.value, n=measured.n, details=measured.details)
-        else:
-            yield measured
+        blind_spot = self._too_few_decisions(sample.candidate.predictions, weights) if on_labels else None
+        yield replace(self.tally(subject, what, broken, sizes, weights[moved]), blind_spot=blind_spot)
 
     def _too_few_decisions(self, labels: Array, weights: Array) -> str | None:
         """Labels that are nearly all the same stay put, whatever the change does to the scores."""

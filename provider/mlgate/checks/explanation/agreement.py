@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from mlgate.charts import Group
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind
-from mlgate.measurements import Claim, Estimate, Guard, Limit, Measurement, Skipped
+from mlgate.measurements import Claim, Guard, Limit, Measurement, Skipped
 from mlgate.models.classes import code_labels
 from mlgate.options import Confidence, Several
 from mlgate.phrases import counted, listed, percent
@@ -103,14 +104,10 @@ class Agreement(GateCheck):
             quantity="kappa",
             too_few_rows=is_small,
             doubt_only_warns=is_small,
-            details=_for_the_chart(kappa),
+            chart=Group(metric="kappa", in_group=kappa.value, group_interval=(kappa.low, kappa.high)),
         )
 
 
 def _how_often(decisions: Truth, predictions: Array) -> str:
     share = float(np.average(decisions.values == predictions, weights=decisions.weights))
     return f"{percent(share)} of {counted(len(decisions), 'row')}"
-
-
-def _for_the_chart(kappa: Estimate) -> dict[str, Any]:
-    return {"metric": "kappa", "in_group": kappa.value, "group_interval": (kappa.low, kappa.high)}

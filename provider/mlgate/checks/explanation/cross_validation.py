@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Literal, Self
+from dataclasses import replace
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from mlgate.charts import CurvePoint, LearningCurve
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.explanation.retraining import Retraining
@@ -72,15 +74,19 @@ class CrossValidation(Retraining):
             f"The model was trained again for {counted(len(folds), _TITLES[method])} of "
             f"{counted(len(training), 'training row')}."
         )
-        details: dict[str, Any] = {"method": method, "folds": values}
+        claim = Claim(
+            self.metric.subject,
+            message,
+            estimate=estimate,
+            limit=Limit(min=self.min, max=self.max),
+            quantity=f"mean {self.metric.title}",
+            details={"method": method, "folds": values},
+        )
         if self.learning_curve:
             if method == "leave_one_out":
                 folds = self._split(training, "stratified" if training.clusters is None else "grouped")
                 outputs = self._held_out(trial, training, folds, "Drawing the learning curve")
-            advice, curve = self._curve(trial, training, folds, outputs)
-            message, details = f"{message} {advice}", details | curve
-        limit, quantity = Limit(min=self.min, max=self.max), f"mean {self.metric.title}"
-        claim = Claim(self.metric.subject, message, estimate=estimate, limit=limit, quantity=quantity, details=details)
+            claim = self._with_curve(claim, trial, training, folds, outputs)
         yield unless_too_few_clusters(claim, training.truth)
 
     def _split(self, training: Trial, method: Method) -> list[Fold]:
@@ -120,9 +126,9 @@ class CrossValidation(Retraining):
         low, high = mean - max(reach, pooled.value - pooled.low), mean + max(reach, pooled.high - pooled.value)
         return Estimate(mean, max(low, least), min(high, most), len(training)), values
 
-    def _curve(
-        self, trial: Trial, training: Trial, folds: Sequence[Fold], outputs: Sequence[Outputs]
-    ) -> tuple[str, dict[str, Any]]:
+    def _with_curve(
+        self, claim: Claim, trial: Trial, training: Trial, folds: Sequence[Fold], outputs: Sequence[Outputs]
+    ) -> Claim:
         rows, full = _pooled(folds, outputs)
         truth, size, rng = training.truth[rows], np.mean([len(fold.train) for fold in folds]), self.rng()
         shuffled = [Fold(rng.permutation(fold.train), fold.test) for fold in folds]
@@ -135,15 +141,18 @@ class CrossValidation(Retraining):
                 break  # So few rows lack a class or a category, and the curve starts further on.
             curve[round(share * size)] = _pooled(folds, smaller)[1]
         if len(curve) == 1:
-            return "It cannot be trained on half of them, so there is no learning curve.", {}
+            advice = "It cannot be trained on half of them, so there is no learning curve."
+            return replace(claim, message=f"{claim.message} {advice}")
 
         gain = self.metric.gain(truth, full, list(curve.values())[1], self.confidence)
         advice = "More data would probably help" if gain.low > 0 else "There is no sign that more data would help"
-        points = [{"rows": count, "value": self.metric.value(truth, curve[count])} for count in sorted(curve)]
-        return (
-            f"{advice}: the second half of the rows gained {figure(gain.value)} "
+        points = [CurvePoint(rows=count, value=self.metric.value(truth, curve[count])) for count in sorted(curve)]
+        return replace(
+            claim,
+            message=f"{claim.message} {advice}: the second half of the rows gained {figure(gain.value)} "
             f"({figure(gain.low)} to {figure(gain.high)}).",
-            {"more_data_helps": gain.low > 0, "learning_curve": points},
+            details={**claim.details, "more_data_helps": gain.low > 0},
+            chart=LearningCurve(learning_curve=points),
         )
 
 

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from mlgate.charts import Importances
 from mlgate.checks.base import Needs
 from mlgate.checks.explanation.probing import probe_of
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.explanations.permutation import REPEATS, SAMPLE_SIZE, as_shares, default_metric, permutation_drops
 from mlgate.judge import Kind
-from mlgate.measurements import Inconclusive, Limit, Measurement, Rule, Skipped
+from mlgate.measurements import Limit, Measurement, Rule, Skipped, Unmeasured
 from mlgate.options import Several, Share, mistake
 from mlgate.phrases import counted, figure, percent
 from mlgate.stats.metrics import Metric
@@ -69,10 +70,9 @@ class Importance(GateCheck):
         probe, sample = probe_of(trial), trial.sample(self.sample_size, self.rng())
         metric = self.metric or default_metric(sample.truth, probe.outputs(sample.rows))
         shares = self._shares(trial, sample, probe.scorer, metric)
-        largest = {name: round(share, 4) for name, share in islice(shares.items(), _MAX_SHOWN)}
-        for index, measured in enumerate(self._rules(trial, shares)):
-            details = {"metric": metric.subject, "shares": largest} if index == 0 else {}
-            yield replace(measured, n=len(sample), details=details)
+        for index, rule in enumerate(self._rules(trial, shares)):
+            drawn = replace(rule, details={"metric": metric.subject}, chart=Importances(shares=_largest(shares)))
+            yield replace(rule if index else drawn, n=len(sample))
         if self.min_agreement is not None:
             yield self._agreement(trial, sample, metric, shares)
 
@@ -116,7 +116,7 @@ class Importance(GateCheck):
         try:
             theirs = self._shares(trial, sample, trial.scored.champion, metric)
         except CheckError as error:
-            return Inconclusive("ranking", f"The champion cannot be compared with, so a person must decide. {error}")
+            return Unmeasured("ranking", f"The champion cannot be compared with, so a person must decide. {error}")
         agreement = rank_agreement(ours, theirs, self.negligible)
         moved = max(ours | theirs, key=lambda name: abs(ours.get(name, 0) - theirs.get(name, 0)))
         return Rule(
@@ -128,11 +128,12 @@ class Importance(GateCheck):
             value=agreement,
             threshold=self.min_agreement,
             n=len(sample),
-            details={
-                "shares": dict(islice(ours.items(), _MAX_SHOWN)),
-                "champion_shares": dict(islice(theirs.items(), _MAX_SHOWN)),
-            },
+            chart=Importances(shares=_largest(ours), champion_shares=_largest(theirs)),
         )
+
+
+def _largest(shares: Shares) -> Shares:
+    return {name: round(share, 4) for name, share in islice(shares.items(), _MAX_SHOWN)}
 
 
 def _share_rule(name: str, shares: Shares, limit: Limit, rule: str) -> Rule:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from mlgate.changes import AnyChange
+from mlgate.charts import Seeds
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.metamorphic import alter
 from mlgate.checks.comparisons import Margin, resolve_margin
@@ -20,7 +21,7 @@ from mlgate.checks.training import trial_on
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind
-from mlgate.measurements import Inconclusive, Limit, Measurement, Search
+from mlgate.measurements import Limit, Measurement, Search, Unmeasured
 from mlgate.options import Confidence, Options, PolicyPath, Several, mistake
 from mlgate.phrases import counted, figure, percent
 from mlgate.progress import tracked
@@ -143,15 +144,14 @@ class SeedStability(Retraining):
                 threshold = sets[_ORDINARY].outputs[-1].threshold
 
         measurable = {name: each for name, each in sets.items() if _is_enough(each.truth)}
-        chart = {
-            "metric": self.metric.heading,
-            "seeds": {name: each.spread.values for name, each in measurable.items()},
-        }
+        chart = Seeds(
+            metric=self.metric.heading, seeds={name: list(each.spread.values) for name, each in measurable.items()}
+        )
         for name in self.stress:
             if few := [each for each in (name, _ORDINARY) if each not in measurable]:
                 rows = len(sets[few[0]].truth)
                 doubt = f"The set {few[0]!r} has {counted(rows, 'row')}, too few independent ones to compare seeds on."
-                yield Inconclusive(name, doubt, n=rows)
+                yield Unmeasured(name, doubt, n=rows)
             else:
                 yield self._compare(name, sets[name], sets[_ORDINARY], chart)
 
@@ -178,7 +178,7 @@ class SeedStability(Retraining):
             rows = np.sort(rng.integers(len(training), size=len(training))) if self.resample else None
             yield self.retrain(trial, training if rows is None else training.subset(rows), seed)
 
-    def _compare(self, name: str, stressed: _Set, ordinary: _Set, chart: dict[str, Any]) -> Search:
+    def _compare(self, name: str, stressed: _Set, ordinary: _Set, chart: Seeds) -> Search:
         excess, p_value = excess_spread(stressed.spread, ordinary.spread)
         limit = resolve_margin(self.max_spread, max(abs(fmean(each.spread.values)) for each in (stressed, ordinary)))
         facts = (
@@ -204,8 +204,8 @@ class SeedStability(Retraining):
                 "test_spread": ordinary.spread.variance**0.5,
                 "disagreement": stressed.disagreement,
                 "test_disagreement": ordinary.disagreement,
-                "chart": chart,
             },
+            chart=chart,
         )
 
 

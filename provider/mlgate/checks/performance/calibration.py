@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from mlgate.charts import Reliability
 from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
@@ -54,6 +55,6 @@ class Calibration(GateGuard):
             limit=Limit(max=self.max_error),
             quantity="calibration error",
             proof=self.proof,
-            details={"chart": {"probability": promised, "rate": seen, "share": shares}},
+            chart=Reliability(probability=promised.tolist(), rate=seen.tolist(), share=shares.tolist()),
         )
         yield unless_too_few_clusters(guard, truth)

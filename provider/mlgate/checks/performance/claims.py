@@ -32,12 +32,10 @@ class MetricClaim(GateCheck):
 
     def finish(self, claim: Claim, trial: Trial) -> Measurement:
         """Say what reusing the rows has cost, where that is what stands between the candidate and a pass."""
-        estimate, limit, message = claim.estimate, claim.limit, claim.message
-        is_doubtful = limit.allows(estimate.value) and not (limit.allows(estimate.low) and limit.allows(estimate.high))
-        if trial.attempt > 1 and is_doubtful:
-            message += f" This is attempt {trial.attempt:,} on these rows, which widens the interval; use fresh rows."
+        reuse = f"This is attempt {trial.attempt:,} on these rows, which widens the interval; use fresh rows."
         details = {**claim.details, "confidence": trial.claim_confidence(self.confidence), "attempt": trial.attempt}
-        return unless_too_few_clusters(replace(claim, message=message, details=details), trial.truth)
+        claim = replace(claim, if_unproven=reuse if trial.attempt > 1 else "", details=details)
+        return unless_too_few_clusters(claim, trial.truth)
 
 
 class GainClaim(MetricClaim):

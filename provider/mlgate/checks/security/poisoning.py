@@ -16,7 +16,7 @@ from mlgate.errors import CheckError
 from mlgate.identifiers import pseudonym
 from mlgate.images import holds_images
 from mlgate.judge import Kind
-from mlgate.measurements import Inconclusive, Limit, Measurement, Rule, Search
+from mlgate.measurements import Limit, Measurement, Rule, Search, Unmeasured
 from mlgate.options import Confidence, Several, Share, Value
 from mlgate.phrases import counted, listed, one_line, percent
 from mlgate.stats.rows import Array
@@ -70,7 +70,7 @@ class Poisoning(GateCheck):
         training = training_sample(self, trial, self.sample_size, rng)
         if len(training) < MIN_ROWS:
             doubt = f"There are {counted(len(training), 'training row')}, and it takes {MIN_ROWS} to learn."
-            yield Inconclusive(self.subject, doubt, n=len(training))
+            yield Unmeasured(self.subject, doubt, n=len(training))
             return
         rows, labels = training.table.rows(map(training.scored.source.require, trial.features)), training.truth.values
         features, folds = most_related(as_columns(rows), [labels]), draw_folds(training, rng)
@@ -91,23 +91,22 @@ class Poisoning(GateCheck):
             "sure_share": is_sure.mean(),
         }
         share = len(flagged) / len(training)
-        holds = Limit(max=self.max_share).allows(share)
-        if holds and is_sure.mean() < _MIN_SURE_SHARE:
-            doubt = (
-                f"A model that did not see the row is {percent(self.certainty)} sure of only {is_sure.sum():,} of "
-                f"{rows}, too few to check the labels by. The task is hard, or very many labels are wrong. A lower "
-                "`certainty` would check more."
-            )
-            return Inconclusive(self.subject, doubt, value=share, n=len(training), details=details, severity="warn")
+        blind_spot = (
+            f"A model that did not see the row is {percent(self.certainty)} sure of only {is_sure.sum():,} of "
+            f"{rows}, too few to check the labels by. The task is hard, or very many labels are wrong. A lower "
+            "`certainty` would check more."
+        )
         return Rule(
             self.subject,
             f"In {len(flagged):,} of {rows} ({percent(share)}), a model that did not see the row is "
             f"{percent(self.certainty)} sure of another label; at most {percent(self.max_share)} may be so.",
-            holds=holds,
+            holds=Limit(max=self.max_share).allows(share),
             value=share,
             threshold=self.max_share,
             n=len(training),
             details=details,
+            blind_spot=blind_spot if is_sure.mean() < _MIN_SURE_SHARE else None,
+            doubt_only_warns=True,
         )
 
     def _triggers(
@@ -118,7 +117,11 @@ class Poisoning(GateCheck):
         level = (1 - self.confidence) / max(searched * len(training.classes), 1)
         expected = _expected_shares(_likeliest(suspects, labels, probabilities), features, labels, folds)
         p_values = {each: each.chance(share) for each, share in expected.items()}
-        found = [each for each in expected if p_values[each] < level and each.share - expected[each] > self.max_lift]
+
+        def search(suspect: Suspect) -> Search:
+            return self._trigger(suspect, training, expected[suspect], p_values[suspect], level)
+
+        found = [each for each in expected if search(each).stands_out]
         found.sort(key=p_values.__getitem__)
         if not found:
             message = f"Of {counted(searched, 'rare value')} in the training data, none is shown to force a class."
@@ -132,9 +135,8 @@ class Poisoning(GateCheck):
             alike = [each for each in surprising if (each.column, each.label) == (column, label)]
             likeness = self._rare_values(rows[column]).likeness(labels == label, probabilities[:, label], but=alike)
             p_values |= {each: each.chance(expected[each], likeness) for each in alike}
-        for trigger in [each for each in found if p_values[each] < level][:_MAX_TRIGGERS]:
-            yield self._trigger(trigger, training, expected[trigger], p_values[trigger], level)
-        doubtful = [each for each in found if p_values[each] >= level]
+        yield from [trigger for trigger in map(search, found) if trigger.stands_out][:_MAX_TRIGGERS]
+        doubtful = [each for each in found if not search(each).stands_out]
         for column in dict.fromkeys(each.column for each in doubtful):
             yield _cannot_tell(column, [each for each in doubtful if each.column == column])
 
@@ -206,16 +208,16 @@ def _expected_shares(suspects: Sequence[Suspect], features: Array, labels: Array
     return expected
 
 
-def _cannot_tell(column: str, suspects: Sequence[Suspect]) -> Inconclusive:
+def _cannot_tell(column: str, suspects: Sequence[Suspect]) -> Unmeasured:
     values = [_spelled(each) for each in suspects]
-    return Inconclusive(
+    return Unmeasured(
         column,
         f"Where {column} is {listed(values, joiner='or')}, the label is nearly always one that the rest of the data "
         "does not predict. Its other values have effects of their own too, so a planted trigger cannot be told from an "
         "honest one. List the honest ones under `allow`.",
         n=sum(len(each.rows) for each in suspects),
         details={"column": column, "values": values[:_MAX_LISTED]},
-        severity="warn",
+        doubt_only_warns=True,
     )
 
 
