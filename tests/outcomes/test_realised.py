@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
 from mlgate.errors import CheckError
 from mlgate.outcomes import realised, rounding
+from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
 from mlgate.roles import Roles
 from mlgate.stats.metrics import Metric
@@ -37,8 +38,8 @@ def draw(classes, rows=ROWS, seed=0):
 
 
 def realise(metric, rows, classes=2, **roles):
-    names = tuple(map(str, range(classes)))
-    return realised.realise(Metric.model_validate(metric), open_table(rows), Roles(target="y", **roles), names)
+    logged = Predictions(open_table(rows), Roles(target="y", **roles), Task.of(range(classes)))
+    return realised.realise(Metric.model_validate(metric), logged)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

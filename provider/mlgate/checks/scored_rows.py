@@ -13,11 +13,12 @@ import polars as pl
 from mlgate.checks.base import Needs
 from mlgate.errors import CheckError
 from mlgate.models import Scored
-from mlgate.models.classes import code_labels, find_classes
+from mlgate.models.classes import find_classes
 from mlgate.models.model import Model, adapt
 from mlgate.models.scorer import ROWS_PER_BATCH, Scorer
+from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Regression, Task
-from mlgate.predictions.units import read_clusters, read_numbers, read_weights
+from mlgate.predictions.units import Units
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.polars_engine import reading
@@ -145,45 +146,30 @@ class ScoredRows:
             return self._held
         return self.read(self.columns, np.sort(np.random.default_rng(0).choice(len(self), self.sample_size, False)))
 
+    @cached_property
+    def predictions(self) -> Predictions:
+        """The labels, weights and units. Each model's outputs are kept apart, as arrays."""
+        rows = Predictions(self.table, self.roles, Regression())
+        if self.roles.task == Regression.name:
+            return rows
+        declared = self.candidate.declared_classes
+        labels = self.table.rows([rows.target]).to_series().drop_nulls().unique().to_list() if self.has_labels else []
+        fallback = [0, 1] if self.roles.positive is None else [self.roles.positive]
+        names = find_classes(labels or declared or fallback, self.roles, [declared])
+        return replace(rows, task=Task.of(names).spelled_like([*declared, *labels]))
+
+    @cached_property
+    def units(self) -> Units:
+        """Apart from `predictions`, for checks that have no use for the target."""
+        return Units(self.table, self.roles)
+
     @property
     def has_labels(self) -> bool:
         return bool(self.roles.target and self.source.find(self.roles.target))
 
-    @cached_property
+    @property
     def task(self) -> Task:
-        if self.roles.task == Regression.name:
-            return Regression()
-        declared = self.candidate.declared_classes
-        labels = self._target.drop_nulls().unique().to_list() if self.has_labels else []
-        fallback = [0, 1] if self.roles.positive is None else [self.roles.positive]
-        return Task.of(find_classes(labels or declared or fallback, self.roles, [declared]))
-
-    @cached_property
-    def _target(self) -> pl.Series:
-        if self.roles.target is None:
-            raise CheckError("The policy has no `target`.")
-        return self.table.rows([self.roles.target]).to_series()
-
-    @cached_property
-    def labels(self) -> Array:
-        """A missing one is -1, or for regression NaN."""
-        target = self._target
-        if not self.task.has_classes:
-            return read_numbers(self.table, target.name)
-        if not target.has_nulls():
-            return code_labels(target, self.task.classes)
-        codes, known = np.full(len(target), -1, np.intp), target.is_not_null().to_numpy()
-        if known.any():
-            codes[known] = code_labels(target.drop_nulls(), self.task.classes)
-        return codes
-
-    @cached_property
-    def weights(self) -> Array | None:
-        return read_weights(self.table, self.roles)
-
-    @cached_property
-    def clusters(self) -> Array | None:
-        return read_clusters(self.table, self.roles)
+        return self.predictions.task
 
     def stored(self, columns: Scored) -> Scorer:
         return Scorer(adapt(columns), self.roles, list(self.source.schema), ())

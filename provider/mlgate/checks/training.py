@@ -46,7 +46,7 @@ def training_sample(check: GateCheck, trial: Trial, size: int, rng: np.random.Ge
 
 def labelled(trial: Trial) -> Trial:
     """The rows of a whole table that have a label."""
-    known = trial.task.is_known(trial.scored.labels)
+    known = trial.task.is_known(trial.scored.predictions.labels)
     return trial if known.all() else trial.subset(known)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Measurement
 from mlgate.models import Scored
 from mlgate.phrases import counted
+from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
 from mlgate.roles import Roles
 from mlgate.stats.intervals import confidence_at_attempt
@@ -118,16 +119,16 @@ class Trial:
 
     @cached_property
     def weights(self) -> Array | None:
-        weights = self._here(self.scored.weights)
+        weights = self._here(self.scored.units.weights)
         return weights if self.stands_for is None else self.stands_for * (1 if weights is None else weights)
 
     @cached_property
     def clusters(self) -> Array | None:
-        return self._here(self.scored.clusters)
+        return self._here(self.scored.units.clusters)
 
     @cached_property
     def truth(self) -> Truth:
-        values = self.scored.labels if self.positions is None else self.scored.labels[self.positions]
+        values = self._labels
         if missing := int(np.count_nonzero(~self.task.is_known(values))):
             fault = "missing" if self.task.has_classes else "missing or not a finite number"
             raise CheckError(f"{self.roles.target} is {fault} in {missing:,} of {counted(len(self), 'test row')}.")
@@ -149,6 +150,22 @@ class Trial:
     def model(self, name: str, metric: Metric | None = None) -> Outputs:
         """The outputs of a model that `Needs.models` named, on the same terms as the champion's."""
         return self._rival(self.scored.others[name], "baseline", metric)
+
+    def predictions(self, columns: Iterable[str], *, labelled: bool, scored: bool) -> Predictions:
+        """These columns with the candidate's outputs beside them, for what is counted just as it is in production."""
+        import polars as pl
+
+        arrays = {
+            "prediction": self.candidate.predictions,
+            "target": self.truth.values if labelled else None,
+            "score": self.candidate.require_probabilities() if scored else None,
+            "weight": self.weights,
+            "cluster": self.clusters,
+        }
+        given = {role: pl.Series(f"mlgate {role} given", array) for role, array in arrays.items() if array is not None}
+        rows = self.scored.read(map(self.table.require, columns), self.positions).with_columns(*given.values())
+        roles = Roles.model_validate({role: values.name for role, values in given.items()})
+        return Predictions(self.scored.as_table(rows), roles, self.task, is_coded=True)
 
     def stored(self, *, prediction: str | None = None, score: str | None = None) -> Outputs:
         """Columns that `needs` named, read as a model's outputs."""
@@ -177,7 +194,7 @@ class Trial:
         size = min(size, self.scored.max_rows)
         if len(self) <= size:
             return self
-        strata = self._here(self.scored.labels) if self.task.has_classes and self.scored.has_labels else None
+        strata = self._labels if self.task.has_classes and self.scored.has_labels else None
         strata = np.zeros(len(self), np.intp) if strata is None else strata + 1
         counts = np.bincount(strata)
         present = np.flatnonzero(counts)
@@ -192,6 +209,11 @@ class Trial:
     def within_memory(self, rng: np.random.Generator) -> Trial:
         """All the rows if their features fit in memory, and else a `sample` that does."""
         return self if len(self) <= self.scored.max_rows else self.sample(self.scored.sample_size, rng)
+
+    @property
+    def _labels(self) -> Array:
+        labels = self.scored.predictions.labels
+        return labels if self.positions is None else labels[self.positions]
 
     def _here(self, values: Array | None) -> Array | None:
         return values if values is None or self.positions is None else values[self.positions]

@@ -6,6 +6,7 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from heapq import nlargest
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from mlgate.measurements import Estimate
 from mlgate.outcomes.expected_labels import Outcome, OutcomeModel, fit_outcome_model
 from mlgate.outcomes.input_shift import InputShift
 from mlgate.outcomes.learner import one_thread
-from mlgate.profiles.coded_rows import Rows
+from mlgate.profiles.coded_rows import CodedRows
+from mlgate.profiles.labelled_sample import LabelledSample
 from mlgate.stats.independence import Dependence, Residuals, dependence
 from mlgate.stats.intervals import newcombe, normal_quantile
 from mlgate.stats.metrics import Metric
@@ -38,7 +40,7 @@ _PLAUSIBLE_ERROR = 0.02
 class FittedReference:
     """The reference's labelled rows, with all that is learnt from them. Each part is computed once, when needed."""
 
-    rows: Rows
+    rows: CodedRows
     has_unread_features: bool = False
     """Some feature, such as free text, reaches the outcome model only through the model's outputs."""
     _estimates: dict[tuple[str, float, bool], Estimate] = field(default_factory=dict, init=False)
@@ -77,7 +79,7 @@ class FittedReference:
         rows = self.rows.take(np.random.default_rng(0).random(len(weights)) * weights.max() < weights)
         return replace(self, rows=replace(rows, truth=replace(rows.truth, weights=None)))
 
-    def shift_to(self, window: Rows) -> InputShift:
+    def shift_to(self, window: CodedRows) -> InputShift:
         """A window's checks run one after another, and share the last one's classifier."""
         shift = InputShift(self.rows, window)
         shift = next((last for last in tuple(self._last_shift) if last.has_the_inputs_of(shift)), shift)
@@ -95,10 +97,20 @@ class FittedReference:
         return self._estimates[key]
 
 
+_FITTED: WeakKeyDictionary[LabelledSample, FittedReference] = WeakKeyDictionary()
+
+
+def fitted_to(sample: LabelledSample) -> FittedReference:
+    """The same one for as long as the profile is in use, so that every window and check shares what it learns."""
+    if sample not in _FITTED:
+        _FITTED[sample] = FittedReference(sample.rows.with_twins_as_clusters(), sample.description.has_unread_features)
+    return _FITTED[sample]
+
+
 class Comparison:
     """Assumes nothing about the window's labels unless a method says that it reads them."""
 
-    def __init__(self, reference: FittedReference, window: Rows) -> None:
+    def __init__(self, reference: FittedReference, window: CodedRows) -> None:
         # The outcome model may read only the outputs that both sides have.
         known = reference.rows.outputs
         if window.outputs is None or known is None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlgate.outcomes.learner import Correction, Inputs
-from mlgate.profiles.coded_rows import FOLDS, Rows
+from mlgate.profiles.coded_rows import FOLDS, CodedRows
 from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.stats.shift import Floats
 
@@ -40,7 +40,7 @@ class OutcomeModel(ABC):
     outcome_count: int
 
     @abstractmethod
-    def forecast(self, rows: Rows) -> Floats: ...
+    def forecast(self, rows: CodedRows) -> Floats: ...
 
     @abstractmethod
     def outcomes(self, labels: Array, forecast: Floats) -> Iterator[Outcome]:
@@ -50,7 +50,7 @@ class OutcomeModel(ABC):
     def quantiles(self, forecast: Floats, shares: Floats) -> Array:
         """For each row, the labels that lie at its shares of their distribution."""
 
-    def imagine(self, rows: Rows, forecast: Floats, *, weighted: bool) -> tuple[Truth, Outputs]:
+    def imagine(self, rows: CodedRows, forecast: Floats, *, weighted: bool) -> tuple[Truth, Outputs]:
         """The rows, each repeated with the labels that it might have. Any metric of them is its expected value."""
         truth, weights = rows.truth, rows.truth.weights
         if weighted and len(truth.classes) == 2:
@@ -67,11 +67,11 @@ class OutcomeModel(ABC):
         return replace(imagined, weights=None if weights is None else weights.ravel()), rows.require_outputs()[origins]
 
 
-def fit_outcome_model(reference: Rows) -> OutcomeModel:
-    return ClassModel(reference) if reference.truth.classes else ValueModel(reference)
+def fit_outcome_model(reference: CodedRows) -> OutcomeModel:
+    return ClassModel(reference) if reference.task.has_classes else ValueModel(reference)
 
 
-def inputs_of(rows: Rows, code: int | None = None) -> Inputs:
+def inputs_of(rows: CodedRows, code: int | None = None) -> Inputs:
     """The features, with the model's prediction and its score for one class, or else its highest score."""
     guides = np.empty((len(rows), 0))
     if (outputs := rows.outputs) is not None:
@@ -85,14 +85,14 @@ def inputs_of(rows: Rows, code: int | None = None) -> Inputs:
 class ClassModel(OutcomeModel):
     """Each class against the rest. A forecast holds the probability of each class."""
 
-    def __init__(self, reference: Rows) -> None:
+    def __init__(self, reference: CodedRows) -> None:
         truth = reference.truth
         codes = [1] if len(truth.classes) == 2 else range(len(truth.classes))
         commonest = np.argsort(-np.bincount(truth.values, minlength=len(truth.classes)))[:_MAX_CORRECTED_CLASSES]
         self._chances = {code: _Chance(reference, code, corrected=code in commonest) for code in codes}
         self.outcome_count = len(codes)
 
-    def forecast(self, rows: Rows) -> Floats:
+    def forecast(self, rows: CodedRows) -> Floats:
         chances = np.column_stack([chance.predict(rows) for chance in self._chances.values()])
         if len(self._chances) == 1:
             return np.hstack([1 - chances, chances])
@@ -112,7 +112,7 @@ class ClassModel(OutcomeModel):
 class _Chance:
     """The probability of one class: the model's score, calibrated, and then corrected from the features."""
 
-    def __init__(self, reference: Rows, code: int, *, corrected: bool) -> None:
+    def __init__(self, reference: CodedRows, code: int, *, corrected: bool) -> None:
         self._code = code
         hits, weights = (reference.truth.values == code).astype(float), reference.truth.row_weights
         rate = np.clip(np.average(hits, weights=weights), 1 / len(hits), 1 - 1 / len(hits))
@@ -128,7 +128,7 @@ class _Chance:
             fitted = inputs, hits - guess, self.variances(guess), weights
             self._correction = Correction(*fitted, quick=quick, max_rows=_QUICK_ROWS if quick else None)
 
-    def predict(self, rows: Rows) -> Floats:
+    def predict(self, rows: CodedRows) -> Floats:
         chances = self._calibrated(rows)
         if self._correction:
             chances += self._correction.predict(inputs_of(rows, self._code), self.variances(chances))
@@ -139,14 +139,14 @@ class _Chance:
         variances: Floats = chances * (1 - chances) + self._least_variance
         return variances
 
-    def _signal(self, rows: Rows) -> Floats:
+    def _signal(self, rows: CodedRows) -> Floats:
         if rows.outputs is None:
             return np.zeros(len(rows))
         if rows.outputs.scores is None:
             return np.equal(rows.outputs.predictions, self._code).astype(float)
         return rows.outputs.scores_of(self._code).astype(float)
 
-    def _calibrated(self, rows: Rows) -> Floats:
+    def _calibrated(self, rows: CodedRows) -> Floats:
         signal, chances = self._signal(rows), np.empty(len(rows))
         for fold, (knots, rates) in enumerate(self._calibrations):
             held: NDArray[np.bool_] = rows.folds == fold
@@ -170,7 +170,7 @@ class ValueModel(OutcomeModel):
 
     outcome_count = 2
 
-    def __init__(self, reference: Rows) -> None:
+    def __init__(self, reference: CodedRows) -> None:
         labels, weights, inputs = reference.truth.values, reference.truth.row_weights, inputs_of(reference)
         # A label that was never negative, or never zero, is not imagined so: MAPE is not defined at zero.
         self._least_label = labels.min() / 2 if labels.min() >= 0 else -np.inf
@@ -183,7 +183,7 @@ class ValueModel(OutcomeModel):
         self._shares = np.linspace(0, 1, 2001)[1::2]
         self._shape = np.quantile(shape, self._shares, weights=weights, method="inverted_cdf")
 
-    def forecast(self, rows: Rows) -> Floats:
+    def forecast(self, rows: CodedRows) -> Floats:
         inputs = inputs_of(rows)
         scales = np.maximum(self._scale.predict(inputs), 0.1 * self._scale.overall + 1e-12)
         return np.column_stack([_predictions(rows) + self._location.predict(inputs), scales])
@@ -214,5 +214,5 @@ class _Mean:
         return self.overall + self._unit * self._correction.predict(inputs, np.ones(len(inputs.folds)))
 
 
-def _predictions(rows: Rows) -> Floats:
+def _predictions(rows: CodedRows) -> Floats:
     return np.zeros(len(rows)) if rows.outputs is None else rows.outputs.predictions

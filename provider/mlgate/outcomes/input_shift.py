@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mlgate.outcomes.expected_labels import inputs_of
 from mlgate.outcomes.learner import Correction, Inputs
 from mlgate.phrases import listed, percent
-from mlgate.profiles.coded_rows import Rows
+from mlgate.profiles.coded_rows import CodedRows
 from mlgate.stats.shift import Floats
 
 _OUTSIDE = 0.9
@@ -59,7 +59,7 @@ class Outside:
 class InputShift:
     """A classifier of window against reference. Its arrays hold the reference's rows and then the window's."""
 
-    def __init__(self, reference: Rows, window: Rows) -> None:
+    def __init__(self, reference: CodedRows, window: CodedRows) -> None:
         self._reference, self._window = reference, window
         self.in_window = np.repeat([False, True], [len(reference), len(window)])
         window_weight = min(len(window), len(reference), _MAX_WINDOW_WEIGHT)
@@ -146,6 +146,6 @@ class InputShift:
         return np.concatenate(kept), np.concatenate(weights)
 
 
-def _adding_to(total: float, rows: Rows) -> Floats:
+def _adding_to(total: float, rows: CodedRows) -> Floats:
     weights: Floats = rows.truth.row_weights * total / rows.truth.row_weights.sum()
     return weights

@@ -12,17 +12,13 @@ import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
-from mlgate.outcomes.rounding import MAX_UNROUNDED_ROWS, Tallier, Tally
-from mlgate.predictions.units import refuse_broken_weights
-from mlgate.profiles.coded_rows import Rows
-from mlgate.profiles.columns.clusters import cluster_size
-from mlgate.profiles.outputs import score_columns
-from mlgate.profiles.reading import Fetched
-from mlgate.roles import Roles
+from mlgate.outcomes.rounding import MAX_UNROUNDED_ROWS, Tallier
+from mlgate.predictions.predictions import Predictions, Usable, logged
+from mlgate.predictions.tally import Tally
+from mlgate.predictions.task import Binary
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Truth
 from mlgate.tables.sampling import sample_size
-from mlgate.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -36,50 +32,50 @@ class Realised:
     """What was taken from a sample, if anything."""
 
 
-def realise(metric: Metric, table: Table, roles: Roles, classes: tuple[str, ...]) -> Realised:
+def realise(metric: Metric, rows: Predictions) -> Realised:
     """From counts. Only a user's function, and the interval where rows come in clusters, need a sample of rows."""
-    if not (metric.is_custom or roles.cluster or cluster_size(table, roles) > 1):
-        return _from_counts(metric, table, roles, classes)
+    if not (metric.is_custom or rows.roles.cluster or rows.units.size > 1):
+        return _from_counts(metric, rows)
 
-    size = sample_size(len(classes))
+    size = sample_size(len(rows.task.classes))
     # A stratified sample has weights, which a user's function may not take.
-    rows = Fetched.sample(table, roles, classes, [], size, labelled=True, stratify=not metric.is_custom).coded([])
-    sampled = Realised(len(rows), rows.truth, _estimator(metric, rows))
-    if table.row_count <= size:
+    sample = rows.sample([], size, labelled=True, stratify=not metric.is_custom).usable()
+    sampled = Realised(len(sample.truth), sample.truth, _estimator(metric, sample))
+    if rows.table.row_count <= size:
         return sampled
     if metric.is_custom:
         return replace(sampled, remark=f"Your own metric needs rows, so this is from a sample of {size:,}.")
 
-    counted = _from_counts(metric, table, roles, classes)
+    counted = _from_counts(metric, rows)
 
     def at(confidence: float) -> Estimate:
         value, spread = counted.at(confidence).value, sampled.at(confidence)
         return _around(value, spread.value - spread.low, spread.high - spread.value, metric, counted.rows)
 
-    return Realised(counted.rows, rows.truth, at, f"Rows share clusters, so the interval is from a sample of {size:,}.")
+    return Realised(
+        counted.rows, sample.truth, at, f"Rows share clusters, so the interval is from a sample of {size:,}."
+    )
 
 
-def _from_counts(metric: Metric, table: Table, roles: Roles, classes: tuple[str, ...]) -> Realised:
-    refuse_broken_weights(table, roles.weight)
-    tallier = Tallier(table, roles, classes, rounds=table.row_count > MAX_UNROUNDED_ROWS)
-    scores = score_columns(roles, classes)
-    if not classes:
+def _from_counts(metric: Metric, rows: Predictions) -> Realised:
+    tallier, scores = Tallier(rows, rounds=rows.table.row_count > MAX_UNROUNDED_ROWS), rows.score_columns
+    if not rows.task.has_classes:
         tally = tallier.errors(metric)
-    elif metric.reads != "scores" or not all(map(table.find, scores)):
+    elif metric.reads != "scores" or not scores:
         tally = tallier.predictions()
     elif len(scores) == 1 or not tallier.rounds:
         tally = tallier.scores(scores)
     else:
         return _ClassByClass(tallier, scores).realise(metric)
-    return _realised(tally, _estimator(metric, tally.entries))
+    return _realised(tally, _estimator(metric, tally.usable))
 
 
-def _estimator(metric: Metric, rows: Rows) -> Callable[[float], Estimate]:
-    return lambda confidence: metric.estimate(rows.truth, rows.require_outputs(), confidence)
+def _estimator(metric: Metric, rows: Usable) -> Callable[[float], Estimate]:
+    return lambda confidence: metric.estimate(rows.truth, logged(rows.outputs), confidence)
 
 
 def _realised(tally: Tally, at: Callable[[float], Estimate]) -> Realised:
-    return Realised(int(tally.rows.sum()), replace(tally.entries.truth, counts=tally.rows.to_numpy()), at)
+    return Realised(int(tally["rows"].sum()), replace(tally.usable.truth, counts=tally["rows"]), at)
 
 
 def _around(value: float, down: float, up: float, metric: Metric, rows: int) -> Estimate:
@@ -94,7 +90,7 @@ class _ClassByClass:
         self._tallier, self._scores, self._labels = tallier, scores, tallier.labels(having=scores)
 
     def realise(self, metric: Metric) -> Realised:
-        truth, plain = self._labels.entries.truth, metric.model_copy(update={"of_class": None, "average": None})
+        truth, plain = self._labels.usable.truth, metric.model_copy(update={"of_class": None, "average": None})
         codes = np.unique(truth.values).tolist()
         if metric.name == "log_loss":
             # It reads only the score of a row's own class, as it would of a positive among two.
@@ -114,22 +110,22 @@ class _ClassByClass:
         return _realised(self._labels, partial(_added_up, plain, parts))
 
     def _has(self, code: int) -> nw.Expr:
-        target = str(self._tallier.roles.target)
-        spellings = self._labels.counted[target].filter(self._labels.entries.truth.values == code)
-        return self._tallier.table.is_in(target, spellings.to_list())
+        target = self._tallier.rows.target
+        spellings = self._labels.counted[target].filter(self._labels.usable.truth.values == code)
+        return self._tallier.rows.table.is_in(target, spellings.to_list())
 
     def _score(self, code: int) -> nw.Expr:
         """The model gives no chance to a class that the reference lacks."""
-        return self._tallier.table.numbers(self._scores[code]) if code < len(self._scores) else nw.lit(0.0)
+        return self._tallier.rows.table.numbers(self._scores[code]) if code < len(self._scores) else nw.lit(0.0)
 
-    def _as_two_classes(self, is_positive: nw.Expr, score: nw.Expr) -> Rows:
-        tallier, roles = self._tallier, self._tallier.roles
-        columns = {tallier.table.require(str(roles.target)): is_positive, roles.score: score}
-        tallier = replace(tallier, table=tallier.table.with_columns(**columns), classes=("0", "1"))
-        return tallier.scores([roles.score]).entries
+    def _as_two_classes(self, is_positive: nw.Expr, score: nw.Expr) -> Usable:
+        rows = self._tallier.rows
+        table = rows.table.with_columns(**{rows.table.require(rows.target): is_positive, rows.roles.score: score})
+        tallier = replace(self._tallier, rows=Predictions(table, rows.roles, Binary((0, 1))))
+        return tallier.scores([rows.roles.score]).usable
 
 
-def _added_up(metric: Metric, parts: list[tuple[float, Rows]], confidence: float) -> Estimate:
+def _added_up(metric: Metric, parts: list[tuple[float, Usable]], confidence: float) -> Estimate:
     """A weighted sum of the metric for each class against the rest, with an interval that errs on the wide side.
 
     A row is a positive of one class only, so the errors that positives cause add in squares. It is a negative of all
@@ -137,7 +133,7 @@ def _added_up(metric: Metric, parts: list[tuple[float, Rows]], confidence: float
     """
     value, squares, in_full = 0.0, np.zeros(2), np.zeros(2)
     for share, rows in parts:
-        truth, outputs = rows.truth, rows.require_outputs()
+        truth, outputs = rows.truth, logged(rows.outputs)
         part = metric.estimate(truth, outputs, confidence)
         variances = metric.linearised(truth, outputs).influence ** 2 / truth.counts
         by_negatives = variances[truth.values == 0].sum() / (variances.sum() or 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
@@ -13,7 +13,7 @@ import numpy as np
 from mlgate.errors import CheckError
 from mlgate.roles import Roles, TaskName
 from mlgate.stats.metrics import Metric
-from mlgate.stats.rows import Array, Outputs, Truth, class_code, class_name
+from mlgate.stats.rows import Array, Outputs, Truth, class_code, class_key, class_name
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -44,6 +44,17 @@ class Task(ABC):
     @cached_property
     def classes(self) -> tuple[str, ...]:
         return tuple(map(class_name, self.spelled))
+
+    def spelled_like(self, values: Iterable[Any]) -> Task:
+        """With the classes as these values have them, if they are all of one type."""
+        known = {class_key(value): value for value in values}
+        spelled = tuple(known.get(class_key(name), name) for name in self.classes)
+        return replace(self, spelled=spelled) if len(set(map(type, spelled))) == 1 else self
+
+    @property
+    def negative(self) -> object:
+        """The class that a row with no label has, under `missing: negative`."""
+        return None
 
     def code(self, label: object) -> int:
         """The index of a class that a policy names."""
@@ -140,6 +151,10 @@ class Classification(Task):
 
 class Binary(Classification):
     """Only the positive class has a score, and it is predicted from a threshold on."""
+
+    @property
+    def negative(self) -> object:
+        return self.spelled[0]
 
     def score_columns(self, roles: Roles) -> list[str]:
         return [roles.score]

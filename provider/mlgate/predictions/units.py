@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -13,6 +15,8 @@ from mlgate.errors import CheckError
 from mlgate.phrases import counted
 from mlgate.roles import Roles
 from mlgate.tables.table import Table
+
+UNIT = "mlgate unit"
 
 
 def read_numbers(table: Table, name: str) -> NDArray[Any]:
@@ -30,22 +34,61 @@ def refuse_broken_weights(table: Table, weight: str | None) -> None:
         raise CheckError(f"The weight, {weight}, is missing or negative in {counted(broken, 'row')}.")
 
 
-def read_weights(table: Table, roles: Roles) -> NDArray[Any] | None:
-    refuse_broken_weights(table, roles.weight)
-    return None if roles.weight is None else read_numbers(table, roles.weight)
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The one place that decides which of a table's rows err together, and so count as one in an interval."""
 
+    table: Table
+    roles: Roles
 
-def read_clusters(table: Table, roles: Roles) -> NDArray[np.intp] | None:
-    """By the policy's `cluster`, or else by ids, where a row with none is on its own. None if no two rows share one."""
-    name = roles.cluster or (roles.id and table.find(roles.id))
-    if not name or not (roles.cluster or table.as_verbatim.repeats([name]).shared):
-        return None
-    keys = table.rows([name]).to_series()
-    if roles.cluster and keys.has_nulls():
-        # Taking such rows as independent would narrow the intervals that `cluster` is there to widen.
-        raise CheckError(f"The cluster, {name}, is missing in {counted(keys.null_count(), 'row')}.")
-    distinct = keys.drop_nulls().unique().sort()
-    if len(distinct) == keys.count():
-        return None
-    units = keys.replace_strict(distinct, np.arange(1, len(distinct) + 1), default=0).to_numpy().astype(np.intp)
-    return np.where(units == 0, units.max() + keys.is_null().cum_sum().to_numpy(), units)
+    @cached_property
+    def column(self) -> str | None:
+        """The policy's `cluster`, or else its `id` if any repeats. A row with no id is on its own."""
+        if self.roles.cluster:
+            return self.roles.cluster
+        name = self.roles.id and self.table.find(self.roles.id)
+        return name if name and self.table.as_verbatim.repeats([name]).shared else None
+
+    @cached_property
+    def size(self) -> float:
+        """How many rows are in the average row's unit."""
+        if self.column is None or not self.table.find(self.column):
+            return 1.0
+        keys = self.table.frame.select(key=self.table.column(self.column)).drop_nulls()
+        sizes = replace(self.table, frame=keys.group_by("key").agg(rows=nw.len()))
+        rows = nw.col("rows").cast(nw.Float64)
+        return 1 + float(sizes.aggregate({0: (rows * (rows - 1)).sum()})[0] or 0) / max(self.table.row_count, 1)
+
+    @property
+    def weight(self) -> nw.Expr:
+        return self.table.numbers(self.roles.weight) if self.roles.weight else nw.lit(1.0)
+
+    def marked(self) -> Table:
+        """The table with each row's unit as UNIT. An id that occurs once is left blank, so that such rows add up."""
+        table, unit = self.table.with_columns(**{UNIT: self.table.column(str(self.column))}), nw.col(UNIT)
+        if self.roles.cluster:
+            return table
+        return table.with_columns(**{UNIT: nw.when(unit.count().over(UNIT) > 1).then(unit)})
+
+    @cached_property
+    def weights(self) -> NDArray[Any] | None:
+        refuse_broken_weights(self.table, self.roles.weight)
+        return None if self.roles.weight is None else read_numbers(self.table, self.roles.weight)
+
+    @cached_property
+    def clusters(self) -> NDArray[np.intp] | None:
+        """Each row's unit, as a small whole number. None if no two rows share one."""
+        if self.column is None:
+            return None
+        keys = self.table.rows([self.column]).to_series()
+        self.refuse_missing_clusters(keys.null_count())
+        distinct = keys.drop_nulls().unique().sort()
+        if len(distinct) == keys.count():
+            return None
+        units = keys.replace_strict(distinct, np.arange(1, len(distinct) + 1), default=0).to_numpy().astype(np.intp)
+        return np.where(units == 0, units.max() + keys.is_null().cum_sum().to_numpy(), units)
+
+    def refuse_missing_clusters(self, rows: int) -> None:
+        """Taking such rows as independent would narrow the intervals that `cluster` is there to widen."""
+        if rows and self.roles.cluster:
+            raise CheckError(f"The cluster, {self.roles.cluster}, is missing in {counted(rows, 'row')}.")

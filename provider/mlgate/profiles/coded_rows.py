@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlgate.errors import CheckError
+from mlgate.predictions.predictions import Predictions, logged
+from mlgate.predictions.task import Task
+from mlgate.profiles.coding import Coding, encode
 from mlgate.stats.codes import Codes
 from mlgate.stats.rows import Array, Outputs, Truth
 
@@ -18,22 +21,27 @@ _MAX_TWINS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class CodedRows:
+    task: Task
     features: Codes
     truth: Truth
     """Where the labels are not known, only its weights and clusters mean anything."""
     outputs: Outputs | None
 
+    @classmethod
+    def of(cls, sample: Predictions, codings: Sequence[Coding]) -> CodedRows:
+        kept, truth, outputs = sample.usable()
+        return cls(sample.task, encode(codings, sample.table).take(kept), truth, outputs)
+
     def __len__(self) -> int:
         return len(self.truth)
 
-    def take(self, rows: Array) -> Rows:
-        return Rows(self.features.take(rows), self.truth[rows], None if self.outputs is None else self.outputs[rows])
+    def take(self, rows: Array) -> CodedRows:
+        outputs = None if self.outputs is None else self.outputs[rows]
+        return CodedRows(self.task, self.features.take(rows), self.truth[rows], outputs)
 
     def require_outputs(self) -> Outputs:
-        if self.outputs is None:
-            raise CheckError("This needs the model's logged predictions or scores, in the reference and in the window.")
-        return self.outputs
+        return logged(self.outputs)
 
     @cached_property
     def folds(self) -> NDArray[np.intp]:
@@ -43,7 +51,7 @@ class Rows:
             units = np.unique(self.truth.clusters, return_inverse=True)[1]
         return np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % FOLDS
 
-    def with_twins_as_clusters(self) -> Rows:
+    def with_twins_as_clusters(self) -> CodedRows:
         """Rows that are alike in every feature are often one record repeated, and then are no further evidence.
 
         Counting them as one unit is safe if they are not. A pattern that fills over 1% of the rows is just common.

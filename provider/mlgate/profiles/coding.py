@@ -61,7 +61,9 @@ def choose_coding(binning: Binning, values: pl.Series) -> Coding:
     return Coding(column=binning.column, edges=np.unique(numbers[(shares * len(numbers)).astype(int)]).tolist())
 
 
-def encode(codings: Sequence[Coding], table: Table, rows: pl.DataFrame) -> Codes:
+def encode(codings: Sequence[Coding], table: Table) -> Codes:
+    """`table` is a sample, in memory."""
+    rows = table.engine.collect(table.frame)
     values = np.empty((len(rows), len(codings)), dtype=np.uint8, order="F")
     for index, coding in enumerate(codings):
         values[:, index] = coding.encode(table, rows)

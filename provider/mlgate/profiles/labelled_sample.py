@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +11,13 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import DataError
-from mlgate.outcomes.comparison import FittedReference
+from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
-from mlgate.profiles.coded_rows import Rows
+from mlgate.profiles.coded_rows import CodedRows
 from mlgate.profiles.coding import Coding, choose_coding, codes_of
 from mlgate.profiles.columns.distribution import Distribution
-from mlgate.profiles.reading import Fetched
-from mlgate.roles import Roles
-from mlgate.stats.rows import Outputs, class_name
+from mlgate.stats.rows import Outputs
 from mlgate.tables.sampling import sample_size
-from mlgate.tables.table import Table
 
 FILE = "sample.parquet"
 _METADATA_KEY = "mlgate"
@@ -40,24 +36,21 @@ class LabelledSample:
     """Up to 100,000 of the reference's labelled rows. Nothing is fitted until a window is compared with them."""
 
     description: _Description
-    rows: Rows
+    rows: CodedRows
 
     @classmethod
-    def build(
-        cls, table: Table, roles: Roles, features: Mapping[str, Sequence[Distribution]], classes: Sequence[object]
-    ) -> LabelledSample | None:
-        """From a reference with its outputs as columns. None if it has no labels, or knows of only one class."""
-        names = tuple(map(class_name, classes))
-        if not roles.target or not table.find(roles.target) or (roles.task == "classification" and len(names) < 2):
+    def build(cls, reference: Predictions, features: Mapping[str, Sequence[Distribution]]) -> LabelledSample | None:
+        """None if the reference has no labels, or knows of only one class."""
+        names = reference.task.classes
+        if not reference.has_labels or (reference.roles.task == "classification" and len(names) < 2):
             return None
         # Ids and times say nothing about later rows, and free text cannot be binned.
         binnings = [each.binning for aspects in features.values() for each in aspects]
         binned = {each.column: each for each in binnings if each.aspect == "value"}
-        labelled = table.filter(~table.column(roles.target).is_null())
-        size = sample_size(len(binned) + len(names))
-        fetched = Fetched.sample(labelled, roles, names, list(binned), size, labelled=True)
-        codings = tuple(choose_coding(binning, fetched.rows[name]) for name, binning in binned.items())
-        rows = fetched.coded(codings)
+        sample = reference.labelled.sample(binned, sample_size(len(binned) + len(names)), labelled=True)
+        values = sample.table.engine.collect(sample.table.frame)
+        codings = tuple(choose_coding(binning, values[name]) for name, binning in binned.items())
+        rows = CodedRows.of(sample, codings)
         if not len(rows):
             return None
         unread = any(each.aspect in ("length", "ending") for each in binnings)
@@ -65,21 +58,16 @@ class LabelledSample:
         shuffled = rows.take(np.random.default_rng(0).permutation(len(rows)))
         return cls(_Description(classes=names, codings=codings, has_unread_features=unread), shuffled)
 
-    @cached_property
-    def reference(self) -> FittedReference:
-        return FittedReference(self.rows.with_twins_as_clusters(), self.description.has_unread_features)
-
     @property
     def window_size(self) -> int:
         """How many of a window's rows are compared with these."""
         return sample_size(len(self.description.codings) + len(self.description.classes))
 
-    def window(self, table: Table, roles: Roles, *, labelled: bool, stratify: bool = True) -> Rows:
+    def window(self, rows: Predictions, *, labelled: bool, stratify: bool = True) -> CodedRows:
         """A sample of a window in the same codes. If `labelled`, it must have a label in every row."""
-        classes, codings = self.description.classes, self.description.codings
-        features, size = [coding.column for coding in codings], self.window_size
-        fetched = Fetched.sample(table, roles, classes, features, size, labelled=labelled, stratify=stratify)
-        return fetched.coded(codings).with_twins_as_clusters()
+        codings = self.description.codings
+        sample = rows.sample((each.column for each in codings), self.window_size, labelled=labelled, stratify=stratify)
+        return CodedRows.of(sample, codings).with_twins_as_clusters()
 
     def save(self, folder: Path) -> None:
         truth, outputs = self.rows.truth, self.rows.outputs
@@ -103,8 +91,9 @@ class LabelledSample:
             codes = np.empty((len(frame), len(description.codings)), dtype=np.uint8)
             for index in range(len(description.codings)):
                 codes[:, index] = columns[f"feature {index}"]
-            truth = Task.of(description.classes).truth(columns["label"], columns.get("weight"), columns.get("cluster"))
+            task = Task.of(description.classes)
+            truth = task.truth(columns["label"], columns.get("weight"), columns.get("cluster"))
         except (pl.exceptions.PolarsError, ValueError, LookupError):
             raise DataError(f"The profile in {folder} is damaged; build it again from the reference.") from None
         outputs = Outputs(columns["prediction"], columns.get("score")) if "prediction" in columns else None
-        return cls(description, Rows(codes_of(description.codings, codes), truth, outputs))
+        return cls(description, CodedRows(task, codes_of(description.codings, codes), truth, outputs))

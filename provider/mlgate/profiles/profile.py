@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.identifiers import masked
+from mlgate.predictions.task import Task
 from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.correlations import Correlations
@@ -55,9 +56,12 @@ class Profile(BaseModel):
     """The rows themselves, while a run that was given them as data lasts. They are never stored."""
 
     @property
+    def task(self) -> Task:
+        return Task.of(self.classes)
+
+    @property
     def negative(self) -> object:
-        """The class that a row with no label has, under `missing: negative`."""
-        return self.classes[0] if len(self.classes) == 2 else None
+        return self.task.negative
 
     @cached_property
     def key(self) -> str:

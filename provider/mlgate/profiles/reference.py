@@ -12,6 +12,8 @@ import polars as pl
 from mlgate.models.classes import MAX_CLASSES, find_classes, in_order
 from mlgate.models.model import Model
 from mlgate.models.scorer import Scorer, top_threshold
+from mlgate.predictions.predictions import Predictions
+from mlgate.predictions.task import Task
 from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.choosing import choose_for_feature, choose_for_numbers, finite_numbers
@@ -112,7 +114,9 @@ class Reference:
             label=self._output(self._labelled(table), self._labelled(sample), roles.target, self.classes),
             classes=self.classes,
             threshold=self.threshold,
-            sample=LabelledSample.build(table, roles, {name: columns[name] for name in self.features}, self.classes),
+            sample=LabelledSample.build(
+                Predictions(table, roles, Task.of(self.classes)), {name: columns[name] for name in self.features}
+            ),
         )
 
     def _completed(self, table: Table) -> Table:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import narwhals as nw
-import polars as pl
 
 from mlgate.tables.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MAX_ROWS = 100_000
 """More would hardly improve the bins or the outcome model."""

@@ -69,7 +69,7 @@ def test_selection_is_judged_before_labels_come_and_error_rates_wait():
 def test_a_prediction_that_is_no_class_is_an_error():
     (finding,) = watched([REFERENCE.with_columns(pl.col("prediction") * 7)])[0].findings
 
-    assert (finding.status, finding.message) == ("error", "Some rows have a predicted value that is not 0 or 1.")
+    assert (finding.status, finding.message) == ("error", "prediction has other values than the reference's 0 and 1.")
 
 
 def test_a_number_needs_bands_so_that_groups_stay_the_same():

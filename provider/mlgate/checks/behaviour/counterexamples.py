@@ -36,8 +36,9 @@ def keep_altered(
         target = scored.source.require(scored.roles.target or "")
         answers = scored.read([target], originals.positions).to_series()
         if becomes is not None:
-            a_row_of = dict(zip(*np.unique(scored.labels, return_index=True), strict=True)) if becomes else {}
-            rows = [a_row_of.get(becomes.get(code)) for code in scored.labels[originals.positions].tolist()]
+            labels = scored.predictions.labels
+            a_row_of = dict(zip(*np.unique(labels, return_index=True), strict=True)) if becomes else {}
+            rows = [a_row_of.get(becomes.get(code)) for code in labels[originals.positions].tolist()]
             answers = scored.read([target]).to_series().gather(pl.Series(rows, dtype=pl.Int64))
     keep(check, originals, altered, answers)
 

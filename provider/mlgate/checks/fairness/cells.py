@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import narwhals as nw
 import numpy as np
 
+from mlgate.checks.fairness.measures import Measure
 from mlgate.errors import CheckError
 from mlgate.identifiers import pseudonym
 from mlgate.options import Value
-from mlgate.phrases import counted, listed
+from mlgate.phrases import listed
+from mlgate.predictions.predictions import Predictions
+from mlgate.predictions.tally import Tally
+from mlgate.predictions.units import UNIT
 from mlgate.stats.groups import Sums
 from mlgate.stats.rows import Array, class_name
 from mlgate.tables.table import Table
@@ -28,19 +33,6 @@ MAX_UNBANDED = 20
 """A numeric attribute with more values than this is compared in bands."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Decisions:
-    """Rows, and what a model made of them. Classes are indexes into `classes`, which is empty for regression."""
-
-    table: Table
-    classes: tuple[str, ...]
-    predicted: nw.Expr
-    label: nw.Expr | None = None
-    score: nw.Expr | None = None
-    weight: nw.Expr | None = None
-    cluster: nw.Expr | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Grouping:
     """One way to divide the cells into groups."""
@@ -50,46 +42,48 @@ class Grouping:
 
 
 class Cells:
-    """For each combination of attributes, label, prediction and cluster: its rows, and sums of weight and `value`."""
+    """The rows that have what the measure reads, tallied by attributes, label, prediction and unit."""
 
     def __init__(
-        self, decisions: Decisions, by: Sequence[str], bands: Mapping[str, Sequence[float]], value: nw.Expr | None
+        self,
+        rows: Predictions,
+        by: Sequence[str],
+        bands: Mapping[str, Sequence[float]],
+        measure: Measure,
+        *,
+        scored: bool,
     ) -> None:
-        table = decisions.table
+        roles, table = rows.roles, rows.table
+        target, output = rows.target if measure.needs_labels else None, roles.score if scored else roles.prediction
+        decided = [name for name in (target, roles.prediction) if name]
         keys = {f"mlgate by {name}": _attribute(table, name, bands.get(name)) for name in by}
-        roles = {"cluster": decisions.cluster}
-        if decisions.classes:
-            roles |= {"label": decisions.label, "predicted": decisions.predicted}
-        keys |= {f"mlgate {role}": key for role, key in roles.items() if key is not None}
-
-        weight = nw.lit(1.0) if decisions.weight is None else decisions.weight
-        terms = {"weight": weight, "weight_squares": weight * weight}
-        if value is not None:
-            total = weight * value
-            terms |= {"total": total, "products": total * weight, "total_squares": total * total}
-        terms = {f"mlgate {name}": term for name, term in terms.items()}
-        sums = {"mlgate rows": nw.len()} | {name: nw.col(name).sum() for name in terms}
-
-        cells = table.with_columns(**terms).filter(nw.col("mlgate weight") > 0).grouped(keys, sums)
-        # Engines add in whatever order their threads finish, which moves the last digits from run to run.
-        self._cells = cells.with_columns(cells[name].round_sig_figs(10) for name in terms)
-        self._table, self._bands = table, bands
+        keys |= {name: table.column(name) for name in decided if rows.task.has_classes}
+        totals = {}
+        if measure.value:
+            value, weight = measure.value(table.numbers(output), target and table.numbers(target)), rows.units.weight
+            totals = {"total": value, "products": value * weight, "total squares": value * value * weight}
+        self.tally = Tally.of(rows.having({*decided, output}), keys, totals, by_unit=True)
+        self._cells, self._table, self._bands = self.tally.counted, table, bands
         if self._cells.is_empty():
             raise CheckError("There are no rows to compare groups on.")
-        if decisions.cluster is not None and (lone := int(self["rows"] @ cells["mlgate cluster"].is_null().to_numpy())):
-            raise CheckError(f"The cluster is missing in {counted(lone, 'row')}.")
         for name in by:
             if name not in bands and needs_bands(self._cells[f"mlgate by {name}"]):
                 raise CheckError(f"{name} has too many values to compare; cut it with `bands: {{{name}: [...]}}`.")
-        for role in ("label", "predicted"):
-            if len(decisions.classes) == 2 and roles.get(role) is not None and self[role].max() > 1:
-                raise CheckError(f"Some rows have a {role} value that is not {listed(decisions.classes, joiner='or')}.")
 
-    def __getitem__(self, name: str) -> Array:
-        return self._cells[f"mlgate {name}"].to_numpy()
+    @property
+    def labels(self) -> Array:
+        return self.tally.entries.labels
 
-    def __len__(self) -> int:
-        return len(self._cells)
+    @cached_property
+    def predictions(self) -> Array:
+        return self.tally.entries.values(self.tally.source.roles.prediction)
+
+    @cached_property
+    def _units(self) -> Array:
+        """From 1, and 0 for a cell whose rows are each on their own."""
+        if UNIT not in self._cells.columns:
+            return np.zeros(len(self._cells), np.int64)
+        return self._cells[UNIT].rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
     def grouping(self, attributes: Sequence[str]) -> Grouping:
         """The groups that occur. Rows with no value form one of their own."""
@@ -126,21 +120,23 @@ class Cells:
 
     def sums(self, grouping: Grouping, among: Array, hits: Array | None) -> dict[str, Sums]:
         """Each group's sums over some cells: of whether they are `hits`, or else of the value."""
-        weight, squares = self["weight"], self["weight_squares"]
+        tally, size = self.tally, len(grouping.names)
+        rows, weight, squares = tally["rows"], tally["weight"], tally["squares"]
         if hits is None:
-            totals = [self["total"], squares, self["products"], self["total_squares"]]
+            totals = [tally["total"], squares, tally["products"], tally["total squares"]]
         else:
             totals = [weight * hits, squares, squares * hits, squares * hits]
-        group, terms = grouping.of_cell[among], [term[among] for term in (self["rows"], self["rows"], weight, *totals)]
 
-        if "mlgate cluster" in self._cells.columns:
-            size = len(grouping.names)
-            units, unit = np.unique(_codes(self._cells["mlgate cluster"])[among] * size + group, return_inverse=True)
-            rows, _, weight, total = (np.bincount(unit, term) for term in terms[:4])
-            group, terms = units % size, [rows, np.ones(len(units)), weight, total, weight**2, weight * total, total**2]
+        def summed(places: Array, terms: Iterable[Array], least: int = 0) -> Array:
+            return np.array([np.bincount(places, term, least) for term in terms])
 
-        by_group = np.array([np.bincount(group, term, len(grouping.names)) for term in terms]).T
-        return {name: Sums(*sums) for name, sums in zip(grouping.names, by_group.tolist(), strict=True)}
+        alone, shared = among & (self._units == 0), among & (self._units > 0)
+        units, unit = np.unique(self._units[shared] * size + grouping.of_cell[shared], return_inverse=True)
+        count, mass, total = summed(unit, (term[shared] for term in (rows, weight, totals[0])))
+        by_group = summed(grouping.of_cell[alone], (term[alone] for term in (rows, rows, weight, *totals)), size) + (
+            summed(units % size, [count, np.ones(len(units)), mass, total, mass**2, mass * total, total**2], size)
+        )
+        return {name: Sums(*sums) for name, sums in zip(grouping.names, by_group.T.astype(float).tolist(), strict=True)}
 
 
 def needs_bands(values: pl.Series) -> bool:
@@ -158,7 +154,3 @@ def _band_names(attribute: str, edges: Sequence[float]) -> list[str]:
     spelled = [class_name(edge) for edge in edges]
     between = [f"{attribute}>={low} & {attribute}<{high}" for low, high in pairwise(spelled)]
     return [f"{attribute}<{spelled[0]}", *between, f"{attribute}>={spelled[-1]}"]
-
-
-def _codes(values: pl.Series) -> Array:
-    return values.rank("dense").to_numpy().astype(np.int64)

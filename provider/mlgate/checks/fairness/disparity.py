@@ -8,11 +8,10 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from mlgate.checks.base import Check, Needs
-from mlgate.checks.fairness.cells import Cells, Decisions
+from mlgate.checks.fairness.cells import Cells
 from mlgate.checks.fairness.group_figures import MIN_NAMED, GroupFigure, group_figures
 from mlgate.checks.fairness.measures import MEASURES, Measure
 from mlgate.errors import CheckError
@@ -20,10 +19,12 @@ from mlgate.judge import judge
 from mlgate.measurements import Estimate, Guard, Inconclusive, Limit, Measurement, Rule
 from mlgate.options import Confidence, Several, Value, mistake
 from mlgate.phrases import counted, figure, listed, unknown
+from mlgate.predictions.predictions import Predictions
+from mlgate.predictions.task import Binary, Task
 from mlgate.stats.groups import lesser_ratio, ratio_interval, unsigned_gap
 from mlgate.stats.intervals import newcombe
 from mlgate.stats.metrics import ClassName
-from mlgate.stats.rows import Truth
+from mlgate.stats.rows import class_code
 
 FOUR_FIFTHS = 0.8
 
@@ -31,7 +32,7 @@ Edges = Annotated[tuple[float, ...], AfterValidator(lambda edges: tuple(sorted(s
 
 
 class Disparity(Check):
-    """Compares groups on one metric. A stage supplies the decisions, and says how sure a finding must be."""
+    """Compares groups on one metric. A stage supplies the rows, and says how sure a finding must be."""
 
     family = "fairness"
     by: Several[str] = Field(max_length=6, description="The sensitive attributes. They need not be model inputs.")
@@ -65,7 +66,7 @@ class Disparity(Check):
             raise mistake(f"{self.metric} can be negative, so it takes `max_gap`.", at="metric")
         if self.min_ratio is None and self.max_gap is None and self.metric != "selection_rate":
             raise mistake(f"Fairness on {self.metric} needs `min_ratio` or `max_gap`.", at="metric")
-        if self.first_measure.regression and self.favourable not in (None, "high", "low"):
+        if self.first_measure.task == "regression" and self.favourable not in (None, "high", "low"):
             raise mistake("For regression, `favourable` is `high` or `low`.", at="favourable")
         for key, named in (("bands", self.bands), ("against", self.against or {})):
             for name in named.keys() - set(self.by):
@@ -79,8 +80,8 @@ class Disparity(Check):
         """It stands for the metric's others, which read the same columns."""
         return MEASURES[self.metric][0]
 
-    def reads_scores(self, classes: Sequence[object]) -> bool:
-        if self.metric == "calibration" and len(classes) != 2:
+    def reads_scores(self, task: Task) -> bool:
+        if self.metric == "calibration" and not isinstance(task, Binary):
             raise CheckError("Fairness on calibration needs two classes.")
         return self.metric == "calibration"
 
@@ -91,24 +92,19 @@ class Disparity(Check):
     def needs(self) -> Needs:
         return Needs(columns=self.by, labels=self.first_measure.needs_labels)
 
-    def figures(self, decisions: Decisions, bands: Mapping[str, Sequence[float]]) -> list[GroupFigure]:
+    def figures(self, rows: Predictions, bands: Mapping[str, Sequence[float]]) -> list[GroupFigure]:
         """All that the comparison needs from the rows, by one grouped query."""
-        measure, classes, by = self.first_measure, decisions.classes, tuple(dict.fromkeys(self.by))
-        if measure.regression == bool(classes):
-            task = "regression" if measure.regression else "classification"
-            raise CheckError(f"Fairness on {self.metric} needs a policy with `task: {task}`.")
-        output = decisions.predicted if decisions.score is None else decisions.score
-        cells = Cells(decisions, by, bands, measure.value(output, decisions.label) if measure.value else None)
-
-        favourable = None
-        if self.favourable is not None:
-            favourable = Truth(np.empty(0), classes or ("low", "high")).code(self.favourable)
+        measure, task, by = self.first_measure, rows.task, tuple(dict.fromkeys(self.by))
+        task.require(measure.task, f"Fairness on {self.metric}")
+        cells = Cells(rows, by, bands, measure, scored=self.reads_scores(task))
+        sides = task.classes if task.has_classes else ("low", "high")
+        favourable = None if self.favourable is None else class_code(self.favourable, sides)
         sizes = range(1, len(by) + 1) if self.intersections else [1]
         groupings = [attributes for size in sizes for attributes in combinations(by, size)]
         return [
             each
             for attributes in groupings
-            for each in group_figures(cells, attributes, MEASURES[self.metric], classes, favourable, self.against)
+            for each in group_figures(cells, attributes, MEASURES[self.metric], task.classes, favourable, self.against)
         ]
 
     def corrected(self, compared: Sequence[GroupFigure], confidence: float) -> float:

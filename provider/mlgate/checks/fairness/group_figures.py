@@ -73,7 +73,7 @@ def group_figures(
 ) -> Iterator[GroupFigure]:
     """`favourable` is a class's index or, for regression, 1 if high values are a benefit and 0 if low ones are."""
     grouping = cells.grouping(attributes)
-    everyone = np.ones(len(cells), bool)
+    everyone = np.ones(len(cells.tally), bool)
     sizes = {name: sums.units for name, sums in cells.sums(grouping, everyone, everyone).items()}
     for measure in measures:
         for code in _classes_to_compare(measure, len(classes), favourable):
@@ -103,12 +103,12 @@ def _classes_to_compare(measure: Measure, classes: int, favourable: int | None) 
 
 
 def _has_and_given(cells: Cells, measure: Measure, code: int) -> tuple[Array, Array]:
-    if measure.regression:
-        return np.ones(len(cells), bool), np.ones(len(cells), bool)
+    if measure.task == "regression":
+        return np.ones(len(cells.tally), bool), np.ones(len(cells.tally), bool)
     if measure is ACCURACY:
-        return cells["label"], cells["predicted"]
-    given = cells["predicted"] == code
-    return cells["label"] == code if measure.needs_labels else given, given
+        return cells.labels, cells.predictions
+    given = cells.predictions == code
+    return cells.labels == code if measure.needs_labels else given, given
 
 
 def _best(measure: Measure, code: int, favourable: int | None) -> Best:
@@ -118,6 +118,6 @@ def _best(measure: Measure, code: int, favourable: int | None) -> Best:
 
 
 def _rarer_side(cells: Cells, code: int | None) -> int:
-    rows = np.bincount(cells["predicted"], cells["rows"], (code or 0) + 1)
+    rows = np.bincount(cells.predictions, cells.tally["rows"], (code or 0) + 1)
     given = rows.max() if code is None else rows[code]
     return int(min(given, rows.sum() - given))

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import narwhals as nw
 import numpy as np
 
+from mlgate.roles import TaskName
 from mlgate.stats.rows import Array
 
 Best = Literal["highest", "lowest", "nearest zero"]
@@ -36,7 +37,7 @@ class Measure:
     root: bool = False
     """The figure is the square root of the mean."""
     per_class: bool = False
-    regression: bool = False
+    task: TaskName = "classification"
     needs_labels: bool = True
 
 
@@ -45,7 +46,7 @@ def _rate(title: str, best: Best, among: Condition, hits: Condition, rises: bool
 
 
 def _regression(title: str, best: Best, value: Callable[[nw.Expr, Any], nw.Expr], **more: Any) -> Measure:
-    return Measure(title=title, best=best, value=value, regression=True, **more)
+    return Measure(title=title, best=best, value=value, task="regression", **more)
 
 
 def _error(output: nw.Expr, label: nw.Expr) -> nw.Expr:

@@ -8,20 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
-import narwhals as nw
 from pydantic import Field
 
-from mlgate.checks.fairness.cells import Decisions
 from mlgate.checks.fairness.disparity import Disparity
 from mlgate.checks.fairness.group_figures import GroupFigure
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.judge import Finding, Kind
 from mlgate.measurements import Measurement
-from mlgate.predictions.units import refuse_broken_weights
+from mlgate.predictions.predictions import Predictions
 from mlgate.stats.groups import Sums, added
 from mlgate.stats.pooling import POOLS
-from mlgate.stats.rows import class_name
-from mlgate.tables.table import Table
 
 MIN_TELLING_ROWS = 100
 """With so many, two windows seldom have the same sums in every group."""
@@ -42,7 +38,7 @@ class MonitoredFairness(Disparity, MonitorCheck):
     per_windows: int = Field(365, ge=1, description="How many windows share the error rate: 365 is a year of days.")
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        newest = self.figures(self._decisions(window), self.bands)
+        newest = self.figures(Predictions(window.table, window.roles, window.profile.task), self.bands)
         confidence = 1 - (1 - self.confidence) / (self.per_windows * window.parts * len(POOLS))
         batch = _fingerprint(newest)
         earlier = {name: window.earlier(name, batch) for each in newest for name in each.sums}
@@ -71,23 +67,6 @@ class MonitoredFairness(Disparity, MonitorCheck):
         recent, overall = (each.estimates(confidence, self.min_rows).values() for each in (short, long))
         return any(old.value < new.low or old.value > new.high for new, old in zip(recent, overall, strict=True))
 
-    def _decisions(self, window: Window) -> Decisions:
-        roles, table, classes = window.roles, window.table, window.profile.classes
-        target = roles.target if self.needs().labels else None
-        score = roles.score if self.reads_scores(classes) else None
-        for name in filter(None, (roles.prediction, target, score)):
-            table = table.filter(~table.column(name).is_null())
-        refuse_broken_weights(table, roles.weight)
-        return Decisions(
-            table=table,
-            classes=tuple(map(class_name, classes)),
-            predicted=_coded(table, roles.prediction, classes),
-            label=_coded(table, target, classes) if target else None,
-            score=table.numbers(score) if score else None,
-            weight=table.numbers(roles.weight) if roles.weight else None,
-            cluster=table.column(roles.cluster) if roles.cluster else None,
-        )
-
 
 def _record(compared: Sequence[GroupFigure], group: str | None) -> dict[str, Any]:
     """What later windows need in order to pool this one."""
@@ -112,11 +91,3 @@ def _pooled(grouped: GroupFigure, earlier: Earlier, windows: int) -> GroupFigure
         sums[name] = added([newest, *(Sums(*record["sums"]) for record in records)])
         rarer_side = max(rarer_side, sum(record["rarer_side"] for record in records))
     return replace(grouped, sums=sums, rarer_side=grouped.rarer_side + rarer_side)
-
-
-def _coded(table: Table, name: str, classes: Sequence[object]) -> nw.Expr:
-    """A class as its index, and any other value as the index after the last. For regression, the number."""
-    if not classes:
-        return table.numbers(name)
-    matches = (table.is_in(name, [each]).cast(nw.Int32) * (code - len(classes)) for code, each in enumerate(classes))
-    return nw.sum_horizontal(matches) + len(classes)

@@ -14,7 +14,8 @@ from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, labelled_sampl
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Inconclusive, Limit, Measurement, Search
 from mlgate.phrases import counted, figure, listed
-from mlgate.stats.metrics import Metric
+from mlgate.predictions.predictions import Predictions
+from mlgate.predictions.task import Binary
 
 if TYPE_CHECKING:
     from mlgate.outcomes.comparison import Comparison
@@ -43,11 +44,14 @@ class ConceptDrift(SearchOverTime):
         return roles.target
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        from mlgate.outcomes.comparison import Comparison
+        from mlgate.outcomes.comparison import Comparison, fitted_to
 
         target, level, limit = window.roles.target, self.level(window), Limit(max=self.max_size)
         sample = labelled_sample(window)
-        comparison = Comparison(sample.reference, sample.window(window.labelled.table, window.roles, labelled=True))
+        comparison = Comparison(
+            fitted_to(sample),
+            sample.window(Predictions(window.labelled.table, window.roles, window.profile.task), labelled=True),
+        )
         rows, remark = len(comparison.window), window.labelled.if_sampled(sample.window_size)
         if reason := too_little(comparison.reference.rows.truth, comparison.window.truth, "labelled row"):
             yield Inconclusive(target, reason, n=rows)
@@ -102,16 +106,16 @@ class _Cost(NamedTuple):
 def _costs(comparison: Comparison, target: str) -> list[_Cost]:
     """The label's mean, and the model's metric. A new base rate shows in the first, and a new effect in the second."""
     truth, outputs, costs = comparison.window.truth, comparison.window.outputs, []
-    mean = partial(np.average, weights=truth.weights)
-    if not truth.classes:
+    task, mean = comparison.window.task, partial(np.average, weights=truth.weights)
+    if not task.has_classes:
         costs.append(_Cost(f"The mean of {target}", mean(truth.values), mean(comparison.forecast[:, 0])))
-    elif len(truth.classes) == 2:
+    elif isinstance(task, Binary):
         share = f"The share of {target} = {truth.classes[1]}"
         costs.append(_Cost(share, mean(truth.values), mean(comparison.forecast[:, 1])))
     if outputs is not None:
         reference = comparison.reference
         can_rank = outputs.scores is not None and np.ptp(truth.values) and np.ptp(reference.rows.truth.values)
-        metric = Metric(name="mae" if not truth.classes else "roc_auc" if can_rank else "accuracy")
+        metric = task.metric_for("summary", has_scores=bool(can_rank))
         estimate = reference.metric(metric, 0.95).value + comparison.expected_change(metric, 0.95).value
         costs.append(_Cost(metric.heading, metric.value(truth, outputs), np.clip(estimate, *metric.definition.bounds)))
     return costs
@@ -122,7 +126,8 @@ def _weakness(comparison: Comparison) -> str | None:
     truth = comparison.window.truth
     if truth.units < _MIN_CLUSTERS:
         return f"The window has {counted(truth.units, 'cluster')}; it takes {_MIN_CLUSTERS} to show a change."
-    if truth.classes and (events := len(truth) - comparison.forecast.sum(axis=0).max()) < MIN_EVENTS:
+    events = len(truth) - comparison.forecast.sum(axis=0).max() if comparison.window.task.has_classes else len(truth)
+    if events < MIN_EVENTS:
         return (
             f"Only about {figure(round(events, 1))} of {counted(len(truth), 'labelled row')} would be outside the "
             "commonest class, too few to show a change. Use longer windows."

@@ -6,7 +6,6 @@ import math
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
 import numpy as np
 from pydantic import Field, field_validator
 
@@ -16,7 +15,8 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Limit
 from mlgate.options import Confidence
 from mlgate.phrases import counted, figure, listed
-from mlgate.profiles.outputs import score_columns
+from mlgate.predictions.predictions import Predictions
+from mlgate.predictions.task import Binary
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters, normal_quantile
 from mlgate.stats.metrics import Metric
 from mlgate.tables.table import count_of
@@ -51,14 +51,18 @@ class MetricOverTime(SearchOverTime):
         return given
 
     def reference(self, window: Window) -> FittedReference:
-        reference = labelled_sample(window).reference
+        from mlgate.outcomes.comparison import fitted_to
+
+        reference = fitted_to(labelled_sample(window))
         return reference if self._takes_weights(window) else reference.unweighted
 
     def compare(self, window: Window, *, labelled: bool) -> Comparison:
         from mlgate.outcomes.comparison import Comparison
 
         sample, stratify = labelled_sample(window), self._takes_weights(window)
-        rows = sample.window(window.table, window.roles, labelled=labelled, stratify=stratify)
+        rows = sample.window(
+            Predictions(window.table, window.roles, window.profile.task), labelled=labelled, stratify=stratify
+        )
         return Comparison(self.reference(window), rows)
 
     def _takes_weights(self, window: Window) -> bool:
@@ -67,21 +71,14 @@ class MetricOverTime(SearchOverTime):
 
     def require_outputs(self, window: Window) -> None:
         """Refuse a window in which the outputs that the metric reads were not logged, or too often not."""
-        table, roles, classes = window.table, window.roles, window.profile.classes
-        scores = score_columns(roles, classes)
-        has_scores = bool(scores) and all(map(table.find, scores))
-        if not (has_scores or table.find(roles.prediction)):
+        rows, table, roles = Predictions(window.table, window.roles, window.profile.task), window.table, window.roles
+        if not (rows.score_columns or table.find(roles.prediction)):
             raise CheckError(f"The window has no logged predictions or scores, which {self.metric.title} needs.")
-        is_flagged = table.find(roles.prediction) and (window.profile.prediction or len(classes) != 2)
+        is_flagged = table.find(roles.prediction) and (window.profile.prediction or not isinstance(rows.task, Binary))
         if self.metric.reads == "labels" and not is_flagged:
             raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
-        names = scores if has_scores and self.metric.reads != "labels" else [roles.prediction]
-
-        def is_logged(name: str) -> nw.Expr:
-            is_label = bool(classes) and name == roles.prediction
-            return ~table.is_missing(name) if is_label else table.numbers(name).abs() < math.inf
-
-        for name, logged in table.aggregate({name: count_of(is_logged(name)) for name in names}).items():
+        names = (self.metric.reads != "labels" and rows.score_columns) or [roles.prediction]
+        for name, logged in table.aggregate({name: count_of(rows.has(name)) for name in names}).items():
             if (missing := window.rows - logged) > MAX_UNLOGGED * window.rows:
                 total = counted(window.rows, "row")
                 raise CheckError(f"{name} is missing in {missing:,} of {total}; see to the logging.")
@@ -139,7 +136,7 @@ def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
             return f"The {side} has {counted(size, noun)}; at least {MIN_ROWS} are needed."
         if has_too_few_clusters(truth):
             return f"The {side} has {counted(truth.units, 'cluster')}; at least {MIN_CLUSTERS} are needed."
-    if reference.classes and beyond_commonest(reference) < MIN_EVENTS:
+    if reference.task == "classification" and beyond_commonest(reference) < MIN_EVENTS:
         return "Nearly all the reference's labels are of one class, so it does not show what leads to another."
     return None
 

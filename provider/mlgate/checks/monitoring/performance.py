@@ -23,6 +23,7 @@ from mlgate.checks.window import Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Inconclusive, Measurement, Search
 from mlgate.phrases import counted, figure
+from mlgate.predictions.predictions import Predictions
 from mlgate.stats.intervals import newcombe
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Performance(MetricOverTime):
         fitted = self.reference(window)
         before = fitted.rows.truth
         self.require_outputs(labelled)
-        measured = realise(metric, labelled.table, window.roles, labelled_sample(window).description.classes)
+        measured = realise(metric, Predictions(labelled.table, window.roles, window.profile.task))
         reason = too_little(before, measured.labels, "labelled row") or self._lacks_classes(before, measured, level)
         if reason:
             yield Inconclusive(metric.subject, reason, n=measured.rows)
@@ -134,7 +135,7 @@ class Performance(MetricOverTime):
     def _lacks_classes(self, reference: Truth, measured: Realised, level: float) -> str | None:
         """With rare positives a small window often has none. Where that cannot be chance, the labels are broken."""
         window = measured.labels
-        if not window.classes or not self.metric.definition.per_class:
+        if window.task != "classification" or not self.metric.definition.per_class:
             return None
         if (others := beyond_commonest(window)) >= MIN_EVENTS:
             return None

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import narwhals as nw
 import numpy as np
 
+from mlgate.predictions.units import Units
 from mlgate.profiles.columns.binning import count_by
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.roles import Roles
@@ -19,27 +18,20 @@ _MAX_CLUSTERS = 400
 
 
 def cluster_size(table: Table, roles: Roles) -> float:
-    """The size of the cluster that the average row is in. A row with no cluster is on its own."""
-    column = roles.cluster or roles.id
-    if column is None or not table.find(column):
-        return 1.0
-    keys = table.frame.select(key=table.column(column)).drop_nulls()
-    sizes = replace(table, frame=keys.group_by("key").agg(rows=nw.len()))
-    rows = nw.col("rows").cast(nw.Float64)
-    return 1 + float(sizes.aggregate({0: (rows * (rows - 1)).sum()})[0] or 0) / max(table.row_count, 1)
+    return Units(table, roles).size
 
 
 def with_clusters(
     distributions: Sequence[Distribution], table: Table, sample: Table, roles: Roles
 ) -> list[Distribution]:
     """The distributions, with how alike the rows of a cluster are in each."""
-    column = roles.cluster or roles.id
+    column = Units(sample, roles).column
     if column is None or not sample.find(column):
         return list(distributions)
     repeated = [key for key, rows in sample.frequent([column], _MAX_CLUSTERS)[column].items() if rows > 1]
     if len(repeated) < 2:
         return list(distributions)
-    binnings, size = [each.binning for each in distributions], cluster_size(table, roles)
+    binnings, size = [each.binning for each in distributions], Units(table, roles).size
     counted = count_by(sample.filter(sample.is_in(column, repeated)), binnings, sample.column(column))
     clustered = []
     for index, each in enumerate(distributions):

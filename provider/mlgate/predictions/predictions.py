@@ -1,0 +1,156 @@
+"""Rows with their labels, weights, units and a model's outputs, which the gate, monitoring and fairness all read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import narwhals as nw
+import numpy as np
+
+from mlgate.errors import CheckError
+from mlgate.models.classes import code_labels
+from mlgate.phrases import listed
+from mlgate.predictions.task import Classification, Task
+from mlgate.predictions.units import Units, read_numbers
+from mlgate.roles import Roles
+from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.tables.sampling import as_table
+from mlgate.tables.table import Table
+
+
+class Usable(NamedTuple):
+    """The rows that weigh something, and lack neither a label nor an output."""
+
+    kept: Array
+    """True for each of them."""
+    truth: Truth
+    """Where no labels were read, only its weights and clusters mean anything."""
+    outputs: Outputs | None
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """A table whose columns are known by their roles. Read it as arrays, or leave it in its engine and `tally` it."""
+
+    table: Table
+    roles: Roles
+    task: Task
+    stands_for: Array | None = None
+    """In a sample or a tally, how much each row stands for, apart from the policy's `weight`."""
+    is_coded: bool = False
+    """The table holds indexes into the classes, and not the classes themselves."""
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.table, self.roles)
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.roles.target and self.table.find(self.roles.target))
+
+    @property
+    def target(self) -> str:
+        if self.roles.target is None:
+            raise CheckError("The policy has no `target`.")
+        return self.roles.target
+
+    @property
+    def score_columns(self) -> list[str]:
+        """Empty unless the table has them all."""
+        names = self.task.score_columns(self.roles)
+        return names if all(map(self.table.find, names)) else []
+
+    def has(self, name: str) -> nw.Expr:
+        """Whether a row has a class in this column or, where a number belongs, a finite one."""
+        if self.task.has_classes and name in (self.roles.target, self.roles.prediction):
+            return ~self.table.is_missing(name)
+        return self.table.numbers(name).abs() < math.inf
+
+    @property
+    def labelled(self) -> Predictions:
+        return replace(self, table=self.table.filter(~self.table.is_missing(self.target)))
+
+    def having(self, names: Iterable[str]) -> Predictions:
+        return replace(self, table=self.table.filter(nw.all_horizontal(*map(self.has, names), ignore_nulls=False)))
+
+    def sample(self, columns: Iterable[str], size: int, *, labelled: bool, stratify: bool = True) -> Predictions:
+        """In memory, with those of the columns that there are. With `stratify`, a rare class keeps all its rows."""
+        roles, target = self.roles, self.target if labelled else None
+        optional = [*columns, roles.prediction, *self.task.score_columns(roles), roles.id]
+        read = [*filter(None, (target, roles.weight, roles.cluster)), *filter(self.table.find, filter(None, optional))]
+        if not read:
+            raise CheckError("The window has none of the reference's features, and no outputs of the model.")
+        rows, stands_for = self.table.sample(
+            read, size, stratify=target if stratify and self.task.has_classes else None
+        )
+        return replace(self, table=as_table(rows, self.table), stands_for=stands_for)
+
+    @cached_property
+    def labels(self) -> Array:
+        return self.values(self.target)
+
+    def values(self, name: str) -> Array:
+        """Labels or predictions. A missing class is -1, and a missing number NaN."""
+        if not self.task.has_classes:
+            return read_numbers(self.table, name)
+        values, classes = self.table.rows([name]).to_series(), self.task.classes
+        if self.is_coded:
+            return values.to_numpy()
+        try:
+            known = code_labels(values.drop_nulls(), classes) if values.count() else np.empty(0, np.intp)
+        except CheckError:
+            raise CheckError(f"{name} has other values than the reference's {listed(classes)}.") from None
+        if len(known) == len(values):
+            return known
+        codes = np.full(len(values), -1, np.intp)
+        codes[values.is_not_null().to_numpy()] = known
+        return codes
+
+    def usable(self, counts: Array | None = None) -> Usable:
+        """As arrays. `counts` are a tally's. Of many classes, all that the task lacks count as one more."""
+        task, outputs, weights, clusters = self.task, self._outputs(), self.units.weights, self.units.clusters
+        labels = self.labels if self.has_labels else np.zeros(self.table.row_count, np.intp)
+        if self.stands_for is not None:
+            weights = self.stands_for if weights is None else self.stands_for * weights
+        kept = task.is_known(labels) & (True if weights is None else weights > 0)
+        if outputs is not None:
+            kept &= task.is_known(outputs.predictions)
+            kept &= True if outputs.scores is None else np.isfinite(np.column_stack([outputs.scores])).all(axis=1)
+        are_equal = counts is None and not (weights is not None and kept.any() and np.ptp(weights[kept]))
+        truth = replace(task.truth(labels, None if are_equal else weights, clusters), counts=counts)
+        truth, outputs = _with_new_class(truth, outputs) if task.has_classes else (truth, outputs)
+        return Usable(kept, truth[kept], None if outputs is None else outputs[kept])
+
+    def _outputs(self) -> Outputs | None:
+        """A column that is blank in every row was not logged."""
+        columns, scores = [read_numbers(self.table, name) for name in self.score_columns], None
+        if columns and not any(np.isnan(each).all() for each in columns):
+            scores = columns[0] if len(columns) == 1 else np.column_stack(columns)
+        name = self.roles.prediction
+        if self.table.find(name) and self.task.is_known(predictions := self.values(name)).any():
+            return Outputs(predictions, scores)
+        if scores is None or not isinstance(self.task, Classification):
+            return None
+        return Outputs(self.task.decide(scores), scores)
+
+
+def logged(outputs: Outputs | None) -> Outputs:
+    if outputs is None:
+        raise CheckError("This needs the model's logged predictions or scores, in the reference and in the window.")
+    return outputs
+
+
+def _with_new_class(truth: Truth, outputs: Outputs | None) -> tuple[Truth, Outputs | None]:
+    new = len(truth.classes)
+    if outputs is not None:
+        outputs = replace(outputs, predictions=outputs.predictions.clip(max=new))
+    if not (truth.values >= new).any():
+        return truth, outputs
+    if outputs is not None and outputs.scores is not None:
+        outputs = replace(outputs, scores=np.column_stack([outputs.scores, np.zeros(len(outputs))]))
+    classes = (*truth.classes, "a class not in the reference")
+    return replace(truth, values=truth.values.clip(max=new), classes=classes), outputs
