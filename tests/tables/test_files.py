@@ -1,4 +1,5 @@
 import gzip
+import json
 from datetime import date, datetime
 
 import polars as pl
@@ -354,3 +355,60 @@ def test_a_column_that_later_parquet_parts_add_is_missing_in_earlier_ones(tmp_pa
     assert open_table(tmp_path).rows(["day", "x", "tier"]).rows() == [(1, 1, None), (2, 2, "gold")]
     assert "only some of the 2 files" in report.notes[0]
     assert report.notes[0].endswith("tier (in 1).")
+
+
+def test_several_sheets_with_data_are_ambiguous_unless_the_others_are_hidden(tmp_path):
+    for name in ("both", "hidden"):
+        with Workbook(tmp_path / f"{name}.xlsx") as book:
+            book.add_worksheet("today").write_column(0, 0, ["fee", -1])
+            (archive := book.add_worksheet("archive")).write_column(0, 0, ["fee", 1, 2, 3])
+            if name == "hidden":
+                archive.hide()
+
+    with pytest.raises(DataError, match="sheets 'today' and 'archive'"):
+        open_table(tmp_path / "both.xlsx")
+    assert open_table(tmp_path / "both.xlsx", ReadOptions(sheet="today")).row_count == 1
+    assert open_table(tmp_path / "hidden.xlsx").row_count == 1
+    assert open_table(tmp_path / "hidden.xlsx", ReadOptions(sheet="archive")).row_count == 3
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#N/A"])
+def test_an_error_cell_counts_as_it_does_in_a_csv(tmp_path, error):
+    (tmp_path / "batch.csv").write_text(f"id,fee\n1,2.5\n2,{error}\n3,4\n4,5\n")
+    with Workbook(tmp_path / "batch.xlsx") as book:
+        sheet = book.add_worksheet()
+        for down, row in enumerate([("id", "fee"), (1, 2.5), (2,), (3, 4), (4, 5)], 2):
+            sheet.write_row(down, 1, row)
+        sheet.write_formula(4, 2, "=1/0", None, error)
+    files = [tmp_path / "batch.csv", tmp_path / "batch.xlsx"]
+
+    verdicts = {validate(file, {"data": [{"check": "schema", "columns": {"fee": "float"}}]}).verdict for file in files}
+
+    assert verdicts == {"pass" if error == "#N/A" else "fail"}
+    assert len({tuple(open_table(file).rows(["fee"])["fee"]) for file in files}) == 1
+
+
+def test_json_objects_keep_their_fields_across_batches_unless_they_share_few(read, small_batches):
+    records = [{"home": {}, "seen": {f"p{n}": n}, "tags": []} for n in range(300)]
+    records.append({"home": {"town": "Ely", "floor": 2}, "seen": {}, "tags": [{"a": 1.5}]})
+
+    table = read("\n".join(map(json.dumps, records)), "batch.jsonl")
+
+    rows = table.rows(["home", "seen", "tags"])
+    assert (rows["home"][-1], rows["tags"][-1].to_list()) == (records[-1]["home"], records[-1]["tags"])
+    assert [json.loads(text) for text in rows["seen"]] == [record["seen"] for record in records]
+    assert table.notes == ["The objects in seen share few of their keys, so they are left as JSON text."]
+
+
+def test_json_numbers_keep_their_digits_and_their_kind(read):
+    assert read('{"id": 123456789012345678901234567890}\n{"id": 1}', "a.jsonl").rows(["id"]).item(0, 0) == (
+        "123456789012345678901234567890"
+    )
+    assert read('{"x": 1.0}\n{"x": Infinity}\n{}', "a.jsonl").rows(["x"])["x"].to_list() == [1, float("inf"), None]
+    assert read('{"x": 1.0}\n{"x": 2.0}', "a.jsonl").kind("x") == "float"
+
+
+@pytest.mark.parametrize("line", ["[1]", "null", '{"a": 1},{"a": 2}', '{"a": 1,}', '{"a": 1'])
+def test_a_line_that_is_not_one_json_object_is_named(read, line):
+    with pytest.raises(DataError, match="Line 3 "):
+        read(f'{{"a": 1}}\n\n{line}\n{{"a": 1}}\n', "batch.jsonl")

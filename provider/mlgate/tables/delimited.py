@@ -18,6 +18,7 @@ from mlgate.phrases import counted
 from mlgate.tables.files import Location
 from mlgate.tables.grid import MAX_TITLE_ROWS
 from mlgate.tables.options import ReadOptions
+from mlgate.tables.sniffing import offline_duckdb
 
 MAX_ROW_CHARACTERS = 2_000_000
 """Arrow reads up to 32 blocks ahead, and each must be able to hold a row."""
@@ -37,8 +38,11 @@ class Dialect:
 
 def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> Iterator[pl.DataFrame]:
     with file.open_text(options) as text:
-        above = len(list(islice(text, options.skip_rows or 0)))
-        lines = [*islice(text, MAX_TITLE_ROWS + 20), *text.readlines(_SAMPLE_CHARACTERS)]
+        above = sum(1 for _ in islice(_lines(text, file.name), options.skip_rows or 0))
+        lines, size = list(islice(_lines(text, file.name), MAX_TITLE_ROWS + 20)), 0
+        while size < _SAMPLE_CHARACTERS and (line := next(_lines(text, file.name), "")):
+            lines.append(line)
+            size += len(line)
     if not any(line.strip() for line in lines):
         return
     if "\0" in lines[0]:
@@ -54,6 +58,13 @@ def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> It
         yield from _watch_quotes(_joined(batches), dialect, file.name, options, notes)
 
 
+def _lines(text: IO[str], source: str) -> Iterator[str]:
+    while line := text.readline(MAX_ROW_CHARACTERS + 2):
+        if len(line) > MAX_ROW_CHARACTERS + 1:
+            raise DataError(f"{source} has a row beyond the limit of {MAX_ROW_CHARACTERS:,} characters.")
+        yield line
+
+
 def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
     """Only the dialect is taken from DuckDB, whose types would turn Yes into true and misread decimal commas."""
     import duckdb
@@ -63,9 +74,8 @@ def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
     settings = "".join(f", {key}=${key}" for key in given)
     query = f"""select Delimiter, Quote, SkipRows from sniff_csv(
         $path, all_varchar=true, comment='', max_line_size={4 * MAX_ROW_CHARACTERS}{settings})"""
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
     sample = "".join(line if line.strip() else "\n" for line in lines)
-    with TemporaryDirectory() as folder, duckdb.connect(config=dict(offline)) as database:
+    with TemporaryDirectory() as folder, offline_duckdb() as database:
         (path := Path(folder, "sample.csv")).write_text(sample, "utf-8", newline="\n")
         try:
             [(separator, quote, skip)] = database.execute(query, {"path": str(path), **given}).fetchall()
@@ -144,7 +154,7 @@ def _parse(text: IO[str], dialect: Dialect, source: str) -> Iterator[pa.RecordBa
 
 def _parse_spaced(text: IO[str], dialect: Dialect, source: str) -> Iterator[pa.RecordBatch]:
     """Python's slower parser is the one that finds a quote after a space."""
-    rows = csv.reader(text, delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True)
+    rows = csv.reader(_lines(text, source), delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True)
     names = [f"c{place}" for place in range(dialect.width)]
     numbered = enumerate((row for row in rows if any(row)), 1)
     try:

@@ -18,7 +18,7 @@ class ReadOptions(Options):
     encoding: str = Field("utf-8", description="Of a text file, such as `cp1252` or `utf-16`.")
     separator: str | None = Field(None, pattern=r"^[\x01-\x7f]$", description="Between the cells of a text file.")
     quote: Literal['"', "'", "none"] | None = Field(None, description="Around cells; `none` makes quotes plain text.")
-    sheet: str | None = Field(None, description="Of a workbook. By default, the largest.")
+    sheet: str | None = Field(None, description="Of a workbook in which several hold data.")
     skip_rows: int | None = Field(None, ge=0, description="How many lines stand above the header.")
     skip_last_rows: int | None = Field(None, ge=0, description="How many rows at the end are not data.")
     columns: Several[str] | None = Field(None, description="The names of the columns, for a file with no header.")

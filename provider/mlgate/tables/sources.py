@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -20,7 +21,7 @@ from mlgate.tables.files import Location
 from mlgate.tables.frames import as_lazy, scan_frame
 from mlgate.tables.grid import is_unnamed, named_columns
 from mlgate.tables.inference import infer_table
-from mlgate.tables.json_lines import read_json_lines
+from mlgate.tables.json_lines import JsonLines
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.parquet import scan_parquet
 from mlgate.tables.snapshots import CATALOG, refuse_parts_of_tables, snapshot_of
@@ -77,7 +78,10 @@ def _open_files(location: Location, options: ReadOptions) -> Table:
     files, notes = location.files(), list[str]()
     formats = {file.format(options) for file in files}
     if "parquet" not in formats:
-        return infer_table(lambda: _text_batches(files, location, options, notes), location.name, options, notes)
+        of_json = [file for file in files if file.format(options) == "jsonl"]
+        objects = JsonLines(of_json, location.name, options, notes) if of_json else None
+        batches = partial(_text_batches, files, objects, location, options, notes)
+        return infer_table(batches, location.name, options, notes)
     if files != [location]:
         refuse_parts_of_tables([file for file in files if file.format(options) == "parquet"], location)
     if len(formats) > 1:
@@ -86,13 +90,13 @@ def _open_files(location: Location, options: ReadOptions) -> Table:
 
 
 def _text_batches(
-    files: list[Location], whole: Location, options: ReadOptions, notes: list[str]
+    files: list[Location], objects: JsonLines | None, whole: Location, options: ReadOptions, notes: list[str]
 ) -> Iterator[pl.DataFrame]:
     first = None
     for file in files:
         kind, keys = file.format(options), _partition(file, whole)
-        if kind == "jsonl":
-            batches = read_json_lines(file, options)
+        if objects and kind == "jsonl":
+            batches = objects.read(file)
         else:
             grid = (read_workbook if kind == "xlsx" else read_delimited)(file, options, notes)
             batches = named_columns(grid, file.name, options, notes)

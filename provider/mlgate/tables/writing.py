@@ -13,7 +13,9 @@ from mlgate.errors import UnreachableError, UsageError
 from mlgate.phrases import listed
 from mlgate.tables.values import NUMBER
 
-FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001  (spreadsheets take the full-width signs too)
+FORMULA = r"^\s*[=+\-@＝＋－＠]"  # noqa: RUF001  (spreadsheets take the full-width signs too)
+_INERT = rf"^\s*(?:{NUMBER}|[+-]+|[+-]\p{{Sc}}?[0-9.,]+ ?[%\p{{Sc}}]?|[+-][0-9().-]*[0-9)] +[0-9(][0-9 ().,-]*)\s*$"
+"""What starts like a formula but is none: a number, an amount, a dash, or digits in groups such as +44 20 7946."""
 _MAX_SHEET_ROWS, _MAX_CELL_CHARACTERS = 1_048_575, 32_767
 """Excel's limits."""
 
@@ -65,7 +67,7 @@ def _defused(rows: pl.LazyFrame) -> pl.LazyFrame:
     """With an apostrophe before any text that a spreadsheet would run."""
 
     def defuse(text: pl.Expr) -> pl.Expr:
-        runs = text.str.contains(FORMULA) & ~text.str.contains(f"^{NUMBER}$")
+        runs = text.str.contains(FORMULA) & ~text.str.contains(_INERT)
         return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
 
     names = pl.DataFrame({"name": rows.collect_schema().names()}).select(defuse(pl.col("name"))).to_series()

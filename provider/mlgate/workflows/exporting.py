@@ -11,6 +11,8 @@ import polars as pl
 
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.errors import UsageError
+from mlgate.phrases import counted, listed
+from mlgate.tables.files import VERSION
 from mlgate.tables.polars_engine import PolarsEngine
 from mlgate.tables.table import ROW_NUMBER
 from mlgate.tables.writing import write_rows, writer_for
@@ -23,7 +25,8 @@ ROW, REASON = "mlgate_row", "mlgate_reason"
 
 def refuse_bad_destinations(sources: Sequence[object], *destinations: Destination) -> None:
     """Refuse an unknown format, and any file that would take the place of the data or be read with it next time."""
-    taken = [Path(source).resolve() for source in sources if isinstance(source, str | os.PathLike)]
+    named = (os.fspath(source) for source in sources if isinstance(source, str | os.PathLike))
+    taken = [Path(name.partition(VERSION)[0]).resolve() for name in named]
     for destination in filter(None, destinations):
         writer_for(destination)
         path = Path(destination).resolve()
@@ -57,3 +60,14 @@ def export_rows(
         write_rows(others if sure else others.clear(), clean)
         if not sure:
             whole.table.notes.append("A check could not run, so no row was written as clean.")
+        elif not (broken_by := pl.concat(blamed).unique()).is_empty():
+            whole.table.notes.append(_left_out(broken_by, whole.table.row_count))
+
+
+def _left_out(blamed: pl.DataFrame, rows: int) -> str:
+    counts = blamed.group_by(REASON).len().sort("len", REASON, descending=[True, False])
+    return (
+        f"The clean rows leave out {blamed[ROW_NUMBER].n_unique():,} of {counted(rows, 'row')}, for breaking a rule, "
+        "even one that only warns or that `mostly` tolerates: "
+        f"{listed(f'{reason} ({count:,})' for reason, count in counts.iter_rows())}."
+    )
