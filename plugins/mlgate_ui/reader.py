@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from airflow.configuration import conf
@@ -18,7 +18,8 @@ from mlgate.errors import MissingError, UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import RESULTS, Entry, shown
-from mlgate.registry.ledger import NEWEST, Ledger, models_with_a_ledger
+from mlgate.registry.ledger import NEWEST, Ledger
+from mlgate.registry.names import current_names, recorded_name
 from mlgate.registry.problems import Problem, open_problems
 from mlgate.registry.runs import StoredReport, dags_with_records, describe_report, find_reports, load_report
 from mlgate.registry.timeline import newest_windows
@@ -66,20 +67,22 @@ class Reader:
             return []
         validations = find_reports(self._registry, stage="data", limit=MAX_VALIDATIONS)
         problems = open_problems(self._registry)
-        names = {*models_with_a_ledger(self._registry), *(stored.model for stored in validations if stored.model)}
+        names = {stored.model: stored.model for stored in validations if stored.model} | current_names(self._registry)
 
         def sum_up(name: str) -> ModelView | None:
             with suppress(HiddenError):
-                view = self._view(name, problems.get(name, ()), about=NEWEST)
-                view.validations = self._visible(stored for stored in validations if stored.model == name)
+                recorded = recorded_name(self._registry, name)
+                view = self._view(name, problems.get(recorded, ()), about=NEWEST)
+                view.validations = self._visible(stored for stored in validations if stored.model == recorded)
                 return view
             return None
 
         with ThreadPoolExecutor(_MODELS_AT_ONCE) as pool:
-            return sorted(filter(None, pool.map(sum_up, names)), key=lambda view: (not view.alerts, view.name))
+            views = pool.map(sum_up, set(names.values()))
+            return sorted(filter(None, views), key=lambda view: (not view.alerts, view.name))
 
     def model(self, name: str) -> ModelView:
-        view = self._view(name, open_problems(self._registry).get(name, ()))
+        view = self._view(name, open_problems(self._registry).get(recorded_name(self._registry, name), ()))
         view.validations = self._visible(find_reports(self._registry, stage="data", model=name, limit=MAX_VALIDATIONS))
         view.windows = self._visible(newest_windows(self._registry, name))
         return view
@@ -93,6 +96,8 @@ class Reader:
         stored = describe_report(self._registry, run_id)
         if not self._may_see(stored.actor):
             raise HiddenError
+        if stored.model:
+            stored = replace(stored, model=current_names(self._registry).get(stored.model, stored.model))
         if stored.actor.dag_id is None:
             self._view(stored.model or "", ())
         windows = []

@@ -1,4 +1,5 @@
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -9,6 +10,7 @@ from mlgate.workflows.recorded.champions import history
 from mlgate.workflows.recorded.gate import gate_version
 from mlgate.workflows.recorded.promote import promote, rollback
 from tests import churn
+from tests.registry.project import Project
 from tests.registry_fixtures import add_version
 
 
@@ -20,7 +22,7 @@ def install(registry, folder, model, **changes):
     return policy
 
 
-def answer_when_asked(monkeypatch, *options, user="risk-officer"):
+def answer_when_asked(monkeypatch, *options, user="risk-officer", meanwhile=lambda: None):
     """Fills in the request that Airflow has stored, at once. The tests of the whole stack wait, and use its API."""
     from airflow.models.hitl import HITLDetail
     from airflow.providers.standard.operators.hitl import HITLOperator
@@ -33,6 +35,8 @@ def answer_when_asked(monkeypatch, *options, user="risk-officer"):
         with pytest.raises(BaseException) as waiting:  # noqa: PT011 (its type differs between Airflow versions)
             ask(task, context)
         assert waiting.value.method_name == "execute_complete"
+        assert (waiting.value.timeout, task.execution_timeout) == (None, None), "Only `expires` may end a request."
+        meanwhile()
         with create_session() as session:
             requests = session.scalars(select(HITLDetail)).unique()
             (request,) = (each for each in requests if str(each.ti_id) == str(context["ti"].id))
@@ -104,6 +108,55 @@ def test_only_a_yes_from_a_named_approver_promotes(
     assert [("ROC AUC" in request["body"], request["users"]) for request in asked] == [(True, ["risk-officer"])]
     approvals = [entry for entry in history(registry, mlgate.load_policy(policy)) if entry.action == "approve"]
     assert [(entry.actor.user, entry.reason) for entry in approvals] == [(user, "It is simpler.")] * len(aliases)
+
+
+def test_an_answer_given_while_mlflow_is_down_is_recorded_when_it_is_back(run_dag, registry, tmp_path, monkeypatch):
+    policy = churn.write_policy(tmp_path, promotion={"approval": "always"})
+    add_version(registry, "churn", churn.fair_model())
+    outages, store = [], type(registry.models)
+    get_model = store.get_registered_model
+
+    def get_model_unless_down(*arguments):
+        if outages:
+            raise outages.pop()
+        return get_model(*arguments)
+
+    monkeypatch.setattr(store, "get_registered_model", get_model_unless_down)
+    monkeypatch.setattr("mlgate.airflow.approval.RECORD_AGAIN_AFTER", timedelta(0))
+    asked = answer_when_asked(monkeypatch, "Approve", meanwhile=lambda: outages.append(ConnectionError()))
+
+    run = run_dag("trials.releasing", policy=policy, data=churn.write_test_rows(tmp_path), version=1)
+
+    assert (len(asked), outages, run.states["release.promote"]) == (1, [], "success")
+    [approval] = [entry for entry in history(registry, mlgate.load_policy(policy)) if entry.action == "approve"]
+    assert (approval.actor.user, approval.reason) == ("risk-officer", "It is simpler.")
+
+
+@pytest.mark.parametrize(
+    ("alias", "overtaken", "assets"),
+    [
+        ("production", False, ["mlgate/churn/champion"]),
+        ("challenger", False, ["mlgate/churn/aliases/challenger"]),
+        ("champion", True, []),
+    ],
+)
+def test_only_the_version_that_serving_now_reads_is_deployed_and_also_while_mail_is_down(
+    run_dag, registry, tmp_path, monkeypatch, alias, overtaken, assets
+):
+    project = Project.start(registry).under(alias=alias)
+    project.release(), project.release()
+
+    def fail_to_send(notifier, context):
+        if overtaken:
+            project.move_by_hand(2)
+        raise ConnectionError
+
+    monkeypatch.setattr("airflow.providers.smtp.notifications.smtp.SmtpNotifier.notify", fail_to_send)
+
+    run = run_dag("trials.announcing", policy=churn.write_policy(tmp_path, alias=alias))
+
+    assert run.states == {"rollback": "success"}
+    assert [(name, extra["version"]) for name, extra in run.events] == [(asset, 1) for asset in assets]
 
 
 def test_a_run_that_is_cleared_changes_nothing_twice(run_dag, registry, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from mlgate.errors import UsageError
+from mlgate.errors import UnreachableError, UsageError
 from mlgate.registry.rules import NotAllowedError
 from tests.registry.project import Killed, Project, task
 
@@ -95,3 +95,38 @@ def test_a_move_that_mlflow_refuses_leaves_the_ledger_usable(project):
         reserved.promote(version)
     assert project.history() == [("pass", 1), ("cancel", 1)]
     assert project.release() == project.champion()
+
+
+@pytest.mark.parametrize("stays_down", [False, True])
+@pytest.mark.parametrize("lost", [1, 2, 3], ids=["intent", "alias", "applied"])
+def test_a_rollback_whose_reply_is_lost_succeeds_or_says_what_is_safe_to_repeat(project, lost, stays_down):
+    project.add(alias="champion"), project.release(), project.release()
+    registry, writes = project.registry, []
+
+    def losing(call, is_write):
+        def send(*arguments):
+            if stays_down and len(writes) >= lost:
+                raise ConnectionError
+            reply = call(*arguments)
+            if is_write:
+                writes.append(call)
+                if len(writes) == lost:
+                    raise ConnectionError
+            return reply
+
+        return send
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registry.tracking, "log_param", losing(registry.tracking.log_param, True))
+        for name, is_write in {"set_registered_model_alias": True, "get_registered_model": False}.items():
+            patch.setattr(registry.models, name, losing(getattr(registry.models, name), is_write))
+        if stays_down or lost == 1:
+            with pytest.raises(UnreachableError, match="rollback --to 2` is safe"):
+                project.rollback()
+        else:
+            assert project.rollback().changed
+            assert project.champion() == 2
+
+    project.rollback(to=2)
+    assert project.history()[-2:] == [("promote", 3), ("rollback", 2)]
+    assert project.champion() == 2

@@ -6,7 +6,8 @@ from mlflow.entities import Param
 
 from mlgate.errors import UsageError
 from mlgate.registry.connection import Registry
-from mlgate.registry.ledger import POINTER, Ledger, models_with_a_ledger
+from mlgate.registry.ledger import Ledger
+from mlgate.registry.names import POINTER, current_names
 from tests.registry.project import Project
 
 pytestmark = pytest.mark.usefixtures("small_pages")
@@ -108,9 +109,9 @@ def test_a_model_registered_anew_inherits_no_results(project):
 
 def test_reading_starts_no_ledger(project):
     project.add()
-    assert (project.history(), models_with_a_ledger(project.registry)) == ([], [])
+    assert (project.history(), current_names(project.registry)) == ([], {})
     project.gate(1)
-    assert models_with_a_ledger(project.registry) == ["churn"]
+    assert current_names(project.registry) == {"churn": "churn"}
 
 
 def test_a_reason_is_kept_whole_or_refused(project):
@@ -119,4 +120,6 @@ def test_a_reason_is_kept_whole_or_refused(project):
 
     assert project.approve(1, reason=reason).reason.endswith(reason)
     with pytest.raises(UsageError, match="too long"):
-        project.approve(1, reason="x" * 6000)
+        project.approve(1, reason="x" * 1001)
+    project.approve(1, reason="𝄞" * 1000)
+    assert project.promote(1).changed

@@ -4,9 +4,10 @@ import pytest
 
 from mlgate.errors import UsageError
 from mlgate.registry.actor import Actor
+from mlgate.registry.connection import Registry
 from mlgate.registry.rules import NotAllowedError
 from mlgate.workflows.recorded.champions import history
-from tests.registry.project import Dictated, task
+from tests.registry.project import Dictated, Project, task
 
 ADA = Actor(user="ada", authenticated=True)
 
@@ -258,3 +259,14 @@ def test_attempts_count_distinct_versions_on_one_test_set_across_champions(proje
     assert project.gate(third).attempt == 2
     assert project.gate(second).attempt == 4
     assert project.gate(second, data="fresh").attempt == 1
+
+
+@pytest.mark.parametrize("prefix", ["", "file://"])
+def test_promotion_on_the_file_store_is_refused(tmp_path, monkeypatch, prefix):
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    project = Project.start(Registry(f"{prefix}{tmp_path}/mlruns"), versions=1)
+    project.gate(1)
+
+    with pytest.raises(UsageError, match="file store, where two promotions at once can both win"):
+        project.promote(1)
+    assert project.champion() is None

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from mlgate.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from mlgate.airflow.assets import alias_asset as alias_asset
     from mlgate.airflow.assets import champion_asset as champion_asset
     from mlgate.airflow.assets import drift_asset as drift_asset
     from mlgate.airflow.checking import FairnessCheckOperator as FairnessCheckOperator
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 __getattr__, __dir__ = lazy_names(
     __name__,
     {
-        "assets": ["champion_asset", "drift_asset"],
+        "assets": ["alias_asset", "champion_asset", "drift_asset"],
         "checking": ["FairnessCheckOperator", "MetamorphicCheckOperator", "ModelGateOperator", "ValidateDataOperator"],
         "group": ["gate_and_promote"],
         "hook": ["MlflowHook"],

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from airflow import __version__ as airflow_version
 from airflow.providers.common.compat.sdk import AirflowSkipException
 from airflow.providers.standard.operators.hitl import HITLOperator
+from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 from airflow.sdk import Context, Param
 from airflow.sdk.definitions.param import ParamsDict
 from packaging.version import Version
 
 from mlgate.airflow.base import LINK_KEY, PolicyOperator, as_version, retrying_only_outages
 from mlgate.airflow.notifying import inert
+from mlgate.errors import UnreachableError
 
 if TYPE_CHECKING:
     from mlgate.registry.rules import Standing
@@ -23,6 +25,7 @@ APPROVE, REJECT = "Approve", "Reject"
 RESULT_KEY = "mlgate_result_shown"
 MAX_FINDINGS = 30
 """A request should be read at a glance, and it links to the rest."""
+RECORD_AGAIN_AFTER = timedelta(seconds=30)
 _KEEPS_FIRST_REQUEST = Version(airflow_version).release < (3, 4)
 """Whether a task that is cleared goes on showing what it asked the first time."""
 
@@ -33,10 +36,13 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
     template_fields: Sequence[str] = (*PolicyOperator.template_fields, "version")
 
     def __init__(self, *, version: Any, **kwargs: Any) -> None:
+        # Only the policy's `expires` ends a request. Airflow would take either of these, also from `default_args`.
+        kwargs |= {"execution_timeout": None, "response_timeout": None}
         super().__init__(subject="Promote?", options=[APPROVE, REJECT], **kwargs)
         self.version = version
 
     def run(self, context: Context) -> None:
+        from mlgate.registry.ledger import MAX_REASON_LENGTH
         from mlgate.workflows.recorded.standing import standing
 
         found = standing(self.registry, self.rules, as_version(self.version), actor=self.actor(context))
@@ -49,7 +55,8 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         self.notify(context, f"{found.model} version {found.version} awaits approval", found.reason)
         self.subject = inert(f"Promote {found.model} version {found.version}?")
         self.body = describe(found, self.report_url)
-        self.params = ParamsDict({"reason": Param("", type=["string", "null"], description="Why, for the ledger.")})
+        reason = Param("", type=["string", "null"], maxLength=MAX_REASON_LENGTH, description="Why, for the ledger.")
+        self.params = ParamsDict({"reason": reason})
         if _KEEPS_FIRST_REQUEST:
             self.params["result"] = Param(found.result, type="string", description="What is shown here. Leave it.")
         self.assigned_users = [{"id": user, "name": user} for user in self.rules.promotion.approvers or ()] or None
@@ -59,32 +66,50 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         HITLOperator.execute(self, context)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
-        from mlgate.workflows.recorded.standing import answer
-
-        ti = context["ti"]
-        own: dict[str, Any] = {"task_ids": ti.task_id, "map_indexes": ti.map_index}
-        self.report_url = ti.xcom_pull(key=LINK_KEY, **own)
         if "error" in event:
+            self.report_url = _own_xcom(context, LINK_KEY)
             raise AirflowSkipException("No valid answer came in time, and silence is a no.")
 
-        approved = event["chosen_options"] == [APPROVE]
         user, form = event["responded_by_user"], event["params_input"] or {}
-        reason = form.get("reason") or f"{user['name']} gave no reason."
-        with retrying_only_outages():
-            answer(
-                self.registry,
-                self.rules,
-                as_version(self.version),
-                "approve" if approved else "decline",
-                reason=reason,
-                # Users can edit their own display name, so only the id says who they are.
-                actor=self.actor(context, approver=str(user["id"])),
-                # With no record of what was shown, the answer fits no result.
-                result=form.get("result") or ti.xcom_pull(key=RESULT_KEY, **own) or "",
-            )
-        if not approved:
+        return self.record_answer(
+            context,
+            approved=event["chosen_options"] == [APPROVE],
+            # Users can edit their own display name, so only the id says who they are.
+            user=user["id"],
+            reason=str(form.get("reason") or "").strip() or f"{user['name']} gave no reason.",
+            # With no record of what was shown, the answer fits no result.
+            result=form.get("result") or _own_xcom(context, RESULT_KEY) or "",
+        )
+
+    def record_answer(self, context: Context, event: Any = None, **given: Any) -> dict[str, Any]:
+        """Write an answer to the ledger, and wait with it while MLflow is down. A retry would forget it."""
+        from mlgate.registry.ledger import MAX_REASON_LENGTH
+        from mlgate.workflows.recorded.standing import answer
+
+        self.report_url = _own_xcom(context, LINK_KEY)
+        try:
+            with retrying_only_outages():
+                answer(
+                    self.registry,
+                    self.rules,
+                    as_version(self.version),
+                    "approve" if given["approved"] else "decline",
+                    # The form holds the limit, but an answer through the API may pass it.
+                    reason=given["reason"][:MAX_REASON_LENGTH],
+                    actor=self.actor(context, approver=str(given["user"])),
+                    result=given["result"],
+                )
+        except UnreachableError as outage:
+            self.log.warning("%s The answer is kept, and will be recorded when it is back.", outage)
+            self.defer(trigger=TimeDeltaTrigger(RECORD_AGAIN_AFTER), method_name="record_answer", kwargs=given)
+        if not given["approved"]:
             raise AirflowSkipException("The promotion was rejected.")
-        return {"approved_by": user["id"], "reason": reason}
+        return {"approved_by": given["user"], "reason": given["reason"]}
+
+
+def _own_xcom(context: Context, key: str) -> Any:
+    ti = context["ti"]
+    return ti.xcom_pull(key=key, task_ids=ti.task_id, map_indexes=ti.map_index)
 
 
 def describe(standing: Standing, url: str) -> str:

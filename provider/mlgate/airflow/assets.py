@@ -9,8 +9,13 @@ from airflow.sdk import Asset
 
 
 def champion_asset(model: str) -> Asset:
-    """Gets an event, with `{model, version, previous, changed}`, at each promotion and rollback."""
+    """Gets an event, with `{model, version, previous, changed}`, when the alias that serving reads has moved."""
     return model_asset(model, "champion")
+
+
+def alias_asset(model: str, alias: str) -> Asset:
+    """Gets that event in its place when a challenger's alias has moved."""
+    return model_asset(model, f"aliases/{quote(alias, safe='')}")
 
 
 def drift_asset(model: str) -> Asset:

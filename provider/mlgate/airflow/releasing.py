@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import AssetAlias, Context
 
-from mlgate.airflow.assets import champion_asset
+from mlgate.airflow.assets import alias_asset, champion_asset
 from mlgate.airflow.base import PolicyOperator, as_version, is_given
+from mlgate.errors import UnreachableError
 
 if TYPE_CHECKING:
     from mlgate.workflows.recorded.promote import Move
 
 
 class MoveOperator(PolicyOperator):
-    """Returns `{model, version, previous, changed}`, and emits it on the model's `champion_asset`."""
+    """Returns `{model, version, previous, changed}`, and emits it on `champion_asset` or `alias_asset`."""
 
     emits = AssetAlias("mlgate-champions")
 
@@ -23,9 +24,22 @@ class MoveOperator(PolicyOperator):
         self.log.info("%s", move)
         # An earlier try that moved the alias and then died has told nobody.
         if move.changed or move.repeated:
-            self.notify(context, title, str(move), "warn")
-            self.emit(context, champion_asset(move.model), move.to_dict())
+            try:
+                self.notify(context, title, str(move), "warn")
+            except UnreachableError as undelivered:
+                # A task that fails emits nothing, and a rollback must be deployed even while mail is down.
+                self.log.error("%s", undelivered)
+            if self._still_stands(move):
+                asset = champion_asset(move.model) if move.role == "champion" else alias_asset(move.model, move.alias)
+                self.emit(context, asset, move.to_dict())
         return move.to_dict()
+
+    def _still_stands(self, move: Move) -> bool:
+        """An event that came after that of a later move would deploy the wrong version."""
+        try:
+            return self.registry.model(move.model).aliases.get(move.alias) == move.version
+        except UnreachableError:
+            return True
 
 
 class PromoteModelOperator(MoveOperator):
@@ -55,7 +69,7 @@ class PromoteModelOperator(MoveOperator):
         move = promote(
             self.registry, self.rules, version, reference=reference, model_python=self.model_python, actor=actor
         )
-        return self.announce(context, move, f"{move.model} has a new champion")
+        return self.announce(context, move, f"{move.model} has a new {move.role}")
 
 
 class RollbackModelOperator(MoveOperator):

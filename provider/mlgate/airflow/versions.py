@@ -35,7 +35,7 @@ def new_versions(model: str, alias: str, after: int | None, mlflow_conn_id: str 
         log.warning("%s Waiting for its first version.", missing)
         return []
     if after is None:
-        after = max([champion, *(entry.version or 0 for entry in Ledger(registry, model).read())])
+        after = max([champion, *(entry.last_gated or entry.version or 0 for entry in Ledger(registry, model).read())])
     return registry.versions_above(model, after)
 
 

@@ -1,4 +1,4 @@
-"""approve, adopt, rollback, history and card: the commands that work on the ledger."""
+"""approve, adopt, rollback, reset, history and card: the commands that work on the ledger."""
 
 from pathlib import Path
 from typing import Annotated
@@ -72,6 +72,22 @@ def rollback(
     except NotAllowedError as refusal:
         exit_refused(f"Not rolled back. {refusal}")
     show_result(move.to_dict(), str(move), as_json=as_json)
+
+
+@app.command()
+def reset(
+    policy: PolicyFile,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why, for the ledger.")],
+    model: Model = None,
+    as_json: Json = False,
+) -> None:
+    """Start afresh where records were deleted or damaged. Moves nothing, and leaves what is whole."""
+    from mlgate.workflows.recorded.reset import reset_ledger
+
+    registry, rules = connect(policy, model)
+    entry = reset_ledger(registry, rules, reason=reason)
+    sentence = f"The ledger of {rules.model} {'starts afresh' if entry else 'is whole, and stays as it is'}."
+    show_result({"ledger": entry and entry.to_dict()}, sentence, as_json=as_json)
 
 
 @app.command()

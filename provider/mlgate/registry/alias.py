@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from mlgate.errors import UsageError
+from mlgate.errors import UnreachableError, UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import RegisteredModel, Registry
 from mlgate.registry.entries import Action, Entries, Entry, action_by_hand, champion_in, unfinished
@@ -67,9 +68,22 @@ class Alias:
         if not (written := self.ledger.append(intent, after=after)):
             return False
         self.model = self.registry.model(self.ledger.model)
+        try:
+            return self._see_through(written)
+        except UnreachableError:
+            # A write may have landed although its reply was lost.
+            self.model = self.registry.model(self.ledger.model)
+            if self.model.aliases.get(written.alias) != written.version:
+                raise
+        with suppress(UnreachableError):
+            return self._see_through(written)
+        return True
+
+    def _see_through(self, written: Entry) -> bool:
         self._finish(written)
         return written.seq in self.finished or any(
-            (entry.seq, entry.action) == (written.seq + 1, "applied") for entry in self.ledger.read(intent.version or 0)
+            (entry.seq, entry.action) == (written.seq + 1, "applied")
+            for entry in self.ledger.read(written.version or 0)
         )
 
     def _read(self, about: float) -> list[Entry]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from mlgate.errors import MissingError, MlgateError, UsageError
 from mlgate.registry.access import Access, censored, take_login, without_login
@@ -56,6 +57,8 @@ class Registry:
         self.registry_address = without_login(self._registry_uri)
         self.experiment = experiment
         self.artifact_location = artifact_location
+        self.recorded_names: dict[str, str] = {}
+        """What `names.recorded_name` has looked up."""
 
     @classmethod
     def from_environment(cls) -> Registry:
@@ -73,6 +76,11 @@ class Registry:
 
     def __repr__(self) -> str:
         return f"Registry({self.address!r})"
+
+    @property
+    def is_file_store(self) -> bool:
+        scheme = urlsplit(self._tracking_uri).scheme
+        return scheme == "file" or (len(scheme) <= 1 and self._tracking_uri not in ("databricks", "databricks-uc"))
 
     @cached_property
     def tracking(self) -> Any:

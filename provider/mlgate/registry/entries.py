@@ -14,7 +14,7 @@ Action = Literal[
     "attempt", "pass", "hold", "reject", "error",
     "approve", "decline",
     "promote", "rollback", "applied", "cancel",
-    "found", "move_by_hand", "revert_by_hand", "adopt",
+    "found", "move_by_hand", "revert_by_hand", "adopt", "reset",
 ]  # fmt: skip
 
 RESULTS = ("pass", "hold", "reject", "error")
@@ -45,6 +45,7 @@ class Entry(BaseModel):
     result: str | None = Field(None, description="Names the results that an answer or a promotion rests on.")
     report: str | None = Field(None, description="The run that holds the report.")
     profile: str | None = Field(None, description="The run that holds the version's profile.")
+    last_gated: int | None = Field(None, description="For a reset, the newest version that the lost ledger knew.")
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

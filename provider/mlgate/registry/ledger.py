@@ -11,27 +11,34 @@ import json
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import MissingError, UsageError
-from mlgate.registry.connection import RegisteredModel, Registry, pages
+from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entries, Entry, last_move, unfinished
 from mlgate.registry.faults import RejectedError
+from mlgate.registry.names import NAME_TAG, POINTER, election_name, recorded_name
 from mlgate.registry.runs import find_runs, finish_run, get_run, start_run
 
 FORMAT = 1
 PAGE_SIZE = 100
 """Small enough to read at each step, and far below the 1,600 parameters that Databricks allows a run."""
-POINTER = "mlgate_ledger"
-"""The registered model's tag that names a recent page. It also shows that there is a ledger, should one be deleted."""
+MAX_REASON_LENGTH = 1000
 MAX_PARAMETER_BYTES = 6000
 """MLflow cuts a longer one short without a word."""
 NEWEST = math.inf
 """As `about`, asks only for where each alias stands."""
+
+
+class LostLedgerError(UsageError):
+    """A page is gone or damaged, so that the ledger cannot be read to its end."""
+
+    def __init__(self, fault: str, run_id: str) -> None:
+        super().__init__(f"{fault} `mlgate reset --policy FILE --reason TEXT` starts a new ledger.")
+        self.run_id = run_id
 
 
 class Opening(BaseModel):
@@ -67,13 +74,13 @@ class Ledger:
         self.registry = registry
         self.model = model
         self._registered = registry.model(model)
-        self._pointer = self._registered.tags.get(POINTER)
+        self._start = self._registered.tags.get(POINTER)
         self._head: Page | None = None
         self._full_pages: dict[str, Page] = {}
 
     def read(self, about: float = 0) -> list[Entry]:
         """All entries, oldest first; or recent ones, with all about a version and the last move of each alias."""
-        run_id = self._head.run_id if self._head else self._pointer or self._elected()
+        run_id = self._head.run_id if self._head else self._start or self._elected()
         if run_id is None:
             return []
         page = self._page(run_id)
@@ -90,6 +97,7 @@ class Ledger:
 
     def append(self, entry: Entry, *, after: Entries) -> Entry | None:
         """Add an entry that was decided on the entries last read. None means that someone else wrote first."""
+        _require_short(entry.reason)
         entry = entry.model_copy(update={"seq": after[-1].seq + 1 if after else 1})
         page = self._head or self._page(self._elect())
         if len(page.entries) >= page.opening.size and not unfinished(page.entries):
@@ -97,9 +105,7 @@ class Ledger:
         self._head = page
         if page.next_seq != entry.seq:
             return None
-        if self._pointer != page.run_id:
-            self.registry.tag_model(self.model, POINTER, page.run_id)
-            self._pointer = page.run_id
+        self._point_to(page)
         # Writing the same value twice succeeds, so each writer's must differ.
         value = _spell(entry, nonce=uuid4().hex[:12])
         if self._write_once(page.run_id, f"seq.{entry.seq}", value) != value:
@@ -107,20 +113,56 @@ class Ledger:
         page.entries.append(entry)
         return entry
 
+    def reset(self, entry: Entry) -> Entry | None:
+        """If the ledger is lost, start another with this entry, and return its first. One that is whole is left."""
+        _require_short(entry.reason)
+        start = None
+        while lost := self._lost_page():
+            # All who miss the same page agree on what follows it.
+            mine = self._new_page(Opening(size=PAGE_SIZE), seq=[entry.model_copy(update={"seq": 1})])
+            election = self.registry.ensure_experiment(f"{self.registry.experiment}-reset-{lost}", {POINTER: mine})
+            start = self._keep(election.tags[POINTER], rather_than=mine)
+            self._start, self._head = start, None
+        if not (start and self._head):
+            return None
+        self._point_to(self._head)
+        return self._page(start).entries[0]
+
+    def _lost_page(self) -> str | None:
+        try:
+            self.read()
+        except LostLedgerError as lost:
+            return lost.run_id
+        return None
+
+    def _point_to(self, page: Page) -> None:
+        """Tag the model with where its records are, so that they are found under any name."""
+        tags = self._registered.tags
+        name = tags.get(NAME_TAG) or recorded_name(self.registry, self.model)
+        for key, value in {NAME_TAG: name, POINTER: page.run_id}.items():
+            if tags.get(key) != value:
+                self.registry.tag_model(self.model, key, value)
+                tags[key] = value
+
     def _page(self, run_id: str) -> Page:
         if run_id in self._full_pages:
             return self._full_pages[run_id]
-        with suppress(MissingError):
+        deleted = f"The ledger of {self.model!r} was deleted"
+        try:
             run = get_run(self.registry, run_id)
-            if run.info.lifecycle_stage == "active":
-                return self._parse(run)
-        raise UsageError(f"The ledger of {self.model!r} was deleted. Restore the MLflow run {run_id} to go on.")
+        except MissingError:
+            raise LostLedgerError(f"{deleted} for good, with the MLflow run {run_id}.", run_id) from None
+        if run.info.lifecycle_stage != "active":
+            raise LostLedgerError(f"{deleted}. Restore the MLflow run {run_id} to go on. If you cannot,", run_id)
+        return self._parse(run)
 
     def _fetch_full_pages(self) -> None:
         """One search in place of a call for each page. A search may lag, but a full page never changes."""
         for run in find_runs(self.registry, {"kind": "ledger", "model": self.model}):
             if "next" in run.data.params:
-                self._parse(run)
+                # It may be of a ledger from before a reset. If it is not, reading it in its turn will tell.
+                with suppress(LostLedgerError):
+                    self._parse(run)
 
     def _parse(self, run: Any) -> Page:
         run_id, params = run.info.run_id, run.data.params
@@ -135,20 +177,21 @@ class Ledger:
             opening = Opening.model_validate_json(params["opening"])
             page = Page(run_id, opening, entries("carried."), entries("seq."), params.get("next"))
         except (KeyError, ValueError):
-            raise UsageError(f"The ledger of {self.model!r} cannot be read in the MLflow run {run_id}.") from None
+            fault = f"The ledger of {self.model!r} cannot be read in the MLflow run {run_id}."
+            raise LostLedgerError(fault, run_id) from None
         if page.next:
             self._full_pages[run_id] = page
         return page
 
     def _elected(self) -> str | None:
-        election = self.registry.find_experiment(_election(self.registry, self._registered))
+        election = self.registry.find_experiment(election_name(self.registry, self._registered))
         return str(election.tags[POINTER]) if election else None
 
     def _elect(self) -> str:
         """Agree on a first page. Runs have no unique names, but only one caller can create an experiment."""
-        mine = self._new_page(Opening(size=PAGE_SIZE), [])
+        mine = self._new_page(Opening(size=PAGE_SIZE))
         tags = {POINTER: mine, "mlgate_kind": "ledger", "mlgate_model": self.model}
-        election = self.registry.ensure_experiment(_election(self.registry, self._registered), tags)
+        election = self.registry.ensure_experiment(election_name(self.registry, self._registered), tags)
         return self._keep(election.tags[POINTER], rather_than=mine)
 
     def _turn(self, page: Page) -> str:
@@ -157,15 +200,16 @@ class Ledger:
         named = [version or 0 for entry in page.entries for version in (entry.version, entry.previous)]
         highest = max(page.opening.highest_version, *named)
         opening = Opening(previous=page.run_id, first=page.next_seq, size=PAGE_SIZE, highest_version=highest)
-        mine = self._new_page(opening, [*last_moves, known[-1]])
+        mine = self._new_page(opening, carried=[*last_moves, known[-1]])
         return self._keep(self._write_once(page.run_id, "next", mine), rather_than=mine)
 
-    def _new_page(self, opening: Opening, carried: Entries) -> str:
+    def _new_page(self, opening: Opening, **held: Entries) -> str:
         from mlflow.entities import Param
 
         name = f"ledger {self.model} from {opening.first}"
         run_id = str(start_run(self.registry, name, {"kind": "ledger", "model": self.model}).run_id)
-        params = {"opening": opening.model_dump_json(), **{f"carried.{entry.seq}": _spell(entry) for entry in carried}}
+        params = {f"{prefix}.{entry.seq}": _spell(entry) for prefix, entries in held.items() for entry in entries}
+        params["opening"] = opening.model_dump_json()
         with self.registry.calling():
             self.registry.tracking.log_batch(run_id, [], [Param(*item) for item in params.items()], [])
         finish_run(self.registry, run_id)
@@ -191,23 +235,14 @@ class Ledger:
         return value
 
 
-def models_with_a_ledger(registry: Registry) -> list[str]:
-    from mlflow.entities import ViewType
-
-    with registry.calling():
-        search = partial(registry.tracking.search_experiments, ViewType.ALL, 1000, "tags.mlgate_kind = 'ledger'")
-        ours = [found for found in pages(search) if found.name.startswith(f"{registry.experiment}-ledger-")]
-    return sorted({found.tags["mlgate_model"] for found in ours})
-
-
-def _election(registry: Registry, model: RegisteredModel) -> str:
-    # A model that is deleted and registered again numbers its versions anew, so the old ledger is not about it.
-    return f"{registry.experiment}-ledger-{model.name}-{model.created}"
+def _require_short(reason: str) -> None:
+    if len(reason) > MAX_REASON_LENGTH:
+        raise UsageError(f"The reason is too long for the ledger, which takes {MAX_REASON_LENGTH:,} characters.")
 
 
 def _spell(entry: Entry, **extra: str) -> str:
     fields = entry.model_dump(mode="json", exclude_none=True)
     text = json.dumps(fields | extra, ensure_ascii=False, separators=(",", ":"))
     if len(text.encode()) > MAX_PARAMETER_BYTES:
-        raise UsageError("The reason is too long for the ledger; keep it under 1,000 characters.")
+        raise UsageError("The entry is too long for the ledger; shorten its reason.")
     return text

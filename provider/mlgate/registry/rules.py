@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
-from mlgate.errors import UsageError
+from mlgate.errors import MissingError, UsageError
 from mlgate.judge import Finding, Verdict, decide
 from mlgate.options import spell_duration
 from mlgate.phrases import listed
@@ -94,7 +94,10 @@ def weigh(
     latest = {family: entry for entry in same_data for family in entry.families}
     counting = tuple(entry for entry in same_data if entry in latest.values())
     doubts = doubts_on_first_promotion(model, policy, version)
-    findings = _gather(policy, {family: report_of(entry.report or "") for family, entry in latest.items()}, doubts)
+    try:
+        findings = _gather(policy, {family: report_of(entry.report or "") for family, entry in latest.items()}, doubts)
+    except MissingError as lost:
+        return replace(standing, reason=f"{name} must be gated again, because its report is lost. {lost}")
     verdict, obstacles = decide(findings)
     standing = replace(standing, findings=findings, entries=counting)
     if verdict == "fail":

@@ -54,8 +54,12 @@ with DAG("by_family", **OPTIONS) as by_family:
     promote = PromoteModelOperator.partial(task_id="promote", policy=POLICY).expand(version=[1])
     performance >> too_early >> fairness >> metamorphic >> promote
 
-with DAG("releasing", **OPTIONS) as releasing:
+LIMITED = {**OPTIONS, "default_args": {**RETRY, "execution_timeout": timedelta(minutes=10)}}
+with DAG("releasing", **LIMITED) as releasing:
     gate_and_promote(policy=POLICY, version=VERSION, data=DATA, group_id="release")
+
+with DAG("announcing", **OPTIONS) as announcing:
+    RollbackModelOperator(task_id="rollback", policy=POLICY, notifiers=[mail()])
 
 with DAG("rolling_back", **OPTIONS) as rolling_back:
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from mlgate.errors import UsageError
+from mlgate.errors import MissingError, UsageError
 from mlgate.judge import Finding, Verdict
 from mlgate.phrases import listed
 from mlgate.policy import Policy
@@ -114,9 +114,12 @@ def gather_card(
     ]
     served = newest_windows(registry, model, champion=str(version))
 
-    gates = [load_report(registry, str(entry.report)) for entry in results if may_see(entry.actor)]
+    gates, lost_gates = _load(registry, (str(entry.report) for entry in results if may_see(entry.actor)), "the gate")
+    validations, lost_validations = _load(registry, (stored.run_id for stored in validated), "a validation")
     windows = [stored for stored in served if may_see(stored.actor)]
-    not_tested = [*_gaps_in_the_gate(_findings(gates)), *_gaps_against(policy, gates)]
+    # What a lost report held is not known, so no check is said not to have run.
+    not_tested = lost_gates or [*_gaps_in_the_gate(_findings(gates)), *_gaps_against(policy, gates)]
+    not_tested += lost_validations
     if not validated:
         not_tested.append("The training data: no validation is recorded in the DAG run that gated this version.")
     if not windows:
@@ -132,13 +135,24 @@ def gather_card(
         verdict=verdict,
         reason=reason,
         gates=gates,
-        validations=[load_report(registry, stored.run_id) for stored in validated],
+        validations=validations,
         ledger=[entry for entry in entries if may_see(entry.actor)],
         windows=windows,
         not_tested=not_tested,
         withheld=len(windows) < len(served) or not all(may_see(entry.actor) for entry in entries),
         made=datetime.now(UTC),
     )
+
+
+def _load(registry: Registry, run_ids: Iterable[str], of: str) -> tuple[list[Report], list[str]]:
+    """The reports that are still there, and a sentence on each that is not."""
+    reports, lost = [], []
+    for run_id in run_ids:
+        try:
+            reports.append(load_report(registry, run_id))
+        except MissingError as error:
+            lost.append(f"A report of {of} is lost. {error}")
+    return reports, lost
 
 
 def _is_about(entry: Entry, version: int) -> bool:

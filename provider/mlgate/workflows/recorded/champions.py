@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from mlgate.errors import UsageError
+from mlgate.errors import MissingError, UsageError
 from mlgate.models import Scored
 from mlgate.models.model import Model, Python
 from mlgate.phrases import listed
@@ -39,7 +39,11 @@ class Champion:
     def load_profile(self, registry: Registry) -> Profile:
         if self.profile_run is None:
             raise NoProfileError(f"Version {self.version} has no reference profile; record one with `mlgate adopt`.")
-        return load_profile(registry, self.profile_run)
+        try:
+            return load_profile(registry, self.profile_run)
+        except MissingError as lost:
+            advice = "If it is the champion, `mlgate adopt` records another."
+            raise MissingError(f"The reference profile of version {self.version} is lost. {lost} {advice}") from None
 
 
 def history(registry: Registry, policy: Policy, *, actor: Actor | None = None) -> list[Entry]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from mlgate.errors import UsageError
+from mlgate.errors import UnreachableError, UsageError
 from mlgate.models import Scored
 from mlgate.models.model import Python
 from mlgate.phrases import listed
@@ -14,6 +14,7 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entries, champion_in, earlier_champions, last_move, moves, profile_in
+from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.models import open_version
 from mlgate.registry.rules import NotAllowedError
 from mlgate.workflows.recorded.champions import store_profile
@@ -25,19 +26,25 @@ class Move:
     """Where the alias is after a promotion or a rollback."""
 
     model: str
+    alias: str
     version: int | None
     previous: int | None
     changed: bool
     repeated: bool = False
     """An earlier try of the same task made this move, and may have died before it could tell anyone."""
 
+    @property
+    def role(self) -> Literal["champion", "challenger"]:
+        """Serving reads a champion's alias, whatever its name. It does not read a challenger's."""
+        return "challenger" if self.alias.casefold() == "challenger" else "champion"
+
     def __str__(self) -> str:
         if self.version is None:
-            return f"{self.model} has no champion."
+            return f"{self.model} has no {self.role}."
         if not self.changed:
-            return f"Version {self.version} is already the champion of {self.model}."
+            return f"Version {self.version} is already the {self.role} of {self.model}."
         replaced = f", in place of version {self.previous}" if self.previous else ""
-        return f"Version {self.version} is now the champion of {self.model}{replaced}."
+        return f"Version {self.version} is now the {self.role} of {self.model}{replaced}."
 
     def to_dict(self) -> dict[str, Any]:
         return {"model": self.model, "version": self.version, "previous": self.previous, "changed": self.changed}
@@ -57,6 +64,11 @@ def promote(
 
     Its profile is made from `reference`, or else is the one that its gate made from the test data.
     """
+    if registry.is_file_store:
+        raise UsageError(
+            "Promotion is refused on MLflow's file store, where two promotions at once can both win."
+            " Keep MLflow's records in a database; SQLite will do."
+        )
     candidacy = Candidacy(registry, policy, version, actor)
     alias, version, profile = candidacy.alias, candidacy.version, None
     while True:
@@ -76,9 +88,9 @@ def promote(
                 f"Version {version} of {found.model} has no profile to be monitored with, because its test data could"
                 " not be profiled. Give the promotion a reference."
             )
-        intent = candidacy.entry_on(found, "promote", found.reason)
+        intent = candidacy.entry_on(found, "promote", found.reason[:MAX_REASON_LENGTH])
         if alias.move(intent.model_copy(update={"previous": found.champion, "profile": profile_run}), after=entries):
-            return Move(found.model, version, found.champion, changed=True)
+            return Move(found.model, policy.alias, version, found.champion, changed=True)
 
 
 def rollback(
@@ -100,8 +112,12 @@ def rollback(
             choices = listed(reversed(earlier), joiner="or")
             raise UsageError(f"A rollback can return to version {choices} of {policy.model}; {to} must pass the gate.")
         version = registry.version(policy.registered_model, to or earlier[-1]).number
-        if alias.move(alias.entry("rollback", version, previous=champion, reason=reason), after=entries):
-            return Move(policy.registered_model, version, champion, changed=True)
+        try:
+            if alias.move(alias.entry("rollback", version, previous=champion, reason=reason), after=entries):
+                return Move(policy.registered_model, policy.alias, version, champion, changed=True)
+        except UnreachableError as outage:
+            advice = f"The rollback may have been made. `mlgate rollback --to {version}` is safe to repeat."
+            raise UnreachableError(f"{outage} {advice}") from None
 
 
 def _has_rolled_back(alias: Alias, entries: Entries, to: int | None) -> bool:
@@ -125,4 +141,4 @@ def _as_it_stands(alias: Alias, entries: Entries) -> Move:
     assert move is not None
     changed = move.seq in alias.finished
     repeated = not changed and move.seq in _own_moves(alias, entries)
-    return Move(alias.model.name, move.version, move.previous, changed, repeated)
+    return Move(alias.model.name, alias.name, move.version, move.previous, changed, repeated)
