@@ -9,6 +9,7 @@ import numpy as np
 from mlgate.checks.base import Needs
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
+from mlgate.tables.sampling import draw
 from mlgate.tables.table import Table
 
 _MAX_BYTES_HELD = 1_000_000_000
@@ -53,4 +54,4 @@ def labelled(trial: Trial) -> Trial:
 def plain_sample(trial: Trial, size: int, rng: np.random.Generator) -> Trial:
     """Unlike in `Trial.sample`, the classes keep their shares."""
     size = min(size, trial.scored.max_rows)
-    return trial if len(trial) <= size else trial.subset(np.sort(rng.choice(len(trial), size, replace=False)))
+    return trial if len(trial) <= size else trial.subset(draw(len(trial), size, rng))

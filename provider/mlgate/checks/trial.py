@@ -22,7 +22,8 @@ from mlgate.roles import Roles
 from mlgate.stats.intervals import confidence_at_attempt
 from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.tables.conditions import Where
-from mlgate.tables.table import Table, even_shares
+from mlgate.tables.sampling import draw_evenly
+from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -194,16 +195,14 @@ class Trial:
         size = min(size, self.scored.max_rows)
         if len(self) <= size:
             return self
-        strata = self._labels if self.task.has_classes and self.scored.has_labels else None
-        strata = np.zeros(len(self), np.intp) if strata is None else strata + 1
-        counts = np.bincount(strata)
-        present = np.flatnonzero(counts)
-        rarest_first = present[np.argsort(counts[present], kind="stable")]
-        shares = zip(rarest_first, even_shares(counts[rarest_first].tolist(), size), strict=True)
-        rows = np.concatenate([rng.choice(np.flatnonzero(strata == at), share, replace=False) for at, share in shares])
-        rows.sort()
+        if self.task.has_classes and self.scored.has_labels:
+            labels = self._labels
+            strata = [np.flatnonzero(labels == code - 1) for code in np.flatnonzero(np.bincount(labels + 1))]
+        else:
+            strata = [np.arange(len(self))]
+        rows, stands_for = draw_evenly(strata, size, rng)
         self.samples.append((len(rows), len(self)))
-        sample, stands_for = self.subset(rows), counts[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
+        sample = self.subset(rows)
         return replace(sample, stands_for=stands_for * (1 if sample.stands_for is None else sample.stands_for))
 
     def within_memory(self, rng: np.random.Generator) -> Trial:

@@ -1,13 +1,16 @@
-"""How many rows are read into memory for what cannot be done with counts."""
+"""How many rows are read into memory for what cannot be done with counts, and how they are drawn."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
 
-from mlgate.tables.table import Table
+from mlgate.tables.table import Table, even_shares
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,5 +27,21 @@ def sample_size(columns: int) -> int:
     return min(MAX_ROWS, max(MAX_CELLS // max(columns, 1), MIN_ROWS))
 
 
-def as_table(rows: pl.DataFrame, source: Table) -> Table:
+def draw(rows: int, size: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """The positions of at most `size` of so many rows, in order."""
+    return np.arange(rows) if rows <= size else np.sort(rng.choice(rows, size, replace=False))
+
+
+def draw_evenly(
+    strata: Sequence[NDArray[Any]], size: int, rng: np.random.Generator
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The same, shared among strata of positions so that a rare one stays whole, with how many each stands for."""
+    strata = sorted(strata, key=len)
+    shares = even_shares([len(each) for each in strata], size)
+    drawn = np.concatenate([rng.choice(each, share, replace=False) for each, share in zip(strata, shares, strict=True)])
+    order = np.argsort(drawn)
+    return drawn[order], np.repeat([len(each) for each in strata] / np.maximum(shares, 1), shares)[order]
+
+
+def as_table(rows: pl.DataFrame | pl.LazyFrame, source: Table) -> Table:
     return replace(source, frame=nw.from_native(rows.lazy()))

@@ -56,60 +56,90 @@ def gate(
     on this data; as a function, it is given the data's fingerprint before anything is measured. `model_python` is the
     interpreter for models that are given by URI.
     """
-    started = time.perf_counter()
     policy = load_policy(policy)
-    checks = cast(tuple[GateCheck, ...], policy.checks("gate", only))
-    # Training rows among the test rows spoil every figure, so they are looked for even if the policy does not ask.
-    is_unasked = train is not None and only is None and not any(isinstance(check, Overlap) for check in checks)
-    unasked = [Overlap(severity="warn")] if is_unasked else []
-    needs = [_needs(check) for check in (*checks, *unasked)]
     if counterexamples is not None:
         writer_for(counterexamples)
-    source = open_table(data, policy.read)
-
-    def opened(model: Any) -> Model:
-        return _open(model, policy, registry, model_python)
-
-    pinned = dict.fromkeys(name for need in needs for name in need.models)
-    scored = ScoredRows(
-        source,
-        policy,
-        needs,
-        opened(candidate),
-        None if champion is None else opened(champion),
-        {name: opened(f"models:/{policy.registered_model}/{name}" if name.isdecimal() else name) for name in pinned},
-        max_bytes=MAX_BYTES_HELD,
+    run = GateRun(
+        candidate, policy, data, champion, train, only=only, model_python=model_python, registry=registry, tables=tables
     )
-    named: dict[str | Path, Any] = {path: path for need in needs for path in need.tables if isinstance(path, Path)}
-    named.update((tables or {}).items())
-    trial = Trial(
-        scored,
-        train=None if train is None else open_table(train, policy.read),
-        tables={name: open_table(table, policy.read) for name, table in named.items()},
-        documents={path: read_beside_policy(path) for need in needs for path in need.documents},
-    )
-    identity = fingerprint(scored)
-    attempt = attempt(identity) if callable(attempt) else attempt
-    if not isinstance(attempt, int) or attempt < 1:
-        raise UsageError(f"`attempt` counts candidates from 1, so it cannot be {attempt!r}.")
-    trial = replace(trial, attempt=attempt)
+    return run.report(attempt(run.fingerprint) if callable(attempt) else attempt, counterexamples)
 
-    findings = run_checks(checks, lambda check: _measure(check, trial))
-    if counterexamples is not None:
-        write_rows(gathered(trial), counterexamples)
-    findings += tuple(f for f in run_checks(unasked, lambda check: _measure(check, trial)) if f.status == "fail")
-    return Report(
-        stage="gate",
-        findings=findings,
-        rules_hash=policy.rules_hash("gate"),
-        data=summarise(source, rows=len(trial), fingerprint=identity),
-        model=policy.model,
-        candidate=_summarise_model(scored.candidate, scored),
-        champion=_summarise_model(scored.champion, scored) if scored.champion else None,
-        attempt=attempt,
-        notes=(*source.notes, *_notes_on_requirements(scored)),
-        seconds=time.perf_counter() - started,
-    )
+
+class GateRun:
+    """The models and data of one gate, opened. Nothing is measured until the attempt on these rows is known."""
+
+    def __init__(
+        self,
+        candidate: Any,
+        policy: Policy,
+        data: Any,
+        champion: Any = None,
+        train: Any = None,
+        *,
+        only: Iterable[str] | None = None,
+        model_python: Python | None = None,
+        registry: Registry | None = None,
+        tables: Mapping[str, Any] | None = None,
+        also_read: Iterable[str] = (),
+    ) -> None:
+        self._started, self._policy = time.perf_counter(), policy
+        checks = cast(tuple[GateCheck, ...], policy.checks("gate", only))
+        # Training rows among the test rows spoil every figure, so they are looked for even if the policy does not ask.
+        is_unasked = train is not None and only is None and not any(isinstance(check, Overlap) for check in checks)
+        unasked = [Overlap(severity="warn")] if is_unasked else []
+        needs = [_needs(check) for check in (*checks, *unasked)]
+        self._checks, self._unasked = checks, unasked
+        source = open_table(data, policy.read)
+
+        def opened(model: Any) -> Model:
+            return _open(model, policy, registry, model_python)
+
+        pinned = dict.fromkeys(name for need in needs for name in need.models)
+        self.scored = ScoredRows(
+            source,
+            policy,
+            [*needs, Needs(columns=tuple(also_read))],
+            opened(candidate),
+            None if champion is None else opened(champion),
+            {
+                name: opened(f"models:/{policy.registered_model}/{name}" if name.isdecimal() else name)
+                for name in pinned
+            },
+            max_bytes=MAX_BYTES_HELD,
+        )
+        named: dict[str | Path, Any] = {path: path for need in needs for path in need.tables if isinstance(path, Path)}
+        named.update((tables or {}).items())
+        self._trial = Trial(
+            self.scored,
+            train=None if train is None else open_table(train, policy.read),
+            tables={name: open_table(table, policy.read) for name, table in named.items()},
+            documents={path: read_beside_policy(path) for need in needs for path in need.documents},
+        )
+        self.fingerprint = fingerprint(self.scored)
+
+    def report(self, attempt: int, counterexamples: str | os.PathLike[str] | None = None) -> Report:
+        if not isinstance(attempt, int) or attempt < 1:
+            raise UsageError(f"`attempt` counts candidates from 1, so it cannot be {attempt!r}.")
+        trial, scored, policy = replace(self._trial, attempt=attempt), self.scored, self._policy
+
+        findings = run_checks(self._checks, lambda check: _measure(check, trial))
+        if counterexamples is not None:
+            write_rows(gathered(trial), counterexamples)
+        findings += tuple(
+            f for f in run_checks(self._unasked, lambda check: _measure(check, trial)) if f.status == "fail"
+        )
+        return Report(
+            stage="gate",
+            findings=findings,
+            rules_hash=policy.rules_hash("gate"),
+            data=summarise(scored.source, rows=len(trial), fingerprint=self.fingerprint),
+            model=policy.model,
+            candidate=_summarise_model(scored.candidate, scored),
+            champion=_summarise_model(scored.champion, scored) if scored.champion else None,
+            attempt=attempt,
+            notes=(*scored.source.notes, *_notes_on_requirements(scored)),
+            seconds=time.perf_counter() - self._started,
+        )
 
 
 def _needs(check: GateCheck) -> Needs:
