@@ -12,7 +12,7 @@ from mlgate.errors import CheckError
 from mlgate.explanations.probe import Probe
 from mlgate.progress import tracked
 from mlgate.stats.metrics import Metric
-from mlgate.stats.rows import Outputs, Truth
+from mlgate.stats.rows import Truth
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,13 +24,6 @@ _ALWAYS_ALONE = 20
 _MAX_SHARE_OF_REST = 0.005
 """Half of what `importance` calls negligible by default."""
 _RANKING_ROWS, _INPUTS_AT_ONCE = 100, 50
-
-
-def default_metric(truth: Truth, outputs: Outputs) -> Metric:
-    """One that moves when a rare class is got wrong."""
-    if not truth.classes:
-        return Metric(name="r2")
-    return Metric(name="balanced_accuracy" if outputs.scores is None else "roc_auc")
 
 
 def permutation_drops(

@@ -75,6 +75,10 @@ class Task(ABC):
         """Where production logs the scores: for many classes in `score_cat`, `score_dog` and so on."""
         return [f"{roles.score}_{name}" for name in self.classes]
 
+    def finest(self, outputs: Outputs) -> Literal["score", "prediction", "label"]:
+        """What messages call the finest thing that these outputs hold."""
+        return "label" if self.has_classes and outputs.scores is None else self.output
+
     @abstractmethod
     def is_known(self, labels: Array) -> Array:
         """Which of these labels, or predictions, are not missing."""

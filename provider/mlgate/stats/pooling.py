@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
@@ -40,7 +41,7 @@ def pools(test_for: ShiftTestFor, windows: Floats, level: float) -> list[Pool]:
     """The pools of these windows (newest first), smallest first. They reach back no further than a recovery."""
     windows = windows[: POOLS[-1]]
     totals = windows.cumsum(axis=0)
-    sizes = _sizes(_since_recovery(test_for, totals, level / len(POOLS)))
+    sizes = pool_sizes(_since_recovery(test_for, totals, level / len(POOLS)))
     shift = test_for(np.array(sizes)).compare(totals[np.array(sizes) - 1])
     corrected = np.minimum(shift.p_value * len(POOLS), 1)
     return [
@@ -49,7 +50,12 @@ def pools(test_for: ShiftTestFor, windows: Floats, level: float) -> list[Pool]:
     ]
 
 
-def _sizes(available: int) -> list[int]:
+def batch_key(evidence: bytes) -> str:
+    """Rows that are read again give the same evidence, and by this key are pooled only once."""
+    return hashlib.sha256(evidence).hexdigest()[:12]
+
+
+def pool_sizes(available: int) -> list[int]:
     return sorted({min(size, available) for size in POOLS})
 
 
@@ -60,7 +66,7 @@ def _since_recovery(test_for: ShiftTestFor, totals: Floats, level: float) -> int
     """
     if len(totals) == 1:
         return 1
-    newest, whole = np.array(list(combinations(_sizes(len(totals)), 2))).T
+    newest, whole = np.array(list(combinations(pool_sizes(len(totals)), 2))).T
     newer = totals[newest - 1]
     older = totals[whole - 1] - newer
     shift_test = test_for(whole - newest)

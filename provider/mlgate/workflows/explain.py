@@ -18,7 +18,7 @@ from mlgate.errors import CheckError, DataError, UsageError
 from mlgate.explanations.influence import influences
 from mlgate.explanations.local import explain_row, shown_columns
 from mlgate.explanations.overall import dependence, shap_importance
-from mlgate.explanations.permutation import SAMPLE_SIZE, as_shares, default_metric, permutation_drops
+from mlgate.explanations.permutation import SAMPLE_SIZE, as_shares, permutation_drops
 from mlgate.explanations.pictures import picture
 from mlgate.explanations.probe import Probe
 from mlgate.explanations.results import Case, FeatureImportance, TrainingRow
@@ -34,7 +34,6 @@ from mlgate.registry.models import open_model
 from mlgate.report import ModelSummary
 from mlgate.report.explanation import Explanation
 from mlgate.report.pictures import Pictures
-from mlgate.stats.rows import Truth
 from mlgate.tables.conditions import Where
 from mlgate.tables.sources import open_table
 from mlgate.workflows.summaries import summarise
@@ -161,7 +160,7 @@ def _id_of(trial: Trial, position: int) -> str | None:
 def _code_of(label: Any, trial: Trial) -> int:
     if len(trial.classes) <= 2:
         raise UsageError("A class can be chosen only among more than two. Of two, the positive one is explained.")
-    return Truth(np.empty(0), trial.classes).code(label)
+    return trial.task.code(label)
 
 
 def _overall(trial: Trial, probe: Probe, sample: pl.DataFrame, code: int | None) -> Explanation:
@@ -198,7 +197,7 @@ def _with_permutation(
     sample = labelled(trial).sample(SAMPLE_SIZE, rng)
     if len(sample) < MIN_ROWS:
         raise CheckError(f"Only {counted(len(sample), 'row')} have a label.")
-    metric = default_metric(sample.truth, probe.outputs(sample.rows))
+    metric = trial.task.metric_for("skill", has_scores=probe.outputs(sample.rows).scores is not None)
     drops = permutation_drops(probe, sample.rows, sample.truth, metric, rng, population=trial.rows)
     shares = as_shares(drops)
     return metric.title, [

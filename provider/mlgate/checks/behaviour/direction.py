@@ -19,7 +19,7 @@ from mlgate.measurements import Measurement
 from mlgate.options import Options, Value, mistake
 from mlgate.phrases import figure
 from mlgate.stats.metrics import ClassName
-from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.stats.rows import Array, Outputs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -90,8 +90,7 @@ class Direction(Metamorphic):
             return not_an_input(self.subject, change.columns)
         before, after = sample.candidate[moved], sample.score(changed[moved])
         if self.expect == "flip":
-            if not sample.classes:
-                raise CheckError("`expect: flip` needs a policy with `task: classification`.")
+            sample.task.require("classification", "`expect: flip`")
             what, sizes, broken = "the label stays the same", None, before.predictions == after.predictions
         else:
             sizes = movement(self._height(sample, after), self._height(sample, before))
@@ -118,7 +117,7 @@ class Direction(Metamorphic):
     def _height(self, trial: Trial, outputs: Outputs) -> Array:
         """The output, turned so that it should never fall. A label counts as a score of 0 or 1."""
         height = outputs.predictions
-        if trial.classes:
+        if trial.task.has_classes:
             code = self._class(trial)
             height = outputs.predictions == code if outputs.scores is None else outputs.scores_of(code)
         return height * (1.0 if self.expect == "never_down" else -1.0)
@@ -126,17 +125,17 @@ class Direction(Metamorphic):
     def _class(self, trial: Trial) -> int:
         if self.of_class is None and len(trial.classes) > 2:
             raise CheckError("With more than two classes, `direction` needs the `class` whose score should move.")
-        return 1 if self.of_class is None else Truth(np.empty(0), trial.classes).code(self.of_class)
+        return 1 if self.of_class is None else trial.task.code(self.of_class)
 
     def _violation(self, trial: Trial) -> str:
         beyond = f" by more than {figure(self.tolerance)}" if self.tolerance else ""
         verb = "falls" if self.expect == "never_down" else "rises"
-        what = "prediction" if not trial.classes else "label" if trial.candidate.scores is None else "score"
+        what = trial.task.finest(trial.candidate)
         return f"the {what} {verb}{beyond}"
 
     def _known_answers(self, trial: Trial) -> dict[int, int]:
         """From a row's class to its altered copy's, where the relation settles that."""
-        if not trial.classes:
+        if not trial.task.has_classes:
             return {}
         if self.expect == "flip":
             return {0: 1, 1: 0} if len(trial.classes) == 2 else {}

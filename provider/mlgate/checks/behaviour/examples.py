@@ -77,7 +77,7 @@ class Examples(GateCheck):
         if not cases:
             raise CheckError(f"{self.subject} holds no cases.")
         like = trial.table.frame.to_native().select(*dict.fromkeys([*trial.inputs, target])).clear().collect()
-        rows = self._as_rows(cases, like if trial.classes else like.with_columns(like[target].cast(float)))
+        rows = self._as_rows(cases, like if trial.task.has_classes else like.with_columns(like[target].cast(float)))
         wrong = np.flatnonzero(self._is_wrong(trial, rows, cases, target))
         keep(self, trial, rows[wrong], rows[target][wrong])
 

@@ -47,13 +47,13 @@ class Invariance(Metamorphic):
             return
 
         before, after = sample.candidate[moved], trial.score(changed[moved])
-        on_labels = bool(trial.classes) and self.tolerance is None
+        on_labels = trial.task.has_classes and self.tolerance is None
         sizes = None if on_labels and before.scores is None else _distances(trial, before, after)
         if on_labels or sizes is None:
             what, broken = "the label changes", before.predictions != after.predictions
         else:
             beyond = f" by more than {figure(self.tolerance)}" if self.tolerance else ""
-            what = f"the {'score' if trial.classes else 'prediction'} moves{beyond}"
+            what = f"the {trial.task.output} moves{beyond}"
             broken = movement(np.full(len(sizes), self.tolerance or 0), sizes) > 0
         keep_altered(self, sample.subset(moved[broken]), changed[moved[broken]])
 
@@ -75,6 +75,6 @@ class Invariance(Metamorphic):
 
 def _distances(trial: Trial, before: Outputs, after: Outputs) -> Array:
     """With more than two classes, of the score that moved most."""
-    old, new = (each.require_scores() if trial.classes else each.predictions for each in (before, after))
+    old, new = map(trial.task.numbers, (before, after))
     distances: Array = np.abs(movement(old, new)).reshape(len(old), -1).max(axis=1)
     return distances

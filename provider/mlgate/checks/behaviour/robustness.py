@@ -46,7 +46,7 @@ class Robustness(GateGuard):
             return
 
         after = trial.score(changed)
-        if trial.classes:
+        if trial.task.has_classes:
             spoilt = np.flatnonzero((before.predictions == truth.values) & (after.predictions != truth.values))
             keep_altered(self, trial.subset(spoilt), changed[spoilt])
         confidence, margin = self.confidence_in(trial), share_in(self.max_drop)

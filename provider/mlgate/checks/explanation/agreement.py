@@ -69,7 +69,7 @@ class Agreement(GateCheck):
             yield self._in_slice(name, decisions[rows], predictions[rows], 1 - (1 - self.confidence) / len(slices))
 
     def _decisions(self, decided: Trial) -> Truth:
-        if not decided.classes:
+        if not decided.task.has_classes:
             raise CheckError("Kappa compares classes, and the policy has `task: regression`.")
         if not len(decided):
             raise CheckError(f"{self.column} holds no decision for any test row.")
@@ -77,7 +77,7 @@ class Agreement(GateCheck):
             codes = code_labels(decided.column(self.column), decided.classes)
         except CheckError:
             raise CheckError(f"{self.column} holds values other than the classes {listed(decided.classes)}.") from None
-        return Truth(codes, decided.classes, decided.weights, decided.clusters)
+        return decided.task.truth(codes, decided.weights, decided.clusters)
 
     def _groups(self, decided: Trial) -> Iterator[tuple[str, Array]]:
         for name in self.by or ():

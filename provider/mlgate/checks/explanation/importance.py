@@ -15,7 +15,7 @@ from mlgate.checks.base import Needs
 from mlgate.checks.explanation.probing import probe_of
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
-from mlgate.explanations.permutation import REPEATS, SAMPLE_SIZE, as_shares, default_metric, permutation_drops
+from mlgate.explanations.permutation import REPEATS, SAMPLE_SIZE, as_shares, permutation_drops
 from mlgate.judge import Kind
 from mlgate.measurements import Limit, Measurement, Rule, Skipped, Unmeasured
 from mlgate.options import Several, Share, mistake
@@ -68,7 +68,7 @@ class Importance(GateCheck):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         probe, sample = probe_of(trial), trial.sample(self.sample_size, self.rng())
-        metric = self.metric or default_metric(sample.truth, probe.outputs(sample.rows))
+        metric = self.metric or trial.task.metric_for("skill", has_scores=probe.outputs(sample.rows).scores is not None)
         shares = self._shares(trial, sample, probe.scorer, metric)
         for index, rule in enumerate(self._rules(trial, shares)):
             drawn = replace(rule, details={"metric": metric.subject}, chart=Importances(shares=_largest(shares)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from mlgate.judge import Finding, Kind
 from mlgate.measurements import Measurement
 from mlgate.predictions.predictions import Predictions
 from mlgate.stats.groups import Sums, added
-from mlgate.stats.pooling import POOLS
+from mlgate.stats.pooling import POOLS, batch_key, pool_sizes
 
 MIN_TELLING_ROWS = 100
 """With so many, two windows seldom have the same sums in every group."""
@@ -55,7 +54,7 @@ class MonitoredFairness(Disparity, MonitorCheck):
         history = max(map(len, earlier.values()), default=0)
         steady = [(1, newest)]
         confidence = self.corrected(newest, confidence)
-        for windows in sorted({min(length, history + 1) for length in POOLS} - {1}):
+        for windows in pool_sizes(history + 1)[1:]:
             pooled = [_pooled(each, earlier, windows) for each in newest]
             pairs = [pair for _, shorter in steady for pair in zip(shorter, pooled, strict=True)]
             if any(self._disagree(short, long, confidence) for short, long in pairs):
@@ -80,7 +79,7 @@ def _fingerprint(compared: Sequence[GroupFigure]) -> str | None:
     sums = [(name, *each.sums[name]) for each in compared for name in sorted(each.sums) if each.can_name(name)]
     if all(added(each.sums.values()).rows < MIN_TELLING_ROWS for each in compared):
         return None
-    return hashlib.sha256(json.dumps(sums, default=float).encode()).hexdigest()[:12]
+    return batch_key(json.dumps(sums, default=float).encode())
 
 
 def _pooled(grouped: GroupFigure, earlier: Earlier, windows: int) -> GroupFigure:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
+from mlgate.predictions.task import Task
 from mlgate.stats.intervals import newcombe, normal_quantile
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
@@ -26,6 +27,7 @@ class Drop:
 class SliceComparison:
     """The candidate against the champion in the same slice or, with no champion, against itself on all rows."""
 
+    task: Task
     metric: Metric
     truth: Truth
     candidate: Outputs
@@ -63,7 +65,7 @@ class SliceComparison:
         """A function has no influence to read, so the nearest built-in metric stands in for it."""
         if not self.metric.is_custom:
             return self.metric
-        return Metric(name="mae" if not self.truth.classes else "brier" if self.metric.on_scores else "accuracy")
+        return self.task.metric_for("loss", has_scores=self.metric.on_scores)
 
     def measure(self, rows: Array, level: float) -> Drop | None:
         """With the metric's own intervals at this level, which heed clusters. None where the metric is not defined."""

@@ -93,7 +93,11 @@ class Slices(GateCheck):
     def _comparison(self, trial: Trial) -> SliceComparison:
         truth, candidate = trial.truth, trial.candidate
         return SliceComparison(
-            self.metric, truth, candidate, trial.champion_for(self.metric) if self.against == "champion" else None
+            trial.task,
+            self.metric,
+            truth,
+            candidate,
+            trial.champion_for(self.metric) if self.against == "champion" else None,
         )
 
     def _named(self, trial: Trial, comparison: SliceComparison, name: str, level: float) -> Measurement:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mlgate.errors import CheckError
 from mlgate.options import imported
 from mlgate.phrases import unknown
+from mlgate.predictions.task import Binary
 
 if TYPE_CHECKING:
     from mlgate.checks.window import Window
@@ -83,7 +84,7 @@ def _task(window: Window, columns: Sequence[str]) -> dict[str, list[Any]]:
     target, prediction = window.table.require(roles.target or ""), window.table.require(roles.prediction)
     if roles.task == "regression":
         return {"regression": [Regression(target=target, prediction=prediction)]}
-    if len(window.profile.classes) != 2:
+    if not isinstance(window.profile.task, Binary):
         return {"classification": [MulticlassClassification(target=target, prediction_labels=prediction)]}
     positive = window.table.value(target, window.profile.classes[1])
     score = roles.score if roles.score in columns else None

@@ -45,7 +45,7 @@ class Bias(GateGuard):
         truth, is_relative = trial.truth, isinstance(self.max, str)
         if len(truth.classes) > 2:
             raise CheckError("Bias is for regression or two classes; for more, use the check `calibration`.")
-        predicted = trial.candidate.require_probabilities() if truth.classes else trial.candidate.predictions
+        predicted = trial.candidate.require_probabilities() if trial.task.has_classes else trial.candidate.predictions
         ours, actual = (float(np.average(values, weights=truth.weights)) for values in (predicted, truth.values))
         errors, weights = predicted - truth.values, truth.row_weights
         if is_relative:

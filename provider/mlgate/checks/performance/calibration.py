@@ -38,7 +38,7 @@ class Calibration(GateGuard):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         truth = trial.truth
-        if not truth.classes:
+        if not trial.task.has_classes:
             raise CheckError("Calibration is for classification; for regression, use the check `bias`.")
         scores = trial.candidate.require_probabilities()
         if scores.ndim == 1:

@@ -35,7 +35,7 @@ class NegativeFlips(GateGuard):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         truth = trial.truth
-        if (self.tolerance is None) != bool(truth.classes):
+        if (self.tolerance is None) != trial.task.has_classes:
             raise CheckError("`tolerance` says which predictions are right: regression needs it, and classes do not.")
         if trial.champion is None:
             yield Skipped(self.subject, "There is no champion yet.")

@@ -33,7 +33,7 @@ class ValidOutput(GateCheck):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         outputs, rows = trial.candidate, counted(len(trial), "row")
-        for broken, fault in self._faults(outputs, bool(trial.classes)):
+        for broken, fault in self._faults(outputs, trial.task.has_classes):
             if count := int(np.count_nonzero(broken)):
                 message = f"The candidate's {fault} in {count:,} of {rows}; none are allowed."
                 yield Rule(self.subject, message, holds=False, value=count, threshold=0, n=len(trial))

@@ -79,7 +79,7 @@ class Adversarial(GateGuard):
 
         if self.attack not in ("spatial", "table"):
             import_extra("art", "attacks")
-        if not trial.classes:
+        if not trial.task.has_classes:
             raise CheckError("An attack needs classes. For regression, see `robustness`.")
         rng = self.rng()
         sample = trial.sample(self.sample_size, rng)

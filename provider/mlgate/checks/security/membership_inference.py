@@ -92,7 +92,7 @@ class MembershipInference(GateGuard):
 
 def _fit(truth: Truth, outputs: Outputs) -> Array:
     """Higher where the model suits the row better."""
-    if not truth.classes:
+    if truth.task == "regression":
         return np.asarray(-np.abs(outputs.predictions - truth.values))
     if outputs.scores is None:
         return np.asarray(outputs.predictions == truth.values, float)
@@ -102,7 +102,7 @@ def _fit(truth: Truth, outputs: Outputs) -> Array:
 
 
 def _class_names(rows: Trial) -> Array:
-    return np.array(rows.classes)[rows.truth.values] if rows.classes else np.full(len(rows), "")
+    return np.array(rows.classes)[rows.truth.values] if rows.task.has_classes else np.full(len(rows), "")
 
 
 def _ranks_within(classes: Array, fits: Array) -> Array:

@@ -64,7 +64,7 @@ class Poisoning(GateCheck):
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         from mlgate.checks.security.encoding import as_columns, most_related
 
-        if not trial.classes:
+        if not trial.task.has_classes:
             raise CheckError("`poisoning` needs classes, and the policy has `task: regression`.")
         rng = self.rng()
         training = training_sample(self, trial, self.sample_size, rng)

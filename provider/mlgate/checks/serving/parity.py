@@ -131,7 +131,7 @@ class Parity(GateGuard):
 
     def _gaps(self, trial: Trial, rows: Truth, ours: Outputs, theirs: Outputs) -> Iterator[_Gap]:
         confidence, weights = self.confidence_in(trial), rows.row_weights
-        if trial.classes:
+        if trial.task.has_classes:
             differs = (ours.predictions != theirs.predictions).astype(float)
             share = share_interval(mean := weighted_mean(differs, weights), rows, confidence)
             told = (
@@ -139,11 +139,15 @@ class Parity(GateGuard):
             )
             harm = Harm(mean.influence, weights / weights.sum())
             yield _Gap("disagreement", "disagreement", told, share, self.max_disagreement, harm, differs)
-        if not trial.classes or self.max_difference is not None or not (ours.scores is None or theirs.scores is None):
-            new, old = (each.require_scores() if trial.classes else each.predictions for each in (ours, theirs))
+        if (
+            not trial.task.has_classes
+            or self.max_difference is not None
+            or not (ours.scores is None or theirs.scores is None)
+        ):
+            new, old = map(trial.task.numbers, (ours, theirs))
             apart = np.abs(new - old).reshape(len(rows), -1).max(axis=1)
             size = student_interval(mean := weighted_mean(apart, weights), rows, confidence)
-            unit = float(old.std()) if theirs.are_margins or not trial.classes else 1
+            unit = float(old.std()) if theirs.are_margins or not trial.task.has_classes else 1
             most = _USUAL_DIFFERENCE * unit if self.max_difference is None else self.max_difference
             told = f"Its outputs differ from its source's by at most {figure(apart.max())}."
             harm = Harm(mean.influence, weights / weights.sum())
@@ -151,7 +155,7 @@ class Parity(GateGuard):
         if metric := self.metric:
             before, after, drop = metric.compare(trial.truth, theirs, ours, confidence)
             told = f"{metric.heading} is {figure(after)} against its source's {figure(before)}."
-            harm = SliceComparison(metric, trial.truth, ours, theirs).harm
+            harm = SliceComparison(trial.task, metric, trial.truth, ours, theirs).harm
             yield _Gap(metric.subject, "drop", told, drop, resolve_margin(self.max_drop, before), harm)
 
     def _slices(self, trial: Trial, search: SliceSearch, gap: _Gap, theirs: Outputs, level: float) -> Iterator[Search]:
@@ -163,7 +167,9 @@ class Parity(GateGuard):
                 value = float(np.average(gap.by_row[lead.rows], weights=gap.harm.weights[lead.rows]))
             else:
                 assert self.metric
-                drop = SliceComparison(self.metric, trial.truth, trial.candidate, theirs).measure(lead.rows, lead.level)
+                drop = SliceComparison(trial.task, self.metric, trial.truth, trial.candidate, theirs).measure(
+                    lead.rows, lead.level
+                )
                 value = drop.size.value if drop and drop.p_value < lead.level else 0
             count = int(lead.rows.sum())
             measured = Search(
