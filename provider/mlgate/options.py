@@ -82,7 +82,12 @@ class _OneOrMany:
 Several = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(_as_several), _OneOrMany()]
 """A list, where a single item may stand without brackets."""
 
-Value = bool | int | float | str | datetime | date
+
+def _duration_as_text(given: Any) -> Any:
+    return f"{given.total_seconds():f}".rstrip("0").rstrip(".") + "s" if isinstance(given, timedelta) else given
+
+
+Value = Annotated[bool | int | float | str | datetime | date, BeforeValidator(_duration_as_text)]
 """What a policy can compare a cell with."""
 
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -59,7 +59,7 @@ def _hash_batches(table: Table, columns: Sequence[str], hash_text: TextHash) -> 
 
 def _cells(table: Table, name: str) -> nw.Expr:
     """`_bits` takes NaN for missing by itself, which saves a copy."""
-    return nw.col(table.require(name)) if table.dtype(name).is_float() else table.column(name)
+    return table.stored(name).alias(name) if table.dtype(name).is_float() else table.column(name)
 
 
 def _bits(values: pl.Series, hash_text: TextHash) -> Array:

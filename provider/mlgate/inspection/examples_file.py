@@ -78,7 +78,7 @@ def _reads_back(draft: Path, before: Table | None, case: Mapping[str, Any], poli
 
 
 def _texts(table: Table, columns: Iterable[str]) -> pl.DataFrame:
-    plain = [name for name in columns if table.kind(name) != "other"]
+    plain = [name for name in columns if table.kind(name) not in ("duration", "list", "struct", "other")]
     return table.with_columns(**{name: table.text(name) for name in plain}).rows(plain)
 
 

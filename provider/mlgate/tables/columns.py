@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property, reduce
 from operator import and_
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import narwhals as nw
 
 from mlgate.errors import CheckError
 from mlgate.phrases import unknown
+from mlgate.tables.durations import as_seconds, spelled_seconds
 from mlgate.tables.values import (
     MISSING_MARKS,
     ColumnKind,
@@ -26,6 +27,17 @@ from mlgate.tables.values import (
 
 if TYPE_CHECKING:
     from mlgate.tables.bins import Levels
+
+
+class Field(NamedTuple):
+    path: tuple[str, ...]
+    dtype: nw.dtypes.DType
+
+
+def _fields_of(path: tuple[str, ...], dtype: Any) -> Iterator[Field]:
+    for each in dtype.fields if isinstance(dtype, nw.Struct) else ():
+        yield Field((*path, each.name), each.dtype)
+        yield from _fields_of((*path, each.name), each.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +62,21 @@ class Columns:
     def schema(self) -> nw.Schema:
         return self.frame.collect_schema()
 
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        """The fields of structs, by names such as `home.town`. A column of the very same name comes first."""
+        found = (each for name, dtype in self.schema.items() for each in _fields_of((name,), dtype))
+        return {name: each for each in found if (name := ".".join(each.path)) not in self.schema}
+
     @property
     def in_database(self) -> bool:
         return self.frame.implementation is nw.Implementation.IBIS
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a column. Case and padding may differ, if only one column fits."""
-        if name in self.schema:
+        if name in self.schema or name in self.fields:
             return name
-        fits = [column for column in self.schema if column.strip().casefold() == name.strip().casefold()]
+        fits = [each for each in (*self.schema, *self.fields) if each.strip().casefold() == name.strip().casefold()]
         if len(fits) != 1:
             return None
         self.note(f"The column {fits[0]!r} is read as {name!r}.")
@@ -71,18 +89,25 @@ class Columns:
     def require(self, name: str) -> str:
         found = self.find(name)
         if found is None:
-            raise CheckError(unknown("column", name, self.schema))
+            raise CheckError(unknown("column", name, [*self.schema, *self.fields]))
         return found
 
     def dtype(self, name: str) -> nw.dtypes.DType:
-        return self.schema[self.require(name)]
+        found = self.require(name)
+        return self.schema[found] if found in self.schema else self.fields[found].dtype
 
     def kind(self, name: str) -> ColumnKind:
         return kind_of(self.dtype(name))
 
+    def stored(self, name: str) -> nw.Expr:
+        """The column or field as it is, with its NaN and its blank text."""
+        found = self.require(name)
+        column, *steps = [found] if found in self.schema else self.fields[found].path
+        return reduce(lambda values, step: values.struct.field(step), steps, nw.col(column))
+
     def column(self, name: str) -> nw.Expr:
         """The column's values, with every spelling of "missing" as null."""
-        values, dtype = nw.col(self.require(name)), self.dtype(name)
+        values, dtype = self.stored(name), self.dtype(name)
         if dtype.is_float():
             values = values.fill_nan(None)
         elif dtype.is_decimal():
@@ -95,7 +120,7 @@ class Columns:
         return values.alias(name)
 
     def numbers(self, name: str) -> nw.Expr:
-        """The column as floats. Times are POSIX seconds, and text that spells no number is null."""
+        """The column as floats. Times are POSIX seconds, durations are seconds, and text that is no number is null."""
         values, kind = self.column(name), self.kind(name)
         if kind == "text":
             self.refuse_doubt(name)
@@ -103,24 +128,58 @@ class Columns:
         if kind in ("date", "datetime"):
             zone = getattr(self.dtype(name), "time_zone", None)
             return values.cast(nw.Datetime("us", zone)).cast(nw.Int64) / 1e6
-        if kind == "other":
-            raise CheckError(f"{name} holds {self.dtype(name)}, not numbers.")
+        if kind == "duration":
+            # A database gives microseconds already.
+            return (values if self.in_database else values.cast(nw.Duration("us"))).cast(nw.Int64) / 1e6
+        if kind in ("list", "struct", "other"):
+            raise self.unfit(name, "numbers")
         return values.cast(nw.Float64)
+
+    def seconds(self, name: str) -> nw.Expr:
+        """A column of durations as seconds. Text that spells none is null."""
+        if self.kind(name) not in ("duration", "text"):
+            raise self.unfit(name, "durations")
+        return spelled_seconds(self.column(name)) if self.kind(name) == "text" else self.numbers(name)
+
+    def item_type(self, name: str) -> nw.dtypes.DType:
+        """Of a column of lists."""
+        dtype: Any = self.dtype(name)
+        return nw.List(dtype.inner) if len(getattr(dtype, "shape", ())) > 1 else dtype.inner
+
+    def lists(self, name: str) -> nw.Expr:
+        """A column of lists or of vectors, as lists."""
+        values, item = self.stored(name), self.item_type(name)
+        if self.in_database or (self.dtype(name) == nw.List and item not in (nw.Categorical, nw.Enum)):
+            return values
+        return values.cast(nw.List(nw.String if kind_of(item) == "text" else item))
+
+    def lengths(self, name: str) -> nw.Expr:
+        """The number of items in each list, or of characters in any other value."""
+        return self.lists(name).list.len() if self.kind(name) == "list" else self.text(name).str.len_chars()
+
+    def unfit(self, name: str, wanted: str) -> CheckError:
+        """The error for a column that does not hold what a check needs."""
+        inner = (each for each, field in self.fields.items() if ".".join(field.path[:-1]) == self.require(name))
+        hint = f" Name one of its fields, such as {first}." if (first := next(inner, None)) else ""
+        kind = self.kind(name)
+        return CheckError(f"{name} holds {self.dtype(name) if kind == 'other' else kind} values, not {wanted}.{hint}")
 
     def is_missing(self, name: str) -> nw.Expr:
         """The same as asking whether `column` is null, without a copy of the values."""
         if self.dtype(name).is_float():
-            return nw.col(self.require(name)).is_nan().fill_null(True)
+            return self.stored(name).is_nan().fill_null(True)
         return self.column(name).is_null()
 
     def count(self, name: str) -> nw.Expr:
         """How many values are not missing."""
         if self.dtype(name).is_float() and not self.in_database:
-            return (~nw.col(self.require(name)).is_nan()).sum()
+            return (~self.stored(name).is_nan()).sum()
         return self.column(name).count()
 
     def text(self, name: str) -> nw.Expr:
         """The column as text, in which 7, 7.0 and "7" are alike."""
+        if self.kind(name) in ("duration", "list", "struct"):
+            raise self.unfit(name, "text")
         text = self.column(name).cast(nw.String)
         return text.str.replace_all(r"\.0$", "") if self.kind(name) == "float" else text
 
@@ -137,7 +196,7 @@ class Columns:
         if kind != "text":
             raise CheckError(f"{name} holds {kind} values, not times.{self.hint_on_dates(name)}")
         self.refuse_doubt(name)
-        return spelled_times(nw.col(self.require(name)).cast(nw.String), in_database=self.in_database)
+        return spelled_times(self.stored(name).cast(nw.String), in_database=self.in_database)
 
     def hint_on_dates(self, name: str) -> str:
         """A sentence to add where a file has numbers in a column that was taken for dates."""
@@ -155,15 +214,21 @@ class Columns:
 
     def value(self, name: str, given: Any) -> Any:
         """A policy's value as this column would hold it: `Yes` as true, "1" as 1, a date's spelling as the date."""
+        if self.kind(name) in ("list", "struct"):
+            raise self.unfit(name, "single ones")
         adapted = adapt(given, self.dtype(name))
         if adapted is None:
             hint = self.hint_on_dates(name) if adapt(given, nw.Date()) else ""
+            hint = " Give a unit, as in 500ms, 60s, 5m, 2h or 7d." if self.kind(name) == "duration" else hint
             raise CheckError(f"{name} holds {self.kind(name)} values, which cannot be compared with '{given}'.{hint}")
         return adapted
 
     def is_in(self, name: str, given: Iterable[Any]) -> nw.Expr:
         """Whether each value is one of a policy's. Null where it is missing."""
         values, dtype = self.column(name), self.dtype(name)
+        if self.kind(name) in ("duration", "list", "struct"):
+            wanted = [self.value(name, each) for each in given]
+            return self.numbers(name).is_in(wanted)
         wanted = [same for alike in self.matching(name, given) for same in alike]
         if dtype.is_integer():
             values = values if dtype == nw.UInt64 else values.cast(nw.Int64)
@@ -173,12 +238,23 @@ class Columns:
             values = values.cast(nw.Datetime("us", getattr(dtype, "time_zone", None)))
         return values.is_in(wanted) if wanted else nw.when(~values.is_null()).then(False)
 
+    def items_among(self, name: str, given: Iterable[Any]) -> nw.Expr:
+        """How many of a policy's values each list holds."""
+        item = self.item_type(name)
+        if kind_of(item) not in ("int", "float", "text", "bool"):
+            raise CheckError(f"{name} holds lists of {item}, which cannot be compared with values.")
+        wanted = dict.fromkeys(same for value in given for same in equivalents(value, item))
+        lists = self.lists(name)
+        held = (lists.list.contains(each).fill_null(False).cast(nw.Int64) for each in wanted)
+        return nw.when(~lists.is_null()).then(sum(held, nw.lit(0)))
+
     def bound(self, name: str, given: Any) -> Any:
-        """Text is compared as numbers or times if the bound spells one, or else "soon" would follow "2024-01-31"."""
+        """Text is compared as numbers, times or durations if the bound spells one, or else 9s would follow 60s."""
         if self.kind(name) != "text" or self.verbatim or not isinstance(given, str):
             return given
         spelled = (adapt(given, dtype) for dtype in (nw.Float64(), nw.Date()))
-        return next((each for each in spelled if each is not None), given)
+        seconds = as_seconds(given)
+        return next((each for each in spelled if each is not None), given if seconds is None else timedelta(0, seconds))
 
     def compare(self, name: str, comparison: Callable[[Any, Any], Any], bound: Any) -> nw.Expr:
         """The column against a policy's bound. Null where it is missing, or is text where a number was meant."""
@@ -188,6 +264,10 @@ class Columns:
             compared = comparison(self.numbers(name), bound)
         elif self.kind(name) == "text" and isinstance(bound, date):
             compared = comparison(self.times(name), adapt(bound, nw.Datetime("us", "UTC")).timestamp())
+        elif self.kind(name) == "text" and isinstance(bound, timedelta):
+            compared = comparison(self.seconds(name), bound.total_seconds())
+        elif self.kind(name) == "duration":
+            compared = comparison(self.seconds(name), self.value(name, bound))
         elif self.dtype(name).is_float():
             compared = self.compare_floats(name, [(comparison, bound)])
         else:
@@ -197,7 +277,7 @@ class Columns:
 
     def compare_floats(self, name: str, bounds: Iterable[tuple[Callable[[Any, Any], Any], Any]]) -> nw.Expr:
         """Whether a float column meets all the bounds. Masking that one answer is cheaper than masking the values."""
-        values, dtype = nw.col(self.require(name)), self.dtype(name)
+        values, dtype = self.stored(name), self.dtype(name)
         met = (comparison(values, as_stored(self.value(name, bound), dtype)) for comparison, bound in bounds)
         return nw.when(~values.is_nan()).then(reduce(and_, met))
 

@@ -58,7 +58,9 @@ class PolarsEngine:
         return nw.from_native(joined)
 
     def local(self, columns: list[str]) -> Table:
-        return replace(self.table, frame=self.table.frame.select(columns))
+        return replace(
+            self.table, frame=self.table.frame.select(self.table.stored(name).alias(name) for name in columns)
+        )
 
     def beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
         """This table and those columns of the other, where one query can read both."""
@@ -122,7 +124,7 @@ class PolarsEngine:
                 codes[name] = table.level_codes(name, each)
             elif table.dtype(name).is_float():
                 # So is NaN, which sorts last.
-                selected[f"v{index}"] = nw.col(table.require(name)).cast(nw.Float64)
+                selected[f"v{index}"] = table.stored(name).cast(nw.Float64)
             else:
                 selected[f"v{index}"] = table.numbers(name)
                 if table.kind(name) == "text":

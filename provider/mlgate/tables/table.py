@@ -109,13 +109,15 @@ class Table(Columns):
         names = list(dict.fromkeys(columns))
         own, other = self.engine.beside(other, [on, *names])
         alike = own.dtype(on) == other.dtype(on)
+        if not alike and nw.Binary in (own.dtype(on), other.dtype(on)):
+            raise CheckError(f"{on} holds bytes in one table and not in the other; store it as text in both.")
         own_key, other_key = (table.column(on) if alike else table.text(on) for table in (own, other))
         least = {name: nw.col(name).min() for name in names}
         most = {f"most {name}": nw.col(name).max() for name in names}
         agreed = (nw.when(nw.col(name) == nw.col(f"most {name}")).then(nw.col(name)) for name in names)
         values = other.frame.select(other_key.alias(_KEY), *map(other.column, names))
         lookup = values.group_by(_KEY).agg(**least, **most).select(_KEY, *agreed)
-        replaced = [found for name in names if (found := self.find(name))]
+        replaced = [found for name in names if (found := self.find(name)) and found in self.schema]
         keyed = own.frame.with_columns(own_key.alias(_KEY)).drop(replaced)
         return replace(own, frame=own.engine.left_join(keyed, lookup, _KEY).drop(_KEY))
 

@@ -11,7 +11,9 @@ from zoneinfo import ZoneInfo
 
 import narwhals as nw
 
-ColumnKind = Literal["int", "float", "bool", "text", "date", "datetime", "other"]
+from mlgate.tables.durations import as_seconds
+
+ColumnKind = Literal["int", "float", "bool", "text", "date", "datetime", "duration", "list", "struct", "other"]
 
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "NaN", "nan", "NaT", "\\N")
@@ -37,7 +39,13 @@ def kind_of(dtype: nw.dtypes.DType) -> ColumnKind:
         return "bool"
     if dtype == nw.Date:
         return "date"
-    return "datetime" if dtype == nw.Datetime else "other"
+    if dtype == nw.Datetime:
+        return "datetime"
+    if dtype == nw.Duration:
+        return "duration"
+    if dtype in (nw.List, nw.Array):
+        return "list"
+    return "struct" if dtype == nw.Struct else "other"
 
 
 def spelled_numbers(text: nw.Expr) -> nw.Expr:
@@ -72,7 +80,7 @@ def spelled_times(text: nw.Expr, *, in_database: bool = False) -> nw.Expr:
 
 
 def adapt(value: Any, dtype: nw.dtypes.DType) -> Any:
-    """The value as a column of this type would hold it, or None if it has no meaning there."""
+    """The value as a column of this type would hold it, or None if it has no meaning there. Durations are seconds."""
     match kind_of(dtype):
         case "text":
             return str(value).lower() if isinstance(value, bool) else str(value)
@@ -86,6 +94,10 @@ def adapt(value: Any, dtype: nw.dtypes.DType) -> Any:
             return moment.date() if moment and moment.time() == time() else moment
         case "datetime":
             return _as_moment(value, getattr(dtype, "time_zone", None))
+        case "duration":
+            return as_seconds(value)
+        case "list" | "struct":
+            return None
     return value
 
 

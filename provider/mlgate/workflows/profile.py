@@ -25,6 +25,8 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
     wheres = {masked(str(check.where)): check.where for check in policy.monitor if check.where}
     try:
         reference = Reference.logged(table, policy) if model is None else Reference.scored(table, policy, _open(model))
+        watched = {table.find(name) for name in (*reference.features, *named)}
+        named += [name for name, field in table.fields.items() if field.path[0] in watched]
         parts = {name: reference.where(where) for name, where in wheres.items()}
         segments = {
             name: part.profile(named, attribute=attribute) for name, part in parts.items() if part.table.row_count

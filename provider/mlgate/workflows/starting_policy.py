@@ -44,7 +44,7 @@ def starting_policy(
         target = table.require(target)
     except CheckError as error:
         raise UsageError(str(error)) from None
-    names = [name for name in table.schema if table.kind(name) != "other"]
+    names = [name for name in table.schema if table.kind(name) not in ("list", "struct", "other")]
     levels = table.frequent(names, _MAX_LEVELS + 1)
     classes = list(levels.get(target, ()))
     if len(classes) < 2:

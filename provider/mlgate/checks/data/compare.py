@@ -56,7 +56,10 @@ class Compare(PerColumn, RowRule):
         names = self.subject, other
         kinds, (relation, _) = {table.kind(name) for name in names}, _RELATIONS[key]
         read = table.times if kinds & {"date", "datetime"} else table.numbers if len(kinds) > 1 else table.column
-        met: nw.Expr = relation(*map(read, names))
+        nested = [name for name in names if table.kind(name) in ("list", "struct")]
+        if nested and (key in BOUNDS or len(kinds) > 1):
+            raise table.unfit(nested[0], "ones that can be compared so")
+        met: nw.Expr = relation(*map(table.seconds if "duration" in kinds else read, names))
         if kinds == {"text"} and key in BOUNDS and not table.verbatim:
             # Numbers with a stray cell among them are text, in which 9 follows 10.
             first, second = map(table.numbers, names)

@@ -8,20 +8,23 @@ import narwhals as nw
 from pydantic import Field
 
 from mlgate.checks.batch import Batch
-from mlgate.checks.data.rules import ValueRule
+from mlgate.checks.data.rules import ValueRule, one_of
 from mlgate.measurements import Measurement
 from mlgate.options import Several, Value
 from mlgate.phrases import listed
 
 
 class InSet(ValueRule):
-    """Each value is one of a list."""
+    """Each value is one of a list. In a column of lists, each item is."""
 
     check: Literal["in_set"] = "in_set"
     values: Several[Value] = Field(description="The values that are allowed.")
 
     def breaks(self, batch: Batch) -> nw.Expr:
-        return ~batch.table.is_in(self.subject, self.values)
+        table, name = batch.table, self.subject
+        if table.kind(name) == "list":
+            return table.items_among(name, self.values) < table.lists(name).list.unique().list.len()
+        return ~table.is_in(name, self.values)
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
         return super().aggregates(replace(batch, table=batch.table.as_verbatim) if self._is_rough(batch) else batch)
@@ -37,4 +40,4 @@ class InSet(ValueRule):
         return super().measure(batch)
 
     def fault(self, batch: Batch) -> str:
-        return f"{self.subject} is something other than {listed(self.values, joiner='or')}"
+        return f"{one_of(batch, self.subject)} is something other than {listed(self.values, joiner='or')}"

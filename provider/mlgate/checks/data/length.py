@@ -10,12 +10,12 @@ from mlgate.tables.conditions import BOUNDS
 
 
 class Length(ValueRule, Bounded):
-    """Each value's number of characters lies within bounds."""
+    """Each value's number of characters, or each list's number of items, lies within bounds."""
 
     check: Literal["length"] = "length"
 
     def breaks(self, batch: Batch) -> nw.Expr:
-        length = batch.table.text(self.subject).str.len_chars()
+        length = batch.table.lengths(self.subject)
         within = [
             meets(length, bound) for key, (meets, _) in BOUNDS.items() if (bound := getattr(self, key)) is not None
         ]

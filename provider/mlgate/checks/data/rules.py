@@ -119,9 +119,14 @@ class Bounded(DataCheck):
 
     def held(self, statement: str, value: float, n: int) -> Rule:
         """`statement` gives the figure: "The mean of tenure is 32.4"."""
-        holds = self.limit.allows(value) and abs(value) != float("inf")
-        message = f"{statement}, which is {self.limit}." if holds else f"{statement}; it should be {self.limit}."
-        return Rule(self.subject, message, holds=holds, value=value, threshold=self.limit.nearest_bound(value), n=n)
+        return within(self.limit, str(self.limit), self.subject, statement, value, n)
+
+
+def within(limit: Limit, wanted: str, subject: str | None, statement: str, value: float, n: int) -> Rule:
+    """`wanted` is the limit in words."""
+    holds = limit.allows(value) and abs(value) != float("inf")
+    message = f"{statement}, which is {wanted}." if holds else f"{statement}; it should be {wanted}."
+    return Rule(subject, message, holds=holds, value=value, threshold=limit.nearest_bound(value), n=n)
 
 
 def refuse_idle_bounds(lower: Iterable[object], upper: Iterable[object]) -> None:
@@ -133,6 +138,11 @@ def refuse_idle_bounds(lower: Iterable[object], upper: Iterable[object]) -> None
         for high in highs:
             if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
                 raise mistake(f"The lower bound, {figure(low)}, is above the upper one, {figure(high)}.")
+
+
+def one_of(batch: Batch, name: str) -> str:
+    """How a sentence about a value of this column begins."""
+    return f"An item of {name}" if batch.table.kind(name) == "list" else name
 
 
 def nothing_to_check(rows: int, subject: str | None) -> CheckError:

@@ -15,7 +15,7 @@ from mlgate.phrases import counted, listed
 from mlgate.tables.table import Table
 from mlgate.tables.values import FALSE_WORDS, TRUE_WORDS
 
-ColumnType = Literal["int", "float", "text", "bool", "date", "datetime", "any"]
+ColumnType = Literal["int", "float", "text", "bool", "date", "datetime", "duration", "list", "struct", "any"]
 
 _WORDS = {
     "int": "a whole number",
@@ -24,6 +24,9 @@ _WORDS = {
     "bool": "true or false",
     "date": "a date",
     "datetime": "a date or time",
+    "duration": "a duration",
+    "list": "a list",
+    "struct": "a struct",
 }
 _SUITS = {"int": ("int", "float"), "date": ("date", "datetime")}
 """The declared types that a kind of column always meets, where there is more than its own."""
@@ -55,6 +58,7 @@ class Schema(DataCheck):
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         named = {batch.table.find(name) for name in self.columns}
+        named |= {field.path[0] for name, field in batch.table.fields.items() if name in named}
         others = [name for name in batch.columns if name not in named]
         message = f"The schema does not name {listed(others)}." if others else "There are no other columns."
         yield Rule(None, message, holds=not others, value=len(others), threshold=0, n=batch.rows)
@@ -84,6 +88,8 @@ class _Typed(PerColumn, RowRule):
                 clock = values.dt.replace_time_zone(None).cast(nw.Datetime("us")).cast(nw.Int64) / 1e6
                 day = table.times(name) if table.kind(name) == "text" else clock
                 return nw.when(~values.is_null()).then((day % 86_400 != 0).fill_null(True))
+            case "text", "duration":
+                return nw.when(~values.is_null()).then(table.seconds(name).is_null())
             case "text", "datetime":
                 return nw.when(~values.is_null()).then(table.times(name).is_null())
         return nw.when(~values.is_null()).then(True)

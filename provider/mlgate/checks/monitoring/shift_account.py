@@ -13,10 +13,16 @@ from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.stats.shift import Floats, jensen_shannon_distance, population_stability_index
 from mlgate.tables.bins import MISSING, OTHER
+from mlgate.tables.durations import spell_seconds
 
 _BARS = 10
 _LONGEST_LEVEL = 40
-_TOPICS = {"length": "The length of {}", "wording": "The share of familiar words in {}"}
+_TOPICS = {
+    "length": "The length of {0}",
+    "wording": "The share of familiar words in {0}",
+    "mean": "The mean of the items of {0}",
+    "item": "Item {1} of {0}",
+}
 
 
 def describe(distribution: Distribution, counts: Floats) -> str:
@@ -24,7 +30,8 @@ def describe(distribution: Distribution, counts: Floats) -> str:
     binning = distribution.binning
     before, after = np.array(distribution.counts) / sum(distribution.counts), counts / counts.sum()
     gaps = after - before
-    name = _TOPICS.get(binning.aspect, "{}").format(binning.column)
+    what, _, place = binning.aspect.partition(" ")
+    name = _TOPICS.get(what, "{0}").format(binning.column, place)
 
     def against(place: Any) -> str:
         return f"{percent(after[place].sum())} of rows, against {percent(before[place].sum())} in the reference"
@@ -32,10 +39,12 @@ def describe(distribution: Distribution, counts: Floats) -> str:
     # A gain in one place is a loss in the others, so missing and unknown values are named even when they only tie.
     notable = 0.75 * np.abs(gaps.cumsum() if binning.layout == "ranges" else gaps).max()
     if abs(gaps[MISSING]) >= notable:
-        return f"{binning.column} is missing in {against(MISSING)}."
+        return f"{name if what in ('mean', 'item') else binning.column} is missing in {against(MISSING)}."
     if abs(gaps[OTHER]) >= notable:
         what = "text that is not a number" if binning.layout == "ranges" else "a value that was rare or unseen"
         return f"{binning.column} holds {what} in {against(OTHER)}."
+    if what == "holds":
+        return f"{name} holds {binning.words[0][:_LONGEST_LEVEL]} in {against(1)}."
     if binning.aspect == "ending":
         return f"The mix of rare values in {name} has changed."
     if binning.layout != "ranges":
@@ -101,7 +110,8 @@ def _level_names(binning: Binning) -> list[str]:
 
 def _edge(binning: Binning, index: int) -> str:
     # An edge is a quantile, so some row's own value until it is rounded.
-    return _rounded(float(f"{round(binning.points[index], 10):.4g}"))
+    edge = float(f"{round(binning.points[index], 10):.4g}")
+    return spell_seconds(edge) if binning.aspect == "seconds" else _rounded(edge)
 
 
 def _rounded(value: float) -> str:

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import narwhals as nw
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from mlgate.predictions.units import has_sound_weight, refuse_broken_weights
 from mlgate.stats.rows import Array
 from mlgate.stats.shift import Floats, Layout, effective_counts
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
+from mlgate.tables.values import kind_of
 
 if TYPE_CHECKING:
     from mlgate.tables.table import Table
 
-Aspect = Literal["value", "presence", "length", "wording", "ending"]
+Aspect = Annotated[str, Field(pattern=r"^(value|presence|length|wording|ending|seconds|mean|(item|holds) \d+)$")]
+"""Of a list, `item 0` is the first item, and `holds 0` is whether it has the commonest one."""
 
+_HAVE_NO_PLAIN_VALUES = ("duration", "list", "struct", "other")
 _OPENING = 200
 """Wording is judged on this many characters, so that long texts cost no more than short ones."""
 
@@ -35,7 +38,7 @@ class Binning(BaseModel):
     """The upper edges of ranges, or the values."""
     levels: tuple[bool | int | float | str, ...] = ()
     words: tuple[str, ...] = ()
-    """The reference's commonest, for the aspect `wording`."""
+    """The reference's commonest, for the aspect `wording`. For `holds`, the one item."""
 
     def measure(self, table: Table) -> nw.Expr:
         """What is counted, for each row."""
@@ -44,6 +47,10 @@ class Binning(BaseModel):
             return values
         if self.aspect == "presence":
             return nw.when(~values.is_null()).then(True)
+        if self.aspect == "seconds":
+            return table.seconds(self.column)
+        if table.kind(self.column) == "list":
+            return self._measure_list(table)
         text = values.cast(nw.String)
         if self.aspect == "length":
             return text.str.len_chars()
@@ -56,6 +63,24 @@ class Binning(BaseModel):
         else:
             unfamiliar = opening.str.replace_all(rf"\b{familiar}\b", "")
         return 1 - unfamiliar.str.len_chars() / opening.str.len_chars()
+
+    def _measure_list(self, table: Table) -> nw.Expr:
+        lists, (what, _, place) = table.lists(self.column), self.aspect.partition(" ")
+        if what == "holds":
+            return table.items_among(self.column, self.words) > 0
+        if what == "item":
+            return nw.when(lists.list.len() > int(place)).then(lists).list.get(int(place)).cast(nw.Float64)
+        return lists.list.mean().cast(nw.Float64) if what == "mean" else lists.list.len().cast(nw.Int64)
+
+    def suits(self, table: Table) -> bool:
+        """Whether the column is still of a type that has this aspect."""
+        kind, what = table.kind(self.column), self.aspect.partition(" ")[0]
+        if what in ("mean", "item", "holds"):
+            items = ("text",) if what == "holds" else ("int", "float")
+            return kind == "list" and kind_of(table.item_type(self.column)) in items
+        if what == "seconds":
+            return kind in ("duration", "text")
+        return what == "presence" or (what, kind) == ("length", "list") or kind not in _HAVE_NO_PLAIN_VALUES
 
     @property
     def bins(self) -> Bins | Levels:

@@ -9,13 +9,17 @@ from mlgate.identifiers import are_identifiers, pseudonym, without_identifiers
 from mlgate.profiles.columns.binning import Aspect, Binning, margin_around
 from mlgate.profiles.times import posix_unit
 from mlgate.stats.shift import Floats
+from mlgate.tables.durations import DURATION
 from mlgate.tables.table import Table
+from mlgate.tables.values import kind_of
 
 QUANTILES = 40
 MAX_VALUES = 32
 """Numbers with more distinct values are counted between quantiles."""
 MAX_LEVELS = 100
 """Of categories, or of words. Each takes a part of the false alarms, and rarer ones hardly move a column."""
+MAX_ITEMS = 16
+"""Of a list's tags, or a vector's places."""
 MIN_ROWS = 5
 """A level or word in fewer rows is never stored or named: it could identify someone."""
 
@@ -28,8 +32,12 @@ _ISO_DATE = r"^\d{4}-\d\d-\d\d"
 def choose_for_feature(values: pl.Series, sample: Table) -> list[Binning]:
     """Ids and times are new in every window by nature, so only their presence is watched."""
     name, kind, present = values.name, sample.kind(values.name), values.drop_nulls()
-    if kind in ("date", "datetime", "other") or present.is_empty():
+    if kind in ("date", "datetime", "struct", "other") or present.is_empty():
         return [_presence(name)]
+    if kind == "list":
+        return _choose_for_lists(present.head(_GLANCE), sample)
+    if kind == "duration" or (kind == "text" and _spells_durations(present.head(_GLANCE))):
+        return _with_ranges([Binning(column=name, aspect="seconds", layout="ranges")], sample)
     if kind == "bool":
         return [Binning(column=name, layout="levels", levels=(False, True))]
     if kind == "text" and not _spells_numbers(present.head(_GLANCE)):
@@ -67,6 +75,12 @@ def _presence(name: str) -> Binning:
 
 def _spells_numbers(text: pl.Series) -> bool:
     return text.n_unique() > MAX_LEVELS and text.cast(pl.Float64, strict=False).null_count() < len(text) / 10
+
+
+def _spells_durations(text: pl.Series) -> bool:
+    """A bare 09:30:00 is more often the time of day, and a few values such as 12m are categories."""
+    is_duration = text.str.contains(DURATION) & text.str.contains("[a-z]")
+    return text.n_unique() > MAX_LEVELS and is_duration.sum() > 0.9 * len(text)
 
 
 def _are_ids(numbers: Floats) -> bool:
@@ -112,12 +126,37 @@ def _choose_for_prose(text: pl.Series, sample: Table) -> list[Binning]:
     common = _common_levels(words, fewest=max(2 * MIN_ROWS, len(text) // 100))[0]
     chosen = [choose_for_numbers(text.name, finite_numbers(text.str.len_chars()), "length")]
     if common:
-        wording = Binning(column=text.name, aspect="wording", layout="ranges", words=common)
-        shares = sample.with_columns(share=wording.measure(sample)).sample(["share"], _GLANCE).rows["share"]
-        chosen.append(
-            wording.model_copy(update={"points": choose_for_numbers("", finite_numbers(shares), "wording").points})
-        )
+        chosen += _with_ranges([Binning(column=text.name, aspect="wording", layout="ranges", words=common)], sample)
     return chosen
+
+
+def _choose_for_lists(lists: pl.Series, sample: Table) -> list[Binning]:
+    """Their lengths. Of tags also the commonest, and of vectors the mean and some places, evenly spread."""
+    name, item = lists.name, kind_of(sample.item_type(lists.name))
+    if item not in ("text", "int", "float"):
+        return [_presence(name)]
+    lists = lists.cast(pl.List(pl.String if item == "text" else pl.Float64))
+    items, aspects = lists.list.unique().explode().drop_nulls(), ["length"]
+    if item != "text" and not are_identifiers(items):
+        usual = int(np.median(lists.list.len().to_numpy()))
+        places = np.linspace(0, usual - 1, min(usual, MAX_ITEMS)).astype(int)
+        aspects += ["mean", *(f"item {place}" for place in places)]
+    tags = [tag for tag in _common_levels(items)[0] if pseudonym(tag) == tag] if item == "text" else []
+    return _with_ranges([Binning(column=name, aspect=each, layout="ranges") for each in aspects], sample) + [
+        Binning(column=name, aspect=f"holds {rank}", layout="levels", levels=(False, True), words=(tag,))
+        for rank, tag in enumerate(tags[:MAX_ITEMS])
+    ]
+
+
+def _with_ranges(binnings: list[Binning], sample: Table) -> list[Binning]:
+    """With edges that suit what each measures. One that finds no number is left out."""
+    measures = {f"mlgate {each.aspect}": each.measure(sample) for each in binnings}
+    numbers = map(finite_numbers, sample.with_columns(**measures).sample(measures, _GLANCE).rows)
+    return [
+        each.model_copy(update={"points": choose_for_numbers("", own, each.aspect).points})
+        for each, own in zip(binnings, numbers, strict=True)
+        if len(own)
+    ]
 
 
 def _common_levels(text: pl.Series, fewest: int = MIN_ROWS) -> tuple[tuple[str, ...], float]:

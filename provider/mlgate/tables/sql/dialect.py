@@ -69,7 +69,7 @@ class Dialect(_Compiler):
 
     session: ClassVar[Sequence[str]] = ()
     """What a new DB-API connection runs first."""
-    type_codes: ClassVar[Mapping[Any, str]] = {}
+    type_codes: ClassVar[Mapping[Any, Any]] = {}
     """Ibis's types for the codes in a DB-API cursor's description."""
 
     exact_text: ClassVar[str] = ":x"
@@ -81,6 +81,8 @@ class Dialect(_Compiler):
     to_micros: ClassVar[tuple[str, str]] = ("", "")
     """From a time without a zone, and from one with a zone, to microseconds since 1970."""
     from_micros: ClassVar[tuple[str, str]] = ("", "")
+    interval_micros: ClassVar[str] = ""
+    """From an interval to microseconds, which is how every query then holds it."""
     row_hash: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
@@ -115,13 +117,31 @@ class Dialect(_Compiler):
 
     def read(self, column: Any, dtype: Any) -> tuple[Any, Any]:
         """A stored column as checks see it, and its type then."""
+        seen = self._seen_as(dtype)
+        if seen.is_interval():
+            return self.cast(self.fill(self.interval_micros, column), dt.int64), seen
+        if seen != dtype and not (seen.is_struct() or (seen.is_array() and seen.value_type.is_nested())):
+            column = self.cast(column, seen)
+        return self.fill(self.exact_text, column) if seen.is_string() else column, seen
+
+    def _seen_as(self, dtype: Any) -> Any:
         if dtype.is_decimal():
             # Ids are often decimals with no fraction, which floats would merge.
-            dtype = dt.int64 if dtype.scale == 0 else dt.float64
-            return self.cast(column, dtype), dtype
-        if dtype.is_unknown() or dtype.is_uuid() or dtype.is_json() or dtype.is_null():
-            column, dtype = self.cast(column, dt.string), dt.string
-        return self.fill(self.exact_text, column) if dtype.is_string() else column, dtype
+            return dt.int64 if dtype.scale == 0 else dt.float64
+        if dtype.is_interval() and self.interval_micros:
+            return dt.Interval("us")
+        if dtype.is_struct():
+            return dt.Struct({name: self._seen_as(each) for name, each in dtype.items()})
+        if dtype.is_array():
+            return dtype if dtype.value_type.is_interval() else dtype.copy(value_type=self._seen_as(dtype.value_type))
+        is_foreign = dtype.is_unknown() or dtype.is_uuid() or dtype.is_json() or dtype.is_null() or dtype.is_interval()
+        return dt.string if is_foreign else dtype
+
+    def visit_StructField(self, op: Any, *, arg: Any, field: str) -> Any:
+        """A struct stays as it is stored, so its fields are read here."""
+        column = sql.Dot(this=sql.paren(arg), expression=sql.to_identifier(field, quoted=True))
+        is_converted = op.dtype in (dt.string, dt.int64, dt.float64)
+        return self.read(self.cast(column, op.dtype) if is_converted else column, op.dtype)[0]
 
     def source(self, query: str, stored: ibis.Schema) -> Any:
         """The rows of a query, as a table of Ibis."""
@@ -173,6 +193,8 @@ class Dialect(_Compiler):
 
     def visit_Cast(self, op: Any, *, arg: Any, to: Any) -> Any:
         given = op.arg.dtype
+        if given.is_interval() and to.is_integer():
+            return arg
         if given.is_timestamp() and to.is_timestamp() and bool(given.timezone) == bool(to.timezone):
             return arg
         if given.is_timestamp() and (to.is_numeric() or to.is_timestamp()):

@@ -62,7 +62,7 @@ class SqlEngine:
 
     def local(self, columns: list[str]) -> Table:
         """A database keeps its rows in no order, so they are given one that depends only on their values."""
-        rows = self.table.frame.to_native().select(*columns)
+        rows = self.table.frame.select(self.table.stored(name).alias(name) for name in columns).to_native()
         ordered = self._stream(rows.order_by(_row_hash(rows, columns)))
         try:
             return replace(self.table, frame=nw.from_native(spooled(ordered)), database=None)

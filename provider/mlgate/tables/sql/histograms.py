@@ -72,7 +72,7 @@ class Histograms:
         if isinstance(bins, Levels):
             return self.table.as_verbatim.column(name)
         is_float = self.table.dtype(name).is_float()
-        return nw.col(self.table.require(name)).cast(nw.Float64) if is_float else self.table.numbers(name)
+        return self.table.stored(name).cast(nw.Float64) if is_float else self.table.numbers(name)
 
     def _cell(self, rows: Any, pack: Sequence[str], start: int) -> Any:
         cell = self._bin(rows, pack[0])

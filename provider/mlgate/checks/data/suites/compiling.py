@@ -13,6 +13,7 @@ from mlgate.checks.data.suites.reading import is_parameter
 from mlgate.checks.data.suites.shape import Columns, OfType
 from mlgate.measurements import Limit
 from mlgate.tables.table import Table
+from mlgate.tables.values import adapt
 
 _FLAGS = ("strict_min", "strict_max", "or_equal", "exact_match")
 _STATISTICS = {
@@ -63,6 +64,12 @@ def _bounds(options: dict[str, Any]) -> dict[str, Any]:
     return {key: options.pop(own) for key, own in ((lower, "min_value"), (upper, "max_value")) if own in options}
 
 
+def _is_of_time(table: Table, name: str, bounds: dict[str, Any]) -> bool:
+    """Whether the column holds times or durations, and our checks can read the bounds as such."""
+    is_read = all(adapt(bound, table.dtype(name)) is not None for bound in bounds.values())
+    return table.kind(name) == "duration" or (table.kind(name) in ("date", "datetime") and is_read)
+
+
 def _of_table(kind: str, options: dict[str, Any]) -> DataCheck:
     match kind.removeprefix("expect_table_"):
         case "row_count_to_be_between" | "row_count_to_equal":
@@ -96,8 +103,10 @@ def _of_pair(kind: str, options: dict[str, Any], table: Table) -> DataCheck:
 
 def _of_column(kind: str, name: str, options: dict[str, Any], table: Table) -> DataCheck:
     if of := _STATISTICS.get(kind):
-        require_like(table, name, [] if of.startswith("distinct") else [0])
-        return Statistic.model_validate({"column": name, "of": of, **_bounds(options)})
+        bounds = _bounds(options)
+        if not (of.startswith("distinct") or _is_of_time(table, name, bounds)):
+            require_like(table, name, [0])
+        return Statistic.model_validate({"column": name, "of": of, **bounds})
     rule = {"column": name, "mostly": options.pop("mostly", 1)}
     match kind.removeprefix("expect_column_values_to_"):
         case "not_be_null":
@@ -108,7 +117,7 @@ def _of_column(kind: str, name: str, options: dict[str, Any], table: Table) -> D
             return Unique(**rule)
         case "be_between":
             bounds = _bounds(options)
-            if table.kind(name) not in ("date", "datetime"):
+            if not _is_of_time(table, name, bounds):
                 require_like(table, name, bounds.values())
             return Range(**rule, **bounds)
         case "be_in_set" | "not_be_in_set" as which:
@@ -118,7 +127,7 @@ def _of_column(kind: str, name: str, options: dict[str, Any], table: Table) -> D
             require_like(table, name, [regex := options.pop("regex")])
             return Pattern(**rule, regex=regex, anywhere=True, forbid=which == "not_match_regex")
         case "expect_column_value_lengths_to_be_between" | "expect_column_value_lengths_to_equal":
-            require_like(table, name, [""])
+            require_like(table, name, [] if table.kind(name) == "list" else [""])
             return Length(**rule, **_bounds(options))
         case "be_of_type":
             return OfType(check=kind, column=name, types=[options.pop("type_")])

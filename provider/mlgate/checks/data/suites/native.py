@@ -10,6 +10,7 @@ import narwhals as nw
 
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data.rules import nothing_to_check
+from mlgate.checks.data.suites.matching import OF_REGEXES, with_matches
 from mlgate.checks.data.suites.reading import PARAMETER, is_parameter
 from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
@@ -18,10 +19,12 @@ from mlgate.tables.table import ROW_NUMBER, Table
 from mlgate.tables.values import adapt
 
 if TYPE_CHECKING:
+    import pandas as pd
     import polars as pl
 
 MAX_FETCHED_CELLS = 5_000_000
 """What a worker can hold as a pandas frame, with the copies that Great Expectations makes."""
+_COMPARED = {"min_value", "max_value", "value_set"}
 
 
 class Native(DataCheck):
@@ -29,6 +32,7 @@ class Native(DataCheck):
 
     options: dict[str, Any]
     parameters: dict[str, Any]
+    as_times: bool = False
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         outcome = self._run(batch, "BASIC")
@@ -55,13 +59,20 @@ class Native(DataCheck):
 
     def _columns(self, batch: Batch) -> list[str]:
         """Only those that the expectation names, where it is plain that it reads no others."""
+        named = [*self._named, *self.options.get("column_list", ())]
         if not self.check.startswith("expect_column_") or self.options.keys() & {"row_condition", "column_index"}:
-            return batch.columns
-        return [self.options[key] for key in ("column", "column_A", "column_B") if key in self.options] or batch.columns
+            return [*batch.columns, *(name for name in dict.fromkeys(named) if name in batch.table.fields)]
+        return named or batch.columns
+
+    @property
+    def _named(self) -> list[str]:
+        return [self.options[key] for key in ("column", "column_A", "column_B") if key in self.options]
 
     def _options(self, table: Table) -> dict[str, Any]:
         """pandas holds a date as its midnight, which it does not compare with a bare date."""
         name = table.find(str(self.options.get("column")))
+        if self.as_times:
+            return self.options | {key: _as_times(self.options[key]) for key in self.options.keys() & _COMPARED}
         if name is None or table.kind(name) != "date":
             return self.options
         bounds = self.options.keys() & {"min_value", "max_value"}
@@ -87,10 +98,13 @@ class Native(DataCheck):
             raise CheckError(unknown("expectation", self.check, known))
         try:
             expectation = registry.get_expectation_impl(self.check)(**self._options(batch.table))
-        except Exception:
-            raise CheckError(f"Great Expectations {gx.__version__} refuses the options of {self.check}.") from None
+        except Exception as error:
+            raise CheckError(f"Great Expectations {gx.__version__} refuses {self._refused(error)}.") from None
 
         rows = self._rows(batch).to_pandas()
+        rows = rows.assign(**{name: self._times(rows[name]) for name in self._named if self.as_times})
+        if self.check in OF_REGEXES and not any(map(is_parameter, self.options.values())):
+            rows, expectation = with_matches(rows, expectation)
         # Only times in nanoseconds, as pandas used to store them all, are compared with a bound that is text.
         rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), "datetime64[ns]"))
         try:
@@ -102,8 +116,32 @@ class Native(DataCheck):
             wanted = listed(value[PARAMETER] for value in self.options.values() if is_parameter(value))
             raise CheckError(f"{self.check} needs a value for {wanted}; give it under `parameters`.") from None
         if not outcome.success and outcome.exception_info.get("raised_exception") is not False:
-            raise CheckError(f"Great Expectations could not run {self.check}; the column's type may not suit it.")
+            types = listed(f"{name} holds {batch.table.kind(name)} values" for name in self._named)
+            causes = [f"it may not suit the type: {types}" if types else "it may not suit the columns"]
+            causes += ["pandas may not understand its row condition"] if "row_condition" in self.options else []
+            raise CheckError(f"Great Expectations could not run {self.check}; {', or '.join(reversed(causes))}.")
         return outcome
+
+    def _refused(self, error: Exception) -> str:
+        """Pydantic says which options are at fault."""
+        places = {each["loc"][0] for each in getattr(error, "errors", list)() if each["loc"]} - {"__root__"}
+        return f"{listed(f'`{place}`' for place in sorted(places)) or 'the options'} of {self.check}"
+
+    def _times(self, values: pd.Series[Any]) -> pd.Series[Any]:
+        import pandas as pd
+
+        times = pd.to_datetime(values, format="mixed", utc=True, errors="coerce").dt.tz_localize(None)
+        if strays := int((times.isna() & values.notna()).sum()):
+            raise CheckError(f"{values.name} is to be read as times, but spells none in {counted(strays, 'row')}.")
+        return times
+
+
+def _as_times(given: Any) -> Any:
+    import pandas as pd
+
+    if isinstance(given, list):
+        return [_as_times(each) for each in given]
+    return pd.to_datetime(given, utc=True).tz_localize(None).to_pydatetime() if isinstance(given, str) else given
 
 
 @contextmanager

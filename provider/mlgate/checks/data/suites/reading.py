@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +12,11 @@ from mlgate.errors import CheckError
 
 _DESCRIPTIVE = ("id", "meta", "notes", "description")
 _WITHOUT_EFFECT = (*_DESCRIPTIVE, "result_format", "catch_exceptions", "include_config", "batch_id", "severity")
-_RETIRED = ("parse_strings_as_datetimes", "allow_cross_type_comparisons", "auto")
-"""Version 0.x wrote these out even when they were off, and 1.x refuses them."""
+_AS_TIMES = "parse_strings_as_datetimes"
+_RETIRED = (_AS_TIMES, "allow_cross_type_comparisons", "auto", "profiler_config", "output_strftime_format")
+"""Options of version 0.x, which 1.x refuses."""
+_OF_ONE_FIGURE = re.compile(r"expect_table_|expect_column_(?!values?_|pair_)")
+"""Version 0.x took `mostly` for these too, and ignored it."""
 PARAMETER = "$PARAMETER"
 
 
@@ -22,6 +26,8 @@ class Expectation:
     options: Mapping[str, Any]
     only_warns: bool
     parameters: Mapping[str, Any]
+    as_times: bool
+    """Text, in the column and in the options, stands for times."""
 
     @property
     def column(self) -> str | None:
@@ -48,13 +54,11 @@ def _expectation(entry: Mapping[str, Any], parameters: Mapping[str, Any]) -> Exp
     given = {key: _filled_in(value, parameters) for key, value in entry.get("kwargs", {}).items()}
     # Of all options, only this one is on by default and off when it is null.
     given |= {"exact_match": False} if given.get("exact_match", True) is None else {}
-    options = {
-        key: value
-        for key, value in given.items()
-        if value is not None and key not in _WITHOUT_EFFECT and (value or key not in _RETIRED)
-    }
+    kind = (entry.get("type") or entry["expectation_type"]).lower()
+    idle = {*_WITHOUT_EFFECT, *_RETIRED, *(["mostly"] if _OF_ONE_FIGURE.match(kind) else [])}
+    options = {key: value for key, value in given.items() if value is not None and key not in idle}
     only_warns = str(entry.get("severity") or given.get("severity")).lower() in ("warning", "info")
-    return Expectation((entry.get("type") or entry["expectation_type"]).lower(), options, only_warns, parameters)
+    return Expectation(kind, options, only_warns, parameters, bool(given.get(_AS_TIMES)))
 
 
 def _filled_in(value: Any, parameters: Mapping[str, Any]) -> Any:

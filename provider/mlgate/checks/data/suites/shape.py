@@ -31,8 +31,12 @@ _TYPE_NAMES = {
     "bool": {"bool", "bool_", "boolean", "booleantype"},
     "date": {"date", "datetype", "object", "datetime64", "datetime64[ns]"},
     "datetime": {"datetime", "datetime64", "datetime64[ns]", "datetime64[us]", "timestamp", "timestamptype"},
+    "duration": {"timedelta", "timedelta64", "timedelta64[ns]", "timedelta64[us]", "interval", "daytimeintervaltype"},
+    "list": {"object", "list", "ndarray", "array", "arraytype"},
+    "struct": {"object", "dict", "struct", "structtype"},
     "other": {"object"},
 }
+_NARROW = (nw.Int8, nw.Int16, nw.Int32, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64, nw.Float32)
 
 
 class Columns(DataCheck):
@@ -80,8 +84,13 @@ class OfType(PerColumn):
             names |= {"float", "float64"}
         if table.require(name) in table.padded or SPELLING + table.require(name) in table.schema:
             names |= _TYPE_NAMES["text"]
-        holds = any(wanted.lower() in names for wanted in self.types)
+        # Python's `int` and `float` have 64 bits, where SQL's INT and FLOAT may have fewer.
+        too_wide = {"int", "float"} if table.dtype(name) in _NARROW else set()
+        holds = any(wanted.lower() in names and wanted not in too_wide for wanted in self.types)
         verb = "which suits" if holds else "not"
         yield Rule(
-            name, f"{name} holds {kind} values, {verb} {listed(self.types, joiner='or')}.", holds=holds, n=batch.rows
+            name,
+            f"{name} holds {stored if too_wide else kind} values, {verb} {listed(self.types, joiner='or')}.",
+            holds=holds,
+            n=batch.rows,
         )

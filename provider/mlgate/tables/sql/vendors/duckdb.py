@@ -32,6 +32,7 @@ class DuckDB(Dialect, DuckDBCompiler):
     regexes = RE2
     to_micros = ("EPOCH_US(:x)",) * 2
     from_micros = ("MAKE_TIMESTAMP(CAST(:x AS BIGINT))", "MAKE_TIMESTAMPTZ(CAST(:x AS BIGINT))")
+    interval_micros = "EPOCH_US(:x)"
     row_hash = "CAST(HASH(HASH(:x)) >> 1 AS BIGINT)"
     # With FILTER, DuckDB's time and memory grow with the square of the number of aggregates.
     agg = AggGen(supports_filter=False, supports_order_by=True)

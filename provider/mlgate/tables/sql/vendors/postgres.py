@@ -44,11 +44,22 @@ class PostgreSQL(Dialect, PostgresCompiler):
         700: "float32",
         701: "float64",
         790: "decimal",
+        1000: "array<boolean>",
+        1005: "array<int16>",
+        1007: "array<int32>",
+        1009: "array<string>",
+        1015: dt.Array(dt.unknown),
+        1016: "array<int64>",
+        1021: "array<float32>",
+        1022: "array<float64>",
         1043: "string",
         1082: "date",
         1114: "timestamp",
         1184: "timestamp('UTC')",
+        1186: dt.Interval("us"),
+        1231: "array<decimal>",
         1700: "decimal",
+        2951: "array<uuid>",
     }
     exact_text = ':x COLLATE "default"'
     starts_with_ink = "ASCII(:x) > 32"
@@ -58,6 +69,7 @@ class PostgreSQL(Dialect, PostgresCompiler):
         "TIMESTAMP '1970-01-01' + :x * INTERVAL '1 microsecond'",
         "(TIMESTAMP '1970-01-01' + :x * INTERVAL '1 microsecond') AT TIME ZONE 'UTC'",
     )
+    interval_micros = to_micros[0]
     row_hash = "HASH_RECORD_EXTENDED(ROW(:x), 0)"
 
     def read(self, column: Any, dtype: Any) -> tuple[Any, Any]:

@@ -45,6 +45,7 @@ class Spark(Dialect, PySparkCompiler):
     regexes = JAVA
     to_micros = ("TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), :x)", "UNIX_MICROS(:x)")
     from_micros = ("TIMESTAMPADD(MICROSECOND, :x, CAST('1970-01-01' AS TIMESTAMP_NTZ))", "TIMESTAMP_MICROS(:x)")
+    interval_micros = "CAST(CAST(:x AS INTERVAL SECOND) AS DECIMAL(25, 6)) * 1000000"
     row_hash = "XXHASH64(:x)"
     agg = AggGen(supports_filter=True)
 
@@ -107,12 +108,7 @@ class SparkDatabase(Database):
         return condition or kind, may_pass or condition == "UNAVAILABLE"
 
     def describe(self, query: str) -> ibis.Schema:
-        from ibis.backends.pyspark.datatypes import PySparkType
-
-        # Ibis takes Spark's instants for times without a zone.
-        known = {"timestamp": dt.Timestamp("UTC"), "timestamp_ntz": dt.timestamp, "string": dt.string}
-        columns = [(each.name, each.dataType) for each in self._result(query).schema]
-        return ibis.schema([(name, known.get(raw.typeName()) or PySparkType.to_ibis(raw)) for name, raw in columns])
+        return ibis.schema([(each.name, _as_ibis(each.dataType)) for each in self._result(query).schema])
 
     def run(self, query: str, schema: ibis.Schema) -> Iterator[pa.RecordBatch]:
         result, most = self._result(query), MAX_CELLS_IN_ONE_PIECE // len(schema)
@@ -131,6 +127,18 @@ class SparkDatabase(Database):
         for view in self.frames:
             template = template.replace(view, f"{{{view}}}")
         return self.session.sql(template, **self.frames)
+
+
+def _as_ibis(raw: Any) -> Any:
+    """Ibis takes Spark's instants for times without a zone, and refuses most of its intervals."""
+    from ibis.backends.pyspark.datatypes import PySparkType
+
+    if raw.typeName() == "struct":
+        return dt.Struct({each.name: _as_ibis(each.dataType) for each in raw.fields})
+    if raw.typeName() == "array":
+        return dt.Array(_as_ibis(raw.elementType))
+    times = {"timestamp": dt.Timestamp("UTC"), "timestamp_ntz": dt.timestamp, "daytimeinterval": dt.Interval("us")}
+    return (times | {"string": dt.string}).get(raw.typeName()) or PySparkType.to_ibis(raw)
 
 
 def _by_partition(result: Any) -> Iterator[pa.RecordBatch]:
