@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from mlgate import validate
+from mlgate.errors import UsageError
 from mlgate.tables.writing import write_rows
 
 INERT = ["+44 20", "+44 20 7946 0958", "+1 (555) 010-9999", "-", "--", "-1.5", "-1,5", "-5%", "-$12", "a=b", "\tnote"]
@@ -47,3 +48,12 @@ def test_the_report_says_how_many_rows_are_not_clean_and_why(tmp_path):
     [note] = report.notes
     assert "leave out 50 of 100 rows" in note
     assert note.endswith("range: fee (50) and not_null: town (1).")
+
+
+@pytest.mark.parametrize(
+    "rows", [{"x": range(1_048_576)}, {"x": ["a" * 32_768]}, dict.fromkeys(map(str, range(16_385)), 1)]
+)
+def test_rows_that_a_sheet_cannot_hold_are_refused_and_nothing_is_written(tmp_path, rows):
+    with pytest.raises(UsageError, match=r"write rows\.csv instead"):
+        write_rows(pl.DataFrame(rows), tmp_path / "rows.xlsx")
+    assert not any(tmp_path.iterdir())

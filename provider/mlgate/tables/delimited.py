@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import polars as pl
@@ -18,7 +17,7 @@ from mlgate.phrases import counted
 from mlgate.tables.files import Location
 from mlgate.tables.grid import MAX_TITLE_ROWS
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.sniffing import offline_duckdb
+from mlgate.tables.sniffing import csv_shape
 
 MAX_ROW_CHARACTERS = 2_000_000
 """Arrow reads up to 32 blocks ahead, and each must be able to hold a row."""
@@ -66,44 +65,21 @@ def _lines(text: IO[str], source: str) -> Iterator[str]:
 
 
 def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
-    """Only the dialect is taken from DuckDB, whose types would turn Yes into true and misread decimal commas."""
-    import duckdb
-
-    given: dict[str, Any] = {"delim": options.separator, "skip": None if options.skip_rows is None else 0}
-    given = {key: value for key, value in given.items() if value is not None}
-    settings = "".join(f", {key}=${key}" for key in given)
-    query = f"""select Delimiter, Quote, SkipRows from sniff_csv(
-        $path, all_varchar=true, comment='', max_line_size={4 * MAX_ROW_CHARACTERS}{settings})"""
     sample = "".join(line if line.strip() else "\n" for line in lines)
-    with TemporaryDirectory() as folder, offline_duckdb() as database:
-        (path := Path(folder, "sample.csv")).write_text(sample, "utf-8", newline="\n")
-        try:
-            [(separator, quote, skip)] = database.execute(query, {"path": str(path), **given}).fetchall()
-        except duckdb.Error:
-            raise _uneven(source) from None
-
-    # Where the sample shows no quoted cell, a later row may still have one.
-    quote = options.quote or ("none" if quote == "(empty)" and separator == "\t" and '"' in sample else '"')
-    skip += next((place for place, line in enumerate(lines[skip:]) if line.strip()), 0)
-    spaced = quote != "none" and f"{separator} " in lines[skip] and f"{separator} {quote}" in sample
-    style: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if quote == "none" else {"quotechar": quote}
-    try:
-        rows = (
-            csv.reader(lines[start:], delimiter=separator, skipinitialspace=spaced, **style)
-            for start in range(skip + 1)
-        )
-        *titles, header = [next(row) for row in islice(rows, MAX_TITLE_ROWS + 1)]
-    except csv.Error:
-        raise _stray_quote(source) from None
-    # Faced with uneven rows, the sniffer takes the first of them for a title, or each line for one cell.
-    skips_rows = skip > MAX_TITLE_ROWS or any(len(title) > max(len(header) / 2, 2) for title in titles)
-    split = [line for line in lines if not line.startswith('"') and any(mark in line for mark in ",;\t|")]
-    is_unsplit = (
-        len(header) == 1 and options.separator is None and (lines[skip] in split or 2 * len(split) > len(lines))
-    )
-    if skips_rows or is_unsplit:
+    if (found := csv_shape(sample, options, 4 * MAX_ROW_CHARACTERS)) is None:
         raise _uneven(source)
-    return Dialect(separator, quote, skip, len(header), spaced)
+    separator, has_quotes, skip, width = found
+    # Where the sample shows no quoted cell, a later row may still have one.
+    quote = options.quote or ("none" if not has_quotes and separator == "\t" and '"' in sample else '"')
+    bare = lines if quote == "none" else [re.sub(r'"[^"]*"?', '""', line) for line in lines]
+    table = [line for line in bare[skip:] if line.strip()] or [""]
+    # Faced with uneven rows, the sniffer takes the first of them for a title, or each line for one cell.
+    skips_rows = skip > MAX_TITLE_ROWS or any(line.count(separator) + 1 > max(width / 2, 2) for line in bare[:skip])
+    split = [any(mark in line for mark in ",;\t|") for line in table]
+    if skips_rows or (width == 1 and not options.separator and (split[0] or 2 * sum(split) > len(split))):
+        raise _uneven(source)
+    is_spaced = quote != "none" and f"{separator} " in table[0] and f"{separator} {quote}" in sample
+    return Dialect(separator, quote, skip, width, is_spaced)
 
 
 class _Utf8:

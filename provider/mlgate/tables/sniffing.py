@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
+
+from mlgate.tables.options import ReadOptions
 
 
 def offline_duckdb() -> Any:
@@ -14,6 +19,25 @@ def offline_duckdb() -> Any:
     return duckdb.connect(
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
     )
+
+
+def csv_shape(sample: str, options: ReadOptions, longest_line: int) -> tuple[str, bool, int, int] | None:
+    """The separator, whether any cell is quoted, the lines above the table, and its width.
+
+    The types are not taken, since they would turn Yes into true and misread decimal commas.
+    """
+    import duckdb
+
+    quote = "" if options.quote == "none" else options.quote
+    given = {"delim": options.separator, "quote": quote, "skip": None if options.skip_rows is None else 0}
+    given = {key: value for key, value in given.items() if value is not None}
+    settings = "".join(f", {key}=${key}" for key in given)
+    query = f"""select Delimiter, Quote != '(empty)', SkipRows, len(Columns) from sniff_csv(
+        $path, all_varchar=true, comment='', max_line_size={longest_line}{settings})"""
+    with TemporaryDirectory() as folder, offline_duckdb() as database, suppress(duckdb.Error):
+        (path := Path(folder, "sample.csv")).write_text(sample, "utf-8", newline="\n")
+        return tuple(database.execute(query, {"path": str(path), **given}).fetchone())
+    return None
 
 
 def json_shape(lines: pl.Series, database: Any) -> dict[str, Any] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,8 +17,6 @@ from mlgate.tables.values import NUMBER
 FORMULA = r"^\s*[=+\-@＝＋－＠]"  # noqa: RUF001  (spreadsheets take the full-width signs too)
 _INERT = rf"^\s*(?:{NUMBER}|[+-]+|[+-]\p{{Sc}}?[0-9.,]+ ?[%\p{{Sc}}]?|[+-][0-9().-]*[0-9)] +[0-9(][0-9 ().,-]*)\s*$"
 """What starts like a formula but is none: a number, an amount, a dash, or digits in groups such as +44 20 7946."""
-_MAX_SHEET_ROWS, _MAX_CELL_CHARACTERS = 1_048_575, 32_767
-"""Excel's limits."""
 
 
 def write_rows(rows: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]) -> None:
@@ -76,15 +75,14 @@ def _defused(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _write_workbook(rows: pl.LazyFrame, file: Path) -> None:
+    """Polars' `write_excel` would make a formula of the text {=A1}, and cannot hold both `fee` and `FEE`."""
     from xlsxwriter import Workbook
 
-    sheet = _flat(rows).head(_MAX_SHEET_ROWS + 1).collect()
-    longest = [column.str.len_chars().max() for column in sheet.select(pl.col(pl.String))]
-    if sheet.height > _MAX_SHEET_ROWS or any(isinstance(most, int) and most > _MAX_CELL_CHARACTERS for most in longest):
-        raise UsageError(f"These rows are more or longer than a sheet holds; write {file.stem}.csv instead.")
     settings = {"nan_inf_to_errors": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     with Workbook(file, settings) as book:
         page = book.add_worksheet()
-        for down, row in enumerate([sheet.columns, *sheet.iter_rows()]):
-            for across, value in enumerate(row):
-                (page.write_string if isinstance(value, str) else page.write)(down, across, value)
+        page.add_write_handler(str, type(page).write_string)
+        sheet = _flat(rows).head(page.xls_rowmax).collect()
+        faults = (page.write_row(down, 0, row) for down, row in enumerate(chain([sheet.columns], sheet.iter_rows())))
+        if sheet.height == page.xls_rowmax or any(faults):
+            raise UsageError(f"These rows are more or longer than a sheet holds; write {file.stem}.csv instead.")
