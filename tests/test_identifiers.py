@@ -104,6 +104,29 @@ def test_a_slice_or_group_goes_by_a_pseudonym_that_a_where_understands(kind):
     assert not TRACES.search(gated.model_dump_json() + validated.model_dump_json())
 
 
+@pytest.mark.parametrize("agents", [2, 3])
+def test_classes_that_are_addresses_are_monitored_under_pseudonyms(agents, tmp_path):
+    names = np.array([PEOPLE["email"](n) for n in range(agents)])
+
+    def tickets(seed, right):
+        rng = np.random.default_rng(seed)
+        truth = rng.integers(agents, size=ROWS)
+        given = np.where(rng.random(ROWS) < right, truth, (truth + 1) % agents)
+        scores = {f"score_{name}": 1.0 * (given == place) for place, name in enumerate(names)}
+        scores = scores if agents > 2 else {"score": 1.0 * given}
+        return pl.DataFrame({"x": rng.normal(size=ROWS), "y": names[truth], **scores}), np.mean(given == truth)
+
+    checks = [{"check": "performance", "metric": "accuracy"}, {"check": "label_drift"}]
+    policy = {"target": "y", "monitor": checks} | ({"positive": names[1], "threshold": 0.5} if agents == 2 else {})
+    kept = stored(mlgate.profile(tickets(0, 0.9)[0], policy), tmp_path)
+    window, accuracy = tickets(1, 0.6)
+
+    loss, labels = mlgate.monitor(window, policy, tmp_path).findings
+
+    assert (loss.status, loss.value, labels.status) == ("fail", pytest.approx(accuracy), "pass")
+    assert not TRACES.search(kept + loss.model_dump_json() + labels.model_dump_json())
+
+
 def test_an_explanation_names_nobody():
     def model(rows):
         return 0.1 + 0.8 * np.asarray(rows["who"] == PEOPLE["email"](7))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 from unicodedata import normalize
@@ -153,6 +153,14 @@ def tag_of(value: Any) -> str:
 def tag_in(value: Any) -> str | None:
     """The tag of a pseudonym, and None for any other value."""
     return found[1] if isinstance(value, str) and (found := _PSEUDONYM.fullmatch(value)) else None
+
+
+def named_after(name: str, columns: Iterable[str]) -> str | None:
+    """The column that a name such as `score_(email #3fa2c)` stands for."""
+    if not (found := _PSEUDONYM.search(name)):
+        return None
+    start = name[: found.start()]
+    return next((each for each in columns if start + pseudonym(each.removeprefix(start)) == name), None)
 
 
 def are_identifiers(values: pl.Series) -> bool:

@@ -53,7 +53,7 @@ class LabelledSample:
         rows = CodedRows.of(sample, codings)
         if not len(rows):
             return None
-        unread = any(each.aspect in ("length", "ending") for each in binnings)
+        unread = any(each.aspect in ("length", "ending", "seconds") for each in binnings)
         # In the source's order, a row could be matched to its id.
         shuffled = rows.take(np.random.default_rng(0).permutation(len(rows)))
         return cls(_Description(classes=names, codings=codings, has_unread_features=unread), shuffled)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlgate.errors import CheckError
+from mlgate.identifiers import pseudonym
 from mlgate.phrases import unknown
 from mlgate.roles import TaskName
 
@@ -26,8 +27,11 @@ def class_name(label: object) -> str:
 
 
 def class_key(label: object) -> str:
-    """What labels are matched by: their name, with true and false standing for 1 and 0."""
-    name = class_name(label)
+    """What labels are matched by: their name, with true and false standing for 1 and 0.
+
+    A profile knows a class that is someone's address only by its pseudonym.
+    """
+    name: str = pseudonym(class_name(label))
     return {"true": "1", "false": "0"}.get(name, name)
 
 

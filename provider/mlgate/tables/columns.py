@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import narwhals as nw
 
 from mlgate.errors import CheckError
+from mlgate.identifiers import named_after
 from mlgate.phrases import unknown
 from mlgate.tables.durations import as_seconds, spelled_seconds
 from mlgate.tables.values import (
@@ -78,7 +79,7 @@ class Columns:
             return name
         fits = [each for each in (*self.schema, *self.fields) if each.strip().casefold() == name.strip().casefold()]
         if len(fits) != 1:
-            return None
+            return named_after(name, self.schema)
         self.note(f"The column {fits[0]!r} is read as {name!r}.")
         return fits[0]
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from mlgate.errors import CheckError, DataError
-from mlgate.identifiers import masked
+from mlgate.identifiers import masked, pseudonym
 from mlgate.models.model import Model
 from mlgate.policy import Policy, PolicyLike, load_policy
 from mlgate.profiles import Profile
@@ -25,6 +26,8 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
     wheres = {masked(str(check.where)): check.where for check in policy.monitor if check.where}
     try:
         reference = Reference.logged(table, policy) if model is None else Reference.scored(table, policy, _open(model))
+        if all(isinstance(each, str) for each in reference.classes):
+            reference = replace(reference, classes=tuple(map(pseudonym, reference.classes)))
         watched = {table.find(name) for name in (*reference.features, *named)}
         named += [name for name, field in table.fields.items() if field.path[0] in watched]
         parts = {name: reference.where(where) for name, where in wheres.items()}

@@ -43,6 +43,14 @@ def test_what_cannot_be_compared_is_an_error_that_says_why(check, words):
     assert words in finding.message
 
 
+def test_leakage_passes_over_lists_and_structs():
+    rows = traffic(0).with_columns(y=pl.col("wait") > pl.col("wait").median())
+
+    (finding,) = mlgate.validate(rows, {"target": "y", "data": [{"check": "leakage"}]}).findings
+
+    assert (finding.subject, finding.status) == ("wait", "fail")
+
+
 def test_the_statistic_of_a_date_or_a_duration_is_told_as_one():
     latest, longest, spread = found(
         ROWS,

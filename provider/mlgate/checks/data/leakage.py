@@ -44,7 +44,7 @@ class Leakage(DataCheck):
         table, target = batch.table, batch.target
         ignored = {table.require(name) for name in (target, *self.ignore)}
         names = [name for name in self.columns or batch.features if table.require(name) not in ignored]
-        names = [name for name in names if table.kind(name) != "other"]
+        names = [name for name in names if table.kind(name) not in ("list", "struct", "other")]
         if not names:
             raise CheckError("There is no feature left to check.")
 
