@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -191,7 +192,11 @@ def _newest_metadata(folder: Location) -> str:
 
 def _open_iceberg(location: Location, metadata: str) -> Snapshot:
     tables = import_extra("pyiceberg.table", "iceberg")
-    keys = {_ICEBERG_KEYS[key]: value for key, value in location.store_keys().items()}
+    # PyIceberg does not take a store's address from the environment, and asks Amazon for any region that is not given.
+    given = location.store_keys() or {key: os.environ.get(key.upper()) for key in ("aws_region", "aws_endpoint_url")}
+    keys = {_ICEBERG_KEYS[key]: value for key, value in given.items() if value}
+    if "s3.endpoint" in keys:
+        keys.setdefault("s3.region", os.environ.get("AWS_DEFAULT_REGION", "us-east-1"))
     with _opening("Iceberg", location.name):
         return _iceberg(tables.StaticTable.from_metadata(location.uri(metadata), keys), location.name, location.version)
 
