@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from mlgate.errors import DataError, UnreachableError
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
-from mlgate.tables.table import ROW_NUMBER, Repeats, Sample, Table, even_shares
+from mlgate.tables.sampling import draw, draw_evenly
+from mlgate.tables.table import ROW_NUMBER, Repeats, Sample, Table
 
 _ROWS_PER_BATCH = 250_000
 _CELLS_PER_BATCH = 10_000_000
@@ -150,17 +151,13 @@ class PolarsEngine:
 
         strata = [] if stratify is None else self._strata(stratify)
         if 1 < len(strata) <= size // 2:
-            drawn, weighed = [], []
-            for members, share in zip(strata, even_shares([len(each) for each in strata], size), strict=True):
-                drawn.append(rng.choice(members, share, replace=False))
-                weighed.append(np.full(share, len(members) / share))
-            positions, weights = np.concatenate(drawn), np.concatenate(weighed)
+            positions, weights = draw_evenly(strata, size, rng)
         else:
-            positions, weights = rng.choice(table.row_count, size, replace=False), np.full(size, table.row_count / size)
+            positions, weights = draw(table.row_count, size, rng), np.full(size, table.row_count / size)
 
         chosen = pl.col(ROW_NUMBER).is_in(pl.Series(positions, dtype=pl.get_index_type()).implode())
         kept = nw.from_native(self.numbered().frame.to_native().filter(chosen))
-        return Sample(self.collect(kept.select(map(table.column, columns))), weights[np.argsort(positions)])
+        return Sample(self.collect(kept.select(map(table.column, columns))), weights)
 
     def _strata(self, name: str) -> list[NDArray[Any]]:
         """The positions of each value's rows, rarest value first."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +17,7 @@ from mlgate.options import Share
 from mlgate.phrases import counted, figure
 from mlgate.profiles.columns.binning import count
 from mlgate.profiles.columns.distribution import Distribution, stored
-from mlgate.stats.pooling import Pool, pools
+from mlgate.stats.pooling import Pool, batch_key, pools
 from mlgate.stats.shift import Floats, ShiftTest
 from mlgate.tables.bins import OTHER
 
@@ -84,7 +83,7 @@ def _fingerprint(counts: Sequence[Floats]) -> str | None:
     """What tells these counts from those of other rows. None if other rows could well give the same."""
     if sum(np.count_nonzero(each) - 1 for each in counts) < MIN_TELLING_BINS:
         return None
-    return hashlib.sha256(np.concatenate(counts).tobytes()).hexdigest()[:12]
+    return batch_key(np.concatenate(counts).tobytes())
 
 
 def counts_over_time(details: Mapping[str, Any], window: Window, name: str | None) -> list[Mapping[str, Any]]:
