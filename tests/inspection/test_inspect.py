@@ -10,7 +10,7 @@ import pytest
 
 import mlgate
 from mlgate.demo.customers import make_customers
-from mlgate.inspection.desk import Desk
+from mlgate.inspection.editor import Desk
 from mlgate.inspection.server import InspectServer
 from mlgate.workflows.explain import open_trial
 from tests import churn

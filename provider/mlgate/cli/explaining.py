@@ -73,7 +73,7 @@ def inspect(
     model_python: ModelPython = None,
 ) -> None:
     """Serve a page on which to edit a row, see the models' outputs change, and save it as an example."""
-    from mlgate.inspection.desk import Desk
+    from mlgate.inspection.editor import Desk
     from mlgate.inspection.server import InspectServer
     from mlgate.policy import load_policy
     from mlgate.registry.connection import Registry

@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from mlgate.errors import CheckError, MlgateError, UsageError
-from mlgate.inspection.desk import Desk
+from mlgate.inspection.editor import Desk
 from mlgate.report import explanation_charts
 from mlgate.report.html import CONTENT_POLICY, templates
 from mlgate.workflows.explain import name_row

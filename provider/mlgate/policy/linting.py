@@ -9,7 +9,7 @@ from pathlib import Path
 from mlgate.errors import MlgateError, PolicyError
 from mlgate.policy.catalogue import STAGES
 from mlgate.policy.loading import load_policy, policy_chain
-from mlgate.policy.model import Policy
+from mlgate.policy.policy import Policy
 
 
 def lint_policies(files: Sequence[Path]) -> dict[Path, Policy | MlgateError]:

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from mlgate.errors import PolicyError
 from mlgate.policy.document import Document, read_document
-from mlgate.policy.model import Policy
+from mlgate.policy.policy import Policy
 
 PolicyLike = Policy | Mapping[str, Any] | str | os.PathLike[str]
 

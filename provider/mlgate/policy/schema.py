@@ -10,7 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from mlgate.changes import built_in_changes
 from mlgate.options import Options
 from mlgate.policy.catalogue import STAGES, built_in_checks
-from mlgate.policy.model import Policy
+from mlgate.policy.policy import Policy
 
 
 class _WithoutTitles(GenerateJsonSchema):
