@@ -10,7 +10,7 @@ import pytest
 
 import mlgate
 from mlgate.demo.customers import make_customers
-from mlgate.inspection.editor import Desk
+from mlgate.inspection.editor import RowEditor
 from mlgate.inspection.server import InspectServer
 from mlgate.workflows.explain import open_trial
 from tests import churn
@@ -23,13 +23,16 @@ EDITS = {"row": "0", "cell:support_calls": "9", "cell:contract": "monthly", "cel
 def serving(file, model=None, rows=ROWS, champion=None, **roles):
     """A client of the page, and the policy."""
     policy = mlgate.load_policy((roles or churn.POLICY) | {"gate": [{"check": "examples", "file": file}]})
-    desk = Desk(open_trial(model or churn.fair_model(), policy, rows, champion), policy)
-    with InspectServer(desk) as server, httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    editor = RowEditor(open_trial(model or churn.fair_model(), policy, rows, champion), policy)
+    server = InspectServer(editor)
+    thread = threading.Thread(target=server.serve_forever)
+    with httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client:
+        thread.start()
         try:
             yield client, policy
         finally:
-            server.shutdown()
+            server.should_exit = True
+    thread.join()
 
 
 def told(page, role="alert"):
@@ -126,6 +129,18 @@ def test_only_the_page_itself_can_call_the_server(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_taken_port_a_huge_form_and_a_crash_are_told_without_a_row_or_the_secret(tmp_path, monkeypatch, caplog):
+    with serving(tmp_path / "cases.jsonl") as (client, _):
+        with pytest.raises(mlgate.MlgateError, match=f"Port {client.base_url.port} cannot be used"):
+            InspectServer(None, client.base_url.port)
+        huge = client.post("", data={"cell:contract": "x" * 5_000_000})
+        monkeypatch.setattr(RowEditor, "edited", lambda *_: {}["s3cr3t"])
+        crashed = client.get("")
+
+    assert (huge.status_code, crashed.status_code, crashed.text) == (413, 500, "An unexpected KeyError stopped this.")
+    assert [record for record in caplog.records if record.name.startswith("uvicorn")] == []
+
+
 def test_text_missing_values_and_numbers_are_saved_as_typed_and_shown_as_text(tmp_path):
     rows, typed = ROWS.assign(note="fine", spend=1.5), '</textarea><script>"é"\r\nsecond line'
     roles = {"task": "regression", "target": "spend", "features": ["note", "tenure"]}
@@ -151,4 +166,4 @@ def test_a_policy_with_nowhere_to_save_is_refused_with_what_to_add():
     policy = mlgate.load_policy(churn.POLICY)
 
     with pytest.raises(mlgate.MlgateError, match=r"\{check: examples, file: examples.jsonl\}"):
-        Desk(open_trial(churn.fair_model(), policy, ROWS), policy)
+        RowEditor(open_trial(churn.fair_model(), policy, ROWS), policy)

@@ -73,7 +73,7 @@ def inspect(
     model_python: ModelPython = None,
 ) -> None:
     """Serve a page on which to edit a row, see the models' outputs change, and save it as an example."""
-    from mlgate.inspection.editor import Desk
+    from mlgate.inspection.editor import RowEditor
     from mlgate.inspection.server import InspectServer
     from mlgate.policy import load_policy
     from mlgate.registry.connection import Registry
@@ -86,10 +86,11 @@ def inspect(
         champion = None if number in (None, version) else _uri(rules, number, None)
     try:
         with quiet_output():
-            desk = Desk(open_trial(uri, rules, data, champion, model_python=model_python), rules)
+            editor = RowEditor(open_trial(uri, rules, data, champion, model_python=model_python), rules)
     except CheckError as error:
         raise UsageError(str(error)) from None
-    with InspectServer(desk, port) as server, suppress(KeyboardInterrupt):
+    server = InspectServer(editor, port)
+    with suppress(KeyboardInterrupt):
         print(f"Open {server.url} on this machine. Ctrl-C stops it.", flush=True)
         server.serve_forever()
 

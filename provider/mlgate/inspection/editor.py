@@ -50,7 +50,7 @@ class Opinion:
     fault: str | None = None
 
 
-class Desk:
+class RowEditor:
     def __init__(self, trial: Trial, policy: Policy) -> None:
         self.trial, self.file, self._policy = trial, examples_file(policy), policy
         self.target = policy.target or ""

@@ -6,16 +6,21 @@ origin. The page has no script, and cannot be framed.
 
 from __future__ import annotations
 
+import os
 import secrets
+import socket
 import threading
 from collections.abc import Mapping
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
+
+import uvicorn
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import request_response
 
 from mlgate.errors import CheckError, MlgateError, UsageError
-from mlgate.inspection.editor import Desk
+from mlgate.inspection.editor import RowEditor
 from mlgate.report import explanation_charts
 from mlgate.report.html import CONTENT_POLICY, templates
 from mlgate.workflows.explain import name_row
@@ -25,7 +30,6 @@ _MAX_FORM_BYTES = 5_000_000
 _CELL = "cell:"
 _PAGE_POLICY = CONTENT_POLICY.replace("form-action 'none'", "form-action 'self'")
 _HEADERS = {
-    "Content-Type": "text/html; charset=utf-8",
     "Content-Security-Policy": f"{_PAGE_POLICY}; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
@@ -33,35 +37,63 @@ _HEADERS = {
 }
 
 
-class InspectServer(ThreadingHTTPServer):
-    def __init__(self, desk: Desk, port: int = 0) -> None:
+class InspectServer(uvicorn.Server):
+    def __init__(self, editor: RowEditor, port: int = 0) -> None:
         try:
-            super().__init__((_HOST, port), _Handler)
+            self._socket = socket.create_server((_HOST, port))
         except OSError as error:
-            raise UsageError(f"Port {port} cannot be used: {error.strerror}.") from None
-        self.host, self.secret_path = f"{_HOST}:{self.server_port}", f"/{secrets.token_urlsafe(24)}/"
-        self._desk, self._lock = desk, threading.Lock()
+            raise UsageError(f"Port {port} cannot be used: {os.strerror(error.errno or 0)}.") from None
+        self._host, self._secret_path = f"{_HOST}:{self._socket.getsockname()[1]}", f"/{secrets.token_urlsafe(24)}/"
+        self.url = f"http://{self._host}{self._secret_path}"
+        self._editor, self._lock = editor, threading.Lock()
         self._saved: dict[frozenset[tuple[str, str]], int] = {}
+        # Nothing is logged: addresses hold the secret and ids, and a traceback could quote a row.
+        app = request_response(self._answer)
+        super().__init__(uvicorn.Config(app, lifespan="off", ws="none", log_config=None, log_level="critical"))
 
-    @property
-    def url(self) -> str:
-        return f"http://{self.host}{self.secret_path}"
+    def serve_forever(self) -> None:
+        self.run([self._socket])
 
-    def page(self, form: Mapping[str, str], *, may_save: bool) -> str:
-        desk, position, opinions, notice, fault = self._desk, 0, [], None, None
+    async def _answer(self, request: Request) -> Response:
+        if not self._is_allowed(request):
+            return PlainTextResponse("Paste the address that mlgate inspect printed into the address bar.", 403)
+        is_post, length = request.method == "POST", request.headers.get("Content-Length", "")
+        if is_post and not (length.isdecimal() and int(length) <= _MAX_FORM_BYTES):
+            return PlainTextResponse(f"A form may hold {_MAX_FORM_BYTES:,} bytes.", 413)
+        # Starlette's own parser stops at 1,000 fields, and a row may have more.
+        sent = await request.body() if is_post else request.scope["query_string"]
+        form = dict(parse_qsl(sent.decode(errors="replace"), keep_blank_values=True))
+        try:
+            return HTMLResponse(await run_in_threadpool(self._page, form, may_save=is_post), headers=_HEADERS)
+        except Exception as error:
+            return PlainTextResponse(f"An unexpected {type(error).__name__} stopped this.", 500)
+
+    def _is_allowed(self, request: Request) -> bool:
+        own, headers = self._host, request.headers
+        return (
+            secrets.compare_digest(request.scope["raw_path"], self._secret_path.encode())
+            and headers.get("Host") == own
+            and headers.get("Origin", f"http://{own}") == f"http://{own}"
+            and headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+        )
+
+    def _page(self, form: Mapping[str, str], *, may_save: bool) -> str:
+        editor, position, opinions, notice, fault = self._editor, 0, [], None, None
         typed = {
             key.removeprefix(_CELL): text.replace("\r\n", "\n") for key, text in form.items() if key.startswith(_CELL)
         }
         with self._lock:  # Neither a model nor the file can be shared between threads.
             try:
-                position = desk.find(form["find"].strip()) if "find" in form else desk.position(form.get("row", "0"))
-                row = desk.edited(position, typed)
-                opinions = desk.opinions(position, row)
+                position = (
+                    editor.find(form["find"].strip()) if "find" in form else editor.position(form.get("row", "0"))
+                )
+                row = editor.edited(position, typed)
+                opinions = editor.opinions(position, row)
                 if may_save and "save" in form:
                     # A page that is reloaded sends the very same form again.
                     if (sent := frozenset(form.items())) not in self._saved:
-                        self._saved[sent] = desk.save(row, form.get("answer", ""))
-                    notice = f"Saved as case {self._saved[sent]:,} of {desk.file.name}. The next gate run checks it."
+                        self._saved[sent] = editor.save(row, form.get("answer", ""))
+                    notice = f"Saved as case {self._saved[sent]:,} of {editor.file.name}. The next gate run checks it."
             except (MlgateError, CheckError) as error:
                 fault = str(error)
         return (
@@ -70,9 +102,9 @@ class InspectServer(ThreadingHTTPServer):
             .render(
                 content_policy=_PAGE_POLICY,
                 draw=explanation_charts,
-                desk=desk,
+                editor=editor,
                 position=position,
-                name=name_row(desk.trial, position),
+                name=name_row(editor.trial, position),
                 typed=typed,
                 answer=form.get("answer", ""),
                 opinions=opinions,
@@ -81,51 +113,3 @@ class InspectServer(ThreadingHTTPServer):
                 mark=secrets.token_hex(8),
             )
         )
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        """A browser that hangs up is no news, and a traceback could quote a row."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: InspectServer
-    timeout = 60
-
-    def do_GET(self) -> None:
-        if self._is_allowed():
-            self._answer(urlsplit(self.path).query, may_save=False)
-
-    def do_POST(self) -> None:
-        length = self.headers.get("Content-Length", "")
-        if not self._is_allowed():
-            return
-        if not length.isdecimal() or int(length) > _MAX_FORM_BYTES:
-            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"A form may hold {_MAX_FORM_BYTES:,} bytes")
-        else:
-            self._answer(self.rfile.read(int(length)).decode(errors="replace"), may_save=True)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Addresses hold the secret, and ids."""
-
-    def _is_allowed(self) -> bool:
-        own, headers = self.server.host, self.headers
-        is_allowed = (
-            secrets.compare_digest(urlsplit(self.path).path.encode(), self.server.secret_path.encode())
-            and headers.get("Host") == own
-            and headers.get("Origin", f"http://{own}") == f"http://{own}"
-            and headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
-        )
-        if not is_allowed:
-            self.send_error(HTTPStatus.FORBIDDEN, "Paste the address that mlgate inspect printed into the address bar")
-        return is_allowed
-
-    def _answer(self, form: str, *, may_save: bool) -> None:
-        try:
-            page = self.server.page(dict(parse_qsl(form, keep_blank_values=True)), may_save=may_save).encode()
-        except Exception as error:
-            self.send_error(HTTPStatus.INTERNAL_SERVER_ERROR, f"An unexpected {type(error).__name__} stopped this")
-            return
-        self.send_response(HTTPStatus.OK)
-        for name, value in {**_HEADERS, "Content-Length": str(len(page))}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(page)
