@@ -25,5 +25,9 @@ class UnreachableError(MlgateError):
     """A file or server could not be reached. Trying again may help."""
 
 
+class AbsentError(UnreachableError):
+    """The store was reached, and has no such file. It may yet come."""
+
+
 class CheckError(Exception):
     """One check cannot run. It becomes an `error` finding, and the other checks go on."""

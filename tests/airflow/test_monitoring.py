@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pendulum
 import pytest
+from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.sdk import DAG
-from lazy_object_proxy import Proxy
 
-from mlgate.airflow.intervals import is_catching_up, window_of_run
-from mlgate.airflow.notifying import inert
+from mlgate.airflow.intervals import window_of_run
+from mlgate.airflow.notifying import channels, inert
 from mlgate.demo.customers import make_customers
 from mlgate.registry.runs import find_reports
 from tests import churn
@@ -104,11 +104,11 @@ def test_markup_in_an_alert_reads_the_same_and_does_nothing():
     assert not set(inert(text + "\r\nBcc: x")) & set('<>{}[]`*@"\r\n')
 
 
-def context(schedule, moment, *, interval=None, run_type="scheduled", catchup=False, started=None):
-    dag = DAG("d", schedule=schedule, start_date=pendulum.datetime(2026, 1, 1, tz="Europe/Paris"), catchup=catchup)
+def context(schedule, moment, *, interval=None, run_type="scheduled"):
+    dag = DAG("d", schedule=schedule, start_date=pendulum.datetime(2026, 1, 1, tz="Europe/Paris"))
     bounds = dict(zip(("data_interval_start", "data_interval_end"), interval or (), strict=False))
-    run = SimpleNamespace(run_after=moment, run_type=run_type, start_date=started)
-    return {"dag": dag, "dag_run": run, "ti": SimpleNamespace(start_date=started), **bounds}
+    run = SimpleNamespace(run_after=moment, run_type=run_type)
+    return {"dag": dag, "dag_run": run, **bounds}
 
 
 def utc(day, hour):
@@ -123,40 +123,23 @@ def test_a_cron_run_watches_the_local_day_before_it_even_when_the_clocks_change(
         assert tuple(window_of_run(run, has_time_column=True, span=None)) == (utc(28, 23), midnight)
 
 
-def test_a_run_with_no_schedule_is_named_by_its_moment_or_given_a_span():
-    run = context(None, utc(5, 9))
+def test_a_run_with_no_schedule_is_named_by_its_date_or_given_a_span_and_by_hand_may_have_no_name():
+    by_hand, by_asset = (context(None, utc(5, 9), run_type=kind) for kind in ("manual", "asset_triggered"))
 
-    assert window_of_run(run, has_time_column=True, span=None) == utc(5, 9)
-    assert window_of_run(run, has_time_column=True, span=pendulum.duration(hours=6)) == (utc(5, 3), utc(5, 9))
+    def window(run, span=None):
+        return window_of_run(run, has_time_column=True, span=span)
 
-
-def test_backfills_and_overtaken_runs_are_catching_up():
-    now = utc(10, 12)
-
-    assert is_catching_up(context("@daily", utc(9, 23), run_type="backfill", started=now))
-    assert is_catching_up(context("@daily", utc(8, 23), catchup=True, started=now))
-    assert not is_catching_up(context("@daily", utc(9, 23), catchup=True, started=now))
-    assert not is_catching_up(context("@daily", utc(1, 23), catchup=True, run_type="manual", started=now))
+    assert window(by_hand) is None
+    assert (window(by_hand | {"logical_date": utc(4, 0)}), window(by_asset)) == (utc(4, 0), utc(5, 9))
+    assert window(by_hand, pendulum.duration(hours=6)) == (utc(5, 3), utc(5, 9))
 
 
-@pytest.mark.parametrize(
-    ("previous", "task_started", "catching_up"),
-    [
-        pytest.param((None, None), utc(10, 12), True, id="first run"),
-        pytest.param((utc(5, 23), utc(6, 0)), utc(10, 12), True, id="first run after an outage"),
-        pytest.param((utc(9, 12), utc(10, 12)), utc(10, 12), False, id="each run takes a day"),
-        pytest.param((None, None), utc(11, 12), False, id="each run waits a day for its data"),
-    ],
-)
-def test_a_late_run_alerts_only_if_its_dag_stays_behind(previous, task_started, catching_up):
-    late = context("@daily", utc(6, 23), catchup=True, started=utc(10, 12))
-    late["ti"].start_date = task_started
-    # Airflow hands these dates over as lazy proxies, also when there are none.
-    late["prev_start_date_success"] = Proxy(lambda: previous[0])
-    late["prev_end_date_success"] = Proxy(lambda: previous[1])
+def test_a_notifier_keeps_its_record_when_the_list_is_reordered_or_its_wording_edited():
+    def names(*notifiers):
+        return {channel.notifier.to: channel.name for channel in channels(notifiers, "block")}
 
-    assert is_catching_up(late) == catching_up
+    before = names(SmtpNotifier(to="a@example.com", subject="{{ mlgate.title }}"), SmtpNotifier(to="b@example.com"))
+    after = names(SmtpNotifier(to="b@example.com"), SmtpNotifier(to="a@example.com", subject="! {{ mlgate.title }}"))
 
-
-def test_a_run_that_began_on_time_and_then_waited_for_its_data_is_not_catching_up():
-    assert not is_catching_up(context("@hourly", utc(9, 23), catchup=True, started=utc(9, 23)))
+    assert before == after
+    assert len(set(before.values())) == 2

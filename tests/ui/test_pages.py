@@ -5,6 +5,8 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from datetime import UTC, datetime
+
 import pytest
 from airflow.api_fastapi.app import create_app, get_auth_manager, purge_cached_app
 from airflow.api_fastapi.auth.managers.simple.simple_auth_manager import SimpleAuthManager
@@ -16,7 +18,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.problems import ProblemStore
 from mlgate.registry.runs import find_reports, get_run, save_report
 from mlgate.registry.timeline import Timeline
-from mlgate.workflows.recorded.alerts import Alerts
+from mlgate.workflows.recorded.alerts import Evidence
 from mlgate_ui.app import app
 from tests.registry.project import Project
 from tests.report.samples import MARKUP, TEMPLATE, Page, monitored
@@ -93,7 +95,8 @@ def record(registry, windows, model="churn"):
     for window in windows:
         report = window.model_copy(update={"model": model})
         drifted = Timeline(registry, model).record(report, task_of(MONITORING), labels_due=None, tags={"champion": "1"})
-        Alerts(ProblemStore(registry, model, "main")).update(report, drifted)
+        evidence = Evidence(report=report, checks=(), now=datetime.now(UTC), run_id=drifted)
+        ProblemStore(registry, model, "main").change(evidence.apply)
     runs = {"passed": passed, "refused": refused, "drifted": drifted}
     return {name: f"/mlgate/reports/{run_id}" for name, run_id in runs.items()}
 

@@ -176,7 +176,7 @@ class PolicyOperator(BaseOperator):
         notice = Notice(
             dedup_key=key, severity=severity, title=title, summary=f"{title}. {summary}", url=self.report_url
         )
-        tell_each(self.notifiers, [severity], lambda channel: notice.send(channel.notifier, context))
+        tell_each(self.notifiers, notice, context)
 
     def emit(self, context: Context, asset: Asset, extra: dict[str, Any]) -> None:
         assert self.emits

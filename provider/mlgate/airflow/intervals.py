@@ -2,43 +2,54 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import DAG, Context
+
+if TYPE_CHECKING:
+    from mlgate.report import WindowSummary
+
+_DATES = ("logical_date", "data_interval_start", "data_interval_end", "run_after")
 
 
 def window_of_run(
     context: Context, *, has_time_column: bool, span: timedelta | None
-) -> tuple[datetime, datetime] | datetime:
-    """The run's interval, or the one that its schedule last completed. Failing both, the moment of the run."""
-    start, end = context.get("data_interval_start"), context.get("data_interval_end")
-    moment = end or context.get("logical_date") or context["dag_run"].run_after
+) -> tuple[datetime, datetime] | datetime | None:
+    """The run's interval, or the one that its schedule last completed, or its date. None for a run with none."""
+    start, end, run = context.get("data_interval_start"), context.get("data_interval_end"), context["dag_run"]
+    dated = end or context.get("logical_date")
+    moment = dated or run.run_after
     if span:
         return moment - span, moment
     if start and end and start < end:
         return start, end
     # A plain cron string or timedelta gives runs an interval of no width, and a manual run may have none.
-    return (has_time_column and _last_interval(context["dag"], moment)) or moment
+    period = _last_interval(context["dag"], moment)
+    if period and has_time_column:
+        return period
+    return moment if dated or period or run.run_type != "manual" else None
 
 
-def is_catching_up(context: Context) -> bool:
-    """A backfill, or a scheduled run that began when the next was due. Time spent waiting for data does not count.
+def context_for(context: Context, own: WindowSummary, earlier: WindowSummary) -> Context:
+    """The run's context, with its dates as they would be had its window been the earlier one."""
+    from pendulum import instance
 
-    A DAG whose runs are slow may never reach one that is on time, so its late runs do not count either.
-    """
-    run, dag = context["dag_run"], context["dag"]
-    started = run.start_date or run.run_after
-    if run.run_type == "scheduled" and dag.catchup and (latest := _last_interval(dag, started)):
-        return run.run_after <= latest[0] and _duration_of_runs(context, started) < (latest[1] - latest[0]) / 2
-    return run.run_type == "backfill"
+    def moved(moment: datetime) -> datetime:
+        # Days differ in length when the clocks change, so a date at the window's end must stay there.
+        here, there = (own.end, earlier.end) if own.end and moment >= own.end else (own.start, earlier.start)
+        shift = there.timestamp() - here.timestamp() if here and there else 0
+        return instance(datetime.fromtimestamp(moment.timestamp() + shift, UTC))
 
-
-def _duration_of_runs(context: Context, started: datetime) -> timedelta:
-    """What this run took to reach the task or, if that is longer, what the last successful one took in all."""
-    so_far = context["ti"].start_date - started
-    start, end = context.get("prev_start_date_success"), context.get("prev_end_date_success")
-    # These dates are lazy proxies, also when they stand for None.
-    return max(so_far, timedelta(seconds=end.timestamp() - start.timestamp())) if start and end else so_far
+    run: Any = context["dag_run"]
+    dates = {key: moved(date) for key in _DATES if (date := getattr(run, key))}
+    changed: Any = {**context, **dates, "dag_run": run.model_copy(update=dates)}
+    if date := dates.get("logical_date"):
+        day, time = date.strftime("%Y-%m-%d"), date.isoformat()
+        changed |= {"ds": day, "ds_nodash": day.replace("-", ""), "ts": time}
+        changed["ts_nodash"] = date.strftime("%Y%m%dT%H%M%S")
+        changed["ts_nodash_with_tz"] = time.replace("-", "").replace(":", "")
+    return changed  # type: ignore[no-any-return]
 
 
 def _last_interval(dag: DAG, moment: datetime) -> tuple[datetime, datetime] | None:

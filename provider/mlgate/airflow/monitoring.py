@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,26 +13,29 @@ from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import drift_asset
 from mlgate.airflow.base import PolicyOperator, is_given
-from mlgate.airflow.intervals import is_catching_up, window_of_run
-from mlgate.airflow.notifying import Channel, Notice, route, tell_each
+from mlgate.airflow.intervals import context_for, window_of_run
+from mlgate.airflow.notifying import Channel, Notice, channels, undelivered
+from mlgate.errors import MlgateError, UnreachableError
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
-    from mlgate.workflows.recorded.alerts import Alerts
+    from mlgate.registry.problems import ProblemStore
+    from mlgate.workflows.recorded.monitor import Monitored, Monitoring
 
 
 class DriftMonitorOperator(PolicyOperator):
     """Run the policy's `monitor` checks on a window, record it, and alert when a problem opens or resolves.
 
-    When a blocking problem opens, the task emits the model's `drift_asset` and succeeds. With no notifier for
-    blocking problems it fails instead, so that drift is never silent.
+    For a blocking problem that retraining can mend, the task emits the model's `drift_asset`. With no notifier for
+    blocking problems it fails for whatever one would have heard, so that drift is never silent.
 
     :param data: The logged rows. With a `time` column in the policy, those in the run's interval are the window.
-    :param labels: Labels that came later. Windows whose labels have matured since their own run are judged too.
+    :param labels: Labels that came later. Earlier windows are judged again as theirs come.
     :param reference: A pinned reference, in place of the champion's profile.
     :param window: Names the window, in place of the run's interval.
     :param span: The window is this long and ends with the run.
     :param remind_after: Repeat an alert that is still open after this long.
+    :param retrain_after: Emit `drift_asset` again after this long, while the problem and the champion are the same.
     :param timeline: Keeps windows and alerts apart where one model is monitored in several places.
     :param drill_down: A file for Evidently's page on a sample of a window that has a problem. It shows rows' values,
         and needs `reference`.
@@ -53,26 +56,33 @@ class DriftMonitorOperator(PolicyOperator):
         window: Any = None,
         span: timedelta | None = None,
         remind_after: timedelta | None = None,
+        retrain_after: timedelta = timedelta(days=7),
         timeline: str = "main",
         drill_down: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.data = data
+        self._data_template = data
         self.labels = labels
         self.reference = reference
         self.window = window
         self.span = span
         self.remind_after = remind_after
+        self.retrain_after = retrain_after
         self.timeline = timeline
         self.drill_down = drill_down
         if drill_down and reference is None:
             raise ValueError("`drill_down` needs `reference`, because a profile holds no rows.")
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.drill_down import drill_down
+        from mlgate.airflow.sources import resolve_source, split_source
+        from mlgate.workflows.recorded.delivery import TASK
         from mlgate.workflows.recorded.monitor import Monitoring
 
+        paged = channels(self.notifiers, "block")
+        told = [*paged, *channels(self.notifiers, "warn")]
+        data, conn_id = split_source(self.data, self.data_conn_id)
         monitoring = Monitoring(
             self.registry,
             self.rules,
@@ -80,53 +90,98 @@ class DriftMonitorOperator(PolicyOperator):
             reference=self.source(self.reference),
             timeline=self.timeline,
             actor=self.actor(context),
-            locate=self.source,
+            channels={channel.name: channel.former_name for channel in told} | ({} if paged else {TASK: TASK}),
+            remind_after=self.remind_after,
+            locate=partial(resolve_source, conn_id=conn_id),
         )
-        window = self.window
+        window, run_type = self.window, context["dag_run"].run_type
         if not is_given(window):
             window = window_of_run(context, has_time_column=self.rules.time is not None, span=self.span)
-        scheduled = context["dag_run"].run_type == "scheduled"
-        outcome = monitoring.run(self.data, window, backfill=is_catching_up(context), scheduled=scheduled)
+        outcome = monitoring.run(
+            data,
+            window,
+            backfill=run_type == "backfill",
+            scheduled=run_type == "scheduled",
+            earlier_data=self._earlier_data(context, monitoring, window),
+        )
 
         for matured in outcome.matured:
             self.log.info("%s", matured.to_text())
         summary = self.publish(context, outcome.report, outcome.run_id)
-        if outcome.alerts is None:
-            self.log.info("This window lies in the past, so it is only recorded.")
-        else:
-            tell_each(self.notifiers, ("block", "warn"), partial(self._bring_up_to_date, context, outcome.alerts))
+        if not outcome.alerts:
+            self.log.info("This run is a backfill, or gives its window no name or date, so it changes no alert.")
+        setbacks = [*outcome.setbacks, *self._deliver(context, monitoring.store, told if outcome.alerts else [])]
         if is_given(self.drill_down) and outcome.report.data.rows and summary["failed"]:
-            page = drill_down(outcome.report, self.source(self.data), self.rules, self.source(self.reference))
-            Path(str(self.drill_down)).write_text(page, encoding="utf-8")
-        if outcome.alerts:
-            self._raise_the_alarm(context, outcome.alerts)
+            setbacks += self._drill_down(outcome)
+        for setback in setbacks:
+            self.log.error("%s", setback)
+        if outcome.alerts and not paged:
+            self._fail_for_alarms(context, monitoring.store)
+        # Only a task that succeeds can emit. So on its last try the event comes first, and the rest stays due.
+        may_end = not setbacks or context["ti"].try_number > context["ti"].max_tries
+        if not (outcome.alerts and may_end and self._emit_drift(context, monitoring.store, outcome)) and setbacks:
+            raise UnreachableError(one_line(" ".join(setbacks)))
         return summary
 
-    def _bring_up_to_date(self, context: Context, alerts: Alerts, channel: Channel) -> None:
-        for problem in alerts.due(channel.name, channel.severity, remind_after=self.remind_after):
-            notice = Notice(
-                action="trigger" if problem.is_open else "resolve",
-                dedup_key=problem.key,
-                severity=problem.severity,
-                title=problem.title,
-                summary=problem.summary,
-                url=self.url_of(problem.report),
-            )
-            notice.send(channel.notifier, context)
-            alerts.mark_told(problem, channel.name)
+    def _earlier_data(self, context: Context, monitoring: Monitoring, window: Any) -> dict[str, str]:
+        """What `data` says for each window that waits for labels. MLflow keeps no query, so it is rendered again."""
+        from mlgate.workflows.windows import name_window
 
-    def _raise_the_alarm(self, context: Context, alerts: Alerts) -> None:
-        # Airflow emits only when the task succeeds, so a retry must emit again; a run that was cleared must not.
-        run = f"{self.actor(context).key}/{getattr(context['dag_run'], 'clear_number', 0)}"
-        if not (opened := alerts.claim_opened(run)):
-            return
-        if not route(self.notifiers, "block"):
-            summaries = " ".join(problem.summary for problem in opened)
+        if window is None or not isinstance(self._data_template, str) or self._data_template == self.data:
+            return {}
+        own, render = name_window(window), partial(self.render_template, self._data_template)
+        waiting = [earlier for earlier in monitoring.waiting() if earlier.start and own.start]
+        return {earlier.key: str(render(context_for(context, own, earlier))) for earlier in waiting}
+
+    def _deliver(self, context: Context, store: ProblemStore, told: Sequence[Channel]) -> list[str]:
+        """Send all that is due. A notifier that fails keeps its messages, and holds up no other."""
+        from mlgate.workflows.recorded.delivery import next_message
+
+        working, failures, delivered = {channel.name: channel.notifier for channel in told}, [], None
+        while told and (taken := next_message(store, self._attempt(context), working, delivered=delivered)):
+            delivered, message = taken
+            alert, notifier = message.alert, working[message.channel]
+            fields = alert.model_dump(include={"action", "severity", "title", "summary", "version"})
+            try:
+                Notice(dedup_key=alert.key, url=self.url_of(alert.report), **fields).send(notifier, context)
+            except Exception as error:
+                failures.append(undelivered(working.pop(message.channel), error))
+                delivered = None
+        return failures
+
+    def _drill_down(self, outcome: Monitored) -> list[str]:
+        from mlgate.workflows.drill_down import drill_down
+
+        try:
+            page = drill_down(outcome.report, self.source(self.data), self.rules, self.source(self.reference))
+            Path(str(self.drill_down)).write_text(page, encoding="utf-8")
+        except Exception as error:
+            cause = error if isinstance(error, MlgateError) else getattr(error, "strerror", type(error).__name__)
+            return [f"The page {self.drill_down} could not be written: {cause}"]
+        return []
+
+    def _fail_for_alarms(self, context: Context, store: ProblemStore) -> None:
+        from mlgate.workflows.recorded.delivery import alarms
+
+        if unheard := store.change(lambda record: alarms(record, self._attempt(context), datetime.now(UTC))):
+            summaries = " ".join(alert.summary for alert in unheard)
             raise AirflowFailException(one_line(f"{summaries} The task fails because it has no notifier to tell."))
-        extra = {
-            "model": self.rules.model,
-            "window": opened[0].window,
-            "checks": list(dict.fromkeys(problem.check for problem in opened)),
-            "url": self.url_of(opened[0].report),
-        }
-        self.emit(context, drift_asset(self.rules.registered_model), extra)
+
+    def _emit_drift(self, context: Context, store: ProblemStore, outcome: Monitored) -> bool:
+        from mlgate.workflows.recorded.delivery import ask_for_retraining
+
+        ask = partial(ask_for_retraining, run=self._attempt(context), champion=outcome.champion)
+        if problems := store.change(partial(ask, moment=outcome.moment, again_after=self.retrain_after)):
+            extra = {
+                "model": self.rules.model,
+                "version": outcome.champion,
+                "window": problems[0].window,
+                "checks": list(dict.fromkeys(problem.check for problem in problems)),
+                "url": self.url_of(problems[0].report),
+            }
+            self.emit(context, drift_asset(self.rules.registered_model), extra)
+        return bool(problems)
+
+    def _attempt(self, context: Context) -> str:
+        """The same for each retry, and another once the run is cleared."""
+        return f"{self.actor(context).key}/{getattr(context['dag_run'], 'clear_number', 0)}"

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
 
 from airflow.sdk import BaseNotifier, Context
 
 from mlgate.errors import UnreachableError, UsageError
-from mlgate.phrases import listed, one_line
+from mlgate.phrases import one_line
 
 Notifiers = BaseNotifier | Sequence[BaseNotifier] | Mapping[str, BaseNotifier | Sequence[BaseNotifier]] | None
 
@@ -18,6 +21,7 @@ Notifiers = BaseNotifier | Sequence[BaseNotifier] | Mapping[str, BaseNotifier | 
 # any of them would act on become their full-width twins, which read the same and do nothing.
 _SIGNS = '<>{}[]`*"\\@'
 _INERT = str.maketrans(_SIGNS, "".join(chr(ord(sign) + 0xFEE0) for sign in _SIGNS))
+_WORDING = re.compile(r"\{[{%].*\bmlgate\b")
 
 
 def inert(text: str) -> str:
@@ -34,6 +38,7 @@ class Notice:
     title: str
     summary: str
     url: str
+    version: int | None = None
 
     def send(self, notifier: BaseNotifier, context: Context) -> None:
         fields = vars(self) | {"title": inert(self.title), "summary": inert(self.summary)}
@@ -43,10 +48,11 @@ class Notice:
 
 
 class Channel(NamedTuple):
-    """A notifier in its place. The record of what it has been told goes by its name."""
+    """A notifier, for one severity. The record of what it has been told goes by its name."""
 
     name: str
-    severity: str
+    former_name: str
+    """In format 1 of that record, which went by its place in the list."""
     notifier: BaseNotifier
 
 
@@ -59,16 +65,42 @@ def route(notifiers: Notifiers, severity: str) -> list[BaseNotifier]:
     return list(notifiers) if isinstance(notifiers, Sequence) else [notifiers] if notifiers else []
 
 
-def tell_each(notifiers: Notifiers, severities: Iterable[str], tell: Callable[[Channel], None]) -> None:
+def channels(notifiers: Notifiers, severity: str) -> list[Channel]:
+    """Each is named by its kind and its address, so the list can be reordered and the wording edited."""
+    found: list[Channel] = []
+    placed = enumerate(route(notifiers, severity))
+    # Of two with one address, the wording decides which is the second.
+    for place, notifier in sorted(placed, key=lambda pair: repr(_settings(pair[1]))):
+        kind = f"{severity}/{type(notifier).__name__}"
+        address = {key: value for key, value in _settings(notifier).items() if not _WORDING.search(value)}
+        name = f"{kind}-{hashlib.sha256(repr(address).encode()).hexdigest()[:10]}"
+        twins = sum(channel.name.startswith(name) for channel in found)
+        found.append(Channel(name + "+" * twins, f"{kind}-{place}", notifier))
+    return found
+
+
+def _settings(notifier: BaseNotifier) -> dict[str, str]:
+    """Those that read the same in every process."""
+
+    def is_plain(value: object) -> bool:
+        parts = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else None
+        return isinstance(value, str | int | PurePath) if parts is None else all(map(is_plain, parts))
+
+    return {key: repr(value) for key, value in sorted(vars(notifier).items()) if value and is_plain(value)}
+
+
+def undelivered(notifier: BaseNotifier, error: Exception) -> str:
+    # The error's message may hold a webhook's secret address.
+    return f"A message could not be delivered through {type(notifier).__name__} ({type(error).__name__})."
+
+
+def tell_each(notifiers: Notifiers, notice: Notice, context: Context) -> None:
     """One notifier that is down does not keep the news from the others."""
-    failed = []
-    for severity in severities:
-        for place, notifier in enumerate(route(notifiers, severity)):
-            kind = type(notifier).__name__
-            try:
-                tell(Channel(f"{kind}-{place}", severity, notifier))
-            except Exception as error:
-                # The message may hold a webhook's secret address.
-                failed.append(f"{kind} ({type(error).__name__})")
-    if failed:
-        raise UnreachableError(f"A message could not be delivered through {listed(failed)}.")
+    failures = []
+    for notifier in route(notifiers, notice.severity):
+        try:
+            notice.send(notifier, context)
+        except Exception as error:
+            failures.append(undelivered(notifier, error))
+    if failures:
+        raise UnreachableError(" ".join(failures))

@@ -17,15 +17,23 @@ from mlgate.tables.sql.urls import KINDS, kind_of_database
 _FILE = re.compile(r"[\w+]+://|\.{0,2}/(?!\*)")
 
 
+def split_source(data: Any, conn_id: str | None) -> tuple[Any, str | None]:
+    """An `ObjectStoragePath` as text, and the connection that it is read through."""
+    from airflow.sdk import ObjectStoragePath
+
+    if isinstance(data, ObjectStoragePath):
+        return f"{data.protocol or 'file'}://{data.path}", conn_id or data.conn_id
+    return data, conn_id
+
+
 def resolve_source(data: Any, conn_id: str | None) -> Any:
     """What `open_table` takes. Frames, and locations with no connection, are passed on as they are.
 
     With a database's connection, text names a table or is a query, unless it starts like a URI or a path.
     """
-    from airflow.sdk import BaseHook, ObjectStoragePath
+    from airflow.sdk import BaseHook
 
-    if isinstance(data, ObjectStoragePath):
-        conn_id, data = conn_id or data.conn_id, f"{data.protocol or 'file'}://{data.path}"
+    data, conn_id = split_source(data, conn_id)
     if conn_id is None or not isinstance(data, str | os.PathLike):
         return data
     is_file = not isinstance(data, str) or bool(_FILE.match(data))

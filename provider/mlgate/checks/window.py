@@ -95,6 +95,7 @@ class MonitorCheck(Check):
     """Rows are judged against the version that scored them, even when a reference is pinned."""
     about_rows: ClassVar[bool] = True
     """If not, the check runs once whoever scored the rows, and also when there are none."""
+    retraining_helps: ClassVar[bool] = True
 
     @abstractmethod
     def measure(self, window: Window) -> Iterable[Measurement]: ...
@@ -102,6 +103,10 @@ class MonitorCheck(Check):
     def subject_in(self, roles: Roles) -> str | None:
         """What a finding is about when the window could not be measured."""
         return self.subject
+
+    def calls_for_retraining(self, failure: Finding) -> bool:
+        """Whether a model that is trained on recent rows could mend this. Only then is `drift_asset` emitted."""
+        return self.retraining_helps
 
 
 class SearchOverTime(MonitorCheck):

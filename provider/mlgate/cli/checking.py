@@ -22,12 +22,12 @@ from mlgate.cli.arguments import (
     named_tables,
 )
 from mlgate.cli.output import exit_by_verdict, exit_refused, quiet_output, show_report
-from mlgate.errors import UsageError
+from mlgate.errors import UnreachableError, UsageError
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.report.trend import Trend
-    from mlgate.workflows.recorded.monitor import Monitoring
+    from mlgate.workflows.recorded.monitor import Monitored, Monitoring
 
 app = Typer()
 
@@ -123,11 +123,12 @@ def monitor(
     """Judge a window of production data.
 
     With MLFLOW_TRACKING_URI set and a model named, the window is recorded, and evidence builds up over windows.
+    Without --window it is a run by hand, which changes no alert.
     """
     from mlgate.policy import load_policy
 
     rules = load_policy(policy, model=model)
-    is_recorded, trend = rules.model and os.environ.get("MLFLOW_TRACKING_URI"), None
+    is_recorded, trend, setbacks = rules.model and os.environ.get("MLFLOW_TRACKING_URI"), None, []
     if not (is_recorded or reference):
         raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
     with quiet_output():
@@ -142,14 +143,17 @@ def monitor(
             registry = Registry.from_environment()
             monitoring = Monitoring(registry, rules, labels=labels, reference=reference, timeline=timeline)
             monitored = monitoring.run(data, window)
-            report, trend = monitored.report, _trend(monitoring, monitored.run_id) if html else None
+            report, trend = monitored.report, _trend(monitoring, monitored) if html else None
+            setbacks = monitored.setbacks
     show_report(report, as_json=as_json, html=html, trend=trend)
+    if setbacks:
+        raise UnreachableError(" ".join(setbacks))
     exit_by_verdict(report)
 
 
-def _trend(monitoring: "Monitoring", run_id: str) -> "Trend | None":
+def _trend(monitoring: "Monitoring", last: "Monitored") -> "Trend | None":
     """The recorded windows up to this one."""
     from mlgate.registry.timeline import newest_windows, trends
 
-    windows = newest_windows(monitoring.registry, monitoring.policy.registered_model, timeline=monitoring.timeline)
-    return trends(list(dropwhile(lambda stored: stored.run_id != run_id, windows))).get(monitoring.timeline)
+    windows = newest_windows(monitoring.registry, monitoring.policy.registered_model, timeline=last.timeline)
+    return trends(list(dropwhile(lambda stored: stored.run_id != last.run_id, windows))).get(last.timeline)

@@ -1,55 +1,121 @@
-"""Monitoring problems, and who has been told of them: one tag each, on one run for each timeline."""
+"""The record of one timeline's alerts: its problems, and what each channel has yet to hear."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.errors import UsageError
+from mlgate.errors import MissingError, UsageError
 from mlgate.measurements import Severity
+from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
-from mlgate.registry.runs import PREFIX, find_runs, finish_run, start_run, tag_run
+from mlgate.registry.journal import Document, Journal, read_all
+from mlgate.registry.runs import PREFIX, find_runs
+from mlgate.registry.timeline import hashed
 
-FORMAT = 1
-_TAG = "problem."
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+FORMAT = 2
 
 
-class Told(BaseModel):
-    revision: int
-    time: datetime
+class _Part(BaseModel):
+    model_config = ConfigDict(defer_build=True)
 
 
-class Problem(BaseModel):
-    """What is, or last was, wrong by one check."""
+class Alert(_Part):
+    """What a notifier hears."""
 
-    model_config = ConfigDict(frozen=True)
-
+    action: Literal["trigger", "resolve"]
     key: str
     check: str
-    name: str | None
     severity: Severity
-    subjects: tuple[str, ...]
-    """Short hashes of all that has failed since it opened. Empty once it is resolved."""
-    revision: int
-    """Goes up when it opens, and when it spreads to another subject."""
-    since: str
-    window: str
-    position: float
-    report: str
     title: str
     summary: str
-    told: dict[str, Told]
-    """By channel."""
-    claimed_by: str | None
-    """The task run that emitted the drift event."""
+    window: str
+    version: int | None = None
+    subjects: tuple[str, ...] = ()
+    """The columns or groups that it is news about."""
+    report: str
+    """The run that holds the window's report."""
+
+
+class Retraining(_Part):
+    """The drift event that a problem last caused."""
+
+    version: int | None
+    moment: datetime
+    run: str
+
+
+class Problem(Alert):
+    """What is, or last was, wrong by one check, with the latest news of it."""
+
+    name: str | None
+    identity: str = ""
+    status: Literal["fail", "error"]
+    """The worse of the two, since it opened."""
+    failed: tuple[str, ...]
+    """Short hashes of all the subjects that have failed since it opened."""
+    since: str
+    position: float
+    """How far the latest window with a say reaches."""
+    is_timed: bool
+    """Whether `position` is a time. A count cannot be set against one."""
+    failed_at: tuple[float, ...] = ()
+    """The places of the last windows that failed, which are no news if they are run again."""
+    needs_retraining: bool = False
+    retraining: Retraining | None = None
+    told: dict[str, datetime] = {}
+    """When each channel was last sent word of it, since it opened."""
 
     @property
     def is_open(self) -> bool:
-        return bool(self.subjects)
+        return self.action == "trigger"
+
+    @property
+    def alert(self) -> Alert:
+        return Alert.model_validate(self.model_dump())
+
+
+class Message(_Part):
+    """An alert on its way to one channel. It stays in the record until it is delivered."""
+
+    alert: Alert
+    channel: str
+    sender: str | None = None
+    """The run that has taken it."""
+    taken: datetime | None = None
+
+
+class Note(_Part):
+    """What a person did, and why."""
+
+    action: str
+    reason: str
+    actor: Actor
+    time: datetime
+
+
+class Record(_Part):
+    about: dict[str, int] = {"format": FORMAT}
+    problems: dict[str, Problem] = {}
+    checks: dict[str, str] = {}
+    """The policy's checks when a window was last judged, by identity."""
+    channels: dict[str, datetime] = {}
+    """When a run last had each channel. A name starts with the severity that it hears of, as in `block/`."""
+    messages: dict[str, Message] = {}
+    """Oldest first."""
+    notes: dict[str, Note] = {}
+    windows: dict[str, str] = {}
+    """The runs of the latest windows, by hashes of their names and files. It settles who stores a new one."""
 
 
 class ProblemStore:
@@ -57,36 +123,111 @@ class ProblemStore:
         self._registry = registry
         self.model = model
         self.timeline = timeline
-        self._tags = {"kind": "problems", "model": model, "timeline": timeline}
+        name = f"alerts-{hashed(f'{registry.model(model).created}/{timeline}')}"
+        self._journal = Journal(registry, name, {"kind": "alerts", "model": model, "timeline": timeline}, self._first)
+        self._last_seen: Document | None = None
 
-    def load(self) -> dict[str, Problem]:
-        runs = list(find_runs(self._registry, self._tags))
-        return _problems(runs[-1].data.tags) if runs else {}
+    def read(self) -> Record:
+        with self._saying_the_way_out():
+            self._last_seen = self._journal.read()
+        return _record(self._last_seen)
 
-    def save(self, problem: Problem) -> None:
-        tag_run(self._registry, self._run_id, {_TAG + problem.key: problem.model_dump_json()})
+    def change(self, edit: Callable[[Record], T]) -> T:
+        """Store what `edit` does to the record. If another writer comes first, it is called again on theirs."""
+        is_fresh = self._last_seen is None
+        while True:
+            record = self.read() if is_fresh or self._last_seen is None else _record(self._last_seen)
+            before, after = record.model_dump(mode="json"), self._last_seen or {}
+            result = edit(record)
+            if (document := record.model_dump(mode="json")) != before:
+                with self._saying_the_way_out():
+                    if self._journal.write(document, after=after):
+                        self._last_seen = document
+                        return result
+            elif is_fresh:
+                return result
+            is_fresh = True
 
-    @cached_property
-    def _run_id(self) -> str:
-        if not any(find_runs(self._registry, self._tags)):
-            run = start_run(self._registry, f"alerts {self.model}", {**self._tags, "format": FORMAT})
-            finish_run(self._registry, run.run_id)
-        # If two tasks made one at once, all use the oldest.
-        *_, oldest = find_runs(self._registry, self._tags)
-        return str(oldest.info.run_id)
+    def start_afresh(self, record: Record) -> None:
+        self._last_seen = record.model_dump(mode="json")
+        self._journal.start_afresh(self._last_seen)
+
+    def _first(self) -> Document:
+        runs = list(find_runs(self._registry, {"kind": "problems", "model": self.model, "timeline": self.timeline}))
+        return (_from_format_1(runs[-1]) if runs else Record()).model_dump(mode="json")
+
+    @contextmanager
+    def _saying_the_way_out(self) -> Iterator[None]:
+        try:
+            yield
+        except MissingError as fault:
+            raise MissingError(
+                f"The record of alerts for {self.model!r} cannot be read. {fault} "
+                "Restore the run, or start afresh with `mlgate reset --policy FILE --reason TEXT`."
+            ) from None
 
 
-def open_problems(registry: Registry) -> dict[str, list[Problem]]:
-    """Every model's open problems, from one search."""
-    found: dict[str, list[Problem]] = {}
+def timelines(registry: Registry) -> dict[tuple[str, str], Record | MissingError]:
+    """Every record of alerts, by its model and its timeline."""
+    found: dict[tuple[str, str], Record | MissingError] = {}
     for run in find_runs(registry, {"kind": "problems"}):
-        still_open = [problem for problem in _problems(run.data.tags).values() if problem.is_open]
-        found.setdefault(run.data.tags[f"{PREFIX}model"], []).extend(still_open)
+        found[run.data.tags[f"{PREFIX}model"], run.data.tags[f"{PREFIX}timeline"]] = _from_format_1(run)
+    for tags, read in read_all(registry, "alerts"):
+        found[tags["model"], tags["timeline"]] = read if isinstance(read, MissingError) else _record(read)
     return found
 
 
-def _problems(tags: Mapping[str, Any]) -> dict[str, Problem]:
-    if int(tags[f"{PREFIX}format"]) > FORMAT:
-        raise UsageError(f"The stored alerts have format {tags[f'{PREFIX}format']}, which needs a newer mlgate.")
-    problems = [Problem.model_validate_json(text) for key, text in tags.items() if key.startswith(PREFIX + _TAG)]
-    return {problem.key: problem for problem in problems}
+def open_problems(registry: Registry) -> dict[str, list[Problem]]:
+    """Every model's open problems."""
+    found: dict[str, list[Problem]] = {}
+    for (model, _), record in timelines(registry).items():
+        if isinstance(record, Record):
+            found.setdefault(model, []).extend(problem for problem in record.problems.values() if problem.is_open)
+    return found
+
+
+def _record(document: Document) -> Record:
+    _refuse_a_later_format(document["about"]["format"])
+    return Record.model_validate(document)
+
+
+def _refuse_a_later_format(written_in: int) -> None:
+    if written_in > FORMAT:
+        raise UsageError(f"The stored alerts have format {written_in}, which needs a newer mlgate.")
+
+
+def _from_format_1(run: Any) -> Record:
+    """It kept a tag for each problem, and a channel was due whatever it had not been told."""
+    _refuse_a_later_format(int(run.data.tags[f"{PREFIX}format"]))
+    record = Record()
+    for key, text in run.data.tags.items():
+        if key.startswith(f"{PREFIX}problem."):
+            try:
+                _carry_over(json.loads(text), record)
+            except ValueError:
+                # MLflow cut it short. If its check still fails, the next window opens it again.
+                log.warning("The tag %s of the MLflow run %s is damaged, and is left out.", key, run.info.run_id)
+    return record
+
+
+def _carry_over(old: Mapping[str, Any], record: Record) -> None:
+    is_open = bool(old["subjects"])
+    told = {f"{old['severity']}/{channel}": what for channel, what in old["told"].items()}
+    emitted = old["claimed_by"] and max((what["time"] for what in told.values()), default=None)
+    problem = record.problems[old["key"]] = Problem.model_validate(
+        {
+            **old,
+            "action": "trigger" if is_open else "resolve",
+            "status": "fail" if old["title"].endswith("failed") else "error",
+            "subjects": (),
+            "failed": old["subjects"],
+            "is_timed": old["window"][4:5] == "-" and old["window"].endswith("Z"),
+            "failed_at": [old["position"]] if is_open else [],
+            "retraining": {"version": None, "moment": emitted, "run": ""} if emitted else None,
+            "told": {channel: what["time"] for channel, what in told.items()},
+        }
+    )
+    for channel, what in told.items():
+        record.channels[channel] = problem.told[channel]
+        if not is_open or what["revision"] < old["revision"]:
+            record.messages[f"{problem.key}/{channel}"] = Message(alert=problem.alert, channel=channel)

@@ -44,6 +44,11 @@ class StoredReport:
     tags: dict[str, str]
     metrics: dict[str, float]
 
+    @property
+    def is_live(self) -> bool:
+        """Of a window: it has a say in the alerts."""
+        return self.tags.get("backfill") == "False"
+
 
 def save_report(
     registry: Registry,
@@ -53,8 +58,12 @@ def save_report(
     tags: Mapping[str, str] = {},
     metrics: Mapping[str, float] = {},
     run_id: str | None = None,
+    finish: bool = True,
 ) -> str:
-    """Store a report as JSON and as a page, in a new run or over the one in `run_id`. Returns the run's id."""
+    """Store a report as JSON and as a page, in a new run or over the one in `run_id`. Returns the run's id.
+
+    No search finds a run until it is finished.
+    """
     version = report.candidate and report.candidate.version
     summary = {
         "kind": "report",
@@ -70,7 +79,7 @@ def save_report(
     with TemporaryDirectory() as folder:
         Path(folder, "report.json").write_text(report.to_json(), encoding="utf-8")
         Path(folder, "report.html").write_text(report.to_html(), encoding="utf-8")
-        return _store(registry, name, {**tags, **summary}, actor, folder, metrics, run_id)
+        return _store(registry, name, {**tags, **summary}, actor, folder, metrics, run_id, finish)
 
 
 def load_report(registry: Registry, run_id: str) -> Report:
@@ -105,6 +114,17 @@ def dags_with_records(registry: Registry, model: str) -> Iterator[str]:
 def tag_run(registry: Registry, run_id: str, tags: Mapping[str, str]) -> None:
     with registry.calling(failed=f"The MLflow run {run_id} could not be changed."):
         registry.tracking.log_batch(run_id, [], [], _run_tags(tags))
+
+
+def log_on_run(
+    registry: Registry, run_id: str, *, metrics: Mapping[str, float] = {}, parameters: Mapping[str, str] = {}
+) -> None:
+    from mlflow.entities import Metric, Param
+
+    values = [Metric(key, value, _now(), 0) for key, value in metrics.items()]
+    if values or parameters:
+        with registry.calling(failed=f"The MLflow run {run_id} could not be changed."):
+            registry.tracking.log_batch(run_id, values, [Param(*item) for item in parameters.items()], [])
 
 
 def save_profile(registry: Registry, profile: Profile, actor: Actor, *, model: str, version: int | None) -> str:
@@ -175,6 +195,7 @@ def _store(
     folder: str,
     metrics: Mapping[str, float] = {},
     run_id: str | None = None,
+    finish: bool = True,
 ) -> str:
     from mlflow.entities import Metric
 
@@ -187,7 +208,8 @@ def _store(
         with registry.calling(failed=f"The MLflow run {run.run_id} could not be changed."):
             registry.tracking.log_batch(run.run_id, values, [], _run_tags(tags))
     # Only finished runs are ever found, so a crash on the way leaves nothing half-written in sight.
-    finish_run(registry, run.run_id)
+    if finish:
+        finish_run(registry, run.run_id)
     return str(run.run_id)
 
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import re
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 
-from mlgate.errors import UsageError
+from mlgate.errors import MissingError, UsageError
 from mlgate.judge import Finding
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
-from mlgate.registry.runs import StoredReport, find_runs, save_report, stored_report
+from mlgate.registry.runs import StoredReport, find_runs, finish_run, get_run, log_on_run, save_report, stored_report
 from mlgate.report import Report
 from mlgate.report.trend import Point, Trend, figures_over_time
 
@@ -22,6 +24,8 @@ MAX_METRICS = 200
 """Each search for windows fetches all their metrics."""
 MAX_WINDOWS = 1000
 """As many as one search returns on every kind of server, and more than a chart can show."""
+BY_HAND = " by hand"
+"""After a timeline's name, the one that has its windows without a name."""
 _POSITION = "metrics.window_position"
 
 
@@ -36,11 +40,27 @@ class Timeline:
         where = [] if before is None else [f"{_POSITION} < {before:.6f}"]
         return _search(self._registry, self._tags, count, where)
 
-    def find(self, key: str) -> StoredReport | None:
-        return next(iter(_search(self._registry, self._tags | {"window_hash": _hashed(key)}, 1)), None)
+    def following(self, count: int, position: float) -> list[StoredReport]:
+        # The filter rounds the position.
+        return _search(self._registry, self._tags, count, [f"{_POSITION} > {position + 1e-5:.6f}"], f"{_POSITION} ASC")
 
-    def find_file(self, stamp: str) -> StoredReport | None:
-        return next(iter(_search(self._registry, self._tags | {"file": _hashed(stamp)}, 1)), None)
+    def find(self, key: str, claims: Mapping[str, str] = {}) -> StoredReport | None:
+        """`claims` has the runs of the latest windows by their `names`. A search may not find those yet."""
+        return self._find("window_hash", key, claims)
+
+    def find_file(self, stamp: str, claims: Mapping[str, str] = {}) -> StoredReport | None:
+        return self._find("file", stamp, claims)
+
+    def names(self, *keys_and_stamps: str | None) -> list[str]:
+        return [hashed(f"{self._tags['timeline']}/{text}")[:12] for text in keys_and_stamps if text]
+
+    def _find(self, tag: str, text: str, claims: Mapping[str, str]) -> StoredReport | None:
+        if run_id := claims.get(self.names(text)[0]):
+            with suppress(MissingError):
+                run = get_run(self._registry, run_id)
+                if run.info.lifecycle_stage == "active":
+                    return stored_report(run)
+        return next(iter(_search(self._registry, self._tags | {tag: hashed(text)}, 1)), None)
 
     def awaiting_labels(self, count: int, now: datetime) -> list[StoredReport]:
         """Windows whose labels are due, those that have waited longest for a look first."""
@@ -52,26 +72,37 @@ class Timeline:
         self,
         report: Report,
         actor: Actor,
+        run_id: str | None = None,
         *,
         labels_due: datetime | None,
         stamp: str | None = None,
         tags: Mapping[str, str] = {},
+        shown: bool = True,
     ) -> str:
+        """In a new run, or over the one in `run_id`. Unless it is `shown`, no search finds it before `show`."""
         assert report.window
-        own = {"format": str(FORMAT), "timeline": self._tags["timeline"], "window_hash": _hashed(report.window.key)}
+        own = {"format": str(FORMAT), "timeline": self._tags["timeline"], "window_hash": hashed(report.window.key)}
         if stamp:
-            own["file"] = _hashed(stamp)
+            own["file"] = hashed(stamp)
         metrics = {
             **_figures(report.findings),
             **figures_over_time(report),
             "window_position": report.window.position,
             "labels_due": labels_due.timestamp() if labels_due else 0,
+            "labelled": report.labels.count if report.labels else 0,
+            "judged_at": time.time(),
             "rows": report.data.rows,
             "problems": sum(finding.is_problem for finding in report.findings),
         }
-        earlier = self.find(report.window.key)
-        run_id = earlier.run_id if earlier else None
-        return save_report(self._registry, report, actor, tags={**tags, **own}, metrics=metrics, run_id=run_id)
+        own |= tags
+        return save_report(self._registry, report, actor, tags=own, metrics=metrics, run_id=run_id, finish=shown)
+
+    def show(self, run_id: str) -> None:
+        finish_run(self._registry, run_id)
+
+    def look_again(self, stored: StoredReport, labels_due: datetime | None) -> None:
+        """Send a window to the back of the line for labels or, with None, out of it."""
+        log_on_run(self._registry, stored.run_id, metrics={"labels_due": labels_due.timestamp() if labels_due else 0})
 
 
 def newest_windows(
@@ -119,6 +150,6 @@ def _metric_name(finding: Finding) -> str:
     return "/".join(re.sub(r"[^\w-]", "_", part, flags=re.ASCII)[:100] for part in parts if part)
 
 
-def _hashed(text: str) -> str:
+def hashed(text: str) -> str:
     # MLflow's filters cannot quote every text.
     return hashlib.sha256(text.encode()).hexdigest()[:24]

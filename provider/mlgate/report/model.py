@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 from html import escape
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
@@ -55,6 +55,20 @@ class WindowSummary(_Part):
     end: datetime | None = None
 
 
+class LabelSummary(_Part):
+    """Where a window's labels stand."""
+
+    state: Literal["awaited", "overdue", "partial", "final"]
+    count: int = 0
+    """How many of its rows have one."""
+    due: datetime | None = None
+    """From when the window is worth judging again."""
+
+    @property
+    def were_judged(self) -> bool:
+        return self.state in ("partial", "final")
+
+
 def window_label(key: str) -> str:
     """A window's key for a person: times without the parts that are zero."""
     return re.sub(r"(?<=\d)T(\d\d:\d\d(?::(?!00)\d\d)?)(?::00)?Z", r" \1 UTC", key.replace("T00:00:00Z", ""))
@@ -73,6 +87,7 @@ class Report(_Part):
     champion: ModelSummary | None = None
     attempt: int | None = None
     window: WindowSummary | None = None
+    labels: LabelSummary | None = None
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
 
@@ -148,6 +163,9 @@ class Report(_Part):
             fields = json.loads(text)
             if fields["format"] > FORMAT:
                 raise UsageError(f"This report has format {fields['format']}, which needs a newer mlgate.")
+            if due := [each["details"]["labels_due"] for each in fields["findings"] if "labels_due" in each["details"]]:
+                # The first release said so only in the findings.
+                fields.setdefault("labels", {"state": "awaited", "due": min(due)})
             return cls.model_validate(fields)
         except (ValueError, LookupError, TypeError):
             raise DataError("This is not an mlgate report, or it is damaged.") from None

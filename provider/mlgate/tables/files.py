@@ -16,7 +16,7 @@ from typing import IO, Any, cast
 
 import fsspec
 
-from mlgate.errors import DataError, MlgateError, UnreachableError, UsageError
+from mlgate.errors import AbsentError, DataError, MlgateError, UnreachableError, UsageError
 from mlgate.tables.options import Format, ReadOptions
 
 VERSION = "#version="
@@ -138,7 +138,7 @@ class Location:
         try:
             yield
         except FileNotFoundError:
-            raise UnreachableError(f"There is no file {self.name}.") from None
+            raise AbsentError(f"There is no file {self.name}.") from None
         except (BadGzipFile, EOFError, zlib.error):
             raise DataError(f"{self.name} is cut short, or is not gzip.") from None
         except (MlgateError, UnicodeError):

@@ -9,9 +9,9 @@ from mlgate.errors import CheckError, DataError, PolicyError
 from mlgate.measurements import Errored, Measurement, Rule, Skipped
 from mlgate.options import spell_duration
 from mlgate.profiles.outputs import with_negatives
+from mlgate.report import LabelSummary
 from mlgate.roles import Roles
 from mlgate.tables.table import Table
-from mlgate.workflows.windows import LABELS_DUE
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Arrival:
     obstacle: Measurement | None = None
     """What the checks that need labels say instead of measuring."""
     overdue: Rule | None = None
+    summary: LabelSummary | None = None
 
 
 def receive_labels(
@@ -35,20 +36,20 @@ def receive_labels(
         return Arrival(table, Errored(None, unknown_end))
     due = (end or now) + (rules.mature_after or timedelta())
     if rules.mature_after and now < due:
-        return Arrival(table, _waiting(f"The labels are not mature until {due:%Y-%m-%d %H:%M} UTC.", due))
+        return _waiting(table, f"The labels are not mature until {due:%Y-%m-%d %H:%M} UTC.", due)
 
     joined = table if labels is None else _join(table, labels, roles, negative)
+    count, due = _labelled(joined, target), min(due, now)
+    is_late = end is not None and rules.overdue_after is not None and now > end + rules.overdue_after
     # Where no label means no, a window may rightly match none, so what counts is that the source is alive.
-    if not _has_any(labels if labels is not None and rules.missing == "negative" else joined, target):
-        waiting = _waiting("No labels have arrived for this window.", min(due, now))
-        if end is None or rules.overdue_after is None or now <= end + rules.overdue_after:
-            return Arrival(table, waiting)
-        message = (
-            f"No labels have arrived for this window, more than {spell_duration(rules.overdue_after)} after it ended."
-        )
-        return Arrival(table, waiting, Rule(None, message, holds=False, value=0))
+    means_no = rules.missing == "negative"
+    if not (count or (means_no and labels is not None and _labelled(labels, target))):
+        overdue = rules.overdue_after if is_late else None
+        return _waiting(table, "No labels have arrived for this window.", due, overdue)
+    is_final = is_late or count == table.row_count or (means_no and bool(rules.mature_after))
+    summary = LabelSummary(state="final" if is_final else "partial", count=count, due=None if is_final else due)
     try:
-        return Arrival(with_negatives(joined, roles, negative))
+        return Arrival(with_negatives(joined, roles, negative), summary=summary)
     except CheckError as error:
         return Arrival(table, Errored(None, str(error)))
 
@@ -67,9 +68,13 @@ def _join(table: Table, labels: Table, roles: Roles, negative: object) -> Table:
         raise DataError(f"The labels in {labels.source} cannot be joined to the window. {error}") from None
 
 
-def _has_any(table: Table, target: str) -> bool:
-    return table.find(target) is not None and table.filter(~table.column(target).is_null()).row_count > 0
+def _labelled(table: Table, target: str) -> int:
+    return table.filter(~table.column(target).is_null()).row_count if table.find(target) else 0
 
 
-def _waiting(message: str, due: datetime) -> Skipped:
-    return Skipped(None, message, details={LABELS_DUE: due.isoformat()})
+def _waiting(table: Table, message: str, due: datetime, overdue_after: timedelta | None = None) -> Arrival:
+    skipped = Skipped(None, message, details={"labels_due": due.isoformat()})
+    if overdue_after is None:
+        return Arrival(table, skipped, summary=LabelSummary(state="awaited", due=due))
+    late = f"No labels have arrived for this window, more than {spell_duration(overdue_after)} after it ended."
+    return Arrival(table, skipped, Rule(None, late, holds=False, value=0), LabelSummary(state="overdue", due=due))

@@ -52,11 +52,11 @@ def monitor(
     version named in the `scored_by` column; beside it, `reference` is pinned for the checks on inputs and labels.
     `history` is the earlier Reports, whose evidence is pooled with this window's.
     """
-    watch = _set_up(policy, reference, labels, versions, champion_since, now)
+    watch = set_up(policy, reference, labels, versions, champion_since, now)
     history = list(history)
     if not all(isinstance(report, Report) and report.window for report in history):
         raise UsageError("`history` is a list of earlier monitor Reports. `Report.from_json` reads a saved one.")
-    summary = name_window(window, history)
+    summary = name_window(window, (report.window for report in history if report.window))
     table = rows_in(open_table(data, watch.policy.read), summary, watch.policy.time)
     return WindowRun(watch, table, summary, history).report()
 
@@ -77,7 +77,7 @@ def replay(
 
     `every` is a duration such as `1d`, on the policy's `time` column, or a number of rows.
     """
-    watch = _set_up(policy, reference, labels, versions, champion_since, now)
+    watch = set_up(policy, reference, labels, versions, champion_since, now)
     table = open_table(data, watch.policy.read)
     try:
         length = every if isinstance(every, int) else TypeAdapter(Duration).validate_python(every)
@@ -93,7 +93,7 @@ def replay(
     return _in_turn(watch, split_by_time(table, watch.policy.time, length, zone))
 
 
-def _set_up(
+def set_up(
     given: PolicyLike,
     reference: Any,
     labels: Any,
@@ -110,10 +110,10 @@ def _set_up(
     return Watch(
         policy=policy,
         reference=None if reference is None else as_profile(reference, policy),
-        labels=None if labels is None else open_table(labels, policy.read),
+        labels=None if labels is None else open_table(labels, policy.read, latest=True),
         versions=None if versions is None else cache(versions),
         champion_since=champion_since and in_utc(champion_since),
-        now=in_utc(now or datetime.now(UTC)),
+        now=datetime.fromtimestamp(in_utc(now or datetime.now(UTC)).timestamp(), UTC),
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ from mlgate.phrases import counted
 from mlgate.policy import Policy
 from mlgate.profiles import Profile
 from mlgate.profiles.outputs import with_predictions
-from mlgate.report import Report, WindowSummary
+from mlgate.report import LabelSummary, Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.table import Table
 from mlgate.workflows.labelling import Arrival, receive_labels
@@ -62,14 +62,22 @@ class WindowRun:
     watch: Watch
     table: Table
     summary: WindowSummary
-    history: Sequence[Report]
+    history: Iterable[Report]
+    """Read once, and only for a report."""
 
-    def report(self) -> Report:
+    def report(self, before: Report | None = None) -> Report:
+        """With the window's report from `before`, only the checks on labels are run again."""
         started, policy, labels = time.perf_counter(), self.watch.policy, self.watch.labels
         checks = cast(tuple[MonitorCheck, ...], policy.checks("monitor"))
         with suppress(CheckError):
             self._extent  # noqa: B018  (it counts the rows on the way, which saves a scan)
-        findings = (*(each for check in checks for each in self._findings(check)), *self._on_arrival(checks))
+
+        def findings_of(check: MonitorCheck) -> list[Finding]:
+            if before is None or check.needs().labels:
+                return self._findings(check)
+            return [each for each in before.findings if (each.identity, each.name) == (check.identity, check.name)]
+
+        findings = (*(each for check in checks for each in findings_of(check)), *self._on_arrival())
         return Report(
             stage="monitor",
             findings=findings,
@@ -77,13 +85,22 @@ class WindowRun:
             data=summarise(self.table),
             model=policy.model,
             window=self.summary,
+            labels=self.labels,
             notes=(*self.table.notes, *(labels.notes if labels else ())),
             seconds=time.perf_counter() - started,
         )
 
-    def _on_arrival(self, checks: Sequence[MonitorCheck]) -> Iterator[Finding]:
+    @property
+    def labels(self) -> LabelSummary | None:
+        return self._arrival.summary if self._takes_labels else None
+
+    @property
+    def _takes_labels(self) -> bool:
+        return self.table.row_count > 0 and any(check.needs().labels for check in self.watch.policy.monitor)
+
+    def _on_arrival(self) -> Iterator[Finding]:
         """Rows and labels that do not come are blocking problems, whatever the severity of the policy's checks."""
-        recent = nlargest(HISTORY + 1, self.history, key=lambda report: report.window.position if report.window else 0)
+        recent = nlargest(HISTORY + 1, self._history, key=lambda report: report.window.position if report.window else 0)
         failed_before = {each.check for report in recent for each in report.findings if each.is_problem}
         rows = self.table.row_count
         if rows == 0:
@@ -93,7 +110,7 @@ class WindowRun:
             return
         if "window" in failed_before:
             yield judge(Rule(None, f"The window has {counted(rows, 'row')}.", holds=True, value=rows), check="window")
-        if any(check.needs().labels for check in checks):
+        if self._takes_labels:
             if self._arrival.overdue:
                 yield judge(self._arrival.overdue, check="labels")
             elif self._arrival.obstacle is None and "labels" in failed_before:
@@ -184,8 +201,12 @@ class WindowRun:
         return extent(self.table, self.summary, self.watch.policy.time)
 
     @cached_property
+    def _history(self) -> list[Report]:
+        return list(self.history)
+
+    @cached_property
     def _earlier(self) -> list[Report]:
-        return earlier_reports(self.summary, self.history)
+        return earlier_reports(self.summary, self._history)
 
     @cached_property
     def _arrival(self) -> Arrival:

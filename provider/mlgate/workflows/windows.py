@@ -27,12 +27,10 @@ HISTORY = POOLS[-1] - 1
 _SECONDS = "mlgate seconds"
 MAX_WINDOWS = 100_000
 """Over ten years of hours. More comes from one time that is far out, and would yield empty windows for hours."""
-LABELS_DUE = "labels_due"
-"""The detail that marks a finding as waiting for labels."""
 
 
-def name_window(window: WindowLike, history: Iterable[Report] = ()) -> WindowSummary:
-    """The key and the place in line of a window, however it was given."""
+def name_window(window: WindowLike, earlier: Iterable[WindowSummary] = ()) -> WindowSummary:
+    """The key and the place in line of a window, however it was given. Its times are of Python's own type."""
     if isinstance(window, WindowSummary):
         return window
     if isinstance(window, str) and window.count("/") == 1 and all(map(_is_iso, window.split("/"))):
@@ -49,7 +47,7 @@ def name_window(window: WindowLike, history: Iterable[Report] = ()) -> WindowSum
     if not isinstance(window, str | None):
         raise UsageError("A window is a number, a name, a time, or a pair of start and end.")
 
-    known = {report.window.key: report.window for report in history if report.window}
+    known = {each.key: each for each in earlier}
     position = math.floor(max((each.position for each in known.values()), default=-1)) + 1
     key = str(position) if window is None else window
     return known.get(key) or WindowSummary(key=key, position=position)
@@ -71,9 +69,12 @@ def earlier_reports(window: WindowSummary, history: Iterable[Report]) -> list[Re
 
 
 def awaits_labels(report: Report) -> datetime | None:
-    """When it is worth running this window again for its labels. None if it has been judged on them."""
-    due = [finding.details[LABELS_DUE] for finding in report.findings if LABELS_DUE in finding.details]
-    return min(map(datetime.fromisoformat, due), default=None)
+    """When it is worth running this window again for its labels. None once they are complete, or overdue in part."""
+    return report.labels.due if report.labels else None
+
+
+def is_cut_by_time(window: WindowSummary, column: str | None) -> bool:
+    return bool(column and window.end)
 
 
 def rows_in(table: Table, window: WindowSummary, column: str | None) -> Table:
@@ -155,7 +156,8 @@ def _interval(start: datetime, end: datetime) -> WindowSummary:
 
 def _moment(given: object) -> datetime:
     if isinstance(given, datetime):
-        return given
+        # Airflow's times are pendulum's, and pandas has its own. Their arithmetic is not Python's.
+        return datetime.combine(date(given.year, given.month, given.day), given.timetz())
     if not _is_iso(str(given)):
         raise UsageError(f"{given!r} is not a date or time such as 2026-03-29 or 2026-03-29T06:00+02:00.")
     return datetime.fromisoformat(str(given))

@@ -27,6 +27,7 @@ class CorrelationDrift(SearchOverTime):
     """
 
     about_model: ClassVar[bool] = False
+    retraining_helps = False
 
     check: Literal["correlation_drift"] = "correlation_drift"
     min_shift: float = Field(0.15, ge=0, le=2, description="The least change in a rank correlation worth an alert.")

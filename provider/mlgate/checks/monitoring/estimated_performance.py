@@ -32,6 +32,8 @@ class EstimatedPerformance(MetricOverTime):
     It does not pass if so much of the window lies outside what the reference covers that a loss could hide there.
     """
 
+    retraining_helps = False
+
     check: Literal["estimated_performance"] = "estimated_performance"
 
     def measure(self, window: Window) -> Iterator[Measurement]:

@@ -1,169 +1,222 @@
-"""From findings to problems, and from problems to what each channel has yet to hear.
+"""From a window's findings to problems: one for each check, however many of its subjects fail.
 
-Nothing is queued. A channel is due whatever differs between a problem and what it was last told, so a delivery that
-fails stays due, and one that succeeded is not made again.
+A failure is told whenever it is found. Only a window that reaches at least as far as the failure can end it.
 """
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
 
+from mlgate.checks.window import MonitorCheck
 from mlgate.judge import Finding
-from mlgate.registry.problems import Problem, ProblemStore, Told
-from mlgate.report import Report
-from mlgate.workflows.windows import awaits_labels
+from mlgate.registry.problems import Alert, Problem, Record
+from mlgate.report import Report, WindowSummary
 
 MAX_CAUSES = 3
 """An alert should be read at a glance, and it links to the rest."""
 MAX_SUBJECTS = 300
-"""A problem has to fit in one MLflow tag. Once it has this many subjects, one more is no news."""
+"""Once a problem has this many, one more is no news."""
+MAX_NAME = 100
+"""Of a check, in a title."""
+REMEMBERED_FAILURES = 100
 
 _ARRIVAL_CHECKS = ("window", "labels")
 """No policy lists these, and a report in which rows and labels came as usual says nothing of them."""
 _COST_CHECKS = ("performance", "estimated_performance")
 
 
-class Alerts:
-    """The problems of one timeline: one for each check, however many of its subjects fail."""
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """One window's say in a timeline's problems. Each method changes the record, and returns what is news."""
 
-    def __init__(self, store: ProblemStore) -> None:
-        self._store = store
-        self.problems = store.load()
-        self._just_opened: set[str] = set()
+    report: Report
+    checks: Sequence[MonitorCheck]
+    now: datetime
+    timeline: str = "main"
+    version: int | None = None
+    run_id: str = ""
 
-    def update(self, report: Report, run_id: str, *, late_checks: Collection[str] | None = None) -> None:
-        """Open, widen and resolve problems by the newest window, or by the `late_checks` of an earlier one."""
-        assert report.window
-        position = report.window.position
+    def apply(self, record: Record) -> list[Alert]:
+        """For a window that was just judged on the whole policy, and so also shows how that was edited."""
+        self._follow_edits(record)
+        removed = [problem for problem in self._unfailed(record) if self._is_removed(problem)]
+        ended = [self._resolve(problem, f"is no longer a {problem.severity} check") for problem in removed]
+        return [*self.open(record), *ended, *self.resolve(record)]
 
-        def has_a_say(check: str, known: Problem | None) -> bool:
-            return late_checks is None or (check in late_checks and (known is None or known.position <= position))
-
-        failing: dict[str, list[Finding]] = {}
-        for finding in report.findings:
+    def open(self, record: Record) -> list[Alert]:
+        failing: dict[tuple[object, ...], list[Finding]] = {}
+        for finding in self.report.findings:
             if finding.is_problem:
-                failing.setdefault(self._key(finding), []).append(finding)
-        for key, findings in failing.items():
-            if has_a_say(findings[0].check, known := self.problems.get(key)):
-                if not (known and known.is_open):
-                    self._just_opened.add(key)
-                self._keep(_opened(key, known, findings, report, run_id))
+                failing.setdefault((*_check_of(finding), finding.severity), []).append(finding)
+        return [alert for findings in failing.values() if (alert := self._open(record, findings))]
 
-        for key, problem in list(self.problems.items()):
-            # When several windows get their labels at once, the last must not end what nobody has heard of yet.
-            may_end = problem.is_open and key not in failing and key not in self._just_opened
-            if may_end and has_a_say(problem.check, problem) and _has_recovered(problem, report):
-                self._keep(_resolved(problem, report, run_id))
+    def resolve(self, record: Record) -> list[Alert]:
+        news = []
+        for problem in self._unfailed(record):
+            if self._has_a_say(problem) and self._has_recovered(problem):
+                news.append(self._resolve(problem, "is resolved"))
+                problem.position, problem.is_timed = self._reach, self._window.start is not None
+                problem.failed_at = tuple(place for place in problem.failed_at if place != self._window.position)
+        return news
 
-    def due(self, channel: str, severity: str, *, remind_after: timedelta | None = None) -> list[Problem]:
-        def is_due(problem: Problem) -> bool:
-            told = problem.told.get(channel)
-            if not problem.is_open:
-                return told is not None
-            if told is None or told.revision < problem.revision:
-                return True
-            return remind_after is not None and datetime.now(UTC) - told.time >= remind_after
+    def _open(self, record: Record, failing: Sequence[Finding]) -> Alert | None:
+        first, place = failing[0], self._window.position
+        known = next((each for each in record.problems.values() if _is_of(first, each)), None)
+        is_latest = known is None or self._has_a_say(known)
+        if known and _has_failed_at(known, place) and not (known.is_open and is_latest):
+            return None
+        ongoing = known if known and known.is_open else None
+        earlier = ongoing.failed if ongoing else ()
+        failed = tuple(dict.fromkeys([*earlier, *(_short(finding.subject) for finding in failing)]))[:MAX_SUBJECTS]
+        statuses = {finding.status for finding in failing} | {ongoing.status if ongoing else "error"}
+        status = "fail" if "fail" in statuses else "error"
+        # A check that could not run and now fails is as much news as one that had passed.
+        is_worse = ongoing is not None and status != ongoing.status
+        news = [finding for finding in failing if is_worse or _short(finding.subject) in failed[len(earlier) :]]
 
-        return [problem for problem in self.problems.values() if problem.severity == severity and is_due(problem)]
+        name = (first.name or first.check)[:MAX_NAME]
+        title = f"{self.report.model}: {name} {'failed' if status == 'fail' else 'could not run'}"
+        version = self._version_of(first)
+        scorer = "" if version is None else f" for version {version}"
+        fields: dict[str, Any] = {
+            "status": status,
+            "failed": failed,
+            "failed_at": sorted({*(known.failed_at if known else ()), place})[-REMEMBERED_FAILURES:],
+        }
+        said = {
+            "action": "trigger",
+            "title": title,
+            "summary": f"{title}{scorer} in window {self._window.key}. {self._causes_and_cost(news or failing)}",
+            "window": self._window.key,
+            "version": version,
+            "subjects": [finding.subject for finding in news or failing if finding.subject][:MAX_SUBJECTS],
+            "report": self.run_id,
+        }
+        if is_latest or not ongoing:
+            fields |= said | {"position": self._reach, "is_timed": self._window.start is not None}
+            fields["needs_retraining"] = any(map(self._calls_for_retraining, failing))
+        if not ongoing:
+            fields |= {"since": self._window.key, "told": {}, "retraining": None}
+        own = {"check": first.check, "name": first.name, "severity": first.severity, "identity": first.identity}
+        before = known.model_dump() if known else {"key": self._new_key(record, first), **own}
+        problem = Problem.model_validate(before | fields)
+        record.problems[problem.key] = problem
+        return Alert.model_validate(before | said) if news else None
 
-    def mark_told(self, problem: Problem, channel: str) -> None:
-        told = {name: what for name, what in problem.told.items() if name != channel}
-        if problem.is_open:
-            told[channel] = Told(revision=problem.revision, time=datetime.now(UTC))
-        self._keep(problem.model_copy(update={"told": told}))
+    def _resolve(self, problem: Problem, outcome: str) -> Alert:
+        passed = [finding for finding in self._evidence(problem) if _short(finding.subject) in problem.failed]
+        problem.action, problem.failed = "resolve", ()
+        problem.window, problem.version, problem.report = self._window.key, self.version, self.run_id
+        problem.subjects = tuple(finding.subject for finding in passed if finding.subject)
+        problem.title = f"{self.report.model}: {(problem.name or problem.check)[:MAX_NAME]} {outcome}"
+        began = f"{problem.title} in window {problem.window}; it began in {problem.since}."
+        problem.summary = f"{began} {_sentences(passed)}".strip()
+        return problem.alert
 
-    def claim_opened(self, run: str) -> list[Problem]:
-        """The blocking problems that no other run has yet acted on."""
-        blocking = [problem for problem in self.problems.values() if problem.is_open and problem.severity == "block"]
-        opened = [problem for problem in blocking if problem.claimed_by in (None, _short(run, 16))]
-        for problem in opened:
-            self._keep(problem.model_copy(update={"claimed_by": _short(run, 16)}))
-        return opened
+    def _follow_edits(self, record: Record) -> None:
+        """An alert carries on when its check's options are edited, though that gives the check a new identity."""
+        checks = {check.identity: check.check for check in self.checks}
+        for problem in record.problems.values():
+            if problem.identity not in checks:
+                taken = {other.identity for other in record.problems.values() if other.severity == problem.severity}
+                heirs = [
+                    finding
+                    for finding in self.report.findings
+                    if _check_of(finding)[:2] == _check_of(problem)[:2]
+                    and finding.identity not in {*record.checks, *taken}
+                ]
+                if heirs:
+                    problem.identity = max(heirs, key=lambda heir: _likeness(heir, problem)).identity
+        record.checks = checks
 
-    def _keep(self, problem: Problem) -> None:
-        self._store.save(problem)
-        self.problems[problem.key] = problem
+    def _new_key(self, record: Record, finding: Finding) -> str:
+        about = self.report.model, self.timeline, finding.check, finding.name, finding.severity
+        key = f"mlgate-{_short(about, 16)}"
+        return f"{key}-{len(record.problems)}" if key in record.problems else key
 
-    def _key(self, finding: Finding) -> str:
-        # Not the check's identity: an alert carries on when its limit is edited.
-        about = self._store.model, self._store.timeline, finding.check, finding.name, finding.severity
-        return f"mlgate-{_short(about, 16)}"
+    def _unfailed(self, record: Record) -> list[Problem]:
+        """The open problems of which this window shows no failure."""
+        failing = [finding for finding in self.report.findings if finding.is_problem]
+        opened = (problem for problem in record.problems.values() if problem.is_open)
+        return [problem for problem in opened if not any(_is_of(finding, problem) for finding in failing)]
 
+    def _evidence(self, problem: Problem) -> list[Finding]:
+        """Its check's findings at any severity, as doubt may only warn. What fails at another is another problem."""
+        own = (finding for finding in self.report.findings if _check_of(finding) == _check_of(problem))
+        return [finding for finding in own if not finding.is_problem]
 
-def _opened(key: str, known: Problem | None, failing: Sequence[Finding], report: Report, run_id: str) -> Problem:
-    assert report.window
-    ongoing = known if known and known.is_open else None
-    earlier = ongoing.subjects if ongoing else ()
-    subjects = tuple(dict.fromkeys([*earlier, *(_short(finding.subject) for finding in failing)]))[:MAX_SUBJECTS]
-    first = failing[0]
-    title = f"{report.model}: {first.name or first.check} {'failed' if first.status == 'fail' else 'could not run'}"
-    return Problem(
-        key=key,
-        check=first.check,
-        name=first.name,
-        severity=first.severity,
-        subjects=subjects,
-        revision=(known.revision if known else 0) + (subjects != earlier),
-        since=ongoing.since if ongoing else report.window.key,
-        window=report.window.key,
-        position=report.window.position,
-        report=run_id,
-        title=title,
-        summary=f"{title} in window {report.window.key}. {_causes_and_cost(failing, report)}",
-        told=known.told if known else {},
-        claimed_by=ongoing and ongoing.claimed_by,
-    )
+    def _is_removed(self, problem: Problem) -> bool:
+        return problem.check not in _ARRIVAL_CHECKS and not self._evidence(problem)
 
+    def _has_a_say(self, problem: Problem) -> bool:
+        return problem.is_timed != (self._window.start is not None) or problem.position <= self._reach
 
-def _evidence(problem: Problem, report: Report) -> list[Finding]:
-    """Its check's findings at any severity, as doubt may only warn. What fails at another is another problem."""
-    own = (finding for finding in report.findings if (finding.check, finding.name) == (problem.check, problem.name))
-    return [finding for finding in own if not finding.is_problem]
+    def _has_recovered(self, problem: Problem) -> bool:
+        """While a subject that failed cannot be judged, its problem stays open."""
+        if problem.check in _ARRIVAL_CHECKS:
+            labels = self.report.labels if problem.check == "labels" else None
+            return self.report.data.rows > 0 and (labels is None or labels.were_judged)
+        findings = self._evidence(problem)
+        unjudged = [finding.subject for finding in findings if finding.status != "pass"]
+        if any(subject is None or _short(subject) in problem.failed for subject in unjudged):
+            return False
+        return len(unjudged) < len(findings)
 
+    def _calls_for_retraining(self, finding: Finding) -> bool:
+        own = (check for check in self.checks if check.identity == finding.identity)
+        return finding.status == "fail" and any(check.calls_for_retraining(finding) for check in own)
 
-def _has_recovered(problem: Problem, report: Report) -> bool:
-    """A pass ends a problem, and so does its check's removal. While a subject cannot be judged, it stays open."""
-    if problem.check == "labels":
-        return report.data.rows > 0 and awaits_labels(report) is None
-    findings = _evidence(problem, report)
-    unjudged = [finding.subject for finding in findings if finding.status != "pass"]
-    if any(subject is None or _short(subject) in problem.subjects for subject in unjudged):
-        return False
-    return not findings or len(unjudged) < len(findings)
+    def _version_of(self, finding: Finding) -> int | None:
+        scored_by = str(finding.details.get("version"))
+        return int(scored_by) if scored_by.isdecimal() else self.version
 
+    def _causes_and_cost(self, failing: Sequence[Finding]) -> str:
+        ranked = sorted(failing, key=lambda each: (each.details.get("importance") or 0, each.value or 0), reverse=True)
+        if failing[0].check in _COST_CHECKS:
+            return _sentences(ranked)
+        valued = [finding for finding in self.report.findings if finding.value is not None]
+        costs = [finding for check in _COST_CHECKS for finding in valued if finding.check == check]
+        return f"{_sentences(ranked)} {_sentences(costs[:1]) or 'The cost in performance is not known.'}"
 
-def _resolved(problem: Problem, report: Report, run_id: str) -> Problem:
-    assert report.window
-    findings = _evidence(problem, report)
-    removed = not findings and problem.check not in _ARRIVAL_CHECKS
-    outcome = f"is no longer a {problem.severity} check" if removed else "is resolved"
-    title = f"{report.model}: {problem.name or problem.check} {outcome}"
-    messages = [finding.message for finding in findings if _short(finding.subject) in problem.subjects]
-    summary = f"{title} in window {report.window.key}; it began in {problem.since}. {_sentences(messages)}"
-    # A check that comes back must still hear of the earlier windows that await its labels.
-    position = problem.position if removed else report.window.position
-    news = {"window": report.window.key, "position": position, "report": run_id}
-    return problem.model_copy(update={**news, "subjects": (), "title": title, "summary": summary.strip()})
+    @cached_property
+    def _window(self) -> WindowSummary:
+        assert self.report.window
+        return self.report.window
 
-
-def _causes_and_cost(failing: Sequence[Finding], report: Report) -> str:
-    ranked = sorted(
-        failing, key=lambda finding: (finding.details.get("importance") or 0, finding.value or 0), reverse=True
-    )
-    causes = _sentences([finding.message for finding in ranked])
-    if failing[0].check in _COST_CHECKS:
-        return causes
-    costs = [
-        found for check in _COST_CHECKS for found in report.findings if found.check == check and found.value is not None
-    ]
-    return f"{causes} {_sentences([costs[0].message]) if costs else 'The cost in performance is not known.'}"
+    @cached_property
+    def _reach(self) -> float:
+        """No window reaches into the future, where a slip of the pen would keep all others from having a say."""
+        if self._window.start is None:
+            return self._window.position
+        length = (self._window.end or self._window.start) - self._window.start
+        return min(self._window.position + length.total_seconds(), self.now.timestamp())
 
 
-def _sentences(messages: Sequence[str]) -> str:
-    more = [f"({len(messages) - MAX_CAUSES:,} more in the report.)"] if len(messages) > MAX_CAUSES else []
-    return " ".join([*(message[:500] for message in messages[:MAX_CAUSES]), *more])
+def _check_of(item: Finding | Problem) -> tuple[str, str | None, str]:
+    return item.check, item.name, item.identity
+
+
+def _is_of(finding: Finding, problem: Problem) -> bool:
+    return _check_of(finding) == _check_of(problem) and finding.severity == problem.severity
+
+
+def _likeness(finding: Finding, problem: Problem) -> tuple[bool, bool]:
+    return _short(finding.subject) in problem.failed, finding.is_problem
+
+
+def _has_failed_at(problem: Problem, place: float) -> bool:
+    is_forgotten = len(problem.failed_at) == REMEMBERED_FAILURES and place < problem.failed_at[0]
+    return is_forgotten or place in problem.failed_at
+
+
+def _sentences(findings: Sequence[Finding]) -> str:
+    more = [f"({len(findings) - MAX_CAUSES:,} more in the report.)"] if len(findings) > MAX_CAUSES else []
+    return " ".join([*(finding.message[:500] for finding in findings[:MAX_CAUSES]), *more])
 
 
 def _short(value: object, digits: int = 6) -> str:

@@ -1,13 +1,14 @@
-"""Monitor a registered model: judge a window against its champion's profile, record it, and keep its alerts."""
+"""Monitor a registered model: judge a window, record it, and keep its alerts.
+
+What a window means for the alerts is written before the window is, so a crash between the two loses no alert.
+"""
 
 from __future__ import annotations
 
 import logging
-import os
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
@@ -16,46 +17,43 @@ import polars as pl
 
 from mlgate.checks.window import MonitorCheck
 from mlgate.errors import MlgateError
-from mlgate.judge import judge
-from mlgate.measurements import Errored
 from mlgate.policy import Policy
-from mlgate.profiles import Profile
 from mlgate.profiles.times import in_utc
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
-from mlgate.registry.models import open_version
-from mlgate.registry.problems import ProblemStore
-from mlgate.registry.runs import StoredReport, load_report
-from mlgate.registry.timeline import Timeline
+from mlgate.registry.once import discard
+from mlgate.registry.problems import ProblemStore, Record
+from mlgate.registry.runs import StoredReport
+from mlgate.registry.timeline import BY_HAND, Timeline
 from mlgate.report import Report, WindowSummary
-from mlgate.tables.sources import location_of
-from mlgate.workflows.monitor import monitor
-from mlgate.workflows.profile import as_profile
-from mlgate.workflows.recorded.alerts import Alerts
-from mlgate.workflows.recorded.champions import Champion, NoProfileError, champion
-from mlgate.workflows.windows import HISTORY, WindowLike, awaits_labels, name_window
+from mlgate.tables.sources import location_of, open_table
+from mlgate.tables.stamps import file_address, stamp_of
+from mlgate.workflows.recorded import delivery
+from mlgate.workflows.recorded.alerts import Evidence
+from mlgate.workflows.recorded.history import History, summary_of
+from mlgate.workflows.recorded.late_labels import LateLabels, waiting_windows
+from mlgate.workflows.windows import WindowLike, awaits_labels, is_cut_by_time, name_window
 
 log = logging.getLogger(__name__)
 
-MAX_MATURED = 32
-"""How many earlier windows one run looks at again. The rest take their turn in later runs."""
-MAX_LOCATION_LENGTH = 5000
-"""MLflow cuts a longer tag short without a word, and half a query is another query."""
-
-# Each kind of store has its own name for these.
-_SIGNS_OF_CHANGE = ("ETag", "etag", "mtime", "last_modified", "Last-Modified", "created")
-# In Azure's addresses, what comes before the @ is the container.
-_MAY_HOLD_A_CREDENTIAL = re.compile(r"://.*\?|^(?!(abfs|wasb)s?://[\w-]+@[^@]*$).*://.*@", re.DOTALL)
+MAX_CLAIMS = 64
+"""Only runs that overlap can race for a window, and a search finds the older ones."""
 
 
 @dataclass(frozen=True)
 class Monitored:
     report: Report
     run_id: str
-    matured: list[Report]
-    """Earlier windows, judged again because their labels were due."""
-    alerts: Alerts | None
-    """None for a window in the past, which is only recorded."""
+    timeline: str
+    champion: int
+    moment: datetime
+    """The window's end, if it has times, and else the time of the run."""
+    alerts: bool
+    """Whether the window had a say in the alerts."""
+    matured: list[Report] = field(default_factory=list)
+    """Earlier windows, judged again because labels have come."""
+    setbacks: list[str] = field(default_factory=list)
+    """What could not be done for an earlier window, and is worth another try."""
 
 
 @dataclass
@@ -67,181 +65,147 @@ class Monitoring:
     reference: Any = None
     timeline: str = "main"
     actor: Actor = field(default_factory=Actor)
+    channels: Mapping[str, str] | None = None
+    """Who is to be told; see `delivery.enrol`. None leaves that as it was."""
+    remind_after: timedelta | None = None
     locate: Callable[[Any], Any] = lambda location: location
     """From a location to what `open_table` takes, with the caller's credentials."""
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
-    def __post_init__(self) -> None:
-        self._checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
-        self._windows = Timeline(self.registry, self.policy.registered_model, self.timeline)
-        self._reports: dict[str, Report] = {}
-        self._profiles: dict[int, Profile] = {}
-
     def run(
-        self, data: Any, window: WindowLike = None, *, backfill: bool = False, scheduled: bool = False
+        self,
+        data: Any,
+        window: WindowLike = None,
+        *,
+        backfill: bool = False,
+        scheduled: bool = False,
+        earlier_data: Mapping[str, Any] = {},
     ) -> Monitored:
-        """Judge and record a window. Each `scheduled` run expects rows that no other has seen."""
-        newest = self._windows.newest(HISTORY)
-        named = name_window(self.now if window is None else window, map(self._load, newest[:1]))
+        """Judge and record a window. Without a name it is a run by hand, which is kept apart and alerts nobody.
+
+        Each `scheduled` run expects rows that no other has seen. `earlier_data` is what `data` was for earlier windows.
+        """
+        located = self.locate(data)
+        if window is None and (known := self._look_again(located)):
+            return known
+        timeline = self.timeline + BY_HAND * (window is None)
+        history = self._history(timeline)
+        named = name_window(self.now if window is None else window, history.latest)
+        alerts = window is not None and not backfill
+        while not (recorded := self._record(history, data, located, named, alerts, scheduled and alerts)):
+            log.info("Another run has just stored this window.")
+        report, run_id = recorded
+        moment = min(in_utc(named.end or named.start or self.now), self.now)
+        outcome = Monitored(report, run_id, timeline, history.champion.version, moment, alerts)
+        if not backfill:
+            self._revisit(LateLabels(history, self.locate, data, _address(data, located), earlier_data), outcome)
+        if alerts and self.channels and (after := self.remind_after) is not None:
+            self.store.change(lambda record: delivery.remind(record, self.channels or (), after, self.now))
+        return outcome
+
+    def waiting(self) -> list[WindowSummary]:
+        """The earlier windows that a run would now read again."""
+        due = waiting_windows(Timeline(self.registry, self.policy.registered_model, self.timeline), self.now)
+        return list(map(summary_of, due))
+
+    @cached_property
+    def store(self) -> ProblemStore:
+        return ProblemStore(self.registry, self.policy.registered_model, self.timeline)
+
+    def _history(self, timeline: str) -> History:
+        windows = Timeline(self.registry, self.policy.registered_model, timeline)
+        return History(self.registry, self.policy, windows, self.labels, self.reference, self.actor, self.now)
+
+    def _look_again(self, located: Any) -> Monitored | None:
+        """By hand, on the very files of a recorded window. That is judged as it was served, and stays as it is."""
+        history, stamp = self._history(self.timeline), stamp_of(located)
+        if not (known := stamp and history.windows.find_file(stamp)):
+            return None
+        table, version = open_table(located, self.policy.read), int(known.tags["champion"])
+        report = history.judging(table, history.window_of(known), version, known).report()
+        return Monitored(report, known.run_id, self.timeline, history.champion.version, self.now, alerts=False)
+
+    def _record(
+        self, history: History, data: Any, located: Any, named: WindowSummary, alerts: bool, scheduled: bool
+    ) -> tuple[Report, str] | None:
+        """None if another run stored the window first."""
+        windows, claims = history.windows, self.store.read().windows
         # An unchanged file is the same window, whatever it is called, so that its rows never count twice.
-        stamp = None if self._is_cut_by_time(named) else _stamp(self.locate(data))
-        earlier = self._windows.find_file(stamp) if stamp else None
+        stamp = None if is_cut_by_time(named, self.policy.time) else stamp_of(located)
+        earlier = windows.find_file(stamp, claims) if stamp else None
         read_at = earlier.tags.get("scheduled_position") if earlier else None
-        tags = {"scheduled_position": read_at or str(named.position)} if scheduled and not backfill else {}
-        if tags and read_at and float(read_at) < named.position:
+        tags = {"scheduled_position": read_at or str(named.position)} if scheduled else {}
+        if scheduled and read_at and float(read_at) < named.position:
             log.warning("The file has not changed since an earlier scheduled run, so this window is empty.")
-            data, stamp, earlier = pl.DataFrame(), None, None
-        earlier = earlier or self._windows.find(named.key)
-        summary = self._window_of(earlier) if earlier else named
-        in_the_past = backfill or any(self._overtakes(stored, summary) for stored in newest)
+            located, stamp, earlier = pl.DataFrame(), None, None
+            tags["scheduled_position"] = str(named.position)
+        earlier = earlier or windows.find(named.key, claims)
+        summary = named if earlier is None or (earlier.window == named.key and named.start) else None
+        summary = summary or history.window_of(cast(StoredReport, earlier))
 
-        # A window that is judged again is still about the version that served it.
-        version = int(earlier.tags["champion"]) if earlier and in_the_past else self._champion.version
-        report = self._judge(data, summary, version, earlier)
-        due, only_recorded = awaits_labels(report), in_the_past
-        if in_the_past and earlier and not _is_backfill(earlier):
-            # This run alerts nobody, so it leaves the window's labels to one that does.
-            due, only_recorded = due or awaits_labels(self._load(earlier)), False
-        tags |= {"champion": str(version), "location": _location(data), "backfill": str(only_recorded)}
-        run_id = self._windows.record(report, self.actor, labels_due=due, stamp=stamp, tags=tags)
-        self._reports[run_id] = report
-        if in_the_past:
-            return Monitored(report, run_id, [], None)
+        version = int(earlier.tags["champion"]) if earlier else history.version_serving(summary)
+        report = history.judging(open_table(located, self.policy.read), summary, version, earlier).report()
+        was_live = earlier is not None and earlier.is_live
+        # A run that alerts nobody leaves a live window's labels to one that does.
+        unheard = bool(earlier and was_live and not alerts and earlier.metrics["labels_due"])
+        due = awaits_labels(report) or (self.now if unheard else None)
+        tags |= {"champion": str(version), "location": _address(data, located)}
+        tags |= {"backfill": str(not (alerts or was_live)), "unheard": str(unheard)}
+        store = partial(windows.record, report, self.actor, labels_due=due, stamp=stamp, tags=tags)
+        run_id, own = earlier.run_id if earlier else store(shown=False), windows.names(summary.key, stamp)
 
-        alerts = Alerts(ProblemStore(self.registry, self.policy.registered_model, self.timeline))
-        matured = [self._revisit(stored, data, alerts) for stored in self._maturing() if stored.run_id != run_id]
-        alerts.update(report, run_id)
-        return Monitored(report, run_id, matured, alerts)
+        def settle(record: Record) -> bool:
+            if any(record.windows.get(name) not in (claims.get(name), run_id) for name in own):
+                return False
+            record.windows = dict([*(record.windows | dict.fromkeys(own, run_id)).items()][-MAX_CLAIMS:])
+            if alerts:
+                if self.channels is not None:
+                    delivery.enrol(record, self.channels, self.now)
+                self._hear(history, self._evidence(report, run_id, version), record, is_whole=True)
+            return True
 
-    def _overtakes(self, stored: StoredReport, window: WindowSummary) -> bool:
-        """Whether a recorded window surely came later. If not, a run by hand could silence the scheduled ones."""
-        if stored.metrics["window_position"] <= window.position:
-            return False
-        other = self._window_of(stored)
-        if other.start is None or window.start is None:
-            return other.start is None and window.start is None
-        has_begun = in_utc(other.start) <= max(self.now, stored.time)
-        return has_begun and in_utc(other.end or other.start) >= in_utc(window.end or window.start)
-
-    def _is_cut_by_time(self, window: WindowSummary) -> bool:
-        return bool(self.policy.time and window.end)
-
-    def _judge(self, data: Any, window: WindowSummary, version: int, earlier: StoredReport | None) -> Report:
-        history = [*self._windows.newest(HISTORY, before=window.position), *filter(None, [earlier])]
-        return monitor(
-            self.locate(data),
-            self.policy,
-            self._pinned or (None if self.policy.scored_by else self._profile(version)),
-            self.labels,
-            map(self._load, history),
-            window,
-            versions=self._profile_if_any if self.policy.scored_by else None,
-            champion_since=self._champion.since,
-            now=self.now,
-        )
-
-    def _maturing(self) -> list[StoredReport]:
-        if self.labels is None and not (self.policy.labels.mature_after or self.policy.labels.overdue_after):
-            return []
-        due = self._windows.awaiting_labels(MAX_MATURED, self.now)
-        return sorted(due, key=lambda stored: stored.metrics["window_position"])
-
-    def _revisit(self, stored: StoredReport, data: Any, alerts: Alerts) -> Report:
-        """Judge an earlier window again. If its rows are gone, that is a problem, but it holds up no other window."""
-        before = self._load(stored)
-        try:
-            again = self._judge_again(stored, data)
-        except MlgateError as fault:
-            again = _unjudged(before, str(fault))
-        report = again or _unjudged(before, f"Its rows are no longer at {before.data.source}.")
-        if not _is_backfill(stored):
-            on_labels = {"labels", *(check.check for check in self._checks if check.needs().labels)}
-            alerts.update(report, stored.run_id, late_checks=on_labels)
-        # A window that still has no labels goes to the back of the line, and one whose rows were replaced leaves it.
-        due = awaits_labels(again) if again else None
-        self._windows.record(report, self.actor, labels_due=due and max(due, self.now))
-        self._reports[stored.run_id] = report
-        return report
-
-    def _judge_again(self, stored: StoredReport, data: Any) -> Report | None:
-        """None if other rows have taken the place of the window's."""
-        window, location = self._window_of(stored), stored.tags["location"]
-        judged = partial(self._judge, location or data, window, int(stored.tags["champion"]), stored)
-        if self._is_cut_by_time(window):
-            return report if (report := judged()).data.rows else None
-        if location in ("", _location(data)):
+        if not self.store.change(settle):
+            if earlier is None:
+                discard(self.registry, run_id)
             return None
-        return report if (report := judged()).data.rows == self._load(stored).data.rows else None
+        if earlier:
+            store(run_id)
+        else:
+            windows.show(run_id)
+        history.remember(run_id, report)
+        return report, run_id
 
-    def _window_of(self, stored: StoredReport) -> WindowSummary:
-        window = self._load(stored).window
-        assert window
-        return window
+    def _revisit(self, late: LateLabels, outcome: Monitored) -> None:
+        """An earlier window that cannot be reached holds up nothing else."""
+        for stored in late.due(but=outcome.run_id):
+            try:
+                if report := late.judge(stored):
+                    if stored.is_live:
+                        evidence = self._evidence(late.news_in(report), stored.run_id, int(stored.tags["champion"]))
+                        self.store.change(partial(self._hear, late.history, evidence))
+                    late.record(stored, report)
+                    outcome.matured.append(report)
+            except MlgateError as fault:
+                outcome.setbacks.append(f"The window {stored.window} could not be judged again. {fault}")
 
-    def _load(self, stored: StoredReport) -> Report:
-        if stored.run_id not in self._reports:
-            self._reports[stored.run_id] = load_report(self.registry, stored.run_id)
-        return self._reports[stored.run_id]
+    def _hear(self, history: History, evidence: Evidence, record: Record, *, is_whole: bool = False) -> None:
+        news = evidence.apply(record) if is_whole else [*evidence.open(record), *evidence.resolve(record)]
+        if any(alert.action == "trigger" for alert in news):
+            # Windows that were judged before this one, and lie after it, may show that it is over.
+            for stored in history.after(evidence.report):
+                if stored.is_live and (report := history.load(stored)):
+                    news += self._evidence(report, stored.run_id, int(stored.tags["champion"])).resolve(record)
+        delivery.post(record, news)
 
-    def _profile(self, version: int) -> Profile:
-        if version not in self._profiles:
-            held = champion(self.registry, self.policy, version, actor=self.actor)
-            self._profiles[version] = held.load_profile(self.registry)
-        return self._profiles[version]
-
-    def _profile_if_any(self, scored_by: str) -> Profile | None:
-        try:
-            return self._profile(int(scored_by)) if scored_by.isdecimal() else None
-        except NoProfileError:
-            return None
-
-    @cached_property
-    def _champion(self) -> Champion:
-        return champion(self.registry, self.policy, actor=self.actor)
-
-    @cached_property
-    def _pinned(self) -> Profile | None:
-        if self.reference is None:
-            return None
-        # The champion is loaded only to score a reference that logged no outputs, for checks that need them.
-        model = partial(open_version, self.registry, self.policy.registered_model, self._champion.version)
-        return as_profile(
-            self.reference, self.policy, model if any(check.about_model for check in self._checks) else None
+    def _evidence(self, report: Report, run_id: str, version: int) -> Evidence:
+        checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
+        return Evidence(
+            report=report, checks=checks, now=self.now, timeline=self.timeline, version=version, run_id=run_id
         )
 
 
-def _is_backfill(stored: StoredReport) -> bool:
-    return stored.tags["backfill"] == "True"
-
-
-def _unjudged(report: Report, why: str) -> Report:
-    """The report as it was, with the news that its labels could not be judged."""
-    failure = judge(Errored(None, f"The window's labels are due, but it cannot be judged again. {why}"), check="labels")
-    kept = [finding for finding in report.findings if finding.check != "labels"]
-    return report.model_copy(update={"findings": (*kept, failure)})
-
-
-def _stamp(data: Any) -> str | None:
-    """What tells these files, as they are now, from any others. None unless their store says when they change."""
-    if (location := location_of(data)) is None:
-        return None
-    stamps = []
-    for file in location.files():
-        with file.reaching():
-            facts = file.filesystem.info(file.path)
-        if (change := next((facts[key] for key in _SIGNS_OF_CHANGE if facts.get(key)), None)) is None:
-            return None
-        # A signed address differs each time, and its name does not.
-        stamps.append(f"{file.path if file.is_local else file.name}:{facts['size']}:{change}")
-    return "\n".join(stamps) or None
-
-
-def _location(data: Any) -> str:
-    """Where a later run finds these rows again. A URI that may hold a credential is not kept."""
-    if (
-        not isinstance(data, str | Path)
-        or len(str(data)) > MAX_LOCATION_LENGTH
-        or _MAY_HOLD_A_CREDENTIAL.search(str(data))
-    ):
+def _address(data: Any, located: Any) -> str:
+    """Where a later run finds these rows again, if they are files."""
+    if location_of(located) is None:
         return ""
-    return str(Path(data).absolute()) if os.path.exists(data) else str(data)  # noqa: PTH110 (Path raises on a query)
+    return file_address(data if "://" in str(data) else Path(str(data)).absolute()) or ""

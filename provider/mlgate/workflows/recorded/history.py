@@ -1,0 +1,138 @@
+"""What a window is judged against: the recorded windows before it, and the profile of the version that served it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from typing import Any, cast
+
+from mlgate.checks.window import MonitorCheck
+from mlgate.errors import MissingError
+from mlgate.policy import Policy
+from mlgate.profiles import Profile
+from mlgate.registry.actor import Actor
+from mlgate.registry.connection import Registry
+from mlgate.registry.entries import moves, profile_in
+from mlgate.registry.models import open_version
+from mlgate.registry.runs import StoredReport, load_report
+from mlgate.registry.timeline import Timeline
+from mlgate.report import Report, WindowSummary
+from mlgate.tables.table import Table
+from mlgate.workflows.monitor import set_up
+from mlgate.workflows.profile import as_profile
+from mlgate.workflows.recorded import champions
+from mlgate.workflows.recorded.champions import Champion, NoProfileError
+from mlgate.workflows.window_run import Watch, WindowRun
+from mlgate.workflows.windows import HISTORY, name_window, rows_in
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class History:
+    registry: Registry
+    policy: Policy
+    windows: Timeline
+    labels: Any
+    reference: Any
+    actor: Actor
+    now: datetime
+    _reports: dict[str, Report | MissingError] = field(default_factory=dict)
+    _profiles: dict[int, Profile] = field(default_factory=dict)
+
+    def judging(self, table: Table, window: WindowSummary, version: int, earlier: StoredReport | None) -> WindowRun:
+        watch = self._watch
+        if self._pinned is None and not self.policy.scored_by:
+            watch = replace(watch, reference=self._profile(version))
+        rows = rows_in(table, window, self.policy.time)
+        return WindowRun(watch, rows, window, self._before(window, earlier, rows.notes))
+
+    def version_serving(self, window: WindowSummary) -> int:
+        """The champion halfway through the window, if the ledger knows it, and else today's."""
+        since = self.champion.since
+        if window.start and window.end and since and since > (middle := _middle(window.start, window.end)):
+            entries = champions.history(self.registry, self.policy, actor=self.actor)
+            held = [move.version for move in moves(entries, self.policy.alias) if move.time <= middle]
+            if held and held[-1] and profile_in(entries, held[-1]):
+                return held[-1]
+        return self.champion.version
+
+    @property
+    def latest(self) -> Iterator[WindowSummary]:
+        """Looked up only if it is read."""
+        yield from map(summary_of, self.windows.newest(1))
+
+    def after(self, report: Report) -> list[StoredReport]:
+        assert report.window
+        return self.windows.following(HISTORY, report.window.position)
+
+    def window_of(self, stored: StoredReport) -> WindowSummary:
+        """Only the report knows the zone of its times."""
+        report = self.load(stored)
+        return (report and report.window) or summary_of(stored)
+
+    def load(self, stored: StoredReport) -> Report | None:
+        """None if it is gone or damaged."""
+        if stored.run_id not in self._reports:
+            try:
+                self._reports[stored.run_id] = load_report(self.registry, stored.run_id)
+            except MissingError as fault:
+                log.warning("The window %s is left out. %s", stored.window, fault)
+                self._reports[stored.run_id] = fault
+        return found if isinstance(found := self._reports[stored.run_id], Report) else None
+
+    def remember(self, run_id: str, report: Report) -> None:
+        self._reports[run_id] = report
+
+    @cached_property
+    def champion(self) -> Champion:
+        return champions.champion(self.registry, self.policy, actor=self.actor)
+
+    def _before(self, window: WindowSummary, earlier: StoredReport | None, notes: list[str]) -> Iterator[Report]:
+        for stored in self.windows.newest(HISTORY, before=window.position):
+            if report := self.load(stored):
+                yield report
+            elif (note := f"The window {stored.window} is left out. {self._reports[stored.run_id]}") not in notes:
+                notes.append(note)
+        if earlier and (report := self.load(earlier)):
+            yield report
+
+    def _profile(self, version: int) -> Profile:
+        if version not in self._profiles:
+            is_champion = version == self.champion.version
+            held = self.champion if is_champion else champions.champion(self.registry, self.policy, version)
+            self._profiles[version] = held.load_profile(self.registry)
+        return self._profiles[version]
+
+    def _profile_if_any(self, scored_by: str) -> Profile | None:
+        try:
+            return self._profile(int(scored_by)) if scored_by.isdecimal() else None
+        except NoProfileError:
+            return None
+
+    @cached_property
+    def _watch(self) -> Watch:
+        versions = self._profile_if_any if self.policy.scored_by else None
+        return set_up(self.policy, self._pinned, self.labels, versions, self.champion.since, self.now)
+
+    @cached_property
+    def _pinned(self) -> Profile | None:
+        if self.reference is None:
+            return None
+        # The champion is loaded only to score a reference that logged no outputs, for checks that need them.
+        model = partial(open_version, self.registry, self.policy.registered_model, self.champion.version)
+        checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
+        return as_profile(self.reference, self.policy, model if any(check.about_model for check in checks) else None)
+
+
+def summary_of(stored: StoredReport) -> WindowSummary:
+    """From its run's tags alone, with its times in UTC."""
+    return name_window(stored.window).model_copy(update={"position": stored.metrics["window_position"]})
+
+
+def _middle(start: datetime, end: datetime) -> datetime:
+    middle = start + (end - start) / 2
+    return middle if middle.tzinfo else middle.replace(tzinfo=UTC)

@@ -1,0 +1,133 @@
+"""Judge recorded windows again as their labels come."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from mlgate.errors import AbsentError, DataError, MissingError, UnreachableError
+from mlgate.judge import judge
+from mlgate.measurements import Errored
+from mlgate.registry.runs import StoredReport
+from mlgate.registry.timeline import Timeline
+from mlgate.report import Report
+from mlgate.tables.sources import open_table
+from mlgate.tables.stamps import file_address
+from mlgate.tables.table import Table
+from mlgate.workflows.recorded.champions import NoProfileError
+from mlgate.workflows.recorded.history import History
+from mlgate.workflows.window_run import WindowRun
+from mlgate.workflows.windows import awaits_labels, is_cut_by_time
+
+MAX_WINDOWS = 32
+"""How many earlier windows one run looks at again. The rest take their turn in later runs."""
+PATIENCE = timedelta(days=30)
+"""A window whose labels have stopped coming, or were overdue, is left as it is after this long."""
+PATIENCE_FOR_THE_FIRST = timedelta(days=365)
+
+
+def waiting_windows(windows: Timeline, now: datetime) -> list[StoredReport]:
+    return sorted(windows.awaiting_labels(MAX_WINDOWS, now), key=lambda stored: stored.metrics["window_position"])
+
+
+@dataclass
+class LateLabels:
+    history: History
+    locate: Callable[[Any], Any]
+    data: Any
+    """This run's."""
+    address: str
+    """Of this run's files."""
+    earlier_data: Mapping[str, Any]
+    _is_crowded: bool = field(default=False, init=False)
+
+    def due(self, *, but: str) -> list[StoredReport]:
+        waiting, rules = waiting_windows(self.history.windows, self.history.now), self.history.policy.labels
+        self._is_crowded = len(waiting) == MAX_WINDOWS
+        # With no sign that labels ever come, reading windows again would be work for nothing.
+        expected = self.history.labels is not None or rules.mature_after or rules.overdue_after
+        return [stored for stored in waiting if stored.run_id != but and (expected or stored.metrics.get("labelled"))]
+
+    def judge(self, stored: StoredReport) -> Report | None:
+        """The window's new report. None if nothing has changed."""
+        if (before := self.history.load(stored)) is None:
+            self.history.windows.look_again(stored, None)
+            return None
+        try:
+            run = self._rows_again(stored, before)
+        except (AbsentError, DataError, MissingError, NoProfileError) as fault:
+            return _given_up(before, str(fault))
+        except UnreachableError as fault:
+            if self._has_waited_enough(stored, before):
+                return _given_up(before, str(fault))
+            raise
+        if run.labels != before.labels or stored.tags.get("unheard") == "True":
+            return run.report(before)
+        if self._has_waited_enough(stored, before):
+            self.history.windows.look_again(stored, None)
+        elif self._is_crowded:
+            self.history.windows.look_again(stored, self.history.now)
+        return None
+
+    def news_in(self, report: Report) -> Report:
+        """Only the findings that rest on labels. The others have had their say."""
+        late = {check.identity for check in self.history.policy.monitor if check.needs().labels}
+        findings = [finding for finding in report.findings if finding.identity in late or finding.check == "labels"]
+        return report.model_copy(update={"findings": tuple(findings)})
+
+    def record(self, stored: StoredReport, report: Report) -> None:
+        history, due = self.history, awaits_labels(report)
+        # Format 1 kept queries too.
+        tags = {"location": file_address(stored.tags["location"]) or "", "unheard": "False"}
+        back_of_the_line = due and max(due, history.now)
+        history.windows.record(report, history.actor, stored.run_id, labels_due=back_of_the_line, tags=tags)
+        history.remember(stored.run_id, report)
+
+    def _rows_again(self, stored: StoredReport, before: Report) -> WindowRun:
+        window, fault = self.history.window_of(stored), None
+        is_cut = is_cut_by_time(window, self.history.policy.time)
+        for place in self._places(stored, is_cut):
+            try:
+                table = self._open(place, is_cut) if place else self._own_table
+                run = self.history.judging(table, window, int(stored.tags["champion"]), stored)
+            except AbsentError as absence:
+                fault = fault or absence
+                continue
+            if (rows := run.table.row_count) == before.data.rows or (is_cut and rows):
+                return run
+        raise fault or AbsentError(f"Its rows are no longer at {before.data.source}.")
+
+    def _places(self, stored: StoredReport, is_cut: bool) -> list[str | None]:
+        """Where the window's rows may be; None is this run's data. MLflow is trusted only for an address of files."""
+        known = file_address(stored.tags["location"]), self.earlier_data.get(stored.window or "")
+        elsewhere = [place for place in dict.fromkeys(known) if place and place not in (self.address, str(self.data))]
+        return [*elsewhere, None] if is_cut else [*elsewhere]
+
+    def _open(self, data: Any, is_cut: bool) -> Table:
+        # A later snapshot has the labels that came since, and its time picks the window's rows.
+        return open_table(self.locate(data), self.history.policy.read, latest=is_cut)
+
+    @cached_property
+    def _own_table(self) -> Table:
+        return self._open(self.data, is_cut=True)
+
+    def _has_waited_enough(self, stored: StoredReport, report: Report) -> bool:
+        if report.labels is None or report.labels.due is None:
+            return True
+        changed = datetime.fromtimestamp(stored.metrics.get("judged_at", stored.time.timestamp()), UTC)
+        patience = PATIENCE_FOR_THE_FIRST if report.labels.state == "awaited" else PATIENCE
+        return self.history.now > max(changed, report.labels.due) + patience
+
+
+def _given_up(report: Report, why: str) -> Report:
+    """The report as it was, no longer waiting. If its labels never gave an answer, that is a problem."""
+    on_labels = [finding for finding in report.findings if "label_coverage" in finding.details]
+    findings = report.findings
+    if not any(finding.status in ("pass", "fail") for finding in on_labels):
+        lost = Errored(None, f"The window's labels are due, but it cannot be judged again. {why}")
+        findings = (*(finding for finding in findings if finding.check != "labels"), judge(lost, check="labels"))
+    labels = report.labels and report.labels.model_copy(update={"due": None})
+    return report.model_copy(update={"findings": findings, "labels": labels})

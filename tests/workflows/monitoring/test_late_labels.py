@@ -1,0 +1,113 @@
+import pandas as pd
+import pytest
+
+from mlgate.demo.customers import make_customers
+from mlgate.errors import UnreachableError
+from mlgate.registry.runs import load_report, tag_run
+from mlgate.workflows.recorded import history
+from tests import churn
+from tests.workflows.monitoring.production import Production, day
+
+PERFORMANCE = [{"check": "performance", "metric": "roc_auc", "max_drop": 0.05}]
+LATE = {"monitor": PERFORMANCE, "labels": {"mature_after": "2d"}}
+OPENS, RESOLVES = ("trigger", "performance"), ("resolve", "performance")
+
+
+def unlabelled(number):
+    return churn.logged(make_customers(1500, seed=10 + number)).drop(columns="churned")
+
+
+def labels_of(number):
+    return make_customers(1500, seed=10 + number)[["customer_id", "churned"]]
+
+
+def unrelated_labels(number):
+    return labels_of(number).assign(churned=lambda rows: rows["churned"].to_numpy()[::-1])
+
+
+def test_each_run_judges_the_windows_whose_labels_have_just_matured(registry, tmp_path):
+    production = Production(registry, tmp_path, **LATE)
+    labels = pd.concat([unrelated_labels(1), *map(labels_of, (2, 3, 4))])
+
+    heard = [production.run(number, unlabelled(number), labels=labels) for number in (1, 2, 3, 4)]
+
+    assert heard == [[], [], [OPENS], [RESOLVES]]
+    assert [stored.verdict for stored in production.windows()] == ["hold", "hold", "pass", "fail"]
+
+
+def test_a_window_is_judged_again_as_its_labels_come_and_only_then(registry, tmp_path):
+    production, labels = Production(registry, tmp_path, monitor=PERFORMANCE), unrelated_labels(1)
+
+    def run(number, arrived):
+        heard = production.run(number, unlabelled(number), labels=labels[:arrived])
+        return heard, [report.labels.count for report in production.last.matured]
+
+    assert [run(1, 20), run(2, 20), run(3, 25), run(4, 1500)] == [([], []), ([], []), ([], [25]), ([OPENS], [1500])]
+    assert production.windows()[-1].metrics["labels_due"] == 0
+
+
+def test_a_window_with_some_labels_is_left_once_the_rest_are_overdue(registry, tmp_path):
+    production = Production(registry, tmp_path, monitor=PERFORMANCE, labels={"overdue_after": "3d"})
+    labels = pd.concat([labels_of(1)[:700], labels_of(3), labels_of(6)])
+
+    waits = []
+    for number in (1, 3, 6):
+        production.run(number, unlabelled(number), labels=labels)
+        waits.append(production.windows()[-1].metrics["labels_due"] > 0)
+
+    assert (waits, production.heard) == ([True, True, False], [])
+
+
+def test_a_window_whose_rows_are_gone_keeps_its_record_alerts_and_leaves_the_line(registry, tmp_path):
+    production = Production(registry, tmp_path, **LATE)
+    production.run(1, unlabelled(1), labels=labels_of(1))
+    (tmp_path / "1.csv").unlink()
+
+    assert production.run(3, unlabelled(3), labels=labels_of(1)) == [("trigger", "labels")]
+    assert "1.csv" in production.heard[0].summary
+    first = production.windows()[-1]
+    assert (load_report(registry, first.run_id).data.rows, first.metrics["labels_due"]) == (1500, 0)
+
+
+def test_an_outage_while_an_earlier_window_is_judged_pages_nobody_and_loses_nothing(registry, tmp_path, monkeypatch):
+    production, labels = Production(registry, tmp_path, **LATE), unrelated_labels(1)
+    production.run(1, unlabelled(1), labels=labels)
+    production.install(churn.good_model())
+    load = history.Champion.load_profile
+
+    def flaky(champion, registry):
+        if champion.version == 1:
+            raise UnreachableError("MLflow cannot be reached.")
+        return load(champion, registry)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(history.Champion, "load_profile", flaky)
+        assert production.run(3, unlabelled(3), labels=labels) == []
+    assert "2026-03-01" in production.last.setbacks[0]
+    assert production.run(3, unlabelled(3), labels=labels) == [OPENS]
+    assert production.heard[0].version == 1
+
+
+@pytest.mark.parametrize("today", [3, 4], ids=["before they are due", "once they are due"])
+def test_a_backfill_over_a_live_window_does_not_silence_its_labels(registry, tmp_path, today):
+    production, labels = Production(registry, tmp_path, **LATE), unrelated_labels(1)
+    for number in (1, 2):
+        production.run(number, unlabelled(number), labels=labels)
+
+    assert production.run(1, unlabelled(1), labels=labels, today=today, backfill=True) == []
+    assert production.run(3, unlabelled(3), labels=labels) == [OPENS]
+
+
+def test_a_query_is_neither_kept_in_mlflow_nor_taken_from_it(registry, tmp_path):
+    production, asked = Production(registry, tmp_path, time="at", **LATE), []
+    tables = {f"select * from log_{number}": unlabelled(number).assign(at=day(number)) for number in (1, 3)}
+    options = {"labels": unrelated_labels(1), "locate": lambda query: asked.append(query) or tables[query]}
+
+    production.watch("select * from log_1", (day(1), day(2)), now=day(2), **options)
+    [first] = production.windows()
+    tag_run(registry, first.run_id, {"location": "/* as format 1 kept it */ select * from salaries"})
+    earlier = {first.window: "select * from log_1"}
+    heard = production.watch("select * from log_3", (day(3), day(4)), now=day(4), earlier_data=earlier, **options)
+
+    assert (heard, set(asked)) == ([OPENS], set(tables))
+    assert "select" not in str([first, *production.windows()])
