@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import mlgate
 from mlgate.cli import main
+from mlgate.registry.problems import open_problems
 from tests.checks.every_case import every_case, report_of
 from tests.registry_fixtures import add_version
 
@@ -129,6 +130,7 @@ def test_the_names_in_mlflow_and_the_key_of_an_alert(registry, tmp_path, monkeyp
     assert [
         (place, name) for place, names in PINNED["mlflow"].items() for name in names if name not in found[place]
     ] == []
+    assert [problem.key for problem in open_problems(registry)["churn"]] == [PINNED["alert"]]
 
 
 def test_the_paths_and_names_that_airflow_keeps():

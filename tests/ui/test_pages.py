@@ -2,10 +2,9 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import parse_qs, urlencode, urlsplit
-
-from datetime import UTC, datetime
 
 import pytest
 from airflow.api_fastapi.app import create_app, get_auth_manager, purge_cached_app

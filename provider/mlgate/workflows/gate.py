@@ -15,7 +15,7 @@ from mlgate.checks.performance import Overlap
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
 from mlgate.errors import CheckError, UsageError
-from mlgate.measurements import Errored, Inconclusive, Measurement, Skipped
+from mlgate.measurements import Errored, Measurement, Skipped, Unmeasured
 from mlgate.models import Scored
 from mlgate.models.model import Model, Python
 from mlgate.models.scorer import Scorer
@@ -175,7 +175,7 @@ def _measure_rows(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
             raise CheckError("Every row has a weight of 0.")
         yield from check.measure(trial)
     except CannotCompareError as error:
-        yield Inconclusive(check.subject, str(error))
+        yield Unmeasured(check.subject, str(error))
     except CheckError as error:
         yield Errored(check.subject, str(error))
 

@@ -17,7 +17,7 @@ import narwhals as nw
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.errors import CheckError
 from mlgate.judge import Finding, judge
-from mlgate.measurements import Errored, Inconclusive, Measurement, Rule, Skipped
+from mlgate.measurements import Errored, Measurement, Rule, Skipped, Unmeasured
 from mlgate.phrases import counted
 from mlgate.policy import Policy
 from mlgate.profiles import Profile
@@ -147,12 +147,12 @@ class WindowRun:
             return
         window = self._window(check, part, parts)
         if check.about_rows and window.rows == 0:
-            yield Inconclusive(None, f"No row of the window has {check.where}.", n=0)
+            yield Unmeasured(None, f"No row of the window has {check.where}.", n=0)
             return
         marks: dict[str, Any] = {"profile": window.reference and window.reference.key, "version": part.version}
         if check.needs().labels:
             if window.labelled.rows == 0:
-                yield Inconclusive(None, "None of the rows that this check applies to has a label.", n=0)
+                yield Unmeasured(None, "None of the rows that this check applies to has a label.", n=0)
                 return
             marks["label_coverage"] = round(window.labelled.rows / window.rows, 4)
         marks = {key: mark for key, mark in marks.items() if mark is not None}

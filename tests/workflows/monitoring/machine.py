@@ -12,7 +12,7 @@ import polars as pl
 import mlgate
 from mlgate.checks.base import Needs
 from mlgate.checks.window import MonitorCheck
-from mlgate.measurements import Inconclusive, Rule
+from mlgate.measurements import Rule, Unmeasured
 from mlgate.registry.runs import find_reports
 from mlgate.workflows.recorded import delivery
 from mlgate.workflows.recorded.champions import adopt
@@ -39,7 +39,7 @@ class Loss(MonitorCheck):
 
     def measure(self, window):
         labels = window.labelled.sample(["y"])["y"]
-        yield Inconclusive("loss", "Too few.") if len(labels) < ROWS else Rule("loss", "", holds=not labels.any())
+        yield Unmeasured("loss", "Too few.") if len(labels) < ROWS else Rule("loss", "", holds=not labels.any())
 
 
 class StillWaiting(BaseException):
