@@ -151,7 +151,7 @@ class Report(_Part):
         return f'<iframe title="mlgate report" sandbox style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
 
     def to_dict(self) -> dict[str, Any]:
-        fields = self.model_dump(mode="json")
+        fields = self.model_dump(mode="json", exclude=set() if self.labels else {"labels"})
         return {key: fields[key] for key in ("format", "stage", "verdict")} | fields
 
     def to_json(self, *, indent: int | None = None) -> str:

@@ -39,7 +39,7 @@ class Loss(MonitorCheck):
 
     def measure(self, window):
         labels = window.labelled.sample(["y"])["y"]
-        yield Unmeasured("loss", "Too few.") if len(labels) < ROWS else Rule("loss", "", holds=not labels.any())
+        yield Unmeasured("loss", "Too few.") if len(labels) < ROWS else Rule("loss", "", holds=labels.sum() == 0)
 
 
 class StillWaiting(BaseException):
