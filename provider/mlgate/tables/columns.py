@@ -36,7 +36,7 @@ class Field(NamedTuple):
 
 
 def _fields_of(path: tuple[str, ...], dtype: Any) -> Iterator[Field]:
-    for each in dtype.fields if isinstance(dtype, nw.Struct) else ():
+    for each in getattr(dtype, "fields", ()):
         yield Field((*path, each.name), each.dtype)
         yield from _fields_of((*path, each.name), each.dtype)
 

@@ -98,7 +98,7 @@ def adapt(value: Any, dtype: nw.dtypes.DType) -> Any:
             return as_seconds(value)
         case "list" | "struct":
             return None
-    return value
+    return _as_time_of_day(value) if dtype == nw.Time else value
 
 
 def as_stored(number: float, dtype: nw.dtypes.DType) -> float:
@@ -133,6 +133,13 @@ def _as_number(value: Any) -> int | float | None:
     if not isinstance(value, int | float | Decimal):
         return None
     return int(value) if -(2**63) < value < 2**63 and value == int(value) else float(value)
+
+
+def _as_time_of_day(value: Any) -> time | None:
+    try:
+        return time.fromisoformat(str(value).strip())
+    except ValueError:
+        return None
 
 
 def _as_moment(value: Any, zone: str | None) -> datetime | None:

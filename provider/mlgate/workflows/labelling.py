@@ -8,9 +8,11 @@ from datetime import datetime, timedelta
 from mlgate.errors import CheckError, DataError, PolicyError
 from mlgate.measurements import Errored, Measurement, Rule, Skipped
 from mlgate.options import spell_duration
+from mlgate.phrases import counted
 from mlgate.profiles.outputs import with_negatives
 from mlgate.report import LabelSummary
 from mlgate.roles import Roles
+from mlgate.tables.keys import spelled_differently
 from mlgate.tables.table import Table
 
 
@@ -43,9 +45,14 @@ def receive_labels(
     is_late = end is not None and rules.overdue_after is not None and now > end + rules.overdue_after
     # Where no label means no, a window may rightly match none, so what counts is that the source is alive.
     means_no = rules.missing == "negative"
-    if not (count or (means_no and labels is not None and _labelled(labels, target))):
-        overdue = rules.overdue_after if is_late else None
-        return _waiting(table, "No labels have arrived for this window.", due, overdue)
+    others = _labelled(labels, target) if labels is not None and not count else 0
+    unmatched = f"Among {counted(others, 'label')}, none has the {roles.id} of a row in this window"
+    if labels is not None and others and (how := spelled_differently(table, labels, roles.id or "")):
+        mismatch = Errored(None, f"{unmatched}, whose ids are not written like theirs: {how}.")
+        return Arrival(table, mismatch, summary=LabelSummary(state="awaited", due=due))
+    if not (count or (means_no and others)):
+        message = f"{unmatched}, so its own are awaited." if others else "No labels have arrived for this window."
+        return _waiting(table, message, due, rules.overdue_after if is_late else None)
     is_final = is_late or count == table.row_count or (means_no and bool(rules.mature_after))
     summary = LabelSummary(state="final" if is_final else "partial", count=count, due=None if is_final else due)
     try:

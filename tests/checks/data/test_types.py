@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import time
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,12 @@ def test_the_statistic_of_a_date_or_a_duration_is_told_as_one():
     assert latest.message == "The greatest value of day is 2021-01-01; it should be at most 2020-12-31."
     assert longest.message == "The median of wait is 2.5s, which is below 1m."
     assert spread.value == pytest.approx(ROWS.to_pandas()["day"].std().total_seconds())
+
+
+def test_a_time_of_day_has_bounds():
+    rows = pl.DataFrame({"opens": [time(8), time(9, 30)]})
+
+    assert_values(rows, [({"check": "range", "column": "opens", "max": "09:00"}, 1)])
 
 
 def test_a_bound_that_is_no_number_date_or_duration_is_refused():

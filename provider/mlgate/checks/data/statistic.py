@@ -36,6 +36,7 @@ _Bound = Annotated[
     BeforeValidator(lambda given: str(given) if isinstance(given, date | timedelta) else given),
 ]
 _Scale = Literal["number", "time", "duration"]
+_SCALES: tuple[_Scale, ...] = get_args(_Scale)
 
 
 class Statistic(PerColumn):
@@ -60,7 +61,7 @@ class Statistic(PerColumn):
             raise mistake("`of: quantile` and `q` go together.")
         refuse_idle_bounds((self.min, self.above), (self.max, self.below))
         for key, bound in self._bounds.items():
-            if all(_on_scale(bound, scale) is None for scale in get_args(_Scale)):
+            if all(_on_scale(bound, scale) is None for scale in _SCALES):
                 raise mistake(f"{bound!r} is no number, date such as 2024-01-31, or duration such as 60s.", at=key)
         return self
 
@@ -73,7 +74,7 @@ class Statistic(PerColumn):
         kind = table.kind(self.subject)
         if kind == "text":
             bound = max(self._bounds.values(), key=lambda each: isinstance(each, str))
-            return next(scale for scale in get_args(_Scale) if _on_scale(bound, scale) is not None)
+            return next(scale for scale in _SCALES if _on_scale(bound, scale) is not None)
         return "time" if kind in ("date", "datetime") else "duration" if kind == "duration" else "number"
 
     def _limit(self, scale: _Scale) -> Limit:
@@ -133,8 +134,8 @@ class Statistic(PerColumn):
 
 def _on_scale(bound: float | str, scale: _Scale) -> float | None:
     if scale == "time":
-        moment = adapt(bound, nw.Datetime("us", "UTC"))
-        return moment and moment.timestamp()
+        moment: datetime | None = adapt(bound, nw.Datetime("us", "UTC"))
+        return moment.timestamp() if moment else None
     return as_seconds(bound) if scale == "duration" else None if isinstance(bound, str) else bound
 
 

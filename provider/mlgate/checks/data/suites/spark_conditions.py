@@ -43,7 +43,8 @@ def _truth(node: Any, table: Table) -> nw.Expr:
         case "in" if node.expressions:
             return table.is_in(_name(node.this), map(_value, node.expressions))
         case "eq" | "neq":
-            return table.is_in(_name(node.left), [_value(node.right)]) == (node.key == "eq")
+            is_equal = table.is_in(_name(node.left), [_value(node.right)])
+            return is_equal if node.key == "eq" else ~is_equal
         case "between":
             name, low, high = _name(node.this), _value(node.args["low"]), _value(node.args["high"])
             return table.compare(name, operator.ge, low) & table.compare(name, operator.le, high)

@@ -1,0 +1,49 @@
+"""Labels meet their rows by id, or the message says why they do not."""
+
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlgate
+
+RNG = np.random.default_rng(0)
+KEYS = [uuid.UUID(bytes=RNG.bytes(16)) for _ in range(200)]
+ROWS = pd.DataFrame(
+    {"x": RNG.normal(size=200), "prediction": RNG.integers(2, size=200), "y": RNG.integers(2, size=200)}
+)
+POLICY = {"target": "y", "id": "id", "monitor": [{"check": "performance", "metric": "accuracy"}]}
+
+
+def judged(window, ids, **keys):
+    labels = pd.DataFrame({"id": ids, "y": ROWS["y"]})
+    return mlgate.monitor(window, POLICY | keys, ROWS, labels=labels).findings[0]
+
+
+def with_ids(ids):
+    return ROWS.drop(columns="y").assign(id=ids)
+
+
+@pytest.mark.parametrize("missing", ["unknown", "negative"])
+@pytest.mark.parametrize(
+    ("ours", "theirs", "why"),
+    [
+        ([str(key) for key in KEYS], [str(key).upper() for key in KEYS], "differ in case"),
+        ([str(key) for key in KEYS], [key.hex for key in KEYS], "made of letters, digits and punctuation"),
+        ([f"0{n:04}" for n in range(200)], list(range(200)), "leading zeros"),
+        (list(range(200)), [f"C-{n}" for n in range(200)], "made of digits, and not of letters"),
+    ],
+)
+def test_ids_that_are_written_differently_are_an_error_that_says_how(ours, theirs, why, missing):
+    finding = judged(with_ids(ours), theirs, labels={"missing": missing})
+
+    assert finding.status == "error"
+    assert why in finding.message
+
+
+def test_labels_of_other_rows_are_counted_while_a_windows_own_are_awaited():
+    finding = judged(with_ids([f"C-{n}" for n in range(200)]), [f"C-{n}" for n in range(200, 400)])
+
+    assert finding.status == "skipped"
+    assert finding.message.startswith("Among 200 labels, none has the id of a row in this window")
