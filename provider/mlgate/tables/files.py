@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from gzip import BadGzipFile, GzipFile
+from gzip import BadGzipFile
 from pathlib import PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import fsspec
 
 from mlgate.errors import AbsentError, DataError, MlgateError, UnreachableError, UsageError
+from mlgate.tables.compression import unzipped
 from mlgate.tables.options import Format, ReadOptions
 
 VERSION = "#version="
@@ -152,7 +153,7 @@ class Location:
     @contextmanager
     def open_bytes(self) -> Iterator[IO[bytes]]:
         with self.reaching(), self.filesystem.open(self.path, "rb") as file:
-            yield cast(IO[bytes], GzipFile(fileobj=file)) if self.file_name.endswith(".gz") else file
+            yield unzipped(file, self.name) if self.file_name.endswith(".gz") else file
 
     @contextmanager
     def open_text(self, options: ReadOptions) -> Iterator[IO[str]]:
