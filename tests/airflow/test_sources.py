@@ -48,9 +48,17 @@ def test_a_missing_object_is_unreachable():
         open_table(resolve_source("s3://lake/b.csv", "lake"))
 
 
-def test_delta_and_iceberg_tables_are_read_through_a_connection(endpoint, tmp_path):
+@pytest.fixture(scope="module")
+def delta(endpoint):
     keys = {"aws_access_key_id": "key", "aws_secret_access_key": "s3cr3t", "aws_region": "us-east-1"}
     lakes.delta("s3://lake/delta", keys | {"aws_endpoint_url": endpoint, "aws_allow_http": "true"})
+
+
+def test_an_operator_reads_a_delta_table_at_the_latest_or_a_chosen_version(run_dag, delta):
+    assert run_dag("lake", table="s3://lake/delta").states == {"latest": "failed", "first": "success"}
+
+
+def test_delta_and_iceberg_tables_are_read_through_a_connection(endpoint, delta, tmp_path):
     keys = {"s3.access-key-id": "key", "s3.secret-access-key": "s3cr3t", "s3.region": "us-east-1"}
     iceberg = lakes.iceberg(tmp_path, "s3://lake/iceberg", keys | {"s3.endpoint": endpoint})
 

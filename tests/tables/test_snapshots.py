@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import mlgate
 from mlgate.errors import DataError, UsageError
 from mlgate.tables.sources import open_table
+from mlgate.tables.stamps import stamp_of
 from mlgate.workflows.windows import name_window, rows_in
 from tests.tables import lakes
 
@@ -189,3 +190,29 @@ def test_without_its_library_a_table_is_refused(lake, monkeypatch):
 
     with pytest.raises(UsageError, match=r"pip install .*\[(delta|iceberg)\]"):
         open_table(lake[0])
+
+
+def test_a_monitor_reads_its_labels_at_the_latest_version(tmp_path):
+    rows = pl.DataFrame({"id": range(400), "fee": [1.0, 2.0] * 200, "score": [0.1, 0.9] * 200, "left": [0, 1] * 200})
+    write_deltalake(tmp_path, rows.drop("left"))
+    write_deltalake(tmp_path, rows, mode="overwrite", schema_mode="overwrite")
+    policy = {"id": "id", "target": "left", "score": "score"}
+    policy["monitor"] = [{"check": "performance", "metric": "roc_auc"}]
+
+    report = mlgate.monitor(f"{tmp_path}#version=0", policy, reference=rows, labels=f"{tmp_path}#version=0")
+
+    assert (report.data.source, report.verdict) == (f"{tmp_path}#version=0", "pass")
+    assert f"The Delta table was read as {tmp_path}#version=1." in report.notes
+
+
+def test_a_stamp_follows_the_snapshot_and_not_the_files(tmp_path):
+    delta, iceberg = lakes.delta(str(tmp_path / "delta")), lakes.iceberg(tmp_path)
+    sources = [tmp_path / "delta", folder_of(iceberg), f"{tmp_path}/delta#version=1"]
+    before = list(map(stamp_of, sources))
+    assert list(map(stamp_of, sources)) == before
+
+    # Neither writes a file of rows.
+    delta.restore(1)
+    iceberg.manage_snapshots().rollback_to_snapshot(iceberg.snapshots()[0].snapshot_id).commit()
+
+    assert [stamp_of(source) == stamp for source, stamp in zip(sources, before, strict=True)] == [False, False, True]
