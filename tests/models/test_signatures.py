@@ -34,7 +34,7 @@ def saved(tmp_path):
 def test_a_tensor_signature_gets_an_array_of_its_type_and_shape(saved, example):
     model = saved(lambda values: expit(values.reshape(len(values), -1)[:, -1]), infer_signature(example))
 
-    assert figures(model, NUMBERS.iloc[:, 2 - example.ndim :].assign(y=Y)) == expected(SCORES)
+    assert figures(model, X.assign(y=Y), features=list(NUMBERS)[2 - example.ndim :]) == expected(SCORES)
 
 
 @pytest.mark.parametrize("python", [None, sys.executable])

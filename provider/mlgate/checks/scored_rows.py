@@ -21,6 +21,7 @@ from mlgate.predictions.task import Regression, Task
 from mlgate.predictions.units import Units
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
+from mlgate.tables.originals.table import Originals
 from mlgate.tables.polars_engine import reading
 from mlgate.tables.table import ROW_NUMBER, Table
 
@@ -49,12 +50,12 @@ class ScoredRows:
         self.outputs_read = set(filter(None, map(source.find, stored)))
         """The columns that hold these models' outputs."""
         taken = self.outputs_read.union(filter(None, map(source.find, roles.columns_with_a_role)))
-        columns = list(source.schema)
-        features = roles.features or [name for name in columns if name not in taken]
+        self._originals = Originals(source)
+        features = roles.features or [name for name in source.schema if name not in taken]
 
-        self.candidate = Scorer(candidate, roles, columns, features)
-        self.champion = Scorer(champion, roles, columns, features) if champion else None
-        self.others = {name: Scorer(model, roles, columns, features) for name, model in others.items()}
+        self.candidate = Scorer(candidate, roles, self._originals, features)
+        self.champion = Scorer(champion, roles, self._originals, features) if champion else None
+        self.others = {name: Scorer(model, roles, self._originals, features) for name, model in others.items()}
         self._scorers = [self.candidate, *filter(None, [self.champion]), *self.others.values()]
         uses_own_inputs = self.candidate.declared_inputs and not roles.features
         self.features = self.candidate.columns if uses_own_inputs else tuple(source.find(f) or f for f in features)
@@ -75,7 +76,7 @@ class ScoredRows:
 
     @cached_property
     def _stored(self) -> Table:
-        return self.source.local(self.columns)
+        return self._originals.with_cells().local(self.columns)
 
     @cached_property
     def max_rows(self) -> int:
@@ -105,14 +106,15 @@ class ScoredRows:
         """The columns that were not read are blank, so that a mistyped name can still be told its nearest."""
         read = rows.collect_schema()
         unread = [pl.lit(None, pl.String).alias(name) for name in self.source.schema if name not in read]
-        return replace(self.source, frame=nw.from_native(rows.lazy().with_columns(unread)))
+        return replace(self.source, frame=nw.from_native(self._originals.with_values(rows.lazy()).with_columns(unread)))
 
     def table_at(self, positions: Array) -> Table:
         """Those rows, each once and in the source's order, without reading them."""
         # A set of millions of positions would take far more memory than a mask.
         kept = self._mask(positions)
         is_kept = pl.col(ROW_NUMBER).map_batches(lambda at: pl.Series(kept[at]), pl.Boolean, is_elementwise=True)
-        return self.as_table(self.table.frame.to_native().with_row_index(ROW_NUMBER).filter(is_kept).drop(ROW_NUMBER))
+        rows = self.table.frame.to_native().with_row_index(ROW_NUMBER).filter(is_kept).drop(ROW_NUMBER)
+        return replace(self.table, frame=nw.from_native(rows))
 
     def read(self, columns: Iterable[str], positions: Array | None = None) -> pl.DataFrame:
         """As the source has them. Blank text stays as it is, since that is what a model is served."""
@@ -172,7 +174,7 @@ class ScoredRows:
         return self.predictions.task
 
     def stored(self, columns: Scored) -> Scorer:
-        return Scorer(adapt(columns), self.roles, list(self.source.schema), ())
+        return Scorer(adapt(columns), self.roles, self._originals, ())
 
     def outputs(self, scorer: Scorer) -> Outputs:
         """A model that failed once is not asked again."""

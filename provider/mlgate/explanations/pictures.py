@@ -12,7 +12,7 @@ from mlgate.errors import CheckError
 from mlgate.explanations.probe import Probe
 from mlgate.explanations.results import Result
 from mlgate.extras import import_extra
-from mlgate.images import ImageColumn, Pixels, as_frame, cells_of, channels_first, data_uri
+from mlgate.images import ImageColumn, Pixels, cells_of, channels_first, data_uri
 from mlgate.models.networks import Network
 from mlgate.stats.rows import Array
 
@@ -63,7 +63,7 @@ def heat_maps(probe: Probe, row: pl.DataFrame, code: int | None) -> tuple[Array 
         probe.torch_network("A picture"),
     )
     probe.outputs(row)
-    [given] = next(network.batches(as_frame(probe.scorer.given(row))))
+    [given] = next(network.batches(probe.scorer.given(row)))
     tensor = torch.tensor(np.ascontiguousarray(given)).float().requires_grad_()
     size = channels_first(given[0]).shape[1:]
     # Captum finds the activations to hook among a module's children.

@@ -9,7 +9,6 @@ import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.extras import import_extra
-from mlgate.images import as_frame
 from mlgate.stats.rows import Array, Outputs
 
 if TYPE_CHECKING:
@@ -67,7 +66,7 @@ class Probe:
         from mlgate.models.predictors import Pyfunc
 
         assert self._wrapped
-        source, frame = self.scorer.model.source, as_frame(self.scorer.given(rows))
+        source, frame = self.scorer.model.source, self.scorer.given(rows)
         return self._wrapped.as_fitted(source.typed(frame) if isinstance(source, Pyfunc) else frame)
 
     def torch_network(self, wanted_by: str, advice: str = "") -> Network:
@@ -86,4 +85,5 @@ class Probe:
         from mlgate.models.predictors import Estimator, Pyfunc
 
         source = self.scorer.model.source
-        return source.estimator if isinstance(source, Pyfunc) else source if isinstance(source, Estimator) else None
+        inner = source.wrapped if isinstance(source, Pyfunc) else source
+        return inner if isinstance(inner, Estimator) else None

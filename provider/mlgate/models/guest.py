@@ -8,10 +8,9 @@ from __future__ import annotations
 import os
 import pickle
 import re
-import runpy
 import sys
 import warnings
-from importlib import metadata
+from importlib import metadata, util
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,6 +26,8 @@ def send(pipe: IO[bytes], message: Any) -> None:
 def pack(values: Any) -> Any:
     if values is None:
         return None
+    if isinstance(values, dict):
+        return {name: pack(each) for name, each in values.items()}
     array = np.asarray(values)
     if array.dtype.kind != "O":
         return array.dtype.str, array.shape, array.tobytes()
@@ -36,15 +37,45 @@ def pack(values: Any) -> Any:
 def unpack(packed: Any) -> Any:
     if packed is None:
         return None
+    if isinstance(packed, dict):
+        return {name: unpack(each) for name, each in packed.items()}
     dtype, shape, content = packed
     flat = np.fromiter(content, object, len(content)) if dtype == "O" else np.frombuffer(content, dtype).copy()
     return flat.reshape(shape)
+
+
+def pack_column(column: pd.Series[Any]) -> tuple[Any, ...]:
+    """With its pandas type, which an array would lose."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "category", pack(column.cat.codes), pack_column(pd.Series(dtype.categories)), dtype.ordered
+    if isinstance(dtype, pd.IntervalDtype):
+        ends = pd.IntervalIndex(column)
+        return "interval", pack_column(pd.Series(ends.left)), pack_column(pd.Series(ends.right)), dtype.closed
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return "zoned", pack(column.dt.tz_convert(None)), dtype.tz
+    if isinstance(dtype, np.dtype):
+        return "plain", pack(column), str(dtype)
+    # The other pandas may not have `str`, and then holds text in its own usual way.
+    return "plain", pack(column.astype(object)), None if str(dtype) == "str" else str(dtype)
+
+
+def unpack_column(kind: str, values: Any, *rest: Any) -> pd.Series[Any]:
+    if kind == "category":
+        return pd.Series(pd.Categorical.from_codes(unpack(values), pd.Index(unpack_column(*rest[0])), rest[1]))
+    if kind == "interval":
+        return pd.Series(pd.IntervalIndex.from_arrays(unpack_column(*values), unpack_column(*rest[0]), rest[1]))
+    if kind == "zoned":
+        return pd.Series(pd.DatetimeIndex(unpack(values), tz="UTC").tz_convert(rest[0]))
+    return pd.Series(unpack(values), dtype=rest[0])
 
 
 def explain(error: BaseException) -> str:
     """What a model raised, without the message, which may quote rows."""
     if type(error).__name__ == "NotFittedError":
         return "the estimator has not been fitted"
+    if type(error).__name__ == "Refusal" and type(error).__module__.endswith("predictors.answers"):
+        return str(error)
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     return f"the module {missing} is not installed" if missing else f"it raised {type(error).__name__}"
 
@@ -81,6 +112,16 @@ def _installed_version(name: str) -> str | None:
     return None
 
 
+def _import_predictors() -> Any:
+    """The package beside this file, without the packages around it."""
+    spec = util.spec_from_file_location("mlgate_predictors", Path(__file__).with_name("predictors") / "__init__.py")
+    assert spec
+    assert spec.loader
+    sys.modules[spec.name] = package = util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    return package
+
+
 def serve(folder: str) -> None:
     # Whatever the model prints must not get into the replies.
     replies = os.fdopen(os.dup(1), "wb")
@@ -90,16 +131,15 @@ def serve(folder: str) -> None:
 
     send(replies, mismatched_requirements(Path(folder)))
     try:
-        predictors = runpy.run_path(str(Path(__file__).with_name("predictors.py")))
-        predictor = predictors["predictor_for"](mlflow.pyfunc.load_model(folder))
+        predictor = _import_predictors().predictor_for(mlflow.pyfunc.load_model(folder))
     except Exception as error:
         return send(replies, explain_loading(error))
-    send(replies, (predictor.inputs, predictor.optional_inputs, predictor.classes, predictor.gives_margins))
+    send(replies, predictor.facts())
 
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         columns = pickle.load(sys.stdin.buffer)
         try:
-            answer = predictor.predict(pd.DataFrame({name: unpack(packed) for name, packed in columns.items()}))
+            answer = predictor.predict(pd.DataFrame({name: unpack_column(*each) for name, each in columns.items()}))
             send(replies, [pack(part) for part in answer])
         except Exception as error:
             send(replies, explain(error))

@@ -6,7 +6,6 @@ import os
 import pickle
 import subprocess
 import weakref
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ import pandas as pd
 
 from mlgate.errors import UsageError
 from mlgate.models import guest
-from mlgate.models.predictors import Answer
+from mlgate.models.predictors import Answer, Predictor
 
 # Running the file by its path would put its neighbours before the model's own modules.
 _START = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
@@ -25,13 +24,8 @@ class ModelFailure(Exception):
     """Why a model in another interpreter gave no answer, in words that quote no row."""
 
 
-class OtherInterpreter:
+class OtherInterpreter(Predictor):
     """A predictor that keeps the model loaded in a child process for as long as it is in use."""
-
-    inputs: Sequence[str] | None = None
-    optional_inputs: Sequence[str] = ()
-    classes: Sequence[Any] | None = None
-    gives_margins = False
 
     def __init__(self, python: str | os.PathLike[str], folder: Path) -> None:
         # This process's libraries must not shadow the model's.
@@ -53,13 +47,13 @@ class OtherInterpreter:
             raise UsageError(f"`model_python` is {python}, which must be a Python with MLflow and pandas.") from None
 
     def load(self) -> OtherInterpreter:
-        self.inputs, self.optional_inputs, self.classes, self.gives_margins = self._receive()
+        vars(self).update(self._receive())
         return self
 
     def predict(self, frame: pd.DataFrame) -> Answer:
         assert self._process.stdin
         with suppress(BrokenPipeError):  # Receiving will say that the process has ended.
-            guest.send(self._process.stdin, {name: guest.pack(frame[name]) for name in frame.columns})
+            guest.send(self._process.stdin, {name: guest.pack_column(frame[name]) for name in frame.columns})
         return Answer(*map(guest.unpack, self._receive()))
 
     def _receive(self) -> Any:

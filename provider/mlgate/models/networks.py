@@ -13,19 +13,18 @@ from mlgate.errors import CheckError, UsageError
 from mlgate.extras import import_extra
 from mlgate.images import decode, from_8_bits, layout_of, stacked
 from mlgate.models.classes import in_order, match_labels
+from mlgate.models.predictors import Answer, Predictor, interpret
 from mlgate.models.runtimes import OnnxRuntime, TorchRuntime
 from mlgate.stats.rows import Array
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mlgate.models.predictors import Answer
-
 ROWS_PER_BATCH = 4_096
 IMAGES_PER_BATCH = 32
 
 
-class Network:
+class Network(Predictor):
     """A PyTorch module or an ONNX model, with what it does not say about itself.
 
     `inputs` are the columns that it reads, in order, and `classes` the labels of its outputs, which are otherwise the
@@ -33,8 +32,6 @@ class Network:
     of an image, from pixels that run from 0 to 1. Unless `outputs` says which, the first rows scored show whether it
     gives logits or probabilities.
     """
-
-    gives_margins = False
 
     def __init__(
         self,
@@ -54,16 +51,14 @@ class Network:
         if outputs not in (None, "logits", "probabilities"):
             raise UsageError(f"A network's `outputs` are 'logits' or 'probabilities', not {outputs!r}.")
         self.runtime: Any = TorchRuntime(model) if _is_a(model, "torch.nn", "Module") else OnnxRuntime(model)
-        self.inputs: Sequence[str] | None = [inputs] if isinstance(inputs, str) else inputs or self.runtime.inputs
-        self.classes: Sequence[Any] | None = None if classes is None else np.asarray(classes).tolist()
+        self.inputs = [inputs] if isinstance(inputs, str) else inputs or self.runtime.inputs
+        self.classes = None if classes is None else np.asarray(classes).tolist()
         self.size = self.runtime.size if size is None else (size, size) if isinstance(size, int) else (size[0], size[1])
         self.mean, self.std = (np.asarray(each, np.float32).reshape(-1, 1, 1) for each in (mean, std))
         self.outputs = outputs
         self._gives_one_number = False
 
     def predict(self, frame: pd.DataFrame) -> Answer:
-        from mlgate.models.predictors import Answer, interpret
-
         batches = [self.runtime.run(tensors) for tensors in self.batches(frame)]
         labels, *others = (np.concatenate(parts) for parts in zip(*batches, strict=True))
         if labels.dtype.kind != "f":  # As a classifier that was converted from scikit-learn gives them.

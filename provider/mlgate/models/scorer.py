@@ -13,16 +13,18 @@ import numpy as np
 import polars as pl
 
 from mlgate.errors import CheckError
-from mlgate.images import as_frame
 from mlgate.models.classes import code_labels, in_order, match_labels
+from mlgate.models.handover import Handover, Source
 from mlgate.models.model import Model, Unloadable, explain
+from mlgate.models.networks import Network
+from mlgate.models.predictors import Answer, Predictor
 from mlgate.models.scored import Scored
 from mlgate.phrases import counted, unknown
 from mlgate.roles import Roles, TaggedThreshold, TopShare
 from mlgate.stats.rows import Array, Outputs, class_key
 
 if TYPE_CHECKING:
-    from mlgate.models.predictors import Predictor
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +35,47 @@ DEFAULT_THRESHOLD = 0.5
 class Scorer:
     """A model, fitted to a policy and to the columns of a table."""
 
-    def __init__(self, model: Model, roles: Roles, columns: Sequence[str], features: Sequence[str]) -> None:
-        """`features` are what a model gets if it does not say what it needs."""
+    def __init__(self, model: Model, roles: Roles, table: Source | Handover, features: Sequence[str]) -> None:
+        """`features` are what a model gets if it does not say what it needs.
+
+        With another model's Handover, it gets its columns in the same forms, as a model that was trained again must.
+        """
+        self.handover = table if isinstance(table, Handover) else Handover(table)
+        source, columns = model.source, self.handover.source.columns
         self.model, self._roles, self._columns = model, roles, columns
-        source = model.source
+        self._target = _find(roles.target, columns) if roles.target else None
         self._source = logged_as(source, roles, columns) if isinstance(source, Scored) else source
         absent = [name for name in getattr(source, "optional_inputs", ()) if not _find(name, columns)]
         self.declared_inputs = [name for name in getattr(source, "inputs", None) or () if name not in absent]
         asked = self._source.columns if isinstance(self._source, Scored) else self.declared_inputs or features
         self._found = {name: _find(name, columns) for name in asked}
+        self._fault: str | None = None
+        if self.handover is not table and isinstance(self._source, Predictor) and all(self._found.values()):
+            self._fault = self._unknown_order(self._source) or self._settle(self._source)
+
+    def _unknown_order(self, predictor: Predictor) -> str | None:
+        are_numbered = list(self._found) == [str(place) for place in range(len(self._found))]
+        if not predictor.goes_by_position or self._roles.features or len(self._found) < 2 or are_numbered:
+            return None
+        return (
+            "The model takes its inputs by position, and did not record their names. List them in the policy's "
+            "`features`, in the order of training."
+        )
+
+    def _settle(self, predictor: Predictor) -> str | None:
+        names: dict[str | int, str | None] = dict(enumerate(self._found.values())) | self._found  # type: ignore[assignment]
+
+        def by_column(facts: Mapping[str | int, Any]) -> dict[str, Any]:
+            return {found: fact for key, fact in facts.items() if (found := names.get(key)) and found != self._target}
+
+        forms, levels = by_column(predictor.forms), by_column(predictor.levels)
+        self.handover.settle(self.columns, forms, levels, lambda rows: predictor.predict(self.given(rows)))
+        return self.handover.fault
+
+    def beside(self, handover: Handover) -> Scorer:
+        """For the rows of another table, which it then gets as that Handover's model does."""
+        is_own_table = handover.source is self.handover.source
+        return self if is_own_table else Scorer(self.model, self._roles, handover, list(self._found))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -91,26 +125,30 @@ class Scorer:
                 )
         if not self._found:
             raise CheckError("The data has no columns to give the model.")
+        if self._fault:
+            raise CheckError(self._fault)
         if not isinstance(self._source, Scored):
-            for batch in self.given(rows).iter_slices(ROWS_PER_BATCH):
-                yield _predict(self._source, batch, classes)
-        elif self._roles.target and _find(self._roles.target, self._columns) in self._found.values():
+            for batch in rows.iter_slices(ROWS_PER_BATCH):
+                yield _predict(self._source, self.given(batch), classes, self._roles)
+        elif self._target in self._found.values():
             raise CheckError(f"{self._roles.target} is the target, so it cannot also be a model's output.")
         else:
-            yield _read(self._source, self._inputs(rows), bool(classes))
+            yield _read(self._source, {name: rows[str(found)] for name, found in self._found.items()}, bool(classes))
 
-    def _inputs(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if all(name == found for name, found in self._found.items()):
-            return rows[list(self._found)]  # A wide model is scored thousands of times, and this is far quicker.
-        return pl.DataFrame({name: rows.get_column(found) for name, found in self._found.items() if found})
-
-    def given(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def given(self, rows: pl.DataFrame) -> pd.DataFrame:
         """What the model gets. A pipeline may list the target only to drop it, so that column is left blank."""
-        given = self._inputs(rows).with_columns(pl.col(pl.Decimal).cast(pl.Float64))
-        target = self._roles.target and _find(self._roles.target, self._columns)
-        return given.with_columns(
-            given[name].clear(len(given)) for name, found in self._found.items() if found == target
-        )
+        inputs = rows[list(dict.fromkeys(self.columns))]
+        if self._target in self.columns:
+            inputs = inputs.with_columns(inputs[self._target].clear(len(inputs)))
+        frame = self.handover.frame(inputs)
+        if all(name == found for name, found in self._found.items()):
+            return frame
+        return frame[list(self.columns)].set_axis(list(self._found), axis=1)
+
+    def _sorted(self, classes: tuple[str, ...]) -> list[str]:
+        """The order of scores that come without names. scikit-learn puts "10" before "2", but 2 before 10."""
+        is_text = self._target and self.handover.source.holds_text(self._target)
+        return sorted(classes) if is_text and not isinstance(self._source, Network) else in_order(classes)
 
     def _label(
         self,
@@ -122,7 +160,7 @@ class Scorer:
     ) -> Outputs:
         likeliest = None
         if scores.ndim == 2:
-            codes = match_labels(in_order(classes) if owners is None else list(owners), classes)
+            codes = match_labels(self._sorted(classes) if owners is None else list(owners), classes)
             if len(codes) != scores.shape[1]:
                 raise CheckError(f"The model gives {scores.shape[1]:,} scores a row, for {len(codes):,} classes.")
             if len(classes) > 2:
@@ -213,7 +251,7 @@ def _joined(parts: Iterable[_Parts]) -> _Parts:
     return _Parts(pl.concat(labels) if labels else None, np.concatenate(scores) if scores else None, held[0].owners)
 
 
-def _read(scored: Scored, rows: pl.DataFrame, has_classes: bool) -> _Parts:
+def _read(scored: Scored, rows: Mapping[str, pl.Series], has_classes: bool) -> _Parts:
     def numbers(name: str) -> Array:
         return rows[name].cast(pl.Float64, strict=False).to_numpy()
 
@@ -225,14 +263,18 @@ def _read(scored: Scored, rows: pl.DataFrame, has_classes: bool) -> _Parts:
     return _Parts(labels, numbers(scored.score) if scored.score else None)
 
 
-def _predict(predictor: Predictor, rows: pl.DataFrame, classes: tuple[str, ...]) -> _Parts:
+def _predict(predictor: Predictor, rows: pd.DataFrame, classes: tuple[str, ...], roles: Roles) -> _Parts:
     try:
-        answer = predictor.predict(as_frame(rows))
+        answer = predictor.predict(rows)
     except CheckError:
         raise
     except Exception as error:
         log.error("The model raised %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
         raise CheckError(f"The model cannot score these rows: {explain(error)}.") from None
+    named = answer.columns or {}
+    if not answer.scores_own_label and (roles.prediction in named or roles.score in named):
+        others = Answer() if answer.classes else answer
+        answer = Answer(named.get(roles.prediction, others.predictions), named.get(roles.score, others.scores))
     labels, scores = answer.predictions, answer.scores
     if answer.unnamed is not None:
         values = _as_labels(_one_for_each(answer.unnamed, len(rows)))

@@ -29,6 +29,7 @@ from mlgate.roles import Roles, TopShare
 from mlgate.stats.rows import Outputs, class_key, class_name
 from mlgate.stats.shift import Floats
 from mlgate.tables.conditions import Where
+from mlgate.tables.originals.table import Originals
 from mlgate.tables.sampling import as_table, sample_size
 from mlgate.tables.table import Table
 
@@ -59,10 +60,12 @@ class Reference:
     @classmethod
     def scored(cls, table: Table, roles: Roles, model: Model) -> Reference:
         """With the model's outputs in place of any that were logged. Of a larger table, a sample is the reference."""
-        scorer = Scorer(model, roles, list(table.schema), _features(table, roles, ()))
+        originals = Originals(table)
+        scorer = Scorer(model, roles, originals, _features(table, roles, ()))
         classes = _classes(table, roles, scorer.declared_classes)
         names = tuple(map(class_name, classes))
-        rows = table.sample(table.schema, min(MAX_SCORED_ROWS, MAX_SCORED_CELLS // len(table.schema))).rows
+        size = min(MAX_SCORED_ROWS, MAX_SCORED_CELLS // len(table.schema))
+        rows = originals.with_cells().as_verbatim.sample(table.schema, size).rows
         outputs = scorer.score(rows, names)
 
         def predict(changed: pl.DataFrame) -> Floats:
@@ -78,7 +81,7 @@ class Reference:
             features = tuple(name for name in _features(table, roles, classes) if name not in scorer.columns)
             importance = None
         logged = [found for name in _output_columns(roles, classes) if (found := table.find(name))]
-        rows = rows.drop(logged).with_columns(**_as_columns(outputs, roles, classes))
+        rows = originals.with_values(rows).drop(logged).with_columns(**_as_columns(outputs, roles, classes))
         threshold = roles.threshold if isinstance(roles.threshold, float) else outputs.threshold
         return cls(as_table(rows, table), roles, features, classes, threshold, importance)
 

@@ -56,6 +56,7 @@ class Reading:
     has_decimal_comma: bool = False
     could_be_thousands: bool = False
     """Each point is followed by just three digits, which matters if other columns have a decimal comma."""
+    time_format: str | None = None
 
 
 def trimmed(cells: pl.Expr, options: ReadOptions) -> pl.Expr:
@@ -205,9 +206,8 @@ def _read_times(spelled: pl.Series, sample: pl.Series, cell: pl.Expr, options: R
     times = _parse_times(cell, formats)
     if not any("%H" in each or "%I" in each or "%T" in each for each in formats):
         times = times.dt.date()
-    return Reading(
-        pl.coalesce(times.dt.to_string("iso:strict"), cell) if best.has_nulls() else times, is_formatted=True
-    )
+    values = pl.coalesce(times.dt.to_string("iso:strict"), cell) if best.has_nulls() else times
+    return Reading(values, is_formatted=True, time_format=formats[0])
 
 
 def _best_try(text: pl.Series, sample: pl.Series, formats: list[str]) -> tuple[pl.Series, list[str]]:

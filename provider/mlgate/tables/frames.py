@@ -34,7 +34,7 @@ def scan_frame(data: Any) -> pl.LazyFrame:
     if nw.dependencies.is_pandas_dataframe(data):
         names = [str(name) for name in data.columns]
         refuse_repeated_names(names, "The frame")
-        return pl.LazyFrame({name: _from_pandas(column) for name, (_, column) in zip(names, data.items(), strict=True)})
+        return pl.LazyFrame({name: from_pandas(column) for name, (_, column) in zip(names, data.items(), strict=True)})
     if hasattr(data, "__arrow_c_stream__") and not nw.dependencies.is_into_series(data):
         refuse_repeated_names(getattr(data, "column_names", ()), "The frame")
         return pl.DataFrame(data).lazy()
@@ -69,7 +69,7 @@ def refuse_repeated_names(names: Iterable[str], source: str) -> None:
         raise DataError(f"{source} has more than one column named {listed(repeated)}.")
 
 
-def _from_pandas(column: pd.Series[Any]) -> pl.Series:
+def from_pandas(column: pd.Series[Any]) -> pl.Series:
     import pandas as pd
     import pyarrow as pa
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import chain, takewhile
 
 import polars as pl
@@ -14,14 +15,24 @@ from mlgate.tables.cells import Reading, could_be_thousands, plain_numbers, read
 from mlgate.tables.frames import as_lazy
 from mlgate.tables.grid import UNNAMED
 from mlgate.tables.options import ReadOptions
+from mlgate.tables.originals.columns import Origin, Original
+from mlgate.tables.originals.spelled import Spelled
 from mlgate.tables.spool import spooled
 from mlgate.tables.table import SPELLING, Table
 
 
 def infer_table(
-    read: Callable[[], Iterator[pl.DataFrame]], source: str, options: ReadOptions, notes: list[str]
+    read: Callable[[], Iterator[pl.DataFrame]],
+    source: str,
+    options: ReadOptions,
+    notes: list[str],
+    *,
+    has_real_times: bool = False,
 ) -> Table:
-    """`read` may be called twice. Columns that are not plain numbers are judged whole, one in memory at a time."""
+    """`read` may be called again. Columns that are not plain numbers are judged whole, one in memory at a time.
+
+    `has_real_times` is for a workbook, whose dates are text only on their way here.
+    """
     cells = _Gatherer(source, options).gather(read)
     spellings, readings, padded = {}, {}, set()
     for name, dtype in cells.collect_schema().items():
@@ -47,7 +58,38 @@ def infer_table(
     doubts = {name: reading.doubt for name, reading in readings.items() if reading.doubt}
     frame = as_lazy(rows)
     said = list(dict.fromkeys([*notes, *doubts.values()]))
-    return Table(frame.drop(*kept), source, said, doubts, inferred=True, padded=frozenset(padded), with_spellings=frame)
+    table = Table(frame.drop(*kept), source, said, doubts, inferred=True, padded=frozenset(padded))
+    return replace(table, with_spellings=frame, origin=_origin(read, cells, readings, options, has_real_times))
+
+
+def _origin(
+    read: Callable[[], Iterator[pl.DataFrame]],
+    cells: pl.LazyFrame,
+    readings: Mapping[str, Reading],
+    options: ReadOptions,
+    has_real_times: bool,
+) -> Origin:
+    """The text of plain numbers was not kept, so the file is read again if a model wants it."""
+
+    def origin(names: Sequence[str], as_text: Collection[str]) -> dict[str, Original]:
+        schema, found = cells.collect_schema(), dict[str, Original]()
+        lost = [name for name in names if name in as_text and name in schema and schema[name].is_numeric()]
+        blank = pl.DataFrame(schema=dict.fromkeys(lost, pl.String))
+        again = (pl.concat([blank, batch], how="diagonal_relaxed")[lost] for batch in read())
+        text = spooled(again) if lost else cells
+        for name in names:
+            column = pl.selectors.by_name(name).as_expr()
+            if name in lost:
+                numbers = trimmed(column, options).cast(schema[name], strict=False)
+                reading = Reading(numbers.fill_nan(None) if schema[name].is_float() else numbers)
+                found[name] = Spelled(text.select(column), reading, options, is_converted=True)
+            elif reading_of := readings.get(name):
+                is_time = options.holds_serial_dates(name) or (has_real_times and bool(reading_of.time_format))
+                is_converted = is_time or reading_of.has_decimal_comma
+                found[name] = Spelled(cells.select(column), reading_of, options, is_converted=is_converted)
+        return found
+
+    return origin
 
 
 class _Gatherer:

@@ -23,6 +23,7 @@ from mlgate.tables.grid import is_unnamed, named_columns
 from mlgate.tables.inference import infer_table
 from mlgate.tables.json_lines import JsonLines
 from mlgate.tables.options import ReadOptions
+from mlgate.tables.originals.typed import frame_origin, parquet_origin
 from mlgate.tables.parquet import scan_parquet
 from mlgate.tables.snapshots import CATALOG, refuse_parts_of_tables, snapshot_of
 from mlgate.tables.sql.urls import is_database_url
@@ -55,7 +56,7 @@ def open_table(data: Any, options: ReadOptions | None = None, *, latest: bool = 
         return open_frame(data)
     if location:
         return _open_files(location, options or ReadOptions())
-    return Table(as_lazy(scan_frame(data)), type(data).__name__)
+    return Table(as_lazy(scan_frame(data)), type(data).__name__, origin=frame_origin(data))
 
 
 def location_of(data: Any) -> Location | None:
@@ -81,12 +82,12 @@ def _open_files(location: Location, options: ReadOptions) -> Table:
         of_json = [file for file in files if file.format(options) == "jsonl"]
         objects = JsonLines(of_json, location.name, options, notes) if of_json else None
         batches = partial(_text_batches, files, objects, location, options, notes)
-        return infer_table(batches, location.name, options, notes)
+        return infer_table(batches, location.name, options, notes, has_real_times="xlsx" in formats)
     if files != [location]:
         refuse_parts_of_tables([file for file in files if file.format(options) == "parquet"], location)
     if len(formats) > 1:
         raise DataError(f"{location.name} holds Parquet and other files; pick some with a glob such as *.parquet.")
-    return Table(as_lazy(_parquet_rows(files, location, notes)), location.name, notes)
+    return Table(as_lazy(_parquet_rows(files, location, notes)), location.name, notes, origin=parquet_origin(files))
 
 
 def _text_batches(

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from mlgate.tables.bins import Bins, Levels
+    from mlgate.tables.originals.columns import Origin
     from mlgate.tables.polars_engine import PolarsEngine
     from mlgate.tables.sql.databases import Database
     from mlgate.tables.sql.engine import SqlEngine
@@ -56,6 +57,8 @@ class Table(Columns):
     """What runs the frame's queries, for as long as it is a frame of Ibis."""
     with_spellings: nw.LazyFrame[Any] | None = None
     """A file's frame with, under SPELLING and its name, the text of each column of dates or formatted numbers."""
+    origin: Origin | None = None
+    """What the columns were before Polars held them, which is how a model gets them."""
 
     @cached_property
     def row_count(self) -> int:

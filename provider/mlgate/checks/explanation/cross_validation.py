@@ -68,7 +68,7 @@ class CrossValidation(Retraining):
             "time" if trial.roles.time else "stratified" if training.clusters is None else "grouped"
         )
         folds = self._split(training, method)
-        outputs = self._held_out(trial, training, folds, "Cross-validating")
+        outputs = self._held_out(training, folds, "Cross-validating")
         estimate, values = self._estimate(training, method, folds, outputs, trial.claim_confidence(self.confidence))
         message = (
             f"The model was trained again for {counted(len(folds), _TITLES[method])} of "
@@ -85,7 +85,7 @@ class CrossValidation(Retraining):
         if self.learning_curve:
             if method == "leave_one_out":
                 folds = self._split(training, "stratified" if training.clusters is None else "grouped")
-                outputs = self._held_out(trial, training, folds, "Drawing the learning curve")
+                outputs = self._held_out(training, folds, "Drawing the learning curve")
             claim = self._with_curve(claim, trial, training, folds, outputs)
         yield unless_too_few_clusters(claim, training.truth)
 
@@ -106,9 +106,9 @@ class CrossValidation(Retraining):
             raise CheckError("Fewer than two folds have any rows to score.")
         return folds
 
-    def _held_out(self, trial: Trial, training: Trial, folds: Sequence[Fold], work: str) -> list[Outputs]:
+    def _held_out(self, training: Trial, folds: Sequence[Fold], work: str) -> list[Outputs]:
         return [
-            self.retrain(trial, training.subset(fold.train), 0).score(training.rows[fold.test], training.classes)
+            self.retrain(training, training.subset(fold.train), 0).score(training.rows[fold.test], training.classes)
             for fold in tracked(folds, work)
         ]
 
@@ -136,7 +136,7 @@ class CrossValidation(Retraining):
         for share in _SMALLER_SIZES:
             parts = [Fold(np.sort(fold.train[: int(share * len(fold.train))]), fold.test) for fold in shuffled]
             try:
-                smaller = self._held_out(trial, training, parts, "Drawing the learning curve")
+                smaller = self._held_out(training, parts, "Drawing the learning curve")
             except CheckError:
                 break  # So few rows lack a class or a category, and the curve starts further on.
             curve[round(share * size)] = _pooled(folds, smaller)[1]

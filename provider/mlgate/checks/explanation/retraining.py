@@ -12,7 +12,6 @@ from mlgate.checks.explanation.probing import probe_of
 from mlgate.checks.training import training_rows
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
-from mlgate.images import as_frame
 from mlgate.models.classes import match_labels
 from mlgate.models.model import adapt, explain
 from mlgate.options import imported
@@ -54,7 +53,8 @@ class Retraining(GateCheck):
         candidate, inputs = trial.scored.candidate, _inputs(trial)
         try:
             if self.trainer:
-                features = as_frame(training.rows.select(map(training.table.require, inputs)))
+                rows = training.rows[list(map(training.table.require, inputs))]
+                features = training.scored.candidate.handover.frame(rows)
                 labels = training.column(trial.roles.target or "").to_pandas()
                 fitted = imported(self.trainer)(features, labels, seed)
             else:
@@ -66,7 +66,7 @@ class Retraining(GateCheck):
         if not (callable(fitted) or hasattr(fitted, "predict")):
             raise CheckError(f"{self.trainer} returned a {type(fitted).__name__}, not a fitted estimator or function.")
         model = replace(adapt(fitted), tags=candidate.model.tags)
-        return Scorer(model, trial.roles, list(trial.scored.source.schema), inputs)
+        return Scorer(model, trial.roles, candidate.handover, inputs)
 
 
 def _inputs(trial: Trial) -> tuple[str, ...]:

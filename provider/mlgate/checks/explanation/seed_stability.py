@@ -34,6 +34,7 @@ from mlgate.tables.conditions import Where
 if TYPE_CHECKING:
     import polars as pl
 
+    from mlgate.models.handover import Handover
     from mlgate.models.scorer import Scorer
 
 MIN_ROWS = 30
@@ -69,6 +70,8 @@ class _Set:
     """Some rows, and what each seed's model has said about them."""
 
     rows: pl.DataFrame
+    handover: Handover
+    """How the rows of their table reach the candidate."""
     truth: Truth
     metric: Metric
     outputs: list[Outputs]
@@ -135,12 +138,12 @@ class SeedStability(Retraining):
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         rng = self.rng()
         sample = trial.sample(self.sample_size, rng)
-        sets = {_ORDINARY: _Set(sample.rows, sample.truth, self.metric, [])}
+        sets = {_ORDINARY: _Set(sample.rows, sample.scored.candidate.handover, sample.truth, self.metric, [])}
         sets |= {name: self._stressed(trial, name, rng) for name in self.stress}
         for model in self._models(trial, rng):
             threshold = None
             for each in sets.values():
-                each.outputs.append(model.score(each.rows, each.truth.classes, threshold))
+                each.outputs.append(model.beside(each.handover).score(each.rows, each.truth.classes, threshold))
                 threshold = sets[_ORDINARY].outputs[-1].threshold
 
         measurable = {name: each for name, each in sets.items() if _is_enough(each.truth)}
@@ -167,7 +170,7 @@ class SeedStability(Retraining):
             raise CheckError(f"The stress set {name!r} has no rows.")
         sample = trial.sample(self.sample_size, rng)
         rows = alter(sample, stress.change, rng)[0] if stress.change else sample.rows
-        return _Set(rows, sample.truth, self.metric, [])
+        return _Set(rows, sample.scored.candidate.handover, sample.truth, self.metric, [])
 
     def _models(self, trial: Trial, rng: np.random.Generator) -> Iterator[Scorer]:
         if self.retrained:

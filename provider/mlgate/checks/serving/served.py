@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlgate.errors import CheckError
-from mlgate.images import as_frame
 from mlgate.models.interpreter import OtherInterpreter
 from mlgate.models.model import load
 from mlgate.models.predictors import Function
@@ -43,7 +42,7 @@ class Served:
     def requests(self, size: int) -> list[pd.DataFrame]:
         """A few frames of this many test rows, after the model has been warmed up on them."""
         drawn = self._rng.integers(len(self._rows), size=(max(_DIFFERENT_ROWS // size, 1), size))
-        frames = [as_frame(self._scorer.given(self._rows[rows])) for rows in drawn]
+        frames = [self._scorer.given(self._rows[rows]) for rows in drawn]
         for _ in range(_WARM_UP):
             self.call(frames[0])
         return frames
