@@ -105,6 +105,17 @@ class TestWithAModel:
         assert (built.prediction, built.score) == (logged.prediction, logged.score)
         assert monitor(self.logged(traffic(1000, seed=2)), self.POLICY, built).verdict == "pass"
 
+    def test_features_and_labels_are_counted_in_every_row_though_it_scores_a_sample(self, monkeypatch):
+        monkeypatch.setattr("mlgate.profiles.reference.MAX_SCORED_ROWS", 500)
+        wheres = [{"check": "label_drift", "where": where} for where in ({"plan": "pro"}, {"prediction": "Yes"})]
+
+        built = profile(self.ROWS, self.POLICY | {"monitor": wheres}, self.MODEL)
+
+        assert (built.rows, sum(built.columns["age"][0].counts), sum(built.score.counts)) == (2000, 2000, 500)
+        assert built.label.counts[1] == (self.ROWS["churn"] == "Yes").sum()
+        pro, flagged = built.segments.values()
+        assert (pro.rows, flagged.rows) == ((self.ROWS["plan"] == "pro").sum(), built.prediction.counts[1])
+
     def test_production_may_log_ones_and_zeros_for_words(self):
         window = self.logged(traffic(1000, seed=2)).with_columns(prediction=(pl.col("prediction") == "Yes").cast(int))
 

@@ -17,6 +17,7 @@ from mlgate.models import Scored
 from mlgate.policy import load_policy
 from mlgate.registry.rules import NotAllowedError
 from mlgate.registry.runs import load_report
+from mlgate.workflows.profile import profile
 from mlgate.workflows.recorded.champions import adopt, champion, history
 from mlgate.workflows.recorded.gate import gate_version
 from mlgate.workflows.recorded.promote import promote, rollback
@@ -27,6 +28,7 @@ from tests.registry_fixtures import add_version
 GATE = [{"check": "beats_baseline", "metric": "accuracy"}, {"check": "beats_champion", "metric": "roc_auc"}]
 UNWATCHED = load_policy({"model": "churn", "target": "left", "id": "id", "gate": GATE})
 POLICY = load_policy(UNWATCHED.model_dump(exclude_defaults=True) | {"monitor": [{"check": "feature_drift"}]})
+WATCHED = [{"check": "feature_drift", "columns": ["age"], "where": {"region": "north"}}]
 
 
 class EnoughRows(GateCheck):
@@ -71,6 +73,27 @@ def test_better_models_are_promoted_with_their_profiles_and_a_copy_is_not(regist
     profile = champion(registry, POLICY).load_profile(registry)
     assert (profile.rows, list(profile.features)) == (600, ["calls"])
     assert champion(registry, POLICY, strong).profile_run == now.profile_run
+
+
+def test_each_model_is_called_once_on_the_test_rows(registry, rows, train, monkeypatch):
+    train("calls", alias="champion")
+    version, calls, predict = train("calls", "tenure"), [], LogisticRegression.predict_proba
+    policy = load_policy(POLICY.model_dump(exclude_defaults=True) | {"monitor": WATCHED})
+    data = rows.assign(region=["north", "south"] * 300, age=rows.id % 7)
+
+    def counting(model, given):
+        if len(given) > 1 and len(given.merge(rows)) == len(given):  # Shuffled rows are no test rows.
+            calls.append((model.n_features_in_, len(given)))
+        return predict(model, given)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(LogisticRegression, "predict_proba", counting)
+        gate_version(registry, policy, version, data=data)
+    promote(registry, policy, version)
+
+    assert sorted(calls) == [(1, 600), (2, 600)]
+    afresh = profile(data, policy, LogisticRegression().fit(rows[["calls", "tenure"]], rows["left"]))
+    assert champion(registry, policy).load_profile(registry).model_dump() == afresh.model_dump()
 
 
 def test_families_add_up_only_on_one_test_set(registry, rows, train):

@@ -23,6 +23,7 @@ from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.originals.table import Originals
 from mlgate.tables.polars_engine import reading
+from mlgate.tables.sampling import draw
 from mlgate.tables.table import ROW_NUMBER, Table
 
 _ROWS_TO_GAUGE = 1_000
@@ -146,7 +147,7 @@ class ScoredRows:
         """Rows that show which values are real: all of them if they fit, and else a random sample."""
         if self._held is not None:
             return self._held
-        return self.read(self.columns, np.sort(np.random.default_rng(0).choice(len(self), self.sample_size, False)))
+        return self.read(self.columns, draw(len(self), self.sample_size, np.random.default_rng(0)))
 
     @cached_property
     def predictions(self) -> Predictions:

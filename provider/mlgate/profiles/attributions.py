@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from mlgate.predictions.predictions import Predictions
 from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.distribution import Distribution
-from mlgate.roles import Roles
-from mlgate.stats.rows import Array, class_name
+from mlgate.stats.rows import Array
 from mlgate.tables.bins import MISSING, OTHER, Bins
 from mlgate.tables.table import Table
 
@@ -39,23 +39,21 @@ class Attributions(BaseModel):
     """The share of the outputs' variance that it explains, on rows that it was not fitted to."""
 
     @classmethod
-    def of(
-        cls, sample: Table, features: Sequence[Distribution], roles: Roles, classes: Sequence[object]
-    ) -> Attributions | None:
+    def of(cls, reference: Predictions, features: Sequence[Distribution]) -> Attributions | None:
         """Ridge regression of the reference's outputs on its bins. None if it has too few outputs that vary."""
         from scipy import sparse
         from sklearn.linear_model import Ridge
         from sklearn.metrics import r2_score
 
         binned = [each for each in features if each.binning.aspect == "value"]
-        class_scores = [f"{roles.score}_{class_name(each)}" for each in classes[:_MAX_CLASSES]]
-        choices = (class_scores, [roles.score], [roles.prediction]) if classes else ([roles.prediction],)
-        logged = next((names for names in choices if all(map(sample.find, names))), None)
+        sample, roles, task = reference.table, reference.roles, reference.task
+        scores = (task.score_columns(roles)[:_MAX_CLASSES], [roles.score]) if task.has_classes else ()
+        logged = next((names for names in (*scores, [roles.prediction]) if all(map(sample.find, names))), None)
         if not (binned and logged):
             return None
         rows = sample.sample([*(each.binning.column for each in binned), *logged], _MAX_ROWS).rows.drop_nulls(logged)
         rows = rows.sample(fraction=1, shuffle=True, seed=0)
-        outputs = _outputs(rows.select(logged), are_labels=bool(classes) and logged == [roles.prediction])
+        outputs = _outputs(rows.select(logged), are_labels=task.has_classes and logged == [roles.prediction])
         if len(rows) < _MIN_ROWS or not np.isfinite(outputs).all() or not np.ptp(outputs, axis=0).any():
             return None
 

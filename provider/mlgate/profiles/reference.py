@@ -2,96 +2,105 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from mlgate.identifiers import pseudonym
 from mlgate.models.classes import MAX_CLASSES, find_classes, in_order
 from mlgate.models.model import Model
 from mlgate.models.scorer import Scorer, top_threshold
 from mlgate.predictions.predictions import Predictions
-from mlgate.predictions.task import Task
+from mlgate.predictions.task import Binary, Regression, Task
 from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.choosing import choose_for_feature, choose_for_numbers, finite_numbers
 from mlgate.profiles.columns.counting import distributions
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.correlations import Correlations
-from mlgate.profiles.importance import by_association, by_shuffling
+from mlgate.profiles.importance import SHUFFLED_ROWS, by_association, by_shuffling
 from mlgate.profiles.labelled_sample import LabelledSample
 from mlgate.profiles.outputs import with_negatives, with_predictions
 from mlgate.profiles.profile import Profile
 from mlgate.profiles.times import with_times
 from mlgate.roles import Roles, TopShare
-from mlgate.stats.rows import Outputs, class_key, class_name
+from mlgate.stats.rows import Array, Outputs, class_key, class_name
 from mlgate.stats.shift import Floats
 from mlgate.tables.conditions import Where
 from mlgate.tables.originals.table import Originals
-from mlgate.tables.sampling import as_table, sample_size
+from mlgate.tables.sampling import as_table, draw, sample_size
 from mlgate.tables.table import Table
 
 MAX_SCORED_ROWS = 1_000_000
 MAX_SCORED_CELLS = 50_000_000
-"""A model scores rows in memory, so a larger reference is sampled first."""
+"""A model scores rows in memory, so the outputs of a larger reference come from a sample."""
+
+Reader = Callable[[list[str], Array], pl.DataFrame]
+"""Gives these columns, at these positions, as a model is handed them."""
 
 
 @dataclass(frozen=True)
 class Reference:
-    table: Table
-    roles: Roles
+    rows: Predictions
     features: tuple[str, ...]
-    classes: tuple[Any, ...]
     threshold: float | None
     importance: Mapping[str, float] | None = None
     """By default it is worked out from the logged outputs."""
+    whole: Table | None = None
+    """All the rows, without outputs, where `rows` are only the sample that a model scored."""
 
     @classmethod
     def logged(cls, table: Table, roles: Roles) -> Reference:
-        classes, threshold = _classes(table, roles), roles.threshold
+        task, threshold = _task(table, roles), roles.threshold
         if isinstance(threshold, TopShare) and table.find(roles.score):
             scores = finite_numbers(table.sample([roles.score], MAX_SCORED_ROWS).rows[roles.score])
             threshold = top_threshold(scores, threshold.top) if len(scores) else threshold
         cut = threshold if isinstance(threshold, float) else None
-        return cls(table, roles, _features(table, roles, classes), classes, cut)
+        return cls(Predictions(table, roles, task), _features(table, roles, _output_columns(roles, task)), cut)
 
     @classmethod
     def scored(cls, table: Table, roles: Roles, model: Model) -> Reference:
-        """With the model's outputs in place of any that were logged. Of a larger table, a sample is the reference."""
         originals = Originals(table)
-        scorer = Scorer(model, roles, originals, _features(table, roles, ()))
-        classes = _classes(table, roles, scorer.declared_classes)
-        names = tuple(map(class_name, classes))
+        scorer = Scorer(model, roles, originals, _features(table, roles))
+        task = _task(table, roles, scorer.declared_classes)
         size = min(MAX_SCORED_ROWS, MAX_SCORED_CELLS // len(table.schema))
         rows = originals.with_cells().as_verbatim.sample(table.schema, size).rows
-        outputs = scorer.score(rows, names)
+        drawn = Predictions(as_table(originals.with_values(rows), table), roles, task)
+        scored = cls.with_outputs(drawn, scorer, scorer.score(rows, task.classes), lambda names, at: rows[names][at])
+        return scored if len(rows) == table.row_count else replace(scored, whole=table)
 
-        def predict(changed: pl.DataFrame) -> Floats:
-            moved = scorer.score(changed, names, outputs.threshold)
-            if moved.scores is not None:
-                return moved.scores
-            return moved.predictions[:, None] == np.arange(len(names)) if names else moved.predictions
-
+    @classmethod
+    def with_outputs(cls, rows: Predictions, scorer: Scorer, outputs: Outputs, read: Reader) -> Reference:
+        """Local rows, and what the scorer made of them, which takes the place of any outputs that were logged."""
+        table, roles, task = rows.table, rows.roles, rows.task
+        logged, importance = _output_columns(roles, task), None
         if scorer.can_rescore:
             features = roles.features or scorer.columns
-            importance = dict.fromkeys(features, 0.0) | by_shuffling(rows.select(scorer.columns), predict)
+            importance = dict.fromkeys(features, 0.0) | _importance(task, scorer, outputs, read)
         else:
-            features = tuple(name for name in _features(table, roles, classes) if name not in scorer.columns)
-            importance = None
-        logged = [found for name in _output_columns(roles, classes) if (found := table.find(name))]
-        rows = originals.with_values(rows).drop(logged).with_columns(**_as_columns(outputs, roles, classes))
+            features = tuple(name for name in _features(table, roles, logged) if name not in scorer.columns)
+        kept = table.frame.to_native().drop(filter(None, map(table.find, logged)))
+        table = as_table(kept.with_columns(**_as_columns(outputs, roles, task)), table)
         threshold = roles.threshold if isinstance(roles.threshold, float) else outputs.threshold
-        return cls(as_table(rows, table), roles, features, classes, threshold, importance)
+        return cls(replace(rows, table=table), features, threshold, importance)
+
+    def under_pseudonyms(self) -> Reference:
+        """A class may be someone's address, which a profile must not hold."""
+        spelled = (pseudonym(each) if isinstance(each, str) else each for each in self.rows.task.spelled)
+        return replace(self, rows=replace(self.rows, task=replace(self.rows.task, spelled=tuple(spelled))))
 
     def where(self, where: Where) -> Reference:
-        table = self._completed(self.table)
-        return replace(self, table=table.filter(where.matches(table)))
+        table, whole = self._completed(self.rows.table), self._whole_for(where.columns)
+        rows = replace(self.rows, table=table.filter(where.matches(table)))
+        return replace(self, rows=rows, whole=whole and whole.filter(where.matches(whole)))
 
     def profile(self, more_columns: Iterable[str] = (), *, attribute: bool = False) -> Profile:
-        roles, table = self.roles, self._completed(self.table)
+        roles, task, table = self.rows.roles, self.rows.task, self._completed(self.rows.table)
         watched = list(dict.fromkeys([*self.features, *more_columns]))
+        whole = self._whole_for(watched) or table
         with_a_role = (roles.target, roles.prediction, roles.score, roles.time, roles.weight, roles.cluster or roles.id)
         read = [*watched, *(name for name in with_a_role if name and table.find(name))]
         rows = table.sample(read, sample_size(len(watched))).rows
@@ -100,86 +109,101 @@ class Reference:
 
         binnings = [binning for name in watched for binning in choose_for_feature(rows[name], sample)]
         columns: dict[str, list[Distribution]] = {name: [] for name in watched}
-        for distribution in distributions(table, sample, binnings, roles):
+        for distribution in distributions(whole, sample, binnings, roles):
             columns[distribution.binning.column].append(distribution)
         importance = self.importance or self._associations(rows)
         by_importance = sorted(self.features, key=lambda name: -importance.get(name, 0))
         binned = [columns[name][0] for name in self.features]
+        drawn, counted = Predictions(sample, roles, task), Predictions(whole, roles, task)
         return Profile(
-            rows=table.row_count,
+            rows=whole.row_count,
             features=self.features,
             columns=columns,
             importance=importance,
-            attributions=Attributions.of(sample, binned, roles, self.classes) if attribute else None,
+            attributions=Attributions.of(drawn, binned) if attribute else None,
             correlations=Correlations.of(sample, [columns[name][0] for name in by_importance], roles),
-            score=self._output(table, sample, roles.score, ()) if len(self.classes) == 2 else None,
-            prediction=self._output(table, sample, roles.prediction, self.classes),
-            label=self._output(self._labelled(table), self._labelled(sample), roles.target, self.classes),
-            classes=self.classes,
+            score=self._output(table, sample, roles.score, ()) if isinstance(task, Binary) else None,
+            prediction=self._output(table, sample, roles.prediction, task.spelled),
+            label=self._output(counted.labelled.table, drawn.labelled.table, counted.target, task.spelled)
+            if counted.has_labels
+            else None,
+            classes=task.spelled,
             threshold=self.threshold,
             sample=LabelledSample.build(
-                Predictions(table, roles, Task.of(self.classes)), {name: columns[name] for name in self.features}
+                Predictions(table, roles, task), {name: columns[name] for name in self.features}
             ),
         )
 
-    def _completed(self, table: Table) -> Table:
-        negative = self.classes[0] if len(self.classes) == 2 else None
-        return with_predictions(with_negatives(table, self.roles, negative), self.roles, self.classes, self.threshold)
+    def _whole_for(self, columns: Iterable[str]) -> Table | None:
+        """Only the sample has outputs, so what reads one cannot be counted on all the rows."""
+        outputs = set(map(self.rows.table.find, _output_columns(self.rows.roles, self.rows.task))) - {None}
+        is_read = outputs.intersection(map(self.rows.table.find, columns))
+        return None if self.whole is None or is_read else self._completed(self.whole)
 
-    def _labelled(self, table: Table) -> Table:
-        target = self.roles.target
-        return table.filter(~table.column(target).is_null()) if target and table.find(target) else table
+    def _completed(self, table: Table) -> Table:
+        roles, task = self.rows.roles, self.rows.task
+        return with_predictions(with_negatives(table, roles, task.negative), roles, task.spelled, self.threshold)
 
     def _associations(self, rows: pl.DataFrame) -> dict[str, float]:
-        output = next((name for name in (self.roles.score, self.roles.prediction) if name in rows.columns), None)
+        output = next(
+            (name for name in (self.rows.roles.score, self.rows.roles.prediction) if name in rows.columns), None
+        )
         return by_association(rows.select(*dict.fromkeys([*self.features, output])), output) if output else {}
 
-    def _output(self, table: Table, sample: Table, name: str | None, classes: tuple[Any, ...]) -> Distribution | None:
-        if name is None or not sample.find(name) or (values := sample.rows([name])[name]).drop_nulls().is_empty():
+    def _output(self, table: Table, sample: Table, name: str, levels: tuple[Any, ...]) -> Distribution | None:
+        if not sample.find(name) or (values := sample.rows([name])[name]).drop_nulls().is_empty():
             return None
-        binning = Binning(column=name, layout="levels", levels=classes)
-        binning = binning if classes else choose_for_numbers(name, finite_numbers(values))
-        return distributions(table, sample, [binning], self.roles)[0]
+        binning = Binning(column=name, layout="levels", levels=levels)
+        binning = binning if levels else choose_for_numbers(name, finite_numbers(values))
+        return distributions(table, sample, [binning], self.rows.roles)[0]
 
 
-def _features(table: Table, roles: Roles, classes: Sequence[Any]) -> tuple[str, ...]:
-    taken = {table.find(name) for name in (*roles.columns_with_a_role, *_output_columns(roles, classes))}
+def _importance(task: Task, scorer: Scorer, outputs: Outputs, read: Reader) -> dict[str, float]:
+    def numbers(said: Outputs) -> Floats:
+        if said.scores is not None or not task.has_classes:
+            return task.numbers(said)
+        return np.equal.outer(said.predictions, np.arange(len(task.classes)))
+
+    some = draw(len(outputs), SHUFFLED_ROWS, np.random.default_rng(0))
+    inputs = read(list(dict.fromkeys(scorer.columns)), some)
+    return by_shuffling(
+        inputs, numbers(outputs[some]), lambda rows: numbers(scorer.score(rows, task.classes, outputs.threshold))
+    )
+
+
+def _features(table: Table, roles: Roles, outputs: Iterable[str] = ()) -> tuple[str, ...]:
+    taken = {table.find(name) for name in (*roles.columns_with_a_role, *outputs)}
     return roles.features or tuple(name for name in table.schema if name not in taken)
 
 
-def _output_columns(roles: Roles, classes: Sequence[Any]) -> list[str]:
-    return [roles.prediction, roles.score, *(f"{roles.score}_{class_name(each)}" for each in classes)]
+def _output_columns(roles: Roles, task: Task) -> list[str]:
+    return [roles.prediction, roles.score, *(f"{roles.score}_{name}" for name in task.classes)]
 
 
-def _as_columns(outputs: Outputs, roles: Roles, classes: Sequence[Any]) -> dict[str, pl.Series]:
+def _as_columns(outputs: Outputs, roles: Roles, task: Task) -> dict[str, pl.Series]:
     """As production would log them."""
-    prediction, score, *class_scores = _output_columns(roles, classes)
-    columns = {prediction: pl.Series(outputs.predictions)}
-    if classes:
-        columns[prediction] = columns[prediction].replace_strict(range(len(classes)), classes, default=None)
-    if outputs.scores is not None and outputs.scores.ndim == 1:
-        columns[score] = pl.Series(outputs.scores)
-    elif outputs.scores is not None:
-        columns |= {name: pl.Series(scores) for name, scores in zip(class_scores, outputs.scores.T, strict=False)}
-    return columns
+    predictions = pl.Series(outputs.predictions)
+    if task.has_classes:
+        predictions = predictions.replace_strict(range(len(task.spelled)), task.spelled, default=None)
+    scores = () if outputs.scores is None else np.atleast_2d(outputs.scores.T)
+    return {roles.prediction: predictions} | dict(zip(task.score_columns(roles), map(pl.Series, scores), strict=False))
 
 
-def _classes(table: Table, roles: Roles, declared: Sequence[Any] = ()) -> tuple[Any, ...]:
-    """As the data spells them: from the labels, else from the model or its logged predictions, else 0 and 1."""
+def _task(table: Table, roles: Roles, declared: Sequence[Any] = ()) -> Task:
+    """With classes from the labels, else from the model or its logged predictions, else 0 and 1."""
 
     def values_in(name: str | None) -> list[Any]:
         return list(table.frequent([name], MAX_CLASSES + 1)[name]) if name and table.find(name) else []
 
-    if roles.task == "regression":
-        return ()
+    if roles.task == Regression.name:
+        return Regression()
     labels, predicted = values_in(roles.target), list(declared) or values_in(roles.prediction)
     if not labels and any(isinstance(value, float) and value % 1 for value in predicted):
-        return ()
+        return Regression()
     seen = labels or predicted
     spelled = {class_key(value): value for value in (*predicted, *seen)}
     if labels or class_key(roles.positive) in spelled:
         names = find_classes(seen, roles, [predicted])
     else:
         names = ("0", "1") if spelled.keys() <= {"0", "1"} else tuple(in_order(map(class_name, spelled.values())))
-    classes = tuple(spelled.get(class_key(name), name) for name in names)
-    return classes if len(set(map(type, classes))) == 1 else names
+    return Task.of(names).spelled_like(spelled.values())

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
+from mlgate.checks.scored_rows import ScoredRows
 from mlgate.errors import CheckError, DataError
-from mlgate.identifiers import masked, pseudonym
+from mlgate.identifiers import masked
 from mlgate.models.model import Model
 from mlgate.policy import Policy, PolicyLike, load_policy
 from mlgate.profiles import Profile
@@ -18,25 +18,42 @@ from mlgate.tables.sources import open_table
 def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profile:
     """Reduce the reference to counts and a bounded sample. Without `model`, outputs are read from logged columns."""
     policy = load_policy(policy)
-    table = open_table(reference_data, policy.read)
+    gated = reference_data if isinstance(reference_data, ScoredRows) else None
+    table = open_table(reference_data, policy.read) if gated is None else gated.table
     if table.row_count == 0:
         raise DataError(f"The reference, {table.source}, has no rows.")
-    named = [name for check in policy.monitor if check.check == "feature_drift" for name in check.needs().columns]
+    named = _named_columns(policy)
     attribute = any(check.check == "attribution_drift" for check in policy.monitor)
     wheres = {masked(str(check.where)): check.where for check in policy.monitor if check.where}
     try:
-        reference = Reference.logged(table, policy) if model is None else Reference.scored(table, policy, _open(model))
-        if all(isinstance(each, str) for each in reference.classes):
-            reference = replace(reference, classes=tuple(map(pseudonym, reference.classes)))
+        if gated is not None:
+            reference = Reference.with_outputs(
+                gated.predictions, gated.candidate, gated.outputs(gated.candidate), gated.read
+            )
+        else:
+            reference = (
+                Reference.logged(table, policy) if model is None else Reference.scored(table, policy, _open(model))
+            )
+        reference = reference.under_pseudonyms()
         watched = {table.find(name) for name in (*reference.features, *named)}
         named += [name for name, field in table.fields.items() if field.path[0] in watched]
         parts = {name: reference.where(where) for name, where in wheres.items()}
         segments = {
-            name: part.profile(named, attribute=attribute) for name, part in parts.items() if part.table.row_count
+            name: part.profile(named, attribute=attribute) for name, part in parts.items() if part.rows.table.row_count
         }
         return reference.profile(named, attribute=attribute).model_copy(update={"segments": segments})
     except CheckError as error:
         raise DataError(f"The reference cannot be profiled. {error}") from None
+
+
+def profiled_columns(policy: Policy) -> list[str]:
+    """What a gate must read, beside the roles and the model's inputs, for its rows to serve as a reference."""
+    in_wheres = (name for check in policy.monitor if check.where for name in check.where.columns)
+    return [*(policy.features or ()), *_named_columns(policy), *in_wheres]
+
+
+def _named_columns(policy: Policy) -> list[str]:
+    return [name for check in policy.monitor if check.check == "feature_drift" for name in check.needs().columns]
 
 
 def as_profile(reference: Any, policy: Policy, model: Callable[[], Any] | None = None) -> Profile:

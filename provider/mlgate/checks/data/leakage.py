@@ -11,10 +11,10 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import percent
+from mlgate.stats.binning import bins_of, levels_of
 
 if TYPE_CHECKING:
     import numpy as np
-    import polars as pl
     from numpy.typing import NDArray
 
 _SAMPLE_ROWS = 20_000
@@ -58,9 +58,10 @@ class Leakage(DataCheck):
         if rows.height < 2 * _MIN_ROWS or rows[target].n_unique() < 2:
             raise CheckError(f"{target} has too few rows with differing values to look for leaks.")
 
-        labels: NDArray[Any] = rows[target].to_numpy() if regression else _levels(rows[target])
+        labels: NDArray[Any] = rows[target].to_numpy() if regression else levels_of(rows[target])
+        bins = min(_MAX_BINS, rows.height // _MIN_ROWS)
         explained = _explained_variance if regression else _balanced_skill
-        strengths = {name: max(explained(_bins(rows[name]), labels), 0.0) for name in names}
+        strengths = {name: max(explained(bins_of(rows[name], bins), labels), 0.0) for name in names}
         ranked = sorted(names, key=lambda name: -strengths[name])
         for name in [name for name in ranked if strengths[name] > self.max] or ranked[:1]:
             holds = strengths[name] <= self.max
@@ -69,18 +70,6 @@ class Leakage(DataCheck):
                 f"{opening} explains {percent(strengths[name])} of {target}; up to {percent(self.max)} is allowed."
             )
             yield Rule(name, message, holds=holds, value=round(strengths[name], 9), threshold=self.max, n=rows.height)
-
-
-def _levels(values: pl.Series) -> NDArray[np.intp]:
-    """Each value's rank among the distinct ones, from 1, and 0 where it is missing."""
-    return values.rank("dense").fill_null(0).to_numpy().astype("intp")
-
-
-def _bins(values: pl.Series) -> NDArray[np.intp]:
-    bins = min(_MAX_BINS, len(values) // _MIN_ROWS)
-    if not (values.dtype.is_numeric() or values.dtype.is_temporal()) or values.n_unique() <= bins:
-        return _levels(values)
-    return _levels(values.rank("min").cast(int) * bins // (len(values) + 1))
 
 
 def _balanced_skill(bins: NDArray[np.intp], labels: NDArray[np.intp]) -> float:

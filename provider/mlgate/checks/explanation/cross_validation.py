@@ -91,7 +91,7 @@ class CrossValidation(Retraining):
 
     def _split(self, training: Trial, method: Method) -> list[Fold]:
         units = np.unique(_units(training, method), return_inverse=True)[1]
-        count, classes = int(units.max()) + 1, training.truth.values if training.classes else None
+        count, classes = int(units.max()) + 1, training.truth.values if training.task.has_classes else None
         if count <= self.folds:
             raise CheckError(
                 f"The training rows make {counted(count, 'unit')} to split, too few for {self.folds} folds."

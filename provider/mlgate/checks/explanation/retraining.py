@@ -82,7 +82,7 @@ def _fit_clone(training: Trial, seed: int) -> Any:
     estimator = clone(probe.estimator)
     seeded = [name for name in estimator.get_params() if name.rpartition("__")[2] in ("random_state", "seed")]
     labels = training.truth.values
-    if training.classes and (own := scorer.declared_classes):
+    if training.task.has_classes and (own := scorer.declared_classes):
         # As the candidate spells them, which its `class_weight` may rely on.
         spelling = dict(zip(match_labels(own, training.classes), own, strict=True))
         labels = np.array([spelling.get(code, name) for code, name in enumerate(training.classes)])[labels]

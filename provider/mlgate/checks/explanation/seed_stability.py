@@ -83,7 +83,7 @@ class _Set:
     @property
     def disagreement(self) -> float:
         apart = np.ptp([each.predictions for each in self.outputs], axis=0)
-        tolerance = 0 if self.truth.classes else _APART * self.truth.values.std()
+        tolerance = 0 if self.truth.task == "classification" else _APART * self.truth.values.std()
         return float(np.average(apart > tolerance, weights=self.truth.weights))
 
     @property

@@ -18,7 +18,9 @@ from mlgate.registry.models import open_version
 from mlgate.report import Report
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
-from mlgate.workflows.gate import gate
+from mlgate.tables.writing import writer_for
+from mlgate.workflows.gate import GateRun
+from mlgate.workflows.profile import profiled_columns
 from mlgate.workflows.recorded.champions import store_profile
 from mlgate.workflows.recorded.recording import Recording
 from mlgate.workflows.recorded.standing import Candidacy
@@ -49,23 +51,26 @@ def gate_version(
     recording = Recording(Candidacy(registry, policy, version, actor), only)
     name = policy.registered_model
     try:
+        if counterexamples is not None:
+            writer_for(counterexamples)
         table = open_table(data, policy.read)
         model = open_version(registry, name, recording.version, scored=candidate, model_python=model_python)
         rival = _open_champion(registry, name, recording.rival, champion, model_python) if recording.rival else None
-        report = gate(
+        run = GateRun(
             model,
             policy,
             table,
             rival,
             train,
-            recording.claim_attempt,
             only=only,
             model_python=model_python,
             registry=registry,
             tables=tables,
-            counterexamples=counterexamples,
+            also_read=profiled_columns(policy),
         )
-        reference = _without_outputs(table, of=champion, keep=candidate)
+        report = run.report(recording.claim_attempt(run.fingerprint), counterexamples)
+        # A model that ran here is not run again for its profile.
+        reference = _without_outputs(table, of=champion, keep=candidate) if candidate else run.scored
         return RecordedGate(*recording.finish(report, lambda: store_profile(recording.alias, policy, model, reference)))
     except Exception as error:
         recording.fail(error)
