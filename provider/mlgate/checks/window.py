@@ -13,8 +13,8 @@ from pydantic import Field
 
 from mlgate.checks.base import Check, Stage
 from mlgate.errors import UsageError
-from mlgate.judge import Finding, Kind
-from mlgate.measurements import Measurement
+from mlgate.judge import Finding, Kind, S
+from mlgate.measurements import Measurement, State
 from mlgate.profiles import Profile
 from mlgate.profiles.columns.clusters import cluster_size
 from mlgate.roles import Roles
@@ -75,14 +75,18 @@ class Window:
     def earlier(self, subject: str | None, batch: str | None = None) -> list[Finding]:
         """What this check measured against the same profile in the last windows, newest first.
 
-        Rows that were read again are no further evidence. Of findings with the same `batch` in their details only the
+        Rows that were read again are no further evidence. Of findings with the same `batch` only the
         newest is given, and none that has this window's.
         """
         first: dict[object, Finding] = {}
         for index, finding in enumerate(self.findings.get(subject, ())):
-            first.setdefault(finding.details.get("batch") or index, finding)
+            first.setdefault((finding.state(State) or State()).batch or index, finding)
         first.pop(batch, None)
         return list(first.values())
+
+    def states(self, kind: type[S], subject: str | None, batch: str | None) -> list[S]:
+        """What the `earlier` measurements left for this one."""
+        return [state for finding in self.earlier(subject, batch) if (state := finding.state(kind))]
 
 
 class MonitorCheck(Check):

@@ -11,6 +11,7 @@ import polars as pl
 
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.errors import UsageError
+from mlgate.measurements import Rule
 from mlgate.phrases import counted, listed
 from mlgate.tables.files import VERSION
 from mlgate.tables.polars_engine import PolarsEngine
@@ -43,7 +44,7 @@ def export_rows(
     blamed = [pl.DataFrame(schema={ROW_NUMBER: pl.get_index_type(), REASON: pl.String})]
     for check, parts in checks:
         for part in parts:
-            if not any(measured.details.get("broken_rows") for measured in part.measured):
+            if not any(isinstance(measured, Rule) and measured.broken_rows for measured in part.measured):
                 continue
             batch = narrowed(numbered, check)
             if rows := part.check.broken_rows(replace(batch, table=part.check.view(batch))):

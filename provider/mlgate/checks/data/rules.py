@@ -63,7 +63,7 @@ class Tolerant(DataCheck):
             value=broken,
             threshold=int(checked * (1 - self.mostly) + 1e-9),
             n=checked,
-            details={"broken_rows": broken},
+            broken_rows=broken,
         )
 
 

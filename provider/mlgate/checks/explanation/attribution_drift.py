@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.monitoring.pooled import PooledDrift, counts_over_time, rows_worth
+from mlgate.checks.monitoring.pooled import Look, PooledDrift, rows_worth
+from mlgate.checks.monitoring.shift_account import chart
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
-from mlgate.measurements import Errored, Inconclusive, Limit, Measurement, Search
+from mlgate.measurements import Errored, Limit, Measurement, Search, Unmeasured
 from mlgate.options import Share
 from mlgate.phrases import figure, percent, unknown
 from mlgate.profiles.attributions import Attributions
@@ -47,7 +49,7 @@ class AttributionDrift(PooledDrift):
             )
         if attributions.fidelity < self.min_fidelity:
             explained = f"An additive stand-in explains only {percent(max(attributions.fidelity, 0))} of the model's"
-            yield Inconclusive(None, f"{explained} outputs, too little to attribute them.", value=attributions.fidelity)
+            yield Unmeasured(None, f"{explained} outputs, too little to attribute them.", value=attributions.fidelity)
             return
 
         sizes = {
@@ -56,17 +58,14 @@ class AttributionDrift(PooledDrift):
         names = sorted(sizes, key=lambda name: -sizes[name])
         present = {name: profile.columns[name][:1] for name in names if window.table.find(name)}
         # Attributions move only if the feature does, so its own test, which allows for seasons and clusters, serves.
-        for shift in self.search(window, present):
-            yield (
-                self._weighed(shift, window, attributions, sum(sizes.values())) if isinstance(shift, Search) else shift
-            )
+        yield from self.search(window, present, partial(self._weighed, attributions, sum(sizes.values())))
         yield from (
             Errored(name, unknown("column", name, window.table.schema)) for name in names if name not in present
         )
 
-    def _weighed(self, shift: Search, window: Window, attributions: Attributions, total: float) -> Search:
-        name = shift.subject or ""
-        before, after = np.array(window.profile.columns[name][0].counts), _pooled_counts(shift, window)
+    def _weighed(self, attributions: Attributions, total: float, look: Look, window: Window) -> Search:
+        shift, distribution, pool = look
+        name, before, after = shift.subject or "", np.array(distribution.counts), pool.counts
         moved = attributions.distance(name, before, after) / total
         was, now = (attributions.size(name, counts) / total for counts in (before, after))
         lean = (attributions.mean(name, after) or 0) / total
@@ -83,16 +82,11 @@ class AttributionDrift(PooledDrift):
             value=moved,
             effect=moved * (1 - usual / shift.value) if shift.value else 0,
             limit=Limit(below=self.min_shift),
+            chart=chart(distribution, after)[0],
             details={
-                **{key: shift.details[key] for key in ("counts", "windows", "chart", "batch")},
+                "windows": pool.windows,
                 "reference_share": was,
                 "window_share": now,
                 "fidelity": attributions.fidelity,
             },
         )
-
-
-def _pooled_counts(shift: Search, window: Window) -> Array:
-    windows = counts_over_time(shift.details, window, shift.subject)[: shift.details["windows"]]
-    pooled: Array = np.sum([each["value"] for each in windows], axis=0)
-    return pooled

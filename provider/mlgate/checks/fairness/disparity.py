@@ -10,13 +10,13 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from mlgate.charts import Group
 from mlgate.checks.base import Check, Needs
 from mlgate.checks.fairness.cells import Cells
 from mlgate.checks.fairness.group_figures import MIN_NAMED, GroupFigure, group_figures
 from mlgate.checks.fairness.measures import MEASURES, Measure
 from mlgate.errors import CheckError
-from mlgate.judge import judge
-from mlgate.measurements import Estimate, Guard, Inconclusive, Limit, Measurement, Rule
+from mlgate.measurements import Estimate, Guard, Limit, Measurement, Unmeasured, Worst
 from mlgate.options import Confidence, Several, Value, mistake
 from mlgate.phrases import counted, figure, listed, unknown
 from mlgate.predictions.predictions import Predictions
@@ -125,7 +125,7 @@ class Disparity(Check):
         kept = [each for each in compared if each not in rare]
 
         confidence = self.corrected(kept, confidence)
-        by_group: dict[str | None, list[Measurement]] = {}
+        by_group: dict[str, list[Measurement]] = {}
         unnamed: dict[tuple[str, ...], list[Measurement]] = {}
         for each in kept:
             for name, measured in zip(each.sums, self._compare_groups(each, confidence, proof), strict=True):
@@ -133,15 +133,13 @@ class Disparity(Check):
                     by_group.setdefault(name, []).append(measured)
                 else:
                     unnamed.setdefault(each.attributes, []).append(measured)
-        for measurements in by_group.values():
-            worst = max(measurements, key=self._gravity) if len(measurements) > 1 else measurements[0]
-            figures = {measured.details["metric"]: measured.details["in_group"] for measured in measurements}
-            yield replace(worst, details={**worst.details, "figures": figures}) if len(figures) > 1 else worst
+        for name, measurements in by_group.items():
+            yield Worst(name, "", among=_with_all_figures(measurements)) if len(measurements) > 1 else measurements[0]
         for attributes, measurements in unnamed.items():
             yield self._without_names(attributes, measurements)
         if rare:
             titles = listed(dict.fromkeys(each.title for each in rare))
-            yield Inconclusive(None, f"There is too little to go on for the {titles}.", severity="warn")
+            yield Unmeasured(None, f"There is too little to go on for the {titles}.", doubt_only_warns=True)
 
     def _without_names(self, attributes: tuple[str, ...], measurements: list[Measurement]) -> Measurement:
         """The tiny groups are judged like any small one, and only the worst status is told."""
@@ -150,19 +148,10 @@ class Disparity(Check):
         tiny = f"{counted(groups, 'group has', 'groups have')} under {MIN_NAMED} rows or clusters"
         told = f"By {listed(attributes)}, {tiny}, so names and figures are withheld."
         details = {"attributes": attributes, "small": True, "groups": groups}
-        worst = judge(max(measurements, key=self._gravity), check=self.check, severity=self.severity)
-        if worst.is_problem:
-            return Rule(subject, f"{told} At least one surely misses the limit.", holds=False, details=details)
-        return Inconclusive(subject, f"{told} That is too little to judge.", details=details, severity=worst.severity)
+        return Worst(subject, told, among=measurements, withheld=True, details=details)
 
     def _can_tell(self, grouped: GroupFigure) -> bool:
         return len(grouped.large_groups(self.min_rows)) > 1 and not grouped.has_few_decisions
-
-    def _gravity(self, measured: Measurement) -> tuple[bool, bool, bool, float]:
-        finding = judge(measured, check=self.check)
-        doubtful = finding.status == "inconclusive"
-        behind = (finding.value or 0) * (-1 if self.max_gap is None else 1)
-        return finding.is_problem, doubtful and finding.severity == "block", doubtful, behind
 
     def _compare_groups(self, grouped: GroupFigure, confidence: float, proof: bool) -> Iterator[Measurement]:
         estimates, large = grouped.estimates(confidence, self.min_rows), grouped.large_groups(self.min_rows)
@@ -170,11 +159,11 @@ class Disparity(Check):
         doubt_only_warns = not proof and other is not None and self._can_tell(grouped)
 
         for name, own in estimates.items():
-            details = {"metric": grouped.title, "in_group": own.value, "group_interval": (own.low, own.high)}
-            details |= {"attributes": grouped.attributes, "small": name not in large}
+            chart = Group(metric=grouped.title, in_group=own.value, group_interval=(own.low, own.high))
+            details = {"attributes": grouped.attributes, "small": name not in large}
             if math.isnan(own.value):
                 message = f"The {grouped.title} is not defined for {name}, which has no rows that it applies to."
-                yield Inconclusive(name, message, n=0, details=details, severity="warn" if doubt_only_warns else None)
+                yield Unmeasured(name, message, n=0, details=details, chart=chart, doubt_only_warns=doubt_only_warns)
                 continue
             stated = f"The {grouped.title} is {figure(own.value)} for {name} ({counted(own.n, 'row')})"
             if other is None or (name == other and len(large) < 2):
@@ -182,7 +171,7 @@ class Disparity(Check):
                 message = f"{stated}, but {lacking} {counted(self.min_rows, 'row')} to go on."
                 if any(sums.has_too_few_clusters for sums in grouped.sums.values()):
                     message += " Rows in only a few clusters do not count."
-                yield Inconclusive(name, message, n=own.n, details=details)
+                yield Unmeasured(name, message, n=own.n, details=details, chart=chart)
                 continue
 
             role = "the group to compare with" if self.against else "the best group"
@@ -201,6 +190,7 @@ class Disparity(Check):
                 too_few_rows=grouped.has_few_decisions or name not in large,
                 doubt_only_warns=doubt_only_warns and name not in large,
                 details=details | {"against": other, "in_other": estimates[other].value},
+                chart=chart,
             )
 
     def _group_to_compare_with(
@@ -227,3 +217,10 @@ class Disparity(Check):
         if min(own.value, other.value) < 0:
             raise CheckError(f"The {grouped.title} is negative for a group, so a ratio means nothing; use `max_gap`.")
         return lesser_ratio(own, other) if either_way else ratio_interval(should_trail, should_lead)
+
+
+def _with_all_figures(measurements: Sequence[Measurement]) -> list[Measurement]:
+    """Whichever of a group's measurements is told, the page can then draw the others too."""
+    charted = [(each, each.chart) for each in measurements if isinstance(each.chart, Group)]
+    figures = {chart.metric: chart.in_group for _, chart in charted}
+    return [replace(each, chart=chart.model_copy(update={"figures": figures})) for each, chart in charted]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, TypedDict
 
 from pydantic import Field
 
 from mlgate.checks.fairness.disparity import Disparity
 from mlgate.checks.fairness.group_figures import GroupFigure
 from mlgate.checks.window import MonitorCheck, Window
-from mlgate.judge import Finding, Kind
-from mlgate.measurements import Measurement
+from mlgate.judge import Kind
+from mlgate.measurements import Measurement, State
 from mlgate.predictions.predictions import Predictions
 from mlgate.stats.groups import Sums, added
 from mlgate.stats.pooling import POOLS, batch_key, pool_sizes
@@ -21,8 +21,20 @@ from mlgate.stats.pooling import POOLS, batch_key, pool_sizes
 MIN_TELLING_ROWS = 100
 """With so many, two windows seldom have the same sums in every group."""
 
-Earlier = Mapping[str, Sequence[Finding]]
-"""Each group's findings in the last windows, newest first."""
+
+class _Record(TypedDict):
+    sums: Sums
+    rarer_side: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupSums(State):
+    window: Mapping[str, _Record]
+    """One group's sums in this window alone, by the figure's title."""
+
+
+Earlier = Mapping[str, Sequence[GroupSums]]
+"""For each group, the last windows, newest first."""
 
 
 class MonitoredFairness(Disparity, MonitorCheck):
@@ -40,12 +52,13 @@ class MonitoredFairness(Disparity, MonitorCheck):
         newest = self.figures(Predictions(window.table, window.roles, window.profile.task), self.bands)
         confidence = 1 - (1 - self.confidence) / (self.per_windows * window.parts * len(POOLS))
         batch = _fingerprint(newest)
-        earlier = {name: window.earlier(name, batch) for each in newest for name in each.sums}
+        earlier = {name: window.states(GroupSums, name, batch) for each in newest for name in each.sums}
         windows, pooled = self._longest_steady_pool(newest, earlier, confidence)
         for measured in self.compare(pooled, confidence):
             span = f"Over the last {windows} windows: " if windows > 1 else ""
-            pooling = {"windows": windows, "window": _record(newest, measured.subject), "batch": batch}
-            yield replace(measured, message=span + measured.message, details={**measured.details, **pooling})
+            details = {**measured.details, "windows": windows}
+            state = GroupSums(window=_records(newest, measured.subject), batch=batch)
+            yield replace(measured, message=span + measured.message, details=details, state=state)
 
     def _longest_steady_pool(
         self, newest: list[GroupFigure], earlier: Earlier, confidence: float
@@ -67,8 +80,7 @@ class MonitoredFairness(Disparity, MonitorCheck):
         return any(old.value < new.low or old.value > new.high for new, old in zip(recent, overall, strict=True))
 
 
-def _record(compared: Sequence[GroupFigure], group: str | None) -> dict[str, Any]:
-    """What later windows need in order to pool this one."""
+def _records(compared: Sequence[GroupFigure], group: str | None) -> dict[str, _Record]:
     return {
         each.title: {"sums": each.sums[group], "rarer_side": each.rarer_side} for each in compared if group in each.sums
     }
@@ -85,7 +97,7 @@ def _fingerprint(compared: Sequence[GroupFigure]) -> str | None:
 def _pooled(grouped: GroupFigure, earlier: Earlier, windows: int) -> GroupFigure:
     sums, rarer_side = {}, 0
     for name, newest in grouped.sums.items():
-        recorded = (finding.details["window"].get(grouped.title) for finding in earlier[name][: windows - 1])
+        recorded = (state.window.get(grouped.title) for state in earlier[name][: windows - 1])
         records = list(filter(None, recorded))
         sums[name] = added([newest, *(Sums(*record["sums"]) for record in records)])
         rarer_side = max(rarer_side, sum(record["rarer_side"] for record in records))

@@ -17,8 +17,8 @@ from mlgate.checks.fairness.slicing import Slice, SliceSearch
 from mlgate.checks.guards import MaxDrop
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
-from mlgate.judge import Kind, judge
-from mlgate.measurements import Inconclusive, Limit, Measurement, Search, Skipped
+from mlgate.judge import Kind
+from mlgate.measurements import Limit, Measurement, Search, Skipped, Unmeasured
 from mlgate.options import Confidence, Several, mistake
 from mlgate.phrases import counted, figure
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters
@@ -67,7 +67,7 @@ class Slices(GateCheck):
             return
         if has_too_few_clusters(trial.truth):
             doubt = f"The rows make up only {counted(trial.truth.units, 'cluster')}, and slices need {MIN_CLUSTERS}."
-            yield Inconclusive(self.metric.subject, doubt, n=len(trial))
+            yield Unmeasured(self.metric.subject, doubt, n=len(trial))
             return
 
         self.metric.refuse_wrong_way(trial.truth, trial.candidate)
@@ -75,14 +75,14 @@ class Slices(GateCheck):
         named = [self._named(trial, comparison, name, level / len(self.slices)) for name in self.slices]
         doubts = [each for each in named if not isinstance(each, Search)]
         tested = [each for each in named if isinstance(each, Search)]
-        found, searched = [each for each in tested if _is_found(each)], len(tested)
+        found, searched = [each for each in tested if each.stands_out], len(tested)
         if self.search:
             slices, size = self._search(trial, comparison, level)
             found, searched = found + slices, searched + size
             if not size:
                 doubt = f"No column divides the {counted(len(trial), 'row')} into slices of {self.min_rows:,} or more"
                 doubts.append(
-                    Inconclusive(self.metric.subject, f"{doubt} that {self.metric.title} rests on.", n=len(trial))
+                    Unmeasured(self.metric.subject, f"{doubt} that {self.metric.title} rests on.", n=len(trial))
                 )
 
         yield from sorted(found, key=_strength, reverse=True)
@@ -106,7 +106,7 @@ class Slices(GateCheck):
         count = int(comparison.counted[rows].sum())
         measured = self._measured(comparison, Slice(where, rows, 0, level), name) if count >= self.min_rows else None
         doubt = f"{self.metric.heading} rests on {counted(count, 'row')} for {name} ({where})"
-        return measured or Inconclusive(name, f"{doubt}, which is too little to compare.", n=count)
+        return measured or Unmeasured(name, f"{doubt}, which is too little to compare.", n=count)
 
     def _search(self, trial: Trial, comparison: SliceComparison, level: float) -> tuple[list[Search], int]:
         """The slices found, and how many were searched. One that is found in a sample is measured on all rows."""
@@ -119,7 +119,7 @@ class Slices(GateCheck):
         leads = islice(search.find(sampled.harm, level=level, beyond=beyond), self.most + _SPARE_LEADS)
         on_all_rows = (lead if sample is trial else replace(lead, rows=trial.matches(lead.where)) for lead in leads)
         measured = (self._measured(comparison, lead) for lead in on_all_rows)
-        return list(islice((each for each in measured if each and _is_found(each)), self.most)), search.size
+        return list(islice((each for each in measured if each and each.stands_out), self.most)), search.size
 
     def _measured(self, comparison: SliceComparison, slice_: Slice, name: str | None = None) -> Search | None:
         drop = comparison.measure(slice_.rows, slice_.level)
@@ -174,7 +174,3 @@ def _strength(found: Search) -> float:
     """How far the drop is over the limit, in reaches of its interval."""
     low, _ = found.interval or (0, 0)
     return (found.value - (found.limit.max or 0)) / max(found.value - low, 1e-12)
-
-
-def _is_found(measured: Search) -> bool:
-    return judge(measured, check="slices").status == "fail"

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +13,7 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, labelled_sample, sentences, too_little
 from mlgate.checks.window import SearchOverTime, Window
-from mlgate.measurements import Inconclusive, Limit, Measurement, Search
+from mlgate.measurements import Limit, Measurement, Search, Unmeasured
 from mlgate.phrases import counted, figure, listed
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Binary
@@ -54,26 +55,22 @@ class ConceptDrift(SearchOverTime):
         )
         rows, remark = len(comparison.window), window.labelled.if_sampled(sample.window_size)
         if reason := too_little(comparison.reference.rows.truth, comparison.window.truth, "labelled row"):
-            yield Inconclusive(target, reason, n=rows)
+            yield Unmeasured(target, reason, n=rows)
             return
 
         change = comparison.concept_change(level)
         outside = comparison.shift.incomparable()
         warning = outside.warning("and could not be compared")
-        details: dict[str, Any] = {"features": change.features} | outside.details
-        stands_out = change.p_value < level and not limit.allows(change.size)
-        if not stands_out and (doubt := warning or _weakness(comparison)):
-            yield Inconclusive(target, doubt, n=rows, details=details)
-            return
-
         way, size = f"way that {target} follows from the features", figure(change.size)
         message = f"The {way} has moved by {size}; up to {figure(self.max_size)} is allowed."
         if change.p_value >= level:
             message = f"{counted(rows, 'labelled row')} show no change in the {way}."
-        costs = _costs(comparison, str(target)) if stands_out else []
-        yield Search(
-            target,
-            sentences(message, remark),
+        search = Search(
+            target, sentences(message, remark), value=change.size, limit=limit, p_value=change.p_value, level=level
+        )
+        costs = _costs(comparison, str(target)) if search.stands_out else []
+        yield replace(
+            search,
             if_found=sentences(
                 f"The {way} has changed by {size}; up to {figure(self.max_size)} is allowed.",
                 f"The effect of {listed(change.features)} is not what it was." if change.features else "",
@@ -82,12 +79,9 @@ class ConceptDrift(SearchOverTime):
                 "If the labels mean what they did, retrain on recent rows.",
                 remark,
             ),
-            value=change.size,
-            limit=limit,
-            p_value=change.p_value,
-            level=level,
+            blind_spot=warning or _weakness(comparison),
             n=rows,
-            details=details | {"costs": [cost._asdict() for cost in costs]},
+            details={"features": change.features, "costs": [cost._asdict() for cost in costs]} | outside.details,
         )
 
 

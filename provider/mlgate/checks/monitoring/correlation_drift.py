@@ -9,7 +9,7 @@ from pydantic import Field
 
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.errors import CheckError
-from mlgate.measurements import Inconclusive, Limit, Measurement, Search
+from mlgate.measurements import Limit, Measurement, Search, Unmeasured
 from mlgate.phrases import counted, figure
 from mlgate.profiles.correlations import MAX_ROWS, pairs_in
 from mlgate.stats.correlation import change_p_values
@@ -48,7 +48,7 @@ class CorrelationDrift(SearchOverTime):
         changes = np.abs(after.correlation - before.correlation)
         compared = np.flatnonzero(~np.isnan(p_values) & (np.minimum(before.rows, after.rows) >= _MIN_ROWS))
         if len(compared) == 0:
-            yield Inconclusive(None, f"No two features vary together in at least {_MIN_ROWS} rows.", n=window.rows)
+            yield Unmeasured(None, f"No two features vary together in at least {_MIN_ROWS} rows.", n=window.rows)
             return
 
         names = list(combinations(map(str, reference.terms), 2))

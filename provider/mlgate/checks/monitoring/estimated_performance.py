@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -16,7 +17,7 @@ from mlgate.checks.monitoring.metric_over_time import (
     too_little,
 )
 from mlgate.checks.window import Window
-from mlgate.measurements import Inconclusive, Limit, Measurement, Search
+from mlgate.measurements import Limit, Measurement, Search, Unmeasured
 from mlgate.phrases import figure
 
 if TYPE_CHECKING:
@@ -41,41 +42,27 @@ class EstimatedPerformance(MetricOverTime):
         self.require_outputs(window)
         comparison = self.compare(window, labelled=False)
         if reason := too_little(comparison.reference.rows.truth, comparison.window.truth, "row"):
-            yield Inconclusive(metric.subject, reason, n=window.rows)
+            yield Unmeasured(metric.subject, reason, n=window.rows)
             return
 
         reference, change_at = self.reference_value(comparison.reference), partial(comparison.expected_change, metric)
         change = change_at(self.confidence)
         if math.isnan(change.value):
-            yield Inconclusive(metric.subject, f"{metric.heading} is not defined on these rows.", n=window.rows)
+            yield Unmeasured(metric.subject, f"{metric.heading} is not defined on these rows.", n=window.rows)
             return
         estimate, limit = self.moved(reference, change), self.allowed_drop(reference)
         drop, p_value = self.drop(reference, estimate), self.p_value(change_at, change, level)
-        stands_out = p_value < level and not limit.allows(drop)
-        columns = comparison.columns_behind(metric, change.value) if stands_out else []
         outside = comparison.shift.outside()
 
         figures = (
             f"{metric.heading} is estimated at {figure(estimate.value)}, "
             f"against {figure(reference.value)} in the reference"
         )
-        details = charted(reference=reference, estimate=estimate) | {"drop": drop, "columns": columns} | outside.details
         remark = window.if_sampled(labelled_sample(window).window_size)
-        if not stands_out and (outside.is_notable or self._could_hide_a_loss(comparison, drop, limit)):
-            message = sentences(f"{figures}.", outside.sentence(_DOUBT), "Only labels will tell.", remark)
-            yield Inconclusive(metric.subject, message, value=estimate.value, n=window.rows, details=details)
-            return
-        yield Search(
+        search = Search(
             metric.subject,
             sentences(
                 f"{figures}.", self.if_noise(drop, limit), "Without labels, concept drift would not show.", remark
-            ),
-            if_found=sentences(
-                f"{figures}; {self.allowance(reference)}.",
-                f"The inputs have moved towards cases that are harder for the model{chiefly(columns)}.",
-                outside.warning(_DOUBT),
-                "Find out why they moved; only labels will show whether the concept changed too.",
-                remark,
             ),
             value=estimate.value,
             interval=(estimate.low, estimate.high),
@@ -84,8 +71,23 @@ class EstimatedPerformance(MetricOverTime):
             p_value=p_value,
             level=level,
             n=window.rows,
-            details=details,
+            chart=charted(reference=reference, estimate=estimate),
         )
+        columns = []
+        if search.stands_out:
+            columns = comparison.columns_behind(metric, change.value)
+            if_found = sentences(
+                f"{figures}; {self.allowance(reference)}.",
+                f"The inputs have moved towards cases that are harder for the model{chiefly(columns)}.",
+                outside.warning(_DOUBT),
+                "Find out why they moved; only labels will show whether the concept changed too.",
+                remark,
+            )
+            search = replace(search, if_found=if_found)
+        elif outside.is_notable or self._could_hide_a_loss(comparison, drop, limit):
+            blind_spot = sentences(f"{figures}.", outside.sentence(_DOUBT), "Only labels will tell.", remark)
+            search = replace(search, blind_spot=blind_spot)
+        yield replace(search, details={"drop": drop, "columns": columns} | outside.details)
 
     def _could_hide_a_loss(self, comparison: Comparison, drop: float, limit: Limit) -> bool:
         at_stake = -self.metric.sign * comparison.change_at_stake(self.metric)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field, field_validator
 
+from mlgate.charts import Performance
 from mlgate.checks.comparisons import Margin, resolve_margin
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.errors import CheckError
@@ -150,10 +151,9 @@ def _size(truth: Truth) -> int:
     return len(truth) if truth.counts is None else int(truth.counts.sum())
 
 
-def charted(**estimates: Estimate) -> dict[str, Any]:
-    """Each figure and its interval, as a chart over time reads them."""
+def charted(**estimates: Estimate) -> Performance:
     intervals = {f"{name}_interval": (each.low, each.high) for name, each in estimates.items()}
-    return {name: each.value for name, each in estimates.items()} | intervals
+    return Performance.model_validate({name: each.value for name, each in estimates.items()} | intervals)
 
 
 def chiefly(columns: list[str]) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from mlgate.checks.monitoring.metric_over_time import (
 )
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
-from mlgate.measurements import Estimate, Inconclusive, Measurement, Search
+from mlgate.measurements import Estimate, Measurement, Search, Unmeasured
 from mlgate.phrases import counted, figure
 from mlgate.predictions.predictions import Predictions
 from mlgate.stats.intervals import newcombe
@@ -69,11 +70,11 @@ class Performance(MetricOverTime):
         measured = realise(metric, Predictions(labelled.table, window.roles, window.profile.task))
         reason = too_little(before, measured.labels, "labelled row") or self._lacks_classes(before, measured, level)
         if reason:
-            yield Inconclusive(metric.subject, reason, n=measured.rows)
+            yield Unmeasured(metric.subject, reason, n=measured.rows)
             return
         reference, realised = self.reference_value(fitted), measured.at(self.confidence)
         if math.isnan(realised.value):
-            yield Inconclusive(metric.subject, f"{metric.heading} is not defined on these rows.", n=measured.rows)
+            yield Unmeasured(metric.subject, f"{metric.heading} is not defined on these rows.", n=measured.rows)
             return
 
         def change_at(confidence: float) -> Estimate:
@@ -81,19 +82,15 @@ class Performance(MetricOverTime):
 
         p_value, limit = self.p_value(change_at, newcombe(realised, reference), level), self.allowed_drop(reference)
         drop = self.drop(reference, realised)
-        explanation, split = "", dict[str, Any](cause=None, columns=[])
-        if p_value < level and not limit.allows(drop):
-            explanation, split = self._split(labelled, reference, drop)
-
         part = "" if measured.rows == window.rows else f" of the window's {window.rows:,}"
         figures = (
             f"{metric.heading} is {figure(realised.value)} on {counted(measured.rows, 'labelled row')}{part}, "
             f"against {figure(reference.value)} in the reference"
         )
-        yield Search(
+        search = Search(
             metric.subject,
             sentences(f"{figures}.", self.if_noise(drop, limit), measured.remark),
-            if_found=sentences(f"{figures}; {self.allowance(reference)}.", measured.remark, explanation),
+            if_found=sentences(f"{figures}; {self.allowance(reference)}.", measured.remark),
             value=realised.value,
             interval=(realised.low, realised.high),
             effect=drop,
@@ -101,18 +98,25 @@ class Performance(MetricOverTime):
             p_value=p_value,
             level=level,
             n=measured.rows,
-            details=charted(reference=reference, realised=realised) | {"drop": drop} | split,
+            details={"drop": drop, "cause": None, "columns": []},
+            chart=charted(reference=reference, realised=realised),
         )
+        yield self._with_cause(search, labelled, reference, realised) if search.stands_out else search
 
-    def _split(self, window: Window, reference: Estimate, drop: float) -> tuple[str, dict[str, Any]]:
-        """How much of a loss the inputs explain, in words and as details. This is the part that needs rows."""
+    def _with_cause(self, loss: Search, window: Window, reference: Estimate, realised: Estimate) -> Search:
+        """How much of a loss the inputs explain. This is the part that needs rows."""
         comparison = self.compare(window, labelled=True)
         estimate = self.moved(reference, comparison.expected_change(self.metric, self.confidence))
-        explained, outside = self.drop(reference, estimate), comparison.shift.outside()
+        drop, explained, outside = loss.size, self.drop(reference, estimate), comparison.shift.outside()
         cause, columns, explanation = self._explain(comparison, drop, explained, outside)
-        details = dict(explained=explained, unexplained=drop - explained, cause=cause, columns=columns)
+        details = dict(drop=drop, explained=explained, unexplained=drop - explained, cause=cause, columns=columns)
         remark = window.if_sampled(labelled_sample(window).window_size, "The cause")
-        return sentences(explanation, remark), charted(estimate=estimate) | details | outside.details
+        return replace(
+            loss,
+            if_found=sentences(loss.if_found or "", explanation, remark),
+            details=details | outside.details,
+            chart=charted(reference=reference, estimate=estimate, realised=realised),
+        )
 
     def _explain(
         self, comparison: Comparison, drop: float, explained: float, outside: Outside

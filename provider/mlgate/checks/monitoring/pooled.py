@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from mlgate.checks.monitoring.shift_account import chart, describe
 from mlgate.checks.window import SearchOverTime, Window
-from mlgate.measurements import Inconclusive, Limit, Measurement, Search
+from mlgate.measurements import Limit, Measurement, Search, State, Unmeasured
 from mlgate.options import Share
 from mlgate.phrases import counted, figure
 from mlgate.profiles.columns.binning import count
@@ -27,11 +27,35 @@ MIN_TELLING_BINS = 10
 """With so many filled, two sets of rows all but never have the same counts in every one."""
 
 
-@dataclass(frozen=True)
-class Evidence:
+@dataclass(frozen=True, kw_only=True)
+class Counts(State):
+    counts: Mapping[str, Sequence[float]]
+    """A column's rows in each bin, by aspect."""
+
+
+class Look(NamedTuple):
+    """One aspect of a column, over one pool of windows."""
+
+    shift: Search
     distribution: Distribution
     pool: Pool
-    limit: Limit
+
+
+def _in_words(look: Look, window: Window) -> Search:
+    shift, distribution, pool = look
+    rows = rows_worth(pool.rows, window) + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
+    size = f"{figure(pool.size)} in {rows}"
+    quiet = f"shows no drift: its shift of {size} is small, or within noise."
+    if distribution.binning.aspect == "presence":
+        quiet = "is missing as often as before. It looks like an id or a time, so its values are not compared."
+    shares, figures = chart(distribution, pool.counts)
+    return replace(
+        shift,
+        message=f"{shift.subject} {quiet}",
+        if_found=f"{describe(distribution, pool.counts)} The shift is {size}.",
+        details={"windows": pool.windows, **figures},
+        chart=shares,
+    )
 
 
 class PooledDrift(SearchOverTime):
@@ -42,37 +66,41 @@ class PooledDrift(SearchOverTime):
     def least_shift(self, distribution: Distribution, counts: Floats) -> float:
         return self.min_shift
 
-    def search(self, window: Window, columns: Mapping[str, Sequence[Distribution]]) -> Iterator[Measurement]:
+    def search(
+        self,
+        window: Window,
+        columns: Mapping[str, Sequence[Distribution]],
+        tell: Callable[[Look, Window], Search] = _in_words,
+    ) -> Iterator[Measurement]:
         """One measurement for each column, from one scan."""
         binnings = [each.binning for aspects in columns.values() for each in aspects]
         tallies = count(window.table, binnings, window.roles.weight)
         counts, batch, level = iter(tallies), _fingerprint(tallies), self.level(window, len(columns))
         for name, aspects in columns.items():
-            details: dict[str, Any] = {"counts": {each.binning.aspect: stored(next(counts)) for each in aspects}}
-            yield self._search_column(window, name, aspects, details | {"batch": batch}, level / len(aspects))
+            state = Counts(counts={each.binning.aspect: stored(next(counts)) for each in aspects}, batch=batch)
+            look = self._search_column(window, name, aspects, state, level / len(aspects))
+            measured = tell(look, window) if isinstance(look, Look) else look
+            known = {"importance": window.profile.importance[name]} if name in window.profile.importance else {}
+            yield replace(measured, state=state, details={**measured.details, **known})
 
     def _search_column(
-        self, window: Window, name: str, aspects: Sequence[Distribution], details: dict[str, Any], level: float
-    ) -> Measurement:
-        history = counts_over_time(details, window, name)
-        evidence = []
+        self, window: Window, name: str, aspects: Sequence[Distribution], state: Counts, level: float
+    ) -> Look | Unmeasured:
+        history, looks = [state, *window.states(Counts, name, state.batch)], []
         for distribution in aspects:
-            windows = np.array([counts[distribution.binning.aspect] for counts in history], dtype=float)
+            windows = np.array([each.counts[distribution.binning.aspect] for each in history], dtype=float)
             for pool in pools(partial(_shift_test, distribution, window), windows, level):
-                least = self.least_shift(distribution, pool.counts) + pool.size - pool.excess
-                evidence.append(Evidence(distribution, pool, Limit(below=round(least, 12))))
+                limit = Limit(below=round(self.least_shift(distribution, pool.counts) + pool.size - pool.excess, 12))
+                shift = Search(name, "", value=pool.size, p_value=pool.p_value, level=level, limit=limit, n=pool.rows)
+                looks.append(Look(shift, distribution, pool))
 
-        if name in window.profile.importance:
-            details["importance"] = window.profile.importance[name]
-        enough = [each for each in evidence if min(each.pool.rows, sum(each.distribution.counts)) >= MIN_ROWS]
+        enough = [look for look in looks if min(look.pool.rows, sum(look.distribution.counts)) >= MIN_ROWS]
         if not enough:
-            rows = min(evidence[-1].pool.rows, int(sum(aspects[0].counts)))
+            rows = min(looks[-1].pool.rows, int(sum(aspects[0].counts)))
             message = f"{name} has {rows_worth(rows, window)} to compare; it takes at least {MIN_ROWS}."
-            return Inconclusive(name, message, n=rows, details=details)
-
+            return Unmeasured(name, message, n=rows)
         # The fewest windows that show a shift describe it best.
-        telling = [each for each in enough if each.pool.p_value < level and not each.limit.allows(each.pool.size)]
-        return _measurement(window, name, min(telling or enough, key=lambda each: each.pool.windows), level, details)
+        return min(enough, key=lambda look: (not look.shift.stands_out, look.pool.windows))
 
 
 def rows_worth(rows: int, window: Window) -> str:
@@ -86,34 +114,8 @@ def _fingerprint(counts: Sequence[Floats]) -> str | None:
     return batch_key(np.concatenate(counts).tobytes())
 
 
-def counts_over_time(details: Mapping[str, Any], window: Window, name: str | None) -> list[Mapping[str, Any]]:
-    """The counts in these details, then earlier windows'."""
-    earlier = (finding.details for finding in window.earlier(name, details.get("batch")))
-    return [each["counts"] for each in (details, *earlier) if "counts" in each]
-
-
 def _shift_test(distribution: Distribution, window: Window, windows: Floats) -> ShiftTest:
     return distribution.shift_test(windows * window.days, window.cluster_size if distribution.likeness else 1)
-
-
-def _measurement(window: Window, name: str, evidence: Evidence, level: float, details: Mapping[str, Any]) -> Search:
-    distribution, pool = evidence.distribution, evidence.pool
-    rows = rows_worth(pool.rows, window) + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
-    size = f"{figure(pool.size)} in {rows}"
-    quiet = f"{name} shows no drift: its shift of {size} is small, or within noise."
-    if distribution.binning.aspect == "presence":
-        quiet = f"{name} is missing as often as before. It looks like an id or a time, so its values are not compared."
-    return Search(
-        name,
-        quiet,
-        if_found=f"{describe(distribution, pool.counts)} The shift is {size}.",
-        value=pool.size,
-        p_value=pool.p_value,
-        level=level,
-        limit=evidence.limit,
-        n=pool.rows,
-        details={**details, "windows": pool.windows, **chart(distribution, pool.counts)},
-    )
 
 
 class OutputDrift(PooledDrift):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mlgate.charts import Shares
 from mlgate.identifiers import pseudonym
 from mlgate.phrases import figure, percent
 from mlgate.profiles.columns.binning import Binning
@@ -65,8 +66,8 @@ def describe(distribution: Distribution, counts: Floats) -> str:
     return f"{name} has moved up: it is above {_edge(binning, least)} in {against(np.s_[least + 1 : OTHER])}."
 
 
-def chart(distribution: Distribution, counts: Floats) -> dict[str, Any]:
-    """The familiar figures, and the shares in a dozen bars at most."""
+def chart(distribution: Distribution, counts: Floats) -> tuple[Shares, dict[str, Any]]:
+    """The shares in a dozen bars at most, and the familiar figures."""
     binning = distribution.binning
     both = np.array([distribution.counts, counts], dtype=float)
     names, bars = _deciles(binning, both) if binning.layout == "ranges" else _largest_levels(binning, both)
@@ -74,11 +75,11 @@ def chart(distribution: Distribution, counts: Floats) -> dict[str, Any]:
     shares = (bars / bars.sum(axis=1, keepdims=True)).round(4)[:, shown]
     # Other tools compute both figures on deciles, or on all levels.
     compared = bars if binning.layout == "ranges" else both
-    return {
+    before, after = shares.tolist()
+    return Shares(bins=[names[index] for index in shown], reference=before, window=after), {
         "aspect": binning.aspect,
         "psi": round(population_stability_index(*compared), 4),
         "jensen_shannon": round(jensen_shannon_distance(*compared), 4),
-        "chart": {"bins": [names[index] for index in shown], "reference": shares[0], "window": shares[1]},
     }
 
 

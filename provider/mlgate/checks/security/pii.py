@@ -129,7 +129,8 @@ class Pii(DataCheck):
             value=rows,
             threshold=0,
             n=batch.rows,
-            details={"broken_rows": rows, "kinds": counts},
+            broken_rows=rows,
+            details={"kinds": counts},
         )
 
 

@@ -18,7 +18,6 @@ from mlgate.checks.guards import GateGuard, MaxDrop
 from mlgate.checks.performance.beats_baseline import Pinned
 from mlgate.checks.trial import CannotCompareError, Trial
 from mlgate.errors import CheckError
-from mlgate.judge import judge
 from mlgate.measurements import Estimate, Guard, Limit, Measurement, Search
 from mlgate.options import Several, Share, mistake
 from mlgate.phrases import counted, figure, percent
@@ -183,5 +182,5 @@ class Parity(GateGuard):
                 n=count,
                 details={"where": lead.where.model_dump(mode="json", exclude_defaults=True)},
             )
-            if judge(measured, check=self.check).status == "fail":
+            if measured.stands_out:
                 yield measured

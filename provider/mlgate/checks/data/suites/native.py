@@ -49,8 +49,8 @@ class Native(DataCheck):
             else f", with {counted(broken, 'unexpected value') if broken is not None else figure(value)}"
         )
         message = f"{subject or 'The table'} {'meets' if outcome.success else 'does not meet'} {self.check}{found}."
-        details = {"broken_rows": broken} if "element_count" in result else {}
-        yield Rule(subject, message, holds=bool(outcome.success), value=value, n=batch.rows, details=details)
+        of_rows = broken if "element_count" in result else None
+        yield Rule(subject, message, holds=bool(outcome.success), value=value, n=batch.rows, broken_rows=of_rows)
 
     def broken_rows(self, batch: Batch) -> Table:
         places = self._run(batch, "COMPLETE").result["unexpected_index_list"]
