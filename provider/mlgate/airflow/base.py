@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlencode
 
 from airflow.providers.common.compat.sdk import AirflowFailException, conf
-from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, Context
+from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, Context, ObjectStoragePath
 from airflow.sdk.definitions.template import literal
 
 from mlgate.airflow.hook import MlflowHook
@@ -101,7 +101,7 @@ class PolicyOperator(BaseOperator):
 
     @cached_property
     def hook(self) -> MlflowHook:
-        return MlflowHook(self.mlflow_conn_id)
+        return MlflowHook(given(self.mlflow_conn_id))
 
     @cached_property
     def registry(self) -> Registry:
@@ -110,7 +110,7 @@ class PolicyOperator(BaseOperator):
     def source(self, location: Any) -> Any:
         from mlgate.airflow.sources import resolve_source
 
-        return resolve_source(location, self.data_conn_id) if is_given(location) else None
+        return resolve_source(location, given(self.data_conn_id)) if is_given(location) else None
 
     def sources(self, locations: Mapping[str, Any] | None) -> dict[str, Any]:
         return {name: self.source(location) for name, location in (locations or {}).items()}
@@ -207,15 +207,28 @@ def only_path_templated(policy: PolicyLike | None) -> Any:
 def policy_of(task: BaseOperator, policy: Any, model: str | None) -> Policy:
     from mlgate.policy import load_policy
 
-    policy = getattr(policy, "value", policy)  # Until the task is rendered, a literal is still wrapped.
+    policy = local_path(getattr(policy, "value", policy))  # Until the task is rendered, a literal is still wrapped.
     if isinstance(policy, str | Path) and task.has_dag() and Path(task.dag.folder, policy).is_file():
         policy = Path(task.dag.folder, policy)
-    return load_policy(policy, model=model)
+    return load_policy(policy, model=given(model))
 
 
 def is_given(templated: Any) -> bool:
     """A template whose parameter is null renders as "None"."""
     return templated is not None and not (isinstance(templated, str) and templated in ("", "None"))
+
+
+def given(templated: Any) -> Any:
+    return templated if is_given(templated) else None
+
+
+def local_path(templated: Any) -> Any:
+    """What must be on the worker's own file system, as Python's libraries take it. Airflow's paths are no `Path`."""
+    if not isinstance(templated, ObjectStoragePath):
+        return given(templated)
+    if templated.protocol not in ("", "file", "local"):
+        raise UsageError(f"{templated.name} must be on the worker's file system, not in {templated.protocol}://.")
+    return Path(templated.path)
 
 
 def as_version(templated: Any) -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 from airflow.sdk import Context
 
-from mlgate.airflow.base import PolicyOperator, as_version, is_given
+from mlgate.airflow.base import PolicyOperator, as_version, local_path
 from mlgate.phrases import one_line, unknown
 
 if TYPE_CHECKING:
@@ -79,8 +79,8 @@ class ValidateDataOperator(VerdictOperator):
             self.source(self.data),
             self.rules,
             tables=self.sources(self.tables),
-            broken_rows=self.broken_rows if is_given(self.broken_rows) else None,
-            clean_rows=self.clean_rows if is_given(self.clean_rows) else None,
+            broken_rows=local_path(self.broken_rows),
+            clean_rows=local_path(self.clean_rows),
         )
         recorded = self.rules.model and self.hook.is_configured
         run_id = save_report(self.registry, report, self.actor(context)) if recorded else None
@@ -101,7 +101,7 @@ class ModelGateOperator(VerdictOperator):
 
     template_fields: Sequence[str] = (
         *VerdictOperator.template_fields,
-        *("version", "train", "candidate", "champion", "model_python", "counterexamples"),
+        *("version", "train", "only", "candidate", "champion", "model_python", "counterexamples"),
     )
     families: ClassVar[tuple[str, ...] | None] = None
 
@@ -140,7 +140,8 @@ def run_gate(
     data: Any,
     train: Any = None,
     tables: Mapping[str, Any] | None = None,
-    counterexamples: str | None = None,
+    counterexamples: Any = None,
+    model_python: Any = None,
     **options: Any,
 ) -> tuple[Report, str]:
     from mlgate.workflows.recorded.gate import gate_version
@@ -152,7 +153,8 @@ def run_gate(
         data=task.source(data),
         train=task.source(train),
         tables=task.sources(tables),
-        counterexamples=counterexamples if is_given(counterexamples) else None,
+        counterexamples=local_path(counterexamples),
+        model_python=local_path(model_python),
         actor=task.actor(context),
         **options,
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import alias_asset, champion_asset
-from mlgate.airflow.base import PolicyOperator, as_version, is_given
+from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
 from mlgate.errors import UnreachableError
 
 if TYPE_CHECKING:
@@ -65,10 +65,8 @@ class PromoteModelOperator(MoveOperator):
         version, actor = as_version(self.version), self.actor(context)
         if reports := standing(self.registry, self.rules, version, actor=actor).reports:
             self.link_to(context, self.url_of(reports[-1]))
-        reference = self.source(self.data)
-        move = promote(
-            self.registry, self.rules, version, reference=reference, model_python=self.model_python, actor=actor
-        )
+        reference, python = self.source(self.data), local_path(self.model_python)
+        move = promote(self.registry, self.rules, version, reference=reference, model_python=python, actor=actor)
         return self.announce(context, move, f"{move.model} has a new {move.role}")
 
 

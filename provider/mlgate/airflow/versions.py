@@ -13,7 +13,7 @@ from airflow.triggers.base import BaseEventTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from mlgate.airflow.assets import model_asset
-from mlgate.airflow.base import as_version, is_given, only_path_templated, policy_of, retrying_only_outages
+from mlgate.airflow.base import as_version, given, is_given, only_path_templated, policy_of, retrying_only_outages
 from mlgate.airflow.hook import MlflowHook
 from mlgate.errors import MlgateError, UsageError
 
@@ -109,11 +109,12 @@ class ModelVersionSensor(BaseSensorOperator):
         self.deferrable = deferrable
 
     def _watched(self) -> dict[str, Any]:
-        if not (self.policy or self.model):
+        policy, conn_id = given(self.policy), given(self.mlflow_conn_id)
+        if not (policy or given(self.model)):
             raise UsageError("ModelVersionSensor needs a `policy` or a `model`.")
-        rules = policy_of(self, self.policy or {}, self.model)
+        rules = policy_of(self, policy or {}, self.model)
         after = as_version(self.after) if is_given(self.after) else None
-        return dict(model=rules.registered_model, alias=rules.alias, after=after, mlflow_conn_id=self.mlflow_conn_id)
+        return dict(model=rules.registered_model, alias=rules.alias, after=after, mlflow_conn_id=conn_id)
 
     def poke(self, context: Context) -> PokeReturnValue:
         with retrying_only_outages():

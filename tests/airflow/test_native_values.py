@@ -1,0 +1,60 @@
+"""The operators under Airflow's own types, with every key of the policy set."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from ruamel.yaml import YAML
+
+from mlgate.demo.customers import make_customers
+from mlgate.policy import Policy
+from tests import churn
+from tests.registry_fixtures import add_version
+
+DAY = datetime(2026, 3, 2, tzinfo=UTC)
+EVERY_KEY = churn.POLICY | {
+    "task": "classification",
+    "positive": 1,
+    "time": "at",
+    "weight": "worth",
+    "cluster": "household",
+    "prediction": "flag",
+    "score": "risk",
+    "scored_by": "served_by",
+    "labels": {"mature_after": "1d", "overdue_after": "5000d"},
+    "alias": "production",
+    "promotion": {"approval": "on_hold", "approvers": ["ada"], "expires": "2d"},
+    "read": {"separator": ";"},
+    "extends": "shared.yaml",
+    "monitor": [{"check": "feature_drift"}, {"check": "performance", "metric": "roc_auc", "max_drop": 0.2}],
+}
+
+
+def write_rows(path, count, seed, *, until=DAY, days=200):
+    rows = churn.logged(make_customers(count, seed)).rename(columns={"score": "risk", "prediction": "flag"})
+    times = [until - timedelta(days=days * place) for place in np.linspace(0.001, 0.999, count)]
+    rows = rows.assign(at=times, worth=1 + rows.index % 2, household=rows.index // 2, served_by=1)
+    rows.to_csv(path, sep=";", index=False)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    assert EVERY_KEY.keys() == Policy.model_fields.keys(), "A key was added to the policy. Set it here too."
+    YAML().dump(EVERY_KEY, tmp_path / "policy.yaml")
+    YAML().dump({"data": [{"check": "unique", "columns": "customer_id"}]}, tmp_path / "shared.yaml")
+    write_rows(tmp_path / "test.csv", 5000, seed=3)
+    write_rows(tmp_path / "train.csv", 3000, seed=1, until=DAY - timedelta(days=200))
+    return tmp_path
+
+
+def test_every_step_of_a_release(run_dag, registry, folder):
+    add_version(registry, "churn", churn.fair_model())
+    add_version(registry, "churn", churn.good_model())
+
+    run = run_dag("native.releasing", logical_date=DAY, folder=folder)
+
+    assert run.states == dict.fromkeys(run.states, "success")
+    assert (run.returned("validate")["rows"], run.returned("wait")) == (5000, [1, 2])
+    assert len((folder / "clean.csv").read_text().splitlines()) == 5001
+    assert [(extra["previous"], extra["version"]) for _, extra in run.events] == [(None, 1), (1, 2), (2, 1)]
+    assert registry.model("churn").aliases == {"production": 1}
