@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow.models import ModelSignature, infer_signature
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, Schema, TensorSpec
 from scipy.special import expit
 
 from tests.models.test_adapter import NUMBERS, X, Y, expected, figures
@@ -35,6 +35,15 @@ def test_a_tensor_signature_gets_an_array_of_its_type_and_shape(saved, example):
     model = saved(lambda values: expit(values.reshape(len(values), -1)[:, -1]), infer_signature(example))
 
     assert figures(model, X.assign(y=Y), features=list(NUMBERS)[2 - example.ndim :]) == expected(SCORES)
+
+
+def test_one_named_tensor_is_made_of_the_features_or_is_a_column_of_that_name(saved):
+    inputs = Schema([TensorSpec(np.dtype("float32"), (-1, 2), "dense")])
+    model = saved(lambda tensors: expit(tensors["dense"][:, 1]), ModelSignature(inputs))
+
+    assert figures(model, X.assign(y=Y), features=list(NUMBERS)) == expected(SCORES)
+    assert figures(model, X.assign(y=Y, dense=NUMBERS.to_numpy().tolist())) == expected(SCORES)
+    assert "List them in the policy's `features`" in figures(model, NUMBERS.assign(y=Y))[0]
 
 
 @pytest.mark.parametrize("python", [None, sys.executable])
