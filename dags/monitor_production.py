@@ -1,4 +1,4 @@
-"""Judge each day's predictions, and send mail when a problem opens or resolves."""
+"""Judge each day's predictions, and again as their labels come. Send mail when a problem opens or resolves."""
 
 import os
 
@@ -13,12 +13,13 @@ with DAG(
     "monitor_production",
     schedule="@daily",
     max_active_runs=1,
-    params={"policy": "policies/churn.yaml", "data": f"{DATA}/predictions.csv"},
+    params={"policy": "policies/churn.yaml", "data": f"{DATA}/predictions.csv", "labels": f"{DATA}/labels.csv"},
 ) as dag:
     DriftMonitorOperator(
         task_id="monitor",
         policy="{{ params.policy }}",
         data="{{ params.data }}",
+        labels="{{ params.labels }}",
         retries=2,
         notifiers=[
             SmtpNotifier(

@@ -3,6 +3,8 @@ model: churn
 target: churned
 features: [contract, tenure, monthly_charges, support_calls]
 threshold: 0.2
+time: as_of
+labels: {overdue_after: 14d}
 
 data:
   - {check: schema, columns: {tenure: int, monthly_charges: float, support_calls: int, contract: text}}

@@ -82,6 +82,7 @@ def test_the_examples_take_telco_from_a_bad_batch_to_an_alert(run_dag, registry,
         datetime(2026, 3, 1, tzinfo=UTC),
         policy=policy,
         data=churn.write_rows(tmp_path / "1.csv", quiet),
+        labels="",
     )
     assert mailbox.messages == []
     run_dag(
@@ -89,6 +90,7 @@ def test_the_examples_take_telco_from_a_bad_batch_to_an_alert(run_dag, registry,
         datetime(2026, 3, 2, tzinfo=UTC),
         policy=policy,
         data=churn.write_rows(tmp_path / "2.csv", changed),
+        labels="",
     )
     (alert,) = mailbox.messages
     assert alert["subject"] == "[block] telco: concept_drift failed"

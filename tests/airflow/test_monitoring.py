@@ -1,6 +1,8 @@
 import json
+import sqlite3
 import threading
 import unicodedata
+from contextlib import closing
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
@@ -16,6 +18,7 @@ from mlgate.demo.customers import make_customers
 from mlgate.registry.runs import find_reports
 from tests import churn
 from tests.airflow.test_releasing import install
+from tests.workflows.monitoring.test_late_labels import PERFORMANCE, labels_of, unlabelled, unrelated_labels
 
 HOSTILE = "<script>{{ 7*7 }}<!channel>"
 
@@ -42,8 +45,8 @@ def webhook(monkeypatch):
         server.shutdown()
 
 
-def run_window(run_dag, dag, folder, day, *, drifted):
-    rows = make_customers(1500, seed=10 + day)
+def run_window(run_dag, dag, folder, day, *, drifted, **columns):
+    rows = make_customers(1500, seed=10 + day).assign(**columns)
     if drifted:
         rows["contract"] = rows["contract"].replace("monthly", HOSTILE)
     data = churn.write_rows(folder / f"day{day}.csv", rows)
@@ -85,6 +88,48 @@ def test_with_no_notifier_a_blocking_problem_fails_the_task(run_dag, registry, t
 
     assert (run.states["monitor"], run.tries["monitor"]) == ("failed", 1)
     assert run.returned("monitor")["failed"] == ["feature_drift"]
+    assert run_window(run_dag, "unattended", tmp_path, 2, drifted=True).states["monitor"] == "success"
+    spread = run_window(run_dag, "unattended", tmp_path, 3, drifted=True, tenure=None)
+    assert spread.states["monitor"] == "failed"
+
+
+@pytest.mark.parametrize("dag", ["from_paths", "from_queries"])
+def test_on_a_schedule_with_times_an_earlier_window_gets_its_late_labels(
+    run_dag, registry, mailbox, tmp_path, dag, monkeypatch
+):
+    policy = {"time": "as_of", "labels": {"mature_after": "1d"}, "monitor": [*PERFORMANCE, {"check": "feature_drift"}]}
+    install(registry, tmp_path, churn.fair_model())
+    churn.write_policy(tmp_path, **policy)
+    monkeypatch.setenv("AIRFLOW_CONN_LOG", json.dumps({"conn_type": "sqlite", "host": str(tmp_path / "log.db")}))
+
+    # Paris moved its clocks forward on 29 March 2026.
+    for number, labels in ((28, labels_of(28)[:0]), (29, unrelated_labels(28))):
+        start = pendulum.datetime(2026, 3, number, tz="Europe/Paris")
+        date = start.add(days=1).in_tz("UTC")
+        rows = unlabelled(number).assign(as_of=start.add(hours=12).in_tz("UTC").isoformat(), run=date.to_date_string())
+        churn.write_rows(tmp_path / f"{date.to_date_string()}.csv", rows)
+        with closing(sqlite3.connect(tmp_path / "log.db")) as database:
+            rows.to_sql("log", database, if_exists="append", index=False)
+        churn.write_rows(tmp_path / "labels.csv", labels)
+        run = run_dag(f"watching.{dag}", date, folder=tmp_path)
+        assert (run.states["monitor"], run.returned("monitor")["rows"]) == ("success", 1500)
+
+    assert [message["subject"] for message in mailbox.messages] == ["churn: performance failed"]
+    [(_, event)] = run.events
+    assert (event["version"], event["checks"], event["window"][:13]) == (1, ["performance"], "2026-03-27T23")
+    assert "s3cr3t" not in str(find_reports(registry))
+
+
+def test_a_broken_notifier_and_an_unwritable_page_hold_up_nothing_else(run_dag, registry, mailbox, tmp_path):
+    install(registry, tmp_path, churn.fair_model())
+    churn.write_rows(tmp_path / "reference.csv", make_customers(2000, seed=7))
+    churn.write_rows(tmp_path / "2026-03-01.csv", make_customers(1500, seed=8, newcomers=True))
+    churn.write_rows(tmp_path / "2026-03-02.csv", make_customers(1500, seed=9))
+
+    first, second = (run_dag("watching.half_broken", utc(number, 0), folder=tmp_path) for number in (1, 2))
+
+    assert (first.states["monitor"], first.tries["monitor"], len(first.events)) == ("success", 2, 1)
+    assert (second.states["monitor"], second.events, len(mailbox.messages)) == ("failed", [], 2)
 
 
 def test_a_mapped_task_monitors_against_a_pinned_reference_and_drills_down(run_dag, registry, mailbox, tmp_path):

@@ -19,7 +19,7 @@ def alias_asset(model: str, alias: str) -> Asset:
 
 
 def drift_asset(model: str) -> Asset:
-    """Gets an event, with `{model, window, checks, url}`, when a blocking problem opens in monitoring."""
+    """Gets an event, with `{model, version, window, checks, url}`, when retraining could mend a blocking problem."""
     return model_asset(model, "drift")
 
 

@@ -7,7 +7,7 @@ from typer import Option, Typer
 
 from mlgate.cli.arguments import Json, Model, ModelPython, PolicyFile, Reference, Version, connect
 from mlgate.cli.output import exit_refused, quiet_output, show_result, write_page
-from mlgate.phrases import one_line
+from mlgate.phrases import listed, one_line
 
 app = Typer()
 
@@ -77,17 +77,22 @@ def rollback(
 @app.command()
 def reset(
     policy: PolicyFile,
-    reason: Annotated[str, Option(metavar="TEXT", help="Why, for the ledger.")],
+    reason: Annotated[str, Option(metavar="TEXT", help="Why, for the record.")],
+    close_alerts: Annotated[
+        str | None, Option(metavar="TIMELINE", help="Also end the open alerts of a timeline, such as main.")
+    ] = None,
     model: Model = None,
     as_json: Json = False,
 ) -> None:
     """Start afresh where records were deleted or damaged. Moves nothing, and leaves what is whole."""
-    from mlgate.workflows.recorded.reset import reset_ledger
+    from mlgate.workflows.recorded.reset import reset_alerts, reset_ledger
 
     registry, rules = connect(policy, model)
     entry = reset_ledger(registry, rules, reason=reason)
     sentence = f"The ledger of {rules.model} {'starts afresh' if entry else 'is whole, and stays as it is'}."
-    show_result({"ledger": entry and entry.to_dict()}, sentence, as_json=as_json)
+    if timelines := reset_alerts(registry, rules, reason=reason, close=close_alerts):
+        sentence += f" The alerts of {listed(map(repr, timelines))} start afresh."
+    show_result({"ledger": entry and entry.to_dict(), "alerts": timelines}, sentence, as_json=as_json)
 
 
 @app.command()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import UTC, date, datetime, timedelta
+
 import numpy as np
 import pandas as pd
 
@@ -33,6 +35,16 @@ def make_customers(count: int, seed: int, *, newcomers: bool = False, price_war:
     rows["churned"] = (rng.random(count) < 1 / (1 + np.exp(-log_odds))).astype(int)
     rows["upgraded"] = (rng.random(count) < rows["tenure"] / 150).astype(int)
     return rows
+
+
+def dated(rows: pd.DataFrame, first: date, days: int = 1) -> pd.DataFrame:
+    """With the times at which the customers were looked at, spread evenly over some days."""
+    seconds = np.arange(len(rows)) * days * 86_400 // len(rows)
+    return rows.assign(as_of=pd.Timestamp(first) + pd.to_timedelta(seconds, unit="s"))
+
+
+def last_quarter(rows: pd.DataFrame) -> pd.DataFrame:
+    return dated(rows, datetime.now(UTC).date() - timedelta(days=120), days=90)
 
 
 def break_export(rows: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from mlgate.demo import candidates, customers
-from mlgate.demo.customers import make_customers
+from mlgate.demo.customers import dated, last_quarter, make_customers
 from mlgate.demo.mailbox import Mailbox
 from mlgate.demo.sandbox import DAGS
 from mlgate.errors import MlgateError
@@ -24,6 +24,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.runs import find_reports, load_report
 from mlgate.report import Report
 from mlgate.report.text import STYLES
+from mlgate.workflows.windows import name_window
 
 
 class Story:
@@ -32,11 +33,12 @@ class Story:
         self.mailbox = mailbox
         self.console = console
         self.registry = Registry.from_environment()
+        self.served: list[pd.DataFrame] = []
         self.policy = load_policy(DAGS / "policies" / "churn.yaml")
 
     def tell(self) -> None:
-        batch, history = make_customers(12_000, seed=1), make_customers(30_000, seed=2)
-        make_customers(8_000, seed=3).to_csv(self.data / "test.csv", index=False)
+        batch, history = last_quarter(make_customers(12_000, seed=1)), make_customers(30_000, seed=2)
+        last_quarter(make_customers(8_000, seed=3)).to_csv(self.data / "test.csv", index=False)
 
         self.train("A batch arrives with some prices in cents", customers.break_export(batch))
         self.train("The batch is fixed, and a first model is trained", batch)
@@ -47,9 +49,9 @@ class Story:
         self.gate("Another learns that more support calls mean less risk", candidates.boosted(kept, monotonic=False))
         self.gate("A stronger model is trained with care", candidates.boosted(history))
 
-        self.monitor("An ordinary week in production", make_customers(3_000, seed=4), weeks_ago=3)
-        self.monitor("A campaign brings in newer customers", make_customers(3_000, seed=5, newcomers=True), weeks_ago=2)
-        self.monitor("A rival buys out two-year contracts", make_customers(3_000, seed=6, price_war=True), weeks_ago=1)
+        self.monitor("Two ordinary days in production, with labels that come a day late", days_ago=6)
+        self.monitor("A campaign brings in newer customers", days_ago=4, newcomers=True)
+        self.monitor("A rival buys out two-year contracts", days_ago=2, newcomers=True, price_war=True)
 
     def train(self, title: str, rows: pd.DataFrame) -> None:
         with self._scene(title):
@@ -62,12 +64,14 @@ class Story:
             report = self._run("gate_new_versions", version=candidates.register(model))
         self._show(report, self._fate(report))
 
-    def monitor(self, title: str, rows: pd.DataFrame, *, weeks_ago: int) -> None:
-        assert isinstance(self.policy.threshold, float)
-        day = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(weeks=weeks_ago)
+    def monitor(self, title: str, *, days_ago: int, **changes: bool) -> None:
+        """Two daily runs. The second finds the first day's labels, and judges that day again."""
+        first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days_ago)
         with self._scene(title):
-            candidates.serve(rows, self.policy.threshold).to_csv(self.data / "predictions.csv", index=False)
-            report = self._run("monitor_production", day)
+            for day in (first, first + timedelta(days=1)):
+                self._serve(dated(make_customers(3_000, seed=4 + len(self.served), **changes), day.date()))
+                import_module("monitor_production").dag.test(logical_date=day + timedelta(days=1))
+            report = self._latest(stage="monitor", window=name_window((first, first + timedelta(days=1))).key)
         mail = [str(message["subject"]) for message in self.mailbox.take()]
         self._show(report, f"Mail: {'; '.join(mail)}." if mail else "Nobody is disturbed.")
 
@@ -77,12 +81,20 @@ class Story:
         with self.console.status("Running the DAG"):
             yield
 
-    def _run(self, dag_id: str, day: datetime | None = None, **params: Any) -> Report:
-        """The last report that the run left in MLflow."""
-        run = import_module(dag_id).dag.test(logical_date=day, run_conf=params)
-        stored = find_reports(self.registry, run_id=run.run_id, limit=1)
-        if not stored:
-            raise MlgateError(f"The DAG {dag_id} left no report; the log says why.")
+    def _serve(self, rows: pd.DataFrame) -> None:
+        """Log a day's predictions, and the labels of the days before it."""
+        assert isinstance(self.policy.threshold, float)
+        self.served.append(candidates.serve(rows, self.policy.threshold))
+        log = pd.concat(self.served)
+        log.drop(columns="churned").to_csv(self.data / "predictions.csv", index=False)
+        log[["customer_id", "churned"]][: -len(rows)].to_csv(self.data / "labels.csv", index=False)
+
+    def _run(self, dag_id: str, **params: Any) -> Report:
+        return self._latest(run_id=import_module(dag_id).dag.test(logical_date=None, run_conf=params).run_id)
+
+    def _latest(self, **tags: str) -> Report:
+        if not (stored := find_reports(self.registry, limit=1, **tags)):
+            raise MlgateError("A DAG left no report; the log says why.")
         return load_report(self.registry, stored[0].run_id)
 
     def _fate(self, report: Report) -> str:

@@ -19,16 +19,14 @@ from pydantic import BaseModel, ConfigDict
 from mlgate.errors import MissingError, UsageError
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entries, Entry, last_move, unfinished
-from mlgate.registry.faults import RejectedError
 from mlgate.registry.names import NAME_TAG, POINTER, election_name, recorded_name
-from mlgate.registry.runs import find_runs, finish_run, get_run, start_run
+from mlgate.registry.once import MAX_PARAMETER_BYTES, elect, keep, write_once
+from mlgate.registry.runs import find_runs, finish_run, get_run, log_on_run, start_run
 
 FORMAT = 1
 PAGE_SIZE = 100
 """Small enough to read at each step, and far below the 1,600 parameters that Databricks allows a run."""
 MAX_REASON_LENGTH = 1000
-MAX_PARAMETER_BYTES = 6000
-"""MLflow cuts a longer one short without a word."""
 NEWEST = math.inf
 """As `about`, asks only for where each alias stands."""
 
@@ -108,7 +106,7 @@ class Ledger:
         self._point_to(page)
         # Writing the same value twice succeeds, so each writer's must differ.
         value = _spell(entry, nonce=uuid4().hex[:12])
-        if self._write_once(page.run_id, f"seq.{entry.seq}", value) != value:
+        if write_once(self.registry, page.run_id, f"seq.{entry.seq}", value) != value:
             return None
         page.entries.append(entry)
         return entry
@@ -120,8 +118,7 @@ class Ledger:
         while lost := self._lost_page():
             # All who miss the same page agree on what follows it.
             mine = self._new_page(Opening(size=PAGE_SIZE), seq=[entry.model_copy(update={"seq": 1})])
-            election = self.registry.ensure_experiment(f"{self.registry.experiment}-reset-{lost}", {POINTER: mine})
-            start = self._keep(election.tags[POINTER], rather_than=mine)
+            start = elect(self.registry, f"{self.registry.experiment}-reset-{lost}", POINTER, mine, {})
             self._start, self._head = start, None
         if not (start and self._head):
             return None
@@ -190,9 +187,8 @@ class Ledger:
     def _elect(self) -> str:
         """Agree on a first page. Runs have no unique names, but only one caller can create an experiment."""
         mine = self._new_page(Opening(size=PAGE_SIZE))
-        tags = {POINTER: mine, "mlgate_kind": "ledger", "mlgate_model": self.model}
-        election = self.registry.ensure_experiment(election_name(self.registry, self._registered), tags)
-        return self._keep(election.tags[POINTER], rather_than=mine)
+        tags = {"mlgate_kind": "ledger", "mlgate_model": self.model}
+        return elect(self.registry, election_name(self.registry, self._registered), POINTER, mine, tags)
 
     def _turn(self, page: Page) -> str:
         known = [*page.carried, *page.entries]
@@ -201,38 +197,16 @@ class Ledger:
         highest = max(page.opening.highest_version, *named)
         opening = Opening(previous=page.run_id, first=page.next_seq, size=PAGE_SIZE, highest_version=highest)
         mine = self._new_page(opening, carried=[*last_moves, known[-1]])
-        return self._keep(self._write_once(page.run_id, "next", mine), rather_than=mine)
+        return keep(self.registry, write_once(self.registry, page.run_id, "next", mine), mine)
 
     def _new_page(self, opening: Opening, **held: Entries) -> str:
-        from mlflow.entities import Param
-
         name = f"ledger {self.model} from {opening.first}"
         run_id = str(start_run(self.registry, name, {"kind": "ledger", "model": self.model}).run_id)
         params = {f"{prefix}.{entry.seq}": _spell(entry) for prefix, entries in held.items() for entry in entries}
         params["opening"] = opening.model_dump_json()
-        with self.registry.calling():
-            self.registry.tracking.log_batch(run_id, [], [Param(*item) for item in params.items()], [])
+        log_on_run(self.registry, run_id, parameters=params)
         finish_run(self.registry, run_id)
         return run_id
-
-    def _keep(self, winner: str, *, rather_than: str) -> str:
-        if winner != rather_than:
-            with suppress(UsageError), self.registry.calling():
-                self.registry.tracking.delete_run(rather_than)
-        return winner
-
-    def _write_once(self, run_id: str, key: str, value: str) -> str:
-        """Offer a value for a parameter, and return the one that it has."""
-        from mlflow.entities import Param
-
-        try:
-            with self.registry.calling():
-                self.registry.tracking.log_param(run_id, Param(key, value))
-        except RejectedError:
-            if (taken := get_run(self.registry, run_id).data.params.get(key)) is None:
-                raise
-            return str(taken)
-        return value
 
 
 def _require_short(reason: str) -> None:

@@ -6,10 +6,12 @@ from typing import ClassVar, Literal
 import narwhals as nw
 from pydantic import Field
 
+from mlgate.charts import Shares
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.pooled import PooledDrift
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
+from mlgate.judge import Finding
 from mlgate.measurements import Errored, Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import unknown
@@ -36,6 +38,13 @@ class FeatureDrift(PooledDrift):
 
     def needs(self) -> Needs:
         return Needs(columns=self.columns or ())
+
+    def calls_for_retraining(self, failure: Finding) -> bool:
+        """Not for a column that is gone, missing or constant. That is the pipeline's fault, and a model would learn it."""
+        if not isinstance(chart := failure.chart, Shares):
+            return False
+        gaps = {name: now - before for name, before, now in zip(chart.bins, chart.reference, chart.window, strict=True)}
+        return max(chart.window) < 1 and gaps.get("(missing)", 0) < max(gaps.values())
 
     def measure(self, window: Window) -> Iterator[Measurement]:
         profile = window.profile

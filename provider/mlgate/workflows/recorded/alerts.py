@@ -99,7 +99,7 @@ class Evidence:
         }
         if is_latest or not ongoing:
             fields |= said | {"position": self._reach, "is_timed": self._window.start is not None}
-            fields["needs_retraining"] = any(map(self._calls_for_retraining, failing))
+            fields["needs_retraining"] = all(map(self._calls_for_retraining, failing))
         if not ongoing:
             fields |= {"since": self._window.key, "told": {}, "retraining": None}
         own = {"check": first.check, "name": first.name, "severity": first.severity, "identity": first.identity}
