@@ -9,7 +9,7 @@ from collections import Counter
 
 import numpy as np
 
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from tests.checks.monitoring import known_concepts as known
 
 # The task's metric, its reference and window rows, and how many quiet and changed windows are tried.

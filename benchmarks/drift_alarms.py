@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from mlgate.checks.monitoring import FeatureDrift
 from mlgate.stats.pooling import POOLS
 from mlgate.stats.shift import effective_counts
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import profile
 
 POLICY = {"time": "at", "monitor": [{"check": "feature_drift"}]}

@@ -43,7 +43,7 @@ def reading():
 def mlgate():
     import scipy.special  # noqa: F401  (imports are not timed)
 
-    from mlgate.workflows.monitor import monitor
+    from mlgate.workflows.monitoring.monitor import monitor
     from mlgate.workflows.profile import profile
 
     def run(reference, window):
@@ -120,7 +120,7 @@ def peers(folder, python_with_nannyml=None):
 def scale(folder):
     import polars as pl
 
-    from mlgate.workflows.monitor import monitor
+    from mlgate.workflows.monitoring.monitor import monitor
     from mlgate.workflows.profile import profile
 
     table(1_000_000, seed=1).write_parquet(folder / "reference.parquet")
@@ -149,7 +149,7 @@ def shapes(folder):
     def timed(rows):
         return rows.with_columns(at=(pl.int_range(pl.len()) * 31_536_000).cast(pl.Datetime("us")))
 
-    from mlgate.workflows.monitor import monitor
+    from mlgate.workflows.monitoring.monitor import monitor
     from mlgate.workflows.profile import profile
 
     for name, make in {

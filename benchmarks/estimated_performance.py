@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mlgate.workflows.monitor import replay
+from mlgate.workflows.monitoring.monitor import replay
 from tests.checks.monitoring import real_histories
 
 

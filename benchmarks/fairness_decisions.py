@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.models import Scored
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import profile
 from tests.checks.fairness.people import customers, gated, selected
 

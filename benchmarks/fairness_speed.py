@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.models import Scored
-from mlgate.workflows.gate import gate
+from mlgate.workflows.gate.gate import gate
 from tests.checks.fairness.people import by_subject, customers, selected
 
 RESAMPLES, RESAMPLES_RUN = 1000, 10

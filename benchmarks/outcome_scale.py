@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from scipy.special import softmax
 
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import profile
 
 # The reference's rows, how many times as many the window has, numeric columns and classes.

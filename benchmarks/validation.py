@@ -16,7 +16,7 @@ from timeit import repeat
 import numpy as np
 import polars as pl
 
-from mlgate.workflows.validate import validate
+from mlgate.workflows.validation.validate import validate
 
 FLOATS, TEXTS = [f"f{place}" for place in range(15)], [f"c{place}" for place in range(5)]
 LEVELS = ["alpha", "beta", "gamma", "delta"]

@@ -24,7 +24,7 @@ from mlgate.registry.problems import Problem, open_problems
 from mlgate.registry.runs import StoredReport, dags_with_records, describe_report, find_reports, load_report
 from mlgate.registry.timeline import newest_windows
 from mlgate.report import Report
-from mlgate.workflows.recorded.card import Card, gather_card
+from mlgate.workflows.promotion.card import Card, gather_card
 
 MAX_VALIDATIONS = 200
 """A page fetches them in one search."""

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from mlgate.profiles import Profile as Profile
     from mlgate.report import Report as Report
     from mlgate.report import assert_passes as assert_passes
-    from mlgate.workflows.drill_down import drill_down as drill_down
     from mlgate.workflows.explain import explain as explain
-    from mlgate.workflows.gate import gate as gate
-    from mlgate.workflows.monitor import monitor as monitor
-    from mlgate.workflows.monitor import replay as replay
+    from mlgate.workflows.gate.gate import gate as gate
+    from mlgate.workflows.monitoring.drill_down import drill_down as drill_down
+    from mlgate.workflows.monitoring.monitor import monitor as monitor
+    from mlgate.workflows.monitoring.monitor import replay as replay
     from mlgate.workflows.profile import profile as profile
-    from mlgate.workflows.validate import validate as validate
+    from mlgate.workflows.validation.validate import validate as validate
 
 # MLflow, Great Expectations, Evidently and ONNX Runtime send usage data unless told otherwise before they are imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -44,10 +44,10 @@ __getattr__, __dir__ = lazy_names(
         "profiles": ["Profile"],
         "report": ["Report", "assert_passes"],
         "workflows.explain": ["explain"],
-        "workflows.drill_down": ["drill_down"],
-        "workflows.gate": ["gate"],
-        "workflows.monitor": ["monitor", "replay"],
+        "workflows.monitoring.drill_down": ["drill_down"],
+        "workflows.gate.gate": ["gate"],
+        "workflows.monitoring.monitor": ["monitor", "replay"],
         "workflows.profile": ["profile"],
-        "workflows.validate": ["validate"],
+        "workflows.validation.validate": ["validate"],
     },
 )

@@ -6,9 +6,9 @@ import pytest
 import mlgate
 from mlgate.airflow import ModelVersionTrigger
 from mlgate.demo.customers import make_customers
-from mlgate.workflows.recorded.champions import history
-from mlgate.workflows.recorded.gate import gate_version
-from mlgate.workflows.recorded.promote import promote, rollback
+from mlgate.workflows.gate.recorded import gate_version
+from mlgate.workflows.promotion.champions import history
+from mlgate.workflows.promotion.promote import promote, rollback
 from tests import churn
 from tests.registry.project import Project
 from tests.registry_fixtures import add_version

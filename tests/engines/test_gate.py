@@ -52,7 +52,7 @@ def test_test_data_in_a_database_gives_the_same_figures(database, in_memory):
 @pytest.fixture
 def little_memory(monkeypatch):
     """Room for about 1,200 of the rows."""
-    monkeypatch.setattr(import_module("mlgate.workflows.gate"), "MAX_BYTES_HELD", 60_000)
+    monkeypatch.setattr(import_module("mlgate.workflows.gate.gate"), "MAX_BYTES_HELD", 60_000)
 
 
 def gated(*checks, rows=ROWS, candidate=model, **roles):

@@ -10,7 +10,7 @@ from mlgate.errors import DataError, PolicyError, UnreachableError, UsageError
 from mlgate.models import Scored
 from mlgate.policy import load_policy
 from mlgate.profiles import Profile
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import as_profile, profile
 from tests.checks.monitoring.traffic import about, policy, problems, traffic
 

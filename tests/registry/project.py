@@ -9,10 +9,10 @@ from mlgate.policy import Policy, load_policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.report import DataSummary, Report
-from mlgate.workflows.recorded.champions import history
-from mlgate.workflows.recorded.promote import promote, rollback
-from mlgate.workflows.recorded.recording import Recording
-from mlgate.workflows.recorded.standing import Candidacy, answer, standing
+from mlgate.workflows.gate.recording import Recording
+from mlgate.workflows.promotion.champions import history
+from mlgate.workflows.promotion.promote import promote, rollback
+from mlgate.workflows.promotion.standing import Candidacy, answer, standing
 from tests.registry_fixtures import add_version
 
 STATUS = {"pass": "pass", "hold": "inconclusive", "fail": "fail", "error": "error"}

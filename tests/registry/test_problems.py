@@ -15,7 +15,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.problems import Note, ProblemStore, open_problems
 from mlgate.registry.runs import finish_run, start_run
 from mlgate.registry.timeline import Timeline
-from mlgate.workflows.recorded.delivery import enrol, post
+from mlgate.workflows.monitoring.delivery import enrol, post
 from tests.registry_fixtures import add_version
 from tests.workflows.monitoring.test_alerts import NOW, found, window
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from mlgate.models import Scored
-from mlgate.workflows.gate import gate
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.gate.gate import gate
+from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import profile
 from tests.checks.monitoring.traffic import policy, traffic
 

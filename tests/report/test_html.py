@@ -4,10 +4,10 @@ import pytest
 
 from mlgate.judge import Finding
 from mlgate.report import DataSummary, Report
-from mlgate.report.model import window_label
+from mlgate.report.report import window_label
 from mlgate.report.trend import Point, Trend, figures_over_time
-from mlgate.workflows.monitor import monitor
-from mlgate.workflows.validate import validate
+from mlgate.workflows.monitoring.monitor import monitor
+from mlgate.workflows.validation.validate import validate
 from tests.checks.monitoring.traffic import traffic
 from tests.report.samples import MARKUP, TEMPLATE, Page, gated, monitored
 

@@ -17,7 +17,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.problems import ProblemStore
 from mlgate.registry.runs import find_reports, get_run, save_report
 from mlgate.registry.timeline import Timeline
-from mlgate.workflows.recorded.alerts import Evidence
+from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate_ui.app import app
 from tests.registry.project import Project
 from tests.report.samples import MARKUP, TEMPLATE, Page, monitored

@@ -7,7 +7,7 @@ from mlgate.errors import UsageError
 from mlgate.policy import load_policy
 from mlgate.tables.sources import open_table
 from mlgate.workflows.starting_policy import starting_policy
-from mlgate.workflows.validate import validate
+from mlgate.workflows.validation.validate import validate
 
 
 @pytest.mark.parametrize("retraining", [False, True])

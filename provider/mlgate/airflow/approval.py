@@ -43,7 +43,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
 
     def run(self, context: Context) -> None:
         from mlgate.registry.ledger import MAX_REASON_LENGTH
-        from mlgate.workflows.recorded.standing import standing
+        from mlgate.workflows.promotion.standing import standing
 
         found = standing(self.registry, self.rules, as_version(self.version), actor=self.actor(context))
         if found.reports:
@@ -84,7 +84,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
     def record_answer(self, context: Context, event: Any = None, **given: Any) -> dict[str, Any]:
         """Write an answer to the ledger, and wait with it while MLflow is down. A retry would forget it."""
         from mlgate.registry.ledger import MAX_REASON_LENGTH
-        from mlgate.workflows.recorded.standing import answer
+        from mlgate.workflows.promotion.standing import answer
 
         self.report_url = _own_xcom(context, LINK_KEY)
         try:

@@ -73,7 +73,7 @@ class ValidateDataOperator(VerdictOperator):
 
     def run(self, context: Context) -> dict[str, Any]:
         from mlgate.registry.runs import save_report
-        from mlgate.workflows.validate import validate
+        from mlgate.workflows.validation.validate import validate
 
         report = validate(
             self.source(self.data),
@@ -144,7 +144,7 @@ def run_gate(
     model_python: Any = None,
     **options: Any,
 ) -> tuple[Report, str]:
-    from mlgate.workflows.recorded.gate import gate_version
+    from mlgate.workflows.gate.recorded import gate_version
 
     return gate_version(
         task.registry,

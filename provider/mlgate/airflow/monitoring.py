@@ -20,7 +20,7 @@ from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.registry.problems import ProblemStore
-    from mlgate.workflows.recorded.monitor import Monitored, Monitoring
+    from mlgate.workflows.monitoring.recorded import Monitored, Monitoring
 
 
 class DriftMonitorOperator(PolicyOperator):
@@ -77,8 +77,8 @@ class DriftMonitorOperator(PolicyOperator):
 
     def run(self, context: Context) -> dict[str, Any]:
         from mlgate.airflow.sources import resolve_source, split_source
-        from mlgate.workflows.recorded.delivery import TASK
-        from mlgate.workflows.recorded.monitor import Monitoring
+        from mlgate.workflows.monitoring.delivery import TASK
+        from mlgate.workflows.monitoring.recorded import Monitoring
 
         paged = channels(self.notifiers, "block")
         told = [*paged, *channels(self.notifiers, "warn")]
@@ -135,7 +135,7 @@ class DriftMonitorOperator(PolicyOperator):
 
     def _deliver(self, context: Context, store: ProblemStore, told: Sequence[Channel]) -> list[str]:
         """Send all that is due. A notifier that fails keeps its messages, and holds up no other."""
-        from mlgate.workflows.recorded.delivery import next_message
+        from mlgate.workflows.monitoring.delivery import next_message
 
         working, failures, delivered = {channel.name: channel.notifier for channel in told}, [], None
         while told and (taken := next_message(store, self._attempt(context), working, delivered=delivered)):
@@ -150,7 +150,7 @@ class DriftMonitorOperator(PolicyOperator):
         return failures
 
     def _drill_down(self, outcome: Monitored) -> list[str]:
-        from mlgate.workflows.drill_down import drill_down
+        from mlgate.workflows.monitoring.drill_down import drill_down
 
         try:
             page = drill_down(outcome.report, self.source(self.data), self.rules, self.source(self.reference))
@@ -161,14 +161,14 @@ class DriftMonitorOperator(PolicyOperator):
         return []
 
     def _fail_for_alarms(self, context: Context, store: ProblemStore) -> None:
-        from mlgate.workflows.recorded.delivery import alarms
+        from mlgate.workflows.monitoring.delivery import alarms
 
         if unheard := store.change(lambda record: alarms(record, self._attempt(context), datetime.now(UTC))):
             summaries = " ".join(alert.summary for alert in unheard)
             raise AirflowFailException(one_line(f"{summaries} The task fails because it has no notifier to tell."))
 
     def _emit_drift(self, context: Context, store: ProblemStore, outcome: Monitored) -> bool:
-        from mlgate.workflows.recorded.delivery import ask_for_retraining
+        from mlgate.workflows.monitoring.delivery import ask_for_retraining
 
         ask = partial(ask_for_retraining, run=self._attempt(context), champion=outcome.champion)
         if problems := store.change(partial(ask, moment=outcome.moment, again_after=self.retrain_after)):

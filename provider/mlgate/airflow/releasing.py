@@ -12,7 +12,7 @@ from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
 from mlgate.errors import UnreachableError
 
 if TYPE_CHECKING:
-    from mlgate.workflows.recorded.promote import Move
+    from mlgate.workflows.promotion.promote import Move
 
 
 class MoveOperator(PolicyOperator):
@@ -59,8 +59,8 @@ class PromoteModelOperator(MoveOperator):
         self.model_python = model_python
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.recorded.promote import promote
-        from mlgate.workflows.recorded.standing import standing
+        from mlgate.workflows.promotion.promote import promote
+        from mlgate.workflows.promotion.standing import standing
 
         version, actor = as_version(self.version), self.actor(context)
         if reports := standing(self.registry, self.rules, version, actor=actor).reports:
@@ -85,7 +85,7 @@ class RollbackModelOperator(MoveOperator):
         self.reason = reason
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.recorded.promote import rollback
+        from mlgate.workflows.promotion.promote import rollback
 
         self.link_to(context, self.url_of_model())
         to = as_version(self.version) if is_given(self.version) else None

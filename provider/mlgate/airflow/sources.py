@@ -46,7 +46,7 @@ def resolve_source(data: Any, conn_id: str | None) -> Any:
     if not is_file:
         return data
 
-    from mlgate.tables.files import Location
+    from mlgate.tables.read.files import Location
 
     scheme = os.fspath(data).partition("://")[0]
     location = Location.of(data, _filesystem(scheme, connection))

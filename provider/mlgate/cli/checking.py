@@ -27,7 +27,7 @@ from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.report.trend import Trend
-    from mlgate.workflows.recorded.monitor import Monitored, Monitoring
+    from mlgate.workflows.monitoring.recorded import Monitored, Monitoring
 
 app = Typer()
 
@@ -43,7 +43,7 @@ def validate(
     html: Html = None,
 ) -> None:
     """Run the policy's data checks."""
-    from mlgate.workflows.validate import validate
+    from mlgate.workflows.validation.validate import validate
 
     with quiet_output():
         report = validate(data, policy, tables=named_tables(table), broken_rows=broken_rows, clean_rows=clean_rows)
@@ -71,8 +71,8 @@ def gate(
 ) -> None:
     """Judge a registered version, and record the result."""
     from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows.recorded import promote as promotion
-    from mlgate.workflows.recorded.gate import gate_version
+    from mlgate.workflows.gate.recorded import gate_version
+    from mlgate.workflows.promotion import promote as promotion
 
     if reference and not promote:
         raise UsageError("--reference is recorded with a promotion, so it needs --promote.")
@@ -133,12 +133,12 @@ def monitor(
         raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
     with quiet_output():
         if not is_recorded:
-            from mlgate.workflows.monitor import monitor
+            from mlgate.workflows.monitoring.monitor import monitor
 
             report = monitor(data, rules, reference=reference, labels=labels, window=window)
         else:
             from mlgate.registry.connection import Registry
-            from mlgate.workflows.recorded.monitor import Monitoring
+            from mlgate.workflows.monitoring.recorded import Monitoring
 
             registry = Registry.from_environment()
             monitoring = Monitoring(registry, rules, labels=labels, reference=reference, timeline=timeline)

@@ -24,8 +24,8 @@ def approve(
 ) -> None:
     """Approve a version's recorded result, and promote it."""
     from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows.recorded.promote import promote
-    from mlgate.workflows.recorded.standing import answer
+    from mlgate.workflows.promotion.promote import promote
+    from mlgate.workflows.promotion.standing import answer
 
     registry, rules = connect(policy, model)
     try:
@@ -46,7 +46,7 @@ def adopt(
     as_json: Json = False,
 ) -> None:
     """Record the model that is already in production. Moves nothing."""
-    from mlgate.workflows.recorded.champions import adopt
+    from mlgate.workflows.promotion.champions import adopt
 
     registry, rules = connect(policy, model)
     with quiet_output():
@@ -65,7 +65,7 @@ def rollback(
 ) -> None:
     """Put an earlier champion back."""
     from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows.recorded.promote import rollback
+    from mlgate.workflows.promotion.promote import rollback
 
     try:
         move = rollback(*connect(policy, model), to=to, reason=reason)
@@ -85,7 +85,7 @@ def reset(
     as_json: Json = False,
 ) -> None:
     """Start afresh where records were deleted or damaged. Moves nothing, and leaves what is whole."""
-    from mlgate.workflows.recorded.reset import reset_alerts, reset_ledger
+    from mlgate.workflows.promotion.reset import reset_alerts, reset_ledger
 
     registry, rules = connect(policy, model)
     entry = reset_ledger(registry, rules, reason=reason)
@@ -98,7 +98,7 @@ def reset(
 @app.command()
 def history(policy: PolicyFile, model: Model = None, as_json: Json = False) -> None:
     """Show the ledger: every verdict, approval and move, oldest first."""
-    from mlgate.workflows.recorded.champions import history
+    from mlgate.workflows.promotion.champions import history
 
     entries = history(*connect(policy, model))
     if as_json or not entries:
@@ -122,7 +122,7 @@ def card(
     as_json: Json = False,
 ) -> None:
     """Write one page of evidence on a version: data, checks, approvals, monitoring, and what was not tested."""
-    from mlgate.workflows.recorded.card import card
+    from mlgate.workflows.promotion.card import card
 
     evidence = card(*connect(policy, model), version)
     path = html or Path(f"card-v{evidence.version}.html")

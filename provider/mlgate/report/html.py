@@ -9,8 +9,8 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from mlgate.phrases import counted, figure, listed, percent
-from mlgate.report.model import Report, window_label
 from mlgate.report.outline import outline
+from mlgate.report.report import Report, window_label
 from mlgate.report.trend import Trend
 
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"

@@ -11,7 +11,7 @@ from mlgate.judge import Finding, decide
 from mlgate.phrases import figure
 from mlgate.report.charts import Intervals, PairedBars, groups_of, intervals_of, paired_bars
 from mlgate.report.explanation_charts import Lines, lines_of
-from mlgate.report.model import Report
+from mlgate.report.report import Report
 
 BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
 MAX_IN_FULL = 40

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mlgate.phrases import one_line
-from mlgate.report.model import Report
+from mlgate.report.report import Report
 
 STYLES = {
     "pass": "green",

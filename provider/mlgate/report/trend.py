@@ -10,7 +10,7 @@ from itertools import groupby
 
 from mlgate.charts import Performance
 from mlgate.report.charts import Scale
-from mlgate.report.model import Report
+from mlgate.report.report import Report
 
 SERIES = ("reference", "estimate", "realised")
 MAX_PLOTS = 4

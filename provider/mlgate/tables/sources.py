@@ -15,20 +15,20 @@ import polars as pl
 from mlgate.errors import DataError
 from mlgate.extras import import_extra
 from mlgate.phrases import listed
-from mlgate.tables.cells import read_cells
-from mlgate.tables.delimited import read_delimited
-from mlgate.tables.files import Location
 from mlgate.tables.frames import as_lazy, scan_frame
-from mlgate.tables.grid import is_unnamed, named_columns
-from mlgate.tables.inference import infer_table
-from mlgate.tables.json_lines import JsonLines
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.originals.typed import frame_origin, parquet_origin
-from mlgate.tables.parquet import scan_parquet
-from mlgate.tables.snapshots import CATALOG, refuse_parts_of_tables, snapshot_of
+from mlgate.tables.read.cells import read_cells
+from mlgate.tables.read.delimited import read_delimited
+from mlgate.tables.read.files import Location
+from mlgate.tables.read.grid import is_unnamed, named_columns
+from mlgate.tables.read.inference import infer_table
+from mlgate.tables.read.json_lines import JsonLines
+from mlgate.tables.read.parquet import scan_parquet
+from mlgate.tables.read.snapshots import CATALOG, refuse_parts_of_tables, snapshot_of
+from mlgate.tables.read.workbooks import read_workbook
 from mlgate.tables.sql.urls import is_database_url
 from mlgate.tables.table import Table
-from mlgate.tables.workbooks import read_workbook
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mlgate.tables.snapshots import snapshot_of
+from mlgate.tables.read.snapshots import snapshot_of
 from mlgate.tables.sources import location_of
 from mlgate.tables.sql.urls import is_database_url
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from mlgate.workflows.gate import gate
+from mlgate.workflows.gate.gate import gate
 
 ROWS = pl.DataFrame({"calls": range(100), "sex": ["f", "m"] * 50, "y": ["stay"] * 50 + ["churn"] * 50})
 

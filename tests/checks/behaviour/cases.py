@@ -1,6 +1,6 @@
 import polars as pl
 
-from mlgate.workflows.gate import gate
+from mlgate.workflows.gate.gate import gate
 from tests.checks.case import SECRET, Case
 
 

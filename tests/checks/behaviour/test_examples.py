@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from mlgate.errors import PolicyError
-from mlgate.workflows.gate import gate
+from mlgate.workflows.gate.gate import gate
 from tests.checks.behaviour.calls import ROWS, finding, run, sound
 
 REVIEWS = pl.DataFrame({"text": ["fine", "not fine"], "y": [1, 0]})

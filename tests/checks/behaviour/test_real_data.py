@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from mlgate.workflows.gate import gate
+from mlgate.workflows.gate.gate import gate
 from tests.checks.adult import NUMBERS, POLICY, boosted, read_adult
 
 KINDS = ["typos", "case", "punctuation", "contractions", "synonyms", "names", "places", "gendered_words"]

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
-from mlgate.workflows.validate import validate
+from mlgate.workflows.validation.validate import validate
 from tests.checks.case import SECRET, Case
 
 NOW = datetime(2024, 3, 2, tzinfo=UTC)

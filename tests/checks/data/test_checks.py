@@ -8,7 +8,7 @@ import pytest
 
 from mlgate.checks.data import NotNull
 from mlgate.errors import UsageError
-from mlgate.workflows.validate import validate
+from mlgate.workflows.validation.validate import validate
 
 
 def found(data, check, *, roles=None, now=None, **options):

@@ -8,7 +8,7 @@ import pytest
 from great_expectations.expectations.registry import get_expectation_impl
 from great_expectations.expectations.row_conditions import Column
 
-from mlgate.workflows.validate import validate
+from mlgate.workflows.validation.validate import validate
 
 
 def ours(data, suite, **options):

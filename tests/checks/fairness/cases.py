@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from tests.checks.case import SECRET, Case
 from tests.checks.fairness.people import gated
 

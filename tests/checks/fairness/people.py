@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.models import Scored
-from mlgate.workflows.gate import gate
+from mlgate.workflows.gate.gate import gate
 
 
 def exactly(**groups):

@@ -5,7 +5,7 @@ import pytest
 from mlgate.errors import PolicyError
 from mlgate.models import Scored
 from mlgate.policy import load_policy
-from mlgate.workflows.gate import gate
+from mlgate.workflows.gate.gate import gate
 from tests.checks.fairness.people import by_subject, exactly, gated, selected
 
 

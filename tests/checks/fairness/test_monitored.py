@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from mlgate.report import Report
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import profile
 from tests.checks.fairness.people import exactly, gated, selected
 

@@ -4,7 +4,7 @@ from fairlearn import metrics
 from sklearn.metrics import accuracy_score, precision_score
 
 from mlgate.models import Scored
-from mlgate.workflows.gate import gate
+from mlgate.workflows.gate.gate import gate
 from tests.checks.adult import NUMBERS, POLICY, boosted, read_adult
 from tests.checks.fairness.people import by_subject
 

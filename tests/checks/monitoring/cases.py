@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from tests.checks.case import SECRET, Case
 from tests.checks.monitoring.traffic import policy, traffic
 

@@ -1,6 +1,6 @@
 import polars as pl
 
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from tests.checks.case import SECRET, Case
 from tests.checks.monitoring import known_concepts as known
 

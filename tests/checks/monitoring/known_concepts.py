@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, softmax
 
-from mlgate.workflows import monitor as monitoring
 from mlgate.workflows import profile as profiling
+from mlgate.workflows.monitoring import monitor as monitoring
 
 EFFECTS = {"x0": 1.2, "x1": -0.8, "x2": 0.6, "x3": 0.4, "x4": 0.0, "x5": 0.0, "x6": 0.0, "x7": 0.0}
 PLANS = {"basic": 0.0, "plus": 0.5, "pro": -0.7}

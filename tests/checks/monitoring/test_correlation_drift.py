@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from mlgate.stats.correlation import correlate
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from tests.checks.monitoring.traffic import policy, traffic
 
 POLICY = policy("correlation_drift", "feature_drift")

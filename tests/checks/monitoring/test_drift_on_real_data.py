@@ -1,6 +1,6 @@
 import polars as pl
 
-from mlgate.workflows.monitor import replay
+from mlgate.workflows.monitoring.monitor import replay
 from tests.checks.monitoring.traffic import about, problems
 
 

@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mlgate.errors import UsageError
-from mlgate.workflows.drill_down import drill_down
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.drill_down import drill_down
+from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import profile
 from tests.checks.monitoring.traffic import about, policy, problems, traffic
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from mlgate.workflows.monitor import monitor, replay
+from mlgate.workflows.monitoring.monitor import monitor, replay
 from mlgate.workflows.profile import profile
 from tests.checks.monitoring.traffic import about, policy, problems, traffic
 

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from tests.checks.monitoring.traffic import about, policy, problems, traffic
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
-from mlgate.workflows.monitor import monitor, replay
+from mlgate.workflows.monitoring.monitor import monitor, replay
 from mlgate.workflows.profile import profile
 from tests.checks.monitoring import known_concepts as known
 from tests.checks.monitoring import real_histories

@@ -17,11 +17,11 @@ from mlgate.models import Scored
 from mlgate.policy import load_policy
 from mlgate.registry.rules import NotAllowedError
 from mlgate.registry.runs import load_report
+from mlgate.workflows.gate.recorded import gate_version
 from mlgate.workflows.profile import profile
-from mlgate.workflows.recorded.champions import adopt, champion, history
-from mlgate.workflows.recorded.gate import gate_version
-from mlgate.workflows.recorded.promote import promote, rollback
-from mlgate.workflows.recorded.standing import answer, standing
+from mlgate.workflows.promotion.champions import adopt, champion, history
+from mlgate.workflows.promotion.promote import promote, rollback
+from mlgate.workflows.promotion.standing import answer, standing
 from tests.registry.project import task
 from tests.registry_fixtures import add_version
 
@@ -124,7 +124,7 @@ def test_a_monitor_rule_voids_no_result_and_a_retry_adds_none(registry, rows, tr
 def test_a_version_with_no_profile_needs_a_reference_once_it_is_to_be_monitored(registry, rows, train, monkeypatch):
     version = train("calls")
     with monkeypatch.context() as unprofilable:
-        unprofilable.setattr("mlgate.workflows.recorded.gate.store_profile", Mock(side_effect=DataError("Images.")))
+        unprofilable.setattr("mlgate.workflows.gate.recorded.store_profile", Mock(side_effect=DataError("Images.")))
         gate_version(registry, UNWATCHED, version, data=rows)
 
     with pytest.raises(NotAllowedError, match="no profile to be monitored with"):

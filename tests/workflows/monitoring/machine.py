@@ -14,9 +14,9 @@ from mlgate.checks.base import Needs
 from mlgate.checks.window import MonitorCheck
 from mlgate.measurements import Rule, Unmeasured
 from mlgate.registry.runs import find_reports
-from mlgate.workflows.recorded import delivery
-from mlgate.workflows.recorded.champions import adopt
-from mlgate.workflows.recorded.monitor import Monitoring
+from mlgate.workflows.monitoring import delivery
+from mlgate.workflows.monitoring.recorded import Monitoring
+from mlgate.workflows.promotion.champions import adopt
 from tests.registry.project import Killed, Project
 from tests.registry_fixtures import add_version
 from tests.workflows.monitoring.production import deliver

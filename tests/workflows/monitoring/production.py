@@ -6,9 +6,9 @@ from itertools import count
 import mlgate
 from mlgate.demo.customers import make_customers
 from mlgate.registry.runs import find_reports
-from mlgate.workflows.recorded.champions import adopt
-from mlgate.workflows.recorded.delivery import next_message
-from mlgate.workflows.recorded.monitor import Monitoring
+from mlgate.workflows.monitoring.delivery import next_message
+from mlgate.workflows.monitoring.recorded import Monitoring
+from mlgate.workflows.promotion.champions import adopt
 from tests import churn
 from tests.registry_fixtures import add_version
 

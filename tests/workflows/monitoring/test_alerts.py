@@ -8,8 +8,8 @@ import mlgate
 from mlgate.judge import Finding
 from mlgate.registry.problems import Record
 from mlgate.report import DataSummary, LabelSummary, Report, WindowSummary
-from mlgate.workflows.recorded.alerts import Evidence
-from mlgate.workflows.recorded.delivery import TASK, alarms, ask_for_retraining, enrol, post
+from mlgate.workflows.monitoring.alerts import Evidence
+from mlgate.workflows.monitoring.delivery import TASK, alarms, ask_for_retraining, enrol, post
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 NAMES = ("feature_drift", "concept_drift", "correlation_drift")

@@ -5,7 +5,7 @@ import pytest
 
 from mlgate.errors import DataError, PolicyError
 from mlgate.report import Report
-from mlgate.workflows.monitor import monitor
+from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import profile
 from mlgate.workflows.windows import awaits_labels
 from tests.checks.monitoring.traffic import policy, traffic

@@ -4,7 +4,7 @@ import pytest
 from mlgate.demo.customers import make_customers
 from mlgate.errors import UnreachableError
 from mlgate.registry.runs import load_report, tag_run
-from mlgate.workflows.recorded import history
+from mlgate.workflows.monitoring import history
 from tests import churn
 from tests.workflows.monitoring.production import Production, day
 

@@ -5,7 +5,7 @@ import pytest
 
 from mlgate.demo.customers import make_customers
 from mlgate.registry.problems import open_problems
-from mlgate.workflows.recorded.monitor import Monitoring
+from mlgate.workflows.monitoring.recorded import Monitoring
 from tests import churn
 from tests.registry.project import Killed, Project
 from tests.workflows.monitoring.production import Production, day

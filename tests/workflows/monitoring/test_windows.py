@@ -6,7 +6,7 @@ import pytest
 
 from mlgate.errors import DataError, PolicyError, UsageError
 from mlgate.report import Report
-from mlgate.workflows.monitor import monitor, replay
+from mlgate.workflows.monitoring.monitor import monitor, replay
 from mlgate.workflows.profile import profile
 from mlgate.workflows.windows import HISTORY, earlier_reports, name_window
 from tests.checks.monitoring.traffic import about, policy, problems, traffic

@@ -11,9 +11,9 @@ from mlgate.policy import load_policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.runs import save_report
 from mlgate.registry.timeline import Timeline
-from mlgate.workflows.recorded.card import card
-from mlgate.workflows.recorded.gate import gate_version
-from mlgate.workflows.validate import validate
+from mlgate.workflows.gate.recorded import gate_version
+from mlgate.workflows.promotion.card import card
+from mlgate.workflows.validation.validate import validate
 from tests.registry.project import Dictated, Project, task
 from tests.registry_fixtures import add_version
 from tests.report.samples import MARKUP, Page, monitored

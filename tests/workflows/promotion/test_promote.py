@@ -6,7 +6,7 @@ from mlgate.errors import UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.rules import NotAllowedError
-from mlgate.workflows.recorded.champions import history
+from mlgate.workflows.promotion.champions import history
 from tests.registry.project import Dictated, Project, task
 
 ADA = Actor(user="ada", authenticated=True)

@@ -11,9 +11,9 @@ from mlgate.errors import MissingError, UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.names import POINTER
 from mlgate.registry.runs import find_runs, finish_run, start_run
-from mlgate.workflows.recorded.card import card
-from mlgate.workflows.recorded.champions import champion, history
-from mlgate.workflows.recorded.reset import reset_ledger
+from mlgate.workflows.promotion.card import card
+from mlgate.workflows.promotion.champions import champion, history
+from mlgate.workflows.promotion.reset import reset_ledger
 from tests.registry.project import Killed
 
 pytestmark = pytest.mark.usefixtures("small_pages")

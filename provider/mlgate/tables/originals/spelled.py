@@ -11,9 +11,9 @@ import polars as pl
 
 from mlgate.errors import CheckError
 from mlgate.forms import Form
-from mlgate.tables.cells import Reading
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.originals.columns import Original
+from mlgate.tables.read.cells import Reading
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,7 +14,7 @@ from mlgate.tables.originals.columns import AS_IT_IS, Boxed, Categories, Mixed, 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mlgate.tables.files import Location
+    from mlgate.tables.read.files import Location
 
 _SURVIVING = ("string", "empty", "boolean", "integer", "floating", "date", "decimal", "bytes", "time")
 """The kinds of object that Polars gives back as they were."""

@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from mlgate.errors import DataError
 from mlgate.phrases import counted
-from mlgate.tables.files import Location
-from mlgate.tables.grid import MAX_TITLE_ROWS
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.sniffing import csv_shape
+from mlgate.tables.read.files import Location
+from mlgate.tables.read.grid import MAX_TITLE_ROWS
+from mlgate.tables.read.sniffing import csv_shape
 
 MAX_ROW_CHARACTERS = 2_000_000
 """Arrow reads up to 32 blocks ahead, and each must be able to hold a row."""

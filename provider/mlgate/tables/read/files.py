@@ -17,8 +17,8 @@ from typing import IO, Any
 import fsspec
 
 from mlgate.errors import AbsentError, DataError, MlgateError, UnreachableError, UsageError
-from mlgate.tables.compression import unzipped
 from mlgate.tables.options import Format, ReadOptions
+from mlgate.tables.read.compression import unzipped
 
 VERSION = "#version="
 

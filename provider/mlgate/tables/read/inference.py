@@ -11,13 +11,13 @@ from itertools import chain, takewhile
 import polars as pl
 
 from mlgate.errors import DataError
-from mlgate.tables.cells import Reading, could_be_thousands, plain_numbers, read_cells, thousands_doubt, trimmed
 from mlgate.tables.frames import as_lazy
-from mlgate.tables.grid import UNNAMED
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.originals.columns import Origin, Original
 from mlgate.tables.originals.spelled import Spelled
-from mlgate.tables.spool import spooled
+from mlgate.tables.read.cells import Reading, could_be_thousands, plain_numbers, read_cells, thousands_doubt, trimmed
+from mlgate.tables.read.grid import UNNAMED
+from mlgate.tables.read.spool import spooled
 from mlgate.tables.table import SPELLING, Table
 
 

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from mlgate.errors import DataError
-from mlgate.tables.files import Location
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.sniffing import json_shape, offline_duckdb
-from mlgate.tables.spool import spooled
+from mlgate.tables.read.files import Location
+from mlgate.tables.read.sniffing import json_shape, offline_duckdb
+from mlgate.tables.read.spool import spooled
 
 MAX_LINE_CHARACTERS = 16_000_000
 MAX_DEPTH = 32

@@ -7,7 +7,7 @@ import re
 import polars as pl
 
 from mlgate.errors import DataError
-from mlgate.tables.files import Location
+from mlgate.tables.read.files import Location
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 

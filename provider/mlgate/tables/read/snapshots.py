@@ -16,8 +16,8 @@ import polars as pl
 
 from mlgate.errors import DataError, MlgateError, UnreachableError, UsageError
 from mlgate.extras import import_extra
-from mlgate.tables.files import VERSION, Location, split_version
-from mlgate.tables.spool import spooled
+from mlgate.tables.read.files import VERSION, Location, split_version
+from mlgate.tables.read.spool import spooled
 
 Kind = Literal["Delta", "Iceberg", "Hudi"]
 

@@ -17,7 +17,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mlgate.errors import DataError
-from mlgate.tables.compression import require_modest_expansion
+from mlgate.tables.read.compression import require_modest_expansion
 
 MAX_EMPTY_CELLS = 5_000_000
 """Between a sheet's outermost cells, unless a tenth of them are filled."""

@@ -11,9 +11,9 @@ import polars as pl
 
 from mlgate.errors import DataError
 from mlgate.phrases import listed, unknown
-from mlgate.tables.files import Location
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.workbook_limits import DAMAGE, require_workbook_limits
+from mlgate.tables.read.files import Location
+from mlgate.tables.read.workbook_limits import DAMAGE, require_workbook_limits
 
 _MIDNIGHT = " 00:00:00"
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from mlgate.errors import CheckError, DataError
 from mlgate.tables.bins import Bins, Levels
-from mlgate.tables.spool import spooled
+from mlgate.tables.read.spool import spooled
 from mlgate.tables.sql.databases import Database
 from mlgate.tables.sql.dialect import RowHash
 from mlgate.tables.sql.histograms import Histograms

@@ -28,7 +28,7 @@ from mlgate.report import ModelSummary, Report
 from mlgate.roles import TaggedThreshold
 from mlgate.tables.sources import open_table
 from mlgate.tables.writing import write_rows, writer_for
-from mlgate.workflows.fingerprint import fingerprint
+from mlgate.workflows.gate.fingerprint import fingerprint
 from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
 

@@ -19,11 +19,11 @@ from mlgate.report import Report
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 from mlgate.tables.writing import writer_for
-from mlgate.workflows.gate import GateRun
+from mlgate.workflows.gate.gate import GateRun
+from mlgate.workflows.gate.recording import Recording
 from mlgate.workflows.profile import profiled_columns
-from mlgate.workflows.recorded.champions import store_profile
-from mlgate.workflows.recorded.recording import Recording
-from mlgate.workflows.recorded.standing import Candidacy
+from mlgate.workflows.promotion.champions import store_profile
+from mlgate.workflows.promotion.standing import Candidacy
 
 
 class RecordedGate(NamedTuple):

@@ -11,7 +11,7 @@ from mlgate.registry.entries import Action, Entry, attempts, basis_in, last_move
 from mlgate.registry.rules import doubts_on_first_promotion
 from mlgate.registry.runs import save_report
 from mlgate.report import Report
-from mlgate.workflows.recorded.standing import Candidacy
+from mlgate.workflows.promotion.standing import Candidacy
 
 MAX_REASON_LENGTH = 500
 """A whole entry must fit in one MLflow parameter, and the report has the rest."""

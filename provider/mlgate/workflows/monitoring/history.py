@@ -21,11 +21,11 @@ from mlgate.registry.runs import StoredReport, load_report
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.table import Table
-from mlgate.workflows.monitor import set_up
+from mlgate.workflows.monitoring.monitor import set_up
+from mlgate.workflows.monitoring.window_run import Watch, WindowRun
 from mlgate.workflows.profile import as_profile
-from mlgate.workflows.recorded import champions
-from mlgate.workflows.recorded.champions import Champion, NoProfileError
-from mlgate.workflows.window_run import Watch, WindowRun
+from mlgate.workflows.promotion import champions
+from mlgate.workflows.promotion.champions import Champion, NoProfileError
 from mlgate.workflows.windows import HISTORY, name_window, rows_in
 
 log = logging.getLogger(__name__)

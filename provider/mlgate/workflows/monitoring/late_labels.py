@@ -17,9 +17,9 @@ from mlgate.report import Report
 from mlgate.tables.sources import open_table
 from mlgate.tables.stamps import file_address
 from mlgate.tables.table import Table
-from mlgate.workflows.recorded.champions import NoProfileError
-from mlgate.workflows.recorded.history import History
-from mlgate.workflows.window_run import WindowRun
+from mlgate.workflows.monitoring.history import History
+from mlgate.workflows.monitoring.window_run import WindowRun
+from mlgate.workflows.promotion.champions import NoProfileError
 from mlgate.workflows.windows import awaits_labels, is_cut_by_time
 
 MAX_WINDOWS = 32

@@ -20,8 +20,8 @@ from mlgate.profiles.times import in_utc
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
+from mlgate.workflows.monitoring.window_run import Watch, WindowRun
 from mlgate.workflows.profile import as_profile
-from mlgate.workflows.window_run import Watch, WindowRun
 from mlgate.workflows.windows import (
     HISTORY,
     WindowLike,

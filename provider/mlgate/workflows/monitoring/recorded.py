@@ -28,10 +28,10 @@ from mlgate.registry.timeline import BY_HAND, Timeline
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.sources import location_of, open_table
 from mlgate.tables.stamps import file_address, stamp_of
-from mlgate.workflows.recorded import delivery
-from mlgate.workflows.recorded.alerts import Evidence
-from mlgate.workflows.recorded.history import History, summary_of
-from mlgate.workflows.recorded.late_labels import LateLabels, waiting_windows
+from mlgate.workflows.monitoring import delivery
+from mlgate.workflows.monitoring.alerts import Evidence
+from mlgate.workflows.monitoring.history import History, summary_of
+from mlgate.workflows.monitoring.late_labels import LateLabels, waiting_windows
 from mlgate.workflows.windows import WindowLike, awaits_labels, is_cut_by_time, name_window
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""The workflows that keep records in MLflow: results, answers, moves of the alias, windows and alerts."""
+"""The moves of the alias, and the evidence behind them."""

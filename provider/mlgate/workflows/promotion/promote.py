@@ -17,8 +17,8 @@ from mlgate.registry.entries import Entries, champion_in, earlier_champions, las
 from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.models import open_version
 from mlgate.registry.rules import NotAllowedError
-from mlgate.workflows.recorded.champions import store_profile
-from mlgate.workflows.recorded.standing import Candidacy
+from mlgate.workflows.promotion.champions import store_profile
+from mlgate.workflows.promotion.standing import Candidacy
 
 
 @dataclass(frozen=True)

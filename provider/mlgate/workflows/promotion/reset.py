@@ -21,8 +21,8 @@ from mlgate.registry.names import recorded_name
 from mlgate.registry.problems import Note, ProblemStore, Record, timelines
 from mlgate.registry.runs import find_runs, load_report
 from mlgate.registry.timeline import Timeline
-from mlgate.workflows.recorded.alerts import MAX_NAME, Evidence
-from mlgate.workflows.recorded.delivery import post
+from mlgate.workflows.monitoring.alerts import MAX_NAME, Evidence
+from mlgate.workflows.monitoring.delivery import post
 from mlgate.workflows.windows import HISTORY
 
 

@@ -13,11 +13,11 @@ from mlgate.checks.batch import Batch, DataCheck
 from mlgate.errors import UsageError
 from mlgate.measurements import Rule
 from mlgate.phrases import counted, listed
-from mlgate.tables.files import VERSION
 from mlgate.tables.polars_engine import PolarsEngine
+from mlgate.tables.read.files import VERSION
 from mlgate.tables.table import ROW_NUMBER
 from mlgate.tables.writing import write_rows, writer_for
-from mlgate.workflows.scanning import Part, narrowed
+from mlgate.workflows.validation.scanning import Part, narrowed
 
 Destination = str | os.PathLike[str] | None
 

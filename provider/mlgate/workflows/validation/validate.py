@@ -19,10 +19,10 @@ from mlgate.policy import PolicyLike, load_policy
 from mlgate.report import Report
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
-from mlgate.workflows.exporting import Destination, export_rows, refuse_bad_destinations
 from mlgate.workflows.running import run_checks
-from mlgate.workflows.scanning import Part, plan, scan
 from mlgate.workflows.summaries import summarise
+from mlgate.workflows.validation.exporting import Destination, export_rows, refuse_bad_destinations
+from mlgate.workflows.validation.scanning import Part, plan, scan
 
 
 def validate(

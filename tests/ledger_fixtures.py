@@ -1,3 +1,5 @@
+"""A registered model with a ledger, for the tests of both."""
+
 import pytest
 
 from tests.registry.project import Project

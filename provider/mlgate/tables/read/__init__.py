@@ -1,0 +1,1 @@
+"""From files, in each format, to columns."""

@@ -1,0 +1,1 @@
+"""Judge windows of production, record them, and keep their alerts."""

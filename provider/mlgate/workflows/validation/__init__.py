@@ -1,0 +1,1 @@
+"""Check a batch against the data rules."""
