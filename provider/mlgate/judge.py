@@ -16,6 +16,7 @@ from mlgate.measurements import (
     Guard,
     Measurement,
     Rule,
+    Scope,
     Search,
     Severity,
     Skipped,
@@ -65,6 +66,10 @@ class Finding(BaseModel):
     def chart(self) -> Chart | None:
         return read_chart(self.check, self.details)
 
+    @property
+    def scope(self) -> Scope:
+        return Scope(*map(self.details.get, Scope._fields))
+
     def state(self, kind: type[S]) -> S | None:
         """What the measurement left for later windows, if it left one of this kind."""
         names = [each.name for each in fields(kind)]
@@ -102,7 +107,9 @@ def _decide(measured: Measurement) -> dict[str, Any]:
     elif measured.severity:
         decided["severity"] = measured.severity
     chart, state = measured.chart and measured.chart.as_details(), measured.state and vars(measured.state)
-    return decided | {"details": {**measured.details, **(chart or {}), **(state or {}), **decided.get("details", {})}}
+    scope = {key: value for key, value in measured.scope._asdict().items() if value is not None}
+    details = {**measured.details, **scope, **(chart or {}), **(state or {}), **decided.get("details", {})}
+    return decided | {"details": details}
 
 
 def _decide_by_kind(measured: Measurement) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from mlgate.phrases import figure
 
@@ -67,6 +67,17 @@ class State:
     """What tells this window's rows from others, if anything does."""
 
 
+class Scope(NamedTuple):
+    """Which of a window's rows were measured, and against what."""
+
+    profile: str | None = None
+    """The key of the profile."""
+    version: str | None = None
+    """The version that scored the rows, where the log names it."""
+    label_coverage: float | None = None
+    """The share of them that have a label, if the check needs labels."""
+
+
 @dataclass(frozen=True)
 class Measurement:
     """`message` is a sentence for the person on call. `details` holds plain JSON values for people, and never a row."""
@@ -77,6 +88,7 @@ class Measurement:
     details: Mapping[str, Any] = field(default_factory=dict)
     chart: Chart | None = None
     state: State | None = None
+    scope: Scope = field(default_factory=Scope)
     blind_spot: str | None = None
     """Why a fault might not have shown. The measurement can still fail; if it does not, this is its message."""
     doubt_only_warns: bool = False
@@ -171,9 +183,6 @@ class Unmeasured(Measurement):
 
     value: float | None = None
     n: int | None = None
-
-
-Inconclusive = Unmeasured
 
 
 @dataclass(frozen=True)

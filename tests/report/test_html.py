@@ -4,7 +4,7 @@ import pytest
 
 from mlgate.judge import Finding
 from mlgate.report import DataSummary, Report
-from mlgate.report.report import window_label
+from mlgate.report.contents import window_label
 from mlgate.report.trend import Point, Trend, figures_over_time
 from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.validation.validate import validate

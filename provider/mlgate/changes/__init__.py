@@ -1,4 +1,4 @@
-"""Ways to alter rows. A class in `__all__` is known to policies by its `kind`."""
+"""Ways to alter rows. A class that is imported here is known to policies by its `kind`."""
 
 from mlgate.changes.base import Change, ColumnChange
 from mlgate.changes.catalogue import AnyChange, built_in_changes

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainSerializer, SerializationInfo, ValidationInfo
 
-from mlgate import changes
 from mlgate.changes.base import Change
 from mlgate.options import imported, mistake
 from mlgate.phrases import unknown
@@ -17,9 +16,12 @@ from mlgate.phrases import unknown
 
 @cache
 def built_in_changes() -> dict[str, type[Change]]:
-    """Every change that the package exports, by its kind."""
-    exported = [getattr(changes, name) for name in changes.__all__]
-    return {cls.policy_name(): cls for cls in exported if _is_change(cls)}
+    """Every change that the package has imported, by its kind."""
+    family = [Change]
+    for cls in family:
+        family += cls.__subclasses__()
+    own = (cls for cls in family if _is_change(cls) and cls.policy_name().isidentifier())
+    return {cls.policy_name(): cls for cls in sorted(own, key=lambda cls: cls.__name__)}
 
 
 def _is_change(named: object) -> bool:

@@ -9,7 +9,8 @@ from itertools import pairwise
 from typing import Literal
 
 from mlgate.errors import MissingError, UsageError
-from mlgate.judge import Finding, Verdict, decide
+from mlgate.judge import Finding, Verdict, decide, judge
+from mlgate.measurements import Unmeasured
 from mlgate.options import spell_duration
 from mlgate.phrases import listed
 from mlgate.policy import Policy, Promotion
@@ -139,7 +140,7 @@ def doubts_on_first_promotion(model: RegisteredModel, policy: Policy, version: i
         " already. Set `alias` in the policy to the one that serving reads, or approve this first promotion."
     )
     details = {"aliases": others, "stages": model.stages}
-    return [Finding(check="first_promotion", status="inconclusive", message=message, details=details)]
+    return [judge(Unmeasured(None, message, details=details), check="first_promotion")]
 
 
 def _why_void(results: Entries, rules_hash: str) -> str:

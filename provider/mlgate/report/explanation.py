@@ -6,7 +6,7 @@ from pydantic import Field
 
 from mlgate.explanations.results import Case, Dependence, FeatureImportance, Result, Scale, ShapMethod, Surrogate
 from mlgate.phrases import counted, figure, listed, one_line, percent
-from mlgate.report.report import DataSummary, ModelSummary
+from mlgate.report.contents import DataSummary, ModelSummary
 
 _MAX_TOLD = 10
 _DIRECTIONS = {1: "higher raises", -1: "higher lowers", 0: ""}

@@ -9,8 +9,8 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from mlgate.phrases import counted, figure, listed, percent
+from mlgate.report.contents import Contents, window_label
 from mlgate.report.outline import outline
-from mlgate.report.report import Report, window_label
 from mlgate.report.trend import Trend
 
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -33,11 +33,11 @@ def templates(*packages: str) -> Environment:
     return environment
 
 
-def report_page(report: Report, trend: Trend | None) -> str:
+def report_page(report: Contents, trend: Trend | None) -> str:
     return templates().get_template("report.html").render(report=report, trend=trend)
 
 
-def _tally(report: Report) -> Counter[str]:
+def _tally(report: Contents) -> Counter[str]:
     words = {"pass": "passed", "fail": "failed", "error": "could not run"}
     return Counter(
         "warned"

@@ -10,8 +10,8 @@ from typing import Any
 from mlgate.judge import Finding, decide
 from mlgate.phrases import figure
 from mlgate.report.charts import Intervals, PairedBars, groups_of, intervals_of, paired_bars
+from mlgate.report.contents import Contents
 from mlgate.report.explanation_charts import Lines, lines_of
-from mlgate.report.report import Report
 
 BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
 MAX_IN_FULL = 40
@@ -48,7 +48,7 @@ class Block:
     items: list[Item]
 
 
-def outline(report: Report) -> dict[str, list[Block]]:
+def outline(report: Contents) -> dict[str, list[Block]]:
     """The sections that have anything in them, by heading."""
     obstacles = {id(finding) for finding in decide(report.findings)[1]}
     checks: dict[tuple[str, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlgate.explanations.pictures import Picture
 from mlgate.explanations.results import Result
 from mlgate.phrases import counted, figure, one_line
-from mlgate.report.report import DataSummary, ModelSummary
+from mlgate.report.contents import DataSummary, ModelSummary
 
 
 class Pictures(Result):

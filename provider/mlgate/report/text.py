@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mlgate.phrases import one_line
-from mlgate.report.report import Report
+from mlgate.report.contents import Contents
 
 STYLES = {
     "pass": "green",
@@ -23,7 +23,7 @@ MAX_PASSES = 40
 """A drift report on a wide table would otherwise bury its verdict."""
 
 
-def render_text(report: Report) -> Group:
+def render_text(report: Contents) -> Group:
     # Rich reads markup in a plain string, so all that users wrote goes in as Text.
     findings = report.findings_by_urgency()
     attention = sum(finding.status != "pass" for finding in findings)
@@ -47,7 +47,7 @@ def render_text(report: Report) -> Group:
     )
 
 
-def plain_text(report: Report, width: int = 120) -> str:
+def plain_text(report: Contents, width: int = 120) -> str:
     written = io.StringIO()
     Console(file=written, width=width, color_system=None).print(render_text(report))
     return "\n".join(line.rstrip() for line in written.getvalue().splitlines())

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from mlgate.charts import Performance
 from mlgate.report.charts import Scale
-from mlgate.report.report import Report
+from mlgate.report.contents import Contents
 
 SERIES = ("reference", "estimate", "realised")
 MAX_PLOTS = 4
@@ -18,14 +18,14 @@ MAX_DOTS = 60
 _PREFIX = "over_time/"
 
 
-def figures_over_time(report: Report) -> dict[str, float]:
+def figures_over_time(report: Contents) -> dict[str, float]:
     """What a window adds to the chart, under names that MLflow takes as metrics."""
     figures: dict[str, float] = {}
     titles: dict[tuple[str | None, str], str] = {}
     for finding in report.findings:
         if isinstance(known := finding.chart, Performance):
             # The same metric on another segment has another profile, and gets a plot of its own.
-            key = finding.subject, str(finding.details.get("profile"))
+            key = finding.subject, str(finding.scope.profile)
             title = _plain(finding.subject or finding.check)
             if title in titles.values():
                 title += f" - {_plain(finding.name or str(len(titles) + 1))}"
@@ -50,7 +50,7 @@ class Point:
     url: str = ""
 
     @classmethod
-    def of(cls, report: Report) -> Point:
+    def of(cls, report: Contents) -> Point:
         assert report.window
         problems = sum(finding.is_problem for finding in report.findings)
         return cls(report.window.key, figures_over_time(report), report.verdict == "fail", problems)
@@ -86,7 +86,7 @@ class Trend:
     """Oldest first."""
 
     @classmethod
-    def up_to(cls, report: Report, history: Iterable[Report]) -> Trend | None:
+    def up_to(cls, report: Contents, history: Iterable[Contents]) -> Trend | None:
         """Of two reports on one window, the later in `history` counts."""
         if report.window is None:
             return None

@@ -172,7 +172,7 @@ class Evidence:
         return finding.status == "fail" and any(check.calls_for_retraining(finding) for check in own)
 
     def _version_of(self, finding: Finding) -> int | None:
-        scored_by = str(finding.details.get("version"))
+        scored_by = str(finding.scope.version)
         return int(scored_by) if scored_by.isdecimal() else self.version
 
     def _causes_and_cost(self, failing: Sequence[Finding]) -> str:

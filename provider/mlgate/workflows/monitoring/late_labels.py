@@ -124,7 +124,7 @@ class LateLabels:
 
 def _given_up(report: Report, why: str) -> Report:
     """The report as it was, no longer waiting. If its labels never gave an answer, that is a problem."""
-    on_labels = [finding for finding in report.findings if "label_coverage" in finding.details]
+    on_labels = [finding for finding in report.findings if finding.scope.label_coverage is not None]
     findings = report.findings
     if not any(finding.status in ("pass", "fail") for finding in on_labels):
         lost = Errored(None, f"The window's labels are due, but it cannot be judged again. {why}")

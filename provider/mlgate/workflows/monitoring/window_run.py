@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from heapq import nlargest
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import narwhals as nw
 
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.errors import CheckError
 from mlgate.judge import Finding, judge
-from mlgate.measurements import Errored, Measurement, Rule, Skipped, Unmeasured
+from mlgate.measurements import Errored, Measurement, Rule, Scope, Skipped, Unmeasured
 from mlgate.phrases import counted
 from mlgate.policy import Policy
 from mlgate.profiles import Profile
@@ -149,15 +149,14 @@ class WindowRun:
         if check.about_rows and window.rows == 0:
             yield Unmeasured(None, f"No row of the window has {check.where}.", n=0)
             return
-        marks: dict[str, Any] = {"profile": window.reference and window.reference.key, "version": part.version}
+        scope = Scope(window.reference and window.reference.key, part.version)
         if check.needs().labels:
             if window.labelled.rows == 0:
                 yield Unmeasured(None, "None of the rows that this check applies to has a label.", n=0)
                 return
-            marks["label_coverage"] = round(window.labelled.rows / window.rows, 4)
-        marks = {key: mark for key, mark in marks.items() if mark is not None}
+            scope = scope._replace(label_coverage=round(window.labelled.rows / window.rows, 4))
         for measurement in map(require_measurement, check.measure(window)):
-            yield replace(measurement, details={**measurement.details, **marks})
+            yield replace(measurement, scope=scope)
 
     def _window(self, check: MonitorCheck, part: _Part, parts: int) -> Window:
         policy, profile = self.watch.policy, part.profile
@@ -228,6 +227,6 @@ def _comparable(
     for report in reports:
         for finding in report.findings:
             measured = finding.status not in ("skipped", "error")
-            if measured and (finding.identity, finding.name, finding.details.get("profile")) == own:
+            if measured and (finding.identity, finding.name, finding.scope.profile) == own:
                 by_subject[finding.subject].append(finding)
     return by_subject

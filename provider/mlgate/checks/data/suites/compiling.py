@@ -7,10 +7,19 @@ from typing import Any
 import narwhals as nw
 
 from mlgate.checks.batch import Batch, DataCheck
-from mlgate.checks.data import Compare, InSet, Length, NotInSet, NotNull, Pattern, Range, RowCount, Statistic, Unique
+from mlgate.checks.data.compare import Compare
+from mlgate.checks.data.in_set import InSet
+from mlgate.checks.data.length import Length
+from mlgate.checks.data.not_in_set import NotInSet
+from mlgate.checks.data.not_null import NotNull
+from mlgate.checks.data.pattern import Pattern
+from mlgate.checks.data.range import Range
+from mlgate.checks.data.row_count import RowCount
+from mlgate.checks.data.statistic import Statistic
 from mlgate.checks.data.suites.conditions import NotCompiled, require_like
 from mlgate.checks.data.suites.reading import is_parameter
 from mlgate.checks.data.suites.shape import Columns, OfType
+from mlgate.checks.data.unique import Unique
 from mlgate.measurements import Limit
 from mlgate.tables.table import Table
 from mlgate.tables.values import adapt
