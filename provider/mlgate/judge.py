@@ -148,7 +148,7 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
     quantity = f"The {measured.quantity} of {figure(estimate.value)}"
     span = f"({figure(estimate.low)} to {figure(estimate.high)})"
     spanned = quantity if estimate.low == estimate.high else f"{quantity} {span}"
-    if guard and guard.too_few_rows and not surely_misses:
+    if guard and guard.is_blind and not surely_misses:
         status, conclusion = "inconclusive", f"{spanned} rests on too few rows to judge."
     elif surely_clears:
         status, conclusion = "pass", f"{spanned} is {limit}, as required."

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from mlgate.charts import Chart
 
 Severity = Literal["block", "warn"]
+MIN_GUARD_ROWS = 30
+"""Fewer can all look well, with an interval of no width, although one row in ten is harmed."""
 
 
 @dataclass(frozen=True)
@@ -138,8 +140,12 @@ class Guard(Comparison):
 
     proof: bool = False
     """The policy says `require: proof`, which makes this a Claim."""
-    too_few_rows: bool = False
-    """It can fail, but it cannot pass."""
+    too_few_rows: bool | None = None
+    """It can fail, but it cannot pass. Unless the check has its own rule, that holds under `MIN_GUARD_ROWS`."""
+
+    @property
+    def is_blind(self) -> bool:
+        return self.estimate.n < MIN_GUARD_ROWS if self.too_few_rows is None else self.too_few_rows
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ import io
 from ruamel.yaml import YAML
 
 import mlgate
+from mlgate.checks.base import Check
 from mlgate.policy.catalogue import STAGES, built_in_checks
 from tests.checks.case import SECRET
 from tests.checks.every_case import CASES, every_case, report_of
@@ -46,9 +47,35 @@ def test_it_can_fail_the_same_way_twice_and_shows_no_row(case):
     assert mlgate.Report.from_json(first.to_json()) == first
 
 
-@every_case
-def test_no_rows_is_never_a_pass_and_never_a_crash(case):
-    report = case.run(case.entry, "empty")
+def crashes(report):
+    return [finding.message for finding in report.findings if "The check raised" in finding.message]
 
-    assert report.verdict != "pass"
-    assert not any("The check raised" in finding.message for finding in report.findings)
+
+@every_case
+def test_no_rows_is_never_a_pass_and_three_are_never_a_crash(case):
+    empty, scant = (report_of(case, scenario) for scenario in ("empty", "scant"))
+
+    assert empty.verdict != "pass"
+    assert crashes(empty) + crashes(scant) == []
+
+
+@every_case
+def test_three_rows_prove_nothing_that_needs_an_interval_or_a_test(case):
+    passed = [finding for finding in report_of(case, "scant").findings if finding.status == "pass"]
+
+    assert [finding.message for finding in passed if finding.kind != "rule" and finding.n <= 3] == []
+
+
+@every_case
+def test_three_rows_reach_the_check_so_that_a_broken_one_is_noticed(case, monkeypatch):
+    def broken(*_):
+        raise ZeroDivisionError
+
+    built_in_checks(case.stage)  # Their files are imported on demand.
+    family = [Check]
+    for cls in family:
+        family += cls.__subclasses__()
+    for cls in {cls for cls in family if "measure" in vars(cls)}:
+        monkeypatch.setattr(cls, "measure", broken)
+
+    assert crashes(case.run(case.entry, "scant"))

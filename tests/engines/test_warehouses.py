@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+import duckdb
 import ibis
 import polars as pl
 import pyarrow as pa
@@ -70,18 +71,36 @@ def test_every_kind_of_query_compiles(kind, own_function):
     database.assert_all_parse()
 
 
+NOT_NEGATIVE = {"data": [{"check": "range", "columns": ["id", "single"], "min": 0}]}
+
+
 @pytest.mark.parametrize("kind", DIALECTS)
 def test_plain_rules_and_drift_compile_everywhere(kind):
     database = Recorder(kind, DIALECTS[kind])
     table = open_query(database, "sales.orders")
-    rules = [{"check": "range", "columns": ["id", "single"], "min": 0}]
 
-    report = mlgate.validate(table, {"data": rules})
+    report = mlgate.validate(table, NOT_NEGATIVE)
     table.repeats(["id"])
     table.histogram({"single": Bins((0.0, 1.0)), "id": Levels((1,))})
 
-    assert [each.status for each in report.findings] == ["fail"] * 2
+    assert [each.message for each in report.findings if each.status == "error"] == []
     database.assert_all_parse()
+
+
+# The four that are left out use functions and types that SQLGlot cannot carry over.
+@pytest.mark.parametrize("kind", sorted(DIALECTS.keys() - {"clickhouse", "databricks", "mssql", "oracle"}))
+def test_a_dialects_query_counts_the_broken_rows_when_duckdb_runs_it(kind):
+    database = Recorder(kind, DIALECTS[kind])
+    numbers = pl.DataFrame({"id": [-1, -2, 3, 4, 5, 6, 7], "single": [-0.5, -1, -2, None, 0, 1, 2]})
+    orders = AWKWARD.rename({ODD: "odd one"}).clear(7).with_columns(numbers)
+
+    mlgate.validate(open_query(database, "sales.orders"), NOT_NEGATIVE)
+
+    query = sqlglot.parse_one(database.queries[-1], database.dialect.dialect).sql("duckdb")
+    with duckdb.connect() as stand_in:
+        stand_in.register("given", orders).execute("CREATE SCHEMA sales; CREATE TABLE sales.orders AS FROM given")
+        rows, negative_ids, ids, negative_singles, singles, *_ = stand_in.execute(query).fetchone()
+    assert (rows, negative_ids, ids, negative_singles, singles) == (7, 2, 7, 3, 6)
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 import polars as pl
 
 from mlgate.workflows.gate.gate import gate
-from tests.checks.case import SECRET, Case
+from tests.checks.case import SECRET, Case, size
 
 
 def _run(entry, scenario):
@@ -18,7 +18,7 @@ def _run(entry, scenario):
         return sound(rows).where(rows.note.str.islower() & (rows.calls < 199), 0.0)
 
     policy = {"target": "y", "id": "id", "gate": [entry]}
-    return gate(absurd if scenario == "fail" else sound, policy, rows.head(0 if scenario == "empty" else 200))
+    return gate(absurd if scenario == "fail" else sound, policy, rows.head(size(scenario, 200)))
 
 
 _SHOUT = {"kind": "case", "column": "note"}

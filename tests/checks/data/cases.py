@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import polars as pl
 
 from mlgate.workflows.validation.validate import validate
-from tests.checks.case import SECRET, Case
+from tests.checks.case import SECRET, Case, size
 
 NOW = datetime(2024, 3, 2, tzinfo=UTC)
 GOOD = pl.DataFrame(
@@ -22,7 +22,7 @@ def case(entry, spoil):
     """`spoil` turns rows that pass into rows that fail."""
 
     def run(entry, scenario):
-        rows = {"pass": GOOD, "fail": spoil(GOOD), "empty": GOOD.clear()}[scenario]
+        rows = spoil(GOOD) if scenario == "fail" else GOOD[: size(scenario)]
         policy = {"target": "churn", "id": "id", "time": "day", "data": [entry]}
         return validate(rows, policy, tables={"plans": GOOD.select("plan")}, now=NOW)
 

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.workflows.monitoring.monitor import monitor
-from tests.checks.case import SECRET, Case
+from tests.checks.case import SECRET, Case, size
 from tests.checks.fairness.people import gated
 
 
@@ -13,7 +13,7 @@ def _rows(scenario):
     rows = pl.DataFrame(
         {"id": [f"{SECRET}-{each}" for each in index], "group": group, "y": y, "prediction": y * ~missed}
     )
-    return rows.with_columns(note=pl.col("id") + " rang").head(0 if scenario == "empty" else 800)
+    return rows.with_columns(note=pl.col("id") + " rang").head(size(scenario, 800))
 
 
 def _gate(entry, scenario):

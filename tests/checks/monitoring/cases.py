@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 from mlgate.workflows.monitoring.monitor import monitor
-from tests.checks.case import SECRET, Case
+from tests.checks.case import SECRET, Case, size
 from tests.checks.monitoring.traffic import policy, traffic
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
@@ -14,7 +14,7 @@ def _private(rows):
 
 
 def _run(entry, scenario):
-    window = traffic(0 if scenario == "empty" else 300, seed=2, shift=2.0 * (scenario == "fail"))
+    window = traffic(size(scenario, 300), seed=2, shift=2.0 * (scenario == "fail"))
     if scenario == "fail":
         window = window.with_columns(noise=pl.col("age"), plan=pl.lit(SECRET))
     since = datetime(2025 if scenario == "fail" else 2026, 5, 1, tzinfo=UTC)

@@ -1,7 +1,7 @@
 import polars as pl
 
 from mlgate.workflows.monitoring.monitor import monitor
-from tests.checks.case import SECRET, Case
+from tests.checks.case import SECRET, Case, size
 from tests.checks.monitoring import known_concepts as known
 
 
@@ -11,7 +11,7 @@ def with_ids(rows):
 
 def running(**change):
     def run(entry, scenario):
-        window = known.rows(0 if scenario == "empty" else 600, 1, **(change if scenario == "fail" else {}))
+        window = known.rows(size(scenario, 600), 1, **(change if scenario == "fail" else {}))
         return monitor(with_ids(window), known.policy(entry, id="customer"), with_ids(known.rows(1_500, 0)))
 
     return run

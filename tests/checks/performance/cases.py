@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 import mlgate
-from tests.checks.case import SECRET, Case
+from tests.checks.case import SECRET, Case, size
 
 _rng = np.random.default_rng(0)
 _chance = _rng.beta(0.3, 0.3, 1000)
@@ -18,7 +18,7 @@ def run(entry, scenario):
     return mlgate.gate(
         candidate,
         {"target": "y", "id": "id", "gate": [entry]},
-        data=ROWS[:0] if scenario == "empty" else ROWS[100:],
+        data=ROWS[100:][: size(scenario)],
         champion=lambda rows: rows.chance > 0.02,
         train=ROWS[: 200 if scenario == "fail" else 100],
     )

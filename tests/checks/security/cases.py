@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 import mlgate
-from tests.checks.case import SECRET, Case
+from tests.checks.case import SECRET, Case, size
 
 
 def _rows(seed):
@@ -11,7 +11,7 @@ def _rows(seed):
 
 
 def _gate(entry, scenario, model, train=None):
-    rows = _rows(0).head(0 if scenario == "empty" else 300)
+    rows = _rows(0).head(size(scenario, 300))
     return mlgate.gate(model, {"target": "y", "id": "id", "gate": [entry]}, rows, train=train)
 
 
@@ -45,7 +45,7 @@ def _attribute(entry, scenario):
 
 def _pii(entry, scenario):
     rows = pl.DataFrame({"note": [f"{SECRET}@example.org" if scenario == "fail" else SECRET]})
-    return mlgate.validate(rows.head(0 if scenario == "empty" else 1), {"data": [entry]})
+    return mlgate.validate(rows.head(size(scenario, 1)), {"data": [entry]})
 
 
 CASES = [

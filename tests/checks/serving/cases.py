@@ -1,7 +1,7 @@
 import polars as pl
 
 import mlgate
-from tests.checks.case import SECRET, Case
+from tests.checks.case import SECRET, Case, size
 
 
 def _run(entry, scenario):
@@ -15,7 +15,7 @@ def _run(entry, scenario):
     def export(rows):
         return source(rows) ** (2 if scenario == "fail" else 1)
 
-    return mlgate.gate(export, {"id": "id", "gate": [entry]}, rows.head(0 if scenario == "empty" else 200), source)
+    return mlgate.gate(export, {"id": "id", "gate": [entry]}, rows.head(size(scenario, 200)), source)
 
 
 CASES = [

@@ -107,7 +107,7 @@ class Parity(GateGuard):
             rows = Truth(np.zeros(len(trial)), weights=trial.weights, clusters=trial.clusters)
             gaps = list(self._gaps(trial, rows, trial.candidate, theirs))
         columns = self.columns or trial.features
-        search = SliceSearch(trial.table.rows(columns), _MIN_ROWS) if columns else None
+        search = SliceSearch(trial.table.rows(columns), _MIN_ROWS) if columns and len(trial) > _MIN_ROWS else None
         if search and search.size:
             level = (1 - self.confidence) / len(gaps)
             found = [each for gap in gaps for each in self._slices(trial, search, gap, theirs, level)]
