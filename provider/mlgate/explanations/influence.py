@@ -41,8 +41,8 @@ def _by_influence_function(
         return sparse.hstack([matrix, pipelines.as_sparse(np.ones((len(frame), 1)))], format="csr")
 
     taught, fitted = design(training), probe.numbers(training)[:, 0]
-    curvature = fitted * (1 - fitted) if probe.classes else np.ones(len(fitted))
-    penalty = np.full(taught.shape[1], 1 / model.C if probe.classes else getattr(model, "alpha", 0.0))
+    curvature = fitted * (1 - fitted) if probe.task.has_classes else np.ones(len(fitted))
+    penalty = np.full(taught.shape[1], 1 / model.C if probe.task.has_classes else getattr(model, "alpha", 0.0))
     penalty[-1] = 0
     # Columns differ in size by orders of magnitude, so each is scaled by its own curvature.
     diagonal = taught.power(2).T @ curvature + penalty + 1e-12

@@ -40,7 +40,7 @@ class Picture(Result):
 def picture(probe: Probe, row: pl.DataFrame, column: ImageColumn, name: str, code: int | None) -> Picture:
     """For the class with this code, or else the predicted one."""
     outputs = probe.outputs(row)
-    code = int(outputs.predictions[0]) if code is None and probe.classes else code
+    code = int(outputs.predictions[0]) if code is None and probe.task.has_classes else code
     grad_cam, deep_lift = heat_maps(probe, row, code)
     network = probe.torch_network("A picture")
     pixels = column.read(cells_of(row[probe.inputs[0]])[0], network.size, network.runtime.channels)

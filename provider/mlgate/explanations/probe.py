@@ -17,14 +17,19 @@ if TYPE_CHECKING:
     from mlgate.models.networks import Network
     from mlgate.models.predictors import Estimator
     from mlgate.models.scorer import Scorer
+    from mlgate.predictions.task import Task
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
     scorer: Scorer
-    classes: tuple[str, ...]
+    task: Task
     threshold: float | None = None
     """Where the test rows put the cut, if it depends on them."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.task.classes
 
     @property
     def inputs(self) -> list[str]:
@@ -48,11 +53,11 @@ class Probe:
 
     def class_of(self, column: int) -> str | None:
         """The class that a column of `numbers` is about."""
-        return self.classes[1 if len(self.classes) == 2 else column] if self.classes else None
+        return self.classes[1 if len(self.classes) == 2 else column] if self.task.has_classes else None
 
     def name_of(self, prediction: float) -> str | float:
         """A prediction as the user would write it."""
-        if not self.classes:
+        if not self.task.has_classes:
             return float(prediction)
         return self.classes[int(prediction)] if prediction < len(self.classes) else "(another class)"
 

@@ -139,7 +139,7 @@ def _from_trees(explainer: Any, rows: Any, owners: Any) -> _Found:
 
 def _matched(probe: Probe, method: ShapMethod, values: Array, base: Array, outputs: Array) -> Attributions | None:
     """With the estimator's outputs in the order of the classes, on the scale where they give the model's."""
-    if probe.classes:
+    if probe.task.has_classes:
         codes = match_labels(probe.scorer.declared_classes or probe.classes, probe.classes)
         order = np.argsort(codes)[: len(probe.classes)]
         if values.shape[2] == 1:
@@ -147,8 +147,8 @@ def _matched(probe: Probe, method: ShapMethod, values: Array, base: Array, outpu
         order = order[1:] if len(order) == 2 else order
         values, base = values[:, :, order], base[order]
     totals, size = values.sum(axis=1) + base, np.abs(outputs).max() or 1
-    readings: dict[Scale, Array] = {"score" if probe.classes else "prediction": totals}
-    if probe.classes:
+    readings: dict[Scale, Array] = {probe.task.output: totals}
+    if probe.task.has_classes:
         readings["log-odds"] = expit(totals) if totals.shape[1] == 1 else softmax(totals, axis=1)
     for scale, reading in readings.items():
         if np.allclose(reading, outputs, rtol=0, atol=1e-5 * size):
@@ -157,7 +157,7 @@ def _matched(probe: Probe, method: ShapMethod, values: Array, base: Array, outpu
 
 
 def _own_scale(probe: Probe, rows: pl.DataFrame) -> Scale:
-    return "prediction" if not probe.classes else "label" if probe.outputs(rows.head(1)).scores is None else "score"
+    return probe.task.finest(probe.outputs(rows.head(1)))
 
 
 @contextmanager

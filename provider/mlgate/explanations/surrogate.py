@@ -39,8 +39,8 @@ class _Imitation:
         self._has_missing = np.isnan(matrix.sum(axis=0))
         self._held_out, self._wanted = matrix[1::2], predictions[1::2]
         taught = predictions[::2]
-        impurity = 1 - np.square(np.bincount(taught) / len(taught)).sum() if probe.classes else taught.var()
-        self._learner = (DecisionTreeClassifier if probe.classes else DecisionTreeRegressor)(
+        impurity = 1 - np.square(np.bincount(taught) / len(taught)).sum() if probe.task.has_classes else taught.var()
+        self._learner = (DecisionTreeClassifier if probe.task.has_classes else DecisionTreeRegressor)(
             max_leaf_nodes=_LEAVES,
             min_samples_leaf=MIN_ROWS,
             min_impurity_decrease=_MIN_GAIN * impurity,
@@ -50,7 +50,7 @@ class _Imitation:
 
     def result(self) -> Surrogate:
         given, wanted, leaves = self._learner.predict(self._held_out), self._wanted, self._learner.apply(self._held_out)
-        has_classes = bool(self._probe.classes)
+        has_classes = self._probe.task.has_classes
         agrees = np.abs(given - wanted) <= (0 if has_classes else wanted.std() / 2 + 1e-12)
         rules = (
             IfThen(
@@ -97,4 +97,4 @@ class _Imitation:
 
     def _outcome(self, leaf: int) -> str | float:
         value = self._tree.value[leaf, 0]
-        return self._probe.name_of(self._learner.classes_[value.argmax()] if self._probe.classes else value[0])
+        return self._probe.name_of(self._learner.classes_[value.argmax()] if self._probe.task.has_classes else value[0])

@@ -9,14 +9,10 @@ from typing import Any
 import narwhals as nw
 
 from mlgate.errors import CheckError
+from mlgate.predictions.task import Task
 from mlgate.roles import Roles
-from mlgate.stats.rows import class_key, class_name
+from mlgate.stats.rows import class_key
 from mlgate.tables.table import Table
-
-
-def score_columns(roles: Roles, classes: Sequence[Any]) -> list[str]:
-    """`score` for two classes, and for more `score_cat`, `score_dog` and so on."""
-    return [roles.score] if len(classes) == 2 else [f"{roles.score}_{class_name(each)}" for each in classes]
 
 
 def with_predictions(table: Table, roles: Roles, classes: Sequence[Any], threshold: float | None) -> Table:
@@ -37,7 +33,7 @@ def with_predictions(table: Table, roles: Roles, classes: Sequence[Any], thresho
 
 
 def _with_likeliest(table: Table, roles: Roles, classes: Sequence[Any]) -> Table:
-    names = score_columns(roles, classes)
+    names = Task.of(classes).score_columns(roles)
     if table.find(roles.prediction) or not all(map(table.find, names)):
         return table
     highest = "mlgate highest score"

@@ -211,7 +211,7 @@ def _with_training_rows(
     if not len(training):
         raise CheckError("The training data has no rows.")
     # The training rows may hold classes that the others lack, which would be coded differently.
-    taught = Probe(training.scored.candidate, training.classes, probe.threshold)
+    taught = Probe(training.scored.candidate, training.task, probe.threshold)
     taught.outputs(training.rows)  # If the model cannot read them, this says so without quoting any.
     asked = rows.select(probe.inputs).rename(dict(zip(probe.inputs, taught.inputs, strict=True)))
     wanted = None if code is None else training.truth.code(probe.classes[code])

@@ -19,4 +19,4 @@ def probe_of(trial: Trial, scorer: Scorer | None = None) -> Probe:
     if not scorer.can_rescore:
         raise CheckError("This must run the model, and only its stored outputs were given.")
     depends_on_rows = isinstance(trial.roles.threshold, TopShare)
-    return Probe(scorer, trial.classes, trial.scored.outputs(scorer).threshold if depends_on_rows else None)
+    return Probe(scorer, trial.task, trial.scored.outputs(scorer).threshold if depends_on_rows else None)
