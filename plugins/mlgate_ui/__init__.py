@@ -1,1 +1,3 @@
 """The "Model quality" page inside Airflow."""
+
+MOUNT = "/mlgate"

@@ -16,7 +16,7 @@ from mlgate.errors import MissingError, MlgateError, UnreachableError
 from mlgate.registry.actor import Actor
 from mlgate.registry.timeline import MAX_WINDOWS, trends
 from mlgate.report.html import CONTENT_POLICY, templates
-from mlgate_ui.plugin import MOUNT
+from mlgate_ui import MOUNT
 from mlgate_ui.reader import HiddenError, Reader
 
 _HEADERS = {

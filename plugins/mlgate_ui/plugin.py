@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from airflow.providers.common.compat.sdk import AirflowPlugin
 
-MOUNT = "/mlgate"
+from mlgate_ui import MOUNT
 
 # Filled, because the menu's background is light or dark by the theme and by whether the page is open.
 _ICON = (

@@ -85,7 +85,7 @@ def reset(
     as_json: Json = False,
 ) -> None:
     """Start afresh where records were deleted or damaged. Moves nothing, and leaves what is whole."""
-    from mlgate.workflows.promotion.reset import reset_alerts, reset_ledger
+    from mlgate.workflows.reset import reset_alerts, reset_ledger
 
     registry, rules = connect(policy, model)
     entry = reset_ledger(registry, rules, reason=reason)

@@ -5,7 +5,7 @@ from mlgate.errors import MissingError, UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.problems import open_problems
 from mlgate.registry.runs import find_runs
-from mlgate.workflows.promotion.reset import reset_alerts
+from mlgate.workflows.reset import reset_alerts
 from tests.workflows.monitoring.test_recorded import OPENS, RESOLVES
 
 

@@ -13,7 +13,7 @@ from mlgate.registry.names import POINTER
 from mlgate.registry.runs import find_runs, finish_run, start_run
 from mlgate.workflows.promotion.card import card
 from mlgate.workflows.promotion.champions import champion, history
-from mlgate.workflows.promotion.reset import reset_ledger
+from mlgate.workflows.reset import reset_ledger
 from tests.registry.project import Killed
 
 pytestmark = pytest.mark.usefixtures("small_pages")
