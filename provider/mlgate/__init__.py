@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mlgate.report import assert_passes as assert_passes
     from mlgate.workflows.explain import explain as explain
     from mlgate.workflows.gate.gate import gate as gate
+    from mlgate.workflows.monitoring.backtest import backtest as backtest
     from mlgate.workflows.monitoring.drill_down import drill_down as drill_down
     from mlgate.workflows.monitoring.monitor import monitor as monitor
     from mlgate.workflows.monitoring.monitor import replay as replay
@@ -44,6 +45,7 @@ __getattr__, __dir__ = lazy_names(
         "profiles": ["Profile"],
         "report": ["Report", "assert_passes"],
         "workflows.explain": ["explain"],
+        "workflows.monitoring.backtest": ["backtest"],
         "workflows.monitoring.drill_down": ["drill_down"],
         "workflows.gate.gate": ["gate"],
         "workflows.monitoring.monitor": ["monitor", "replay"],

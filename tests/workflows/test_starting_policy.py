@@ -1,7 +1,8 @@
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
+import yaml
 
 from mlgate.errors import UsageError
 from mlgate.policy import load_policy
@@ -45,13 +46,13 @@ def test_the_positive_class_is_not_guessed():
 def test_every_suggestion_is_valid_once_it_is_uncommented(tmp_path, labels):
     rows = pl.DataFrame({"day": [date(2026, 3, 1)] * 600, "y": labels * (600 // len(labels))})
     text = starting_policy(rows, target="y")
-    for start in ("- {", "model:", "time:", "cluster:"):
+    for start in ("- {", "model:"):
         text = text.replace(f"# {start}", start)
     (path := tmp_path / "policy.yaml").write_text(text)
 
     policy = load_policy(path)
 
-    assert (policy.time, policy.cluster, len(policy.gate)) == ("day", "day", 5)
+    assert (policy.time, len(policy.gate)) == ("day", 5)
 
 
 def test_numbered_classes_are_a_set_and_a_rare_one_does_not_drown_the_metric():
@@ -79,3 +80,34 @@ def test_times_that_are_stored_as_text_or_numbers_are_not_pinned_to_the_sample()
     assert "column: y" in policy
     assert "column: day" not in policy
     assert "column: at" not in policy
+
+
+DAYS = [date(2026, 3, 1) + timedelta(days=row // 10) for row in range(300)]
+SHUFFLED = pl.Series(DAYS).shuffle(seed=0)
+
+
+@pytest.mark.parametrize(
+    ("columns", "time"),
+    [
+        ({"born": SHUFFLED, "shipped": DAYS}, "shipped"),
+        ({"shipped": [str(day) for day in reversed(DAYS)]}, "shipped"),
+        ({"born": SHUFFLED, "scored_at": SHUFFLED}, "scored_at"),
+        ({"timestamp": range(1_706_600_000, 1_706_600_300)}, "timestamp"),
+        ({"invoice": range(1_706_600_000, 1_706_600_300)}, None),
+        ({"born": SHUFFLED}, None),
+        ({"date": [None, *DAYS[1:]]}, None),
+    ],
+)
+def test_time_is_the_column_that_orders_the_rows_or_is_named_for_their_happening(columns, time):
+    policy = yaml.safe_load(starting_policy(pl.DataFrame(columns | {"y": [0, 1] * 150}), target="y"))
+
+    assert policy.get("time") == time
+
+
+def test_an_id_that_repeats_is_kept_and_a_category_that_is_named_like_one_is_not():
+    rows = pl.DataFrame({"store_id": [1, 2, 3] * 100, "customer_id": [*range(100)] * 3, "y": [0, 1] * 150})
+
+    policy = yaml.safe_load(starting_policy(rows, target="y"))
+
+    assert policy["id"] == "customer_id"
+    assert "unique" not in [each["check"] for each in policy["data"]]

@@ -9,11 +9,13 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 
 from mlgate.errors import CheckError, DataError, UsageError
 from mlgate.identifiers import pseudonym
 from mlgate.phrases import listed
-from mlgate.profiles.times import posix_unit
+from mlgate.predictions.units import read_numbers
+from mlgate.profiles.times import posix_unit, with_times
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
@@ -25,6 +27,12 @@ _ROWS_PER_LEVEL = 5
 """A rarer value suggests that the sample has missed others, and may be private."""
 _ROWS_PER_CLASS = 100
 _ID_NAME = re.compile(r"(?i:^id|[_ -]id|uuid)$|[a-z]I[Dd]$")
+_EVENT_NAME = re.compile(
+    r"(?i)((event|created?|scored?|predict(ed|ion)|logged|request(ed)?|transaction)[_ -]?)?"
+    r"(at|on|ts|ds|dt|day|date|time|datetime|timestamp)"
+)
+_ROWS_PER_ID = 100
+"""What is shared by more rows than this, such as a store's id, is a category."""
 
 
 def starting_policy(
@@ -61,22 +69,25 @@ def starting_policy(
     elif binary and set(classes) != {0, 1}:
         either = listed(sorted(classes), joiner="or")
         raise UsageError(f"Say with --positive which value of {target} is the positive class: {either}.")
-    keys = [name for name in names if name != target and _ID_NAME.search(name) and set(levels[name].values()) == {1}]
+    ids = [name for name in names if name != target and _ID_NAME.search(name)]
+    keys = [name for name in ids if set(levels[name].values()) == {1}]
+    ids = keys or [name for name in ids if _names_individuals(table, name, levels[name])]
+    time = _time_column(table, {name: levels[name] for name in names if name not in (target, *ids)})
 
     # An average over classes is as noisy as its rarest class, and would hold back every good model.
     of_many = "balanced_accuracy" if min(levels[target].values()) >= _ROWS_PER_CLASS else "mcc"
     metric = "rmse" if regression else "roc_auc" if binary else of_many
     reading = read.model_dump(mode="json", exclude_defaults=True) if read else {}
     roles = {"model": model, "task": "regression" if regression else None, "target": target, "positive": positive}
-    roles |= {"id": keys[0] if keys else None, "read": reading or None}
+    roles |= {"id": ids[0] if ids else None, "time": time, "read": reading or None}
     lines = [
         f"# A starting policy, from a sample of {table.row_count:,} rows. Its limits are loose: tighten them.",
         *([] if model else ["# model: NAME  # The registered model in MLflow."]),
         *(f"{key}: {_spell(value)}" for key, value in roles.items() if value is not None),
-        *_hints_on_time(table),
+        *([] if time else _hint_on_time(table)),
         "",
         "data:",
-        *_data_checks(table, levels, keys[:1], None if regression else target),
+        *_data_checks(table, levels, ids[:1], None if regression else target),
         _entry("leakage", severity="warn"),
         *([] if regression else [_entry("rows_per_class", min=1)]),
         "",
@@ -93,11 +104,33 @@ def starting_policy(
     return "\n".join(lines) + "\n"
 
 
-def _hints_on_time(table: Table) -> Iterator[str]:
+def _names_individuals(table: Table, name: str, commonest: Collection[Any]) -> bool:
+    """Such as customers, each of whom has a few rows."""
+    if len(commonest) <= _MAX_LEVELS:
+        return False
+    repeats = table.repeats([name])
+    return repeats.rows <= _ROWS_PER_ID * (repeats.rows - repeats.shared + repeats.sets)
+
+
+def _time_column(table: Table, levels: dict[str, dict[Any, int]]) -> str | None:
+    """Every row has a time of its own happening, which its order or its name tells from a birthday or a due date."""
+    ranks = {}
+    for name, values in levels.items():
+        may_be = table.kind(name) in ("date", "datetime") or (values and _holds_times(table, name, values))
+        if may_be and (dated := with_times(table, name)):
+            seconds = read_numbers(dated, name)
+            steps = np.sign(np.diff(seconds))
+            is_ordered = steps.any() and abs(steps.sum()) >= 0.9 * np.abs(steps).sum()
+            is_named = bool(_EVENT_NAME.fullmatch(name))
+            # Numbers that rise may as well be serial numbers.
+            if not np.isnan(seconds).any() and (is_named or (is_ordered and table.kind(name) not in ("int", "float"))):
+                ranks[name] = bool(is_ordered), is_named, np.count_nonzero(steps)
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _hint_on_time(table: Table) -> Iterator[str]:
     if name := next((name for name in table.schema if table.kind(name) in ("date", "datetime")), None):
-        yield f"# time: {_spell(name)}  # If this is when a row was scored. Monitoring then allows for seasons."
-        if table.kind(name) == "date":
-            yield f"# cluster: {_spell(name)}  # If one day's rows err together. Intervals are too narrow without it."
+        yield f"# time: {_spell(name)}  # If this is when a row was scored. Without it, a day's luck counts as proof."
 
 
 def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str], label: str | None) -> Iterator[str]:
@@ -114,7 +147,7 @@ def _data_checks(table: Table, levels: dict[str, dict[Any, int]], keys: list[str
     for name in table.schema:
         is_known = levels.get(name) and (table.kind(name) != "int" or len(levels[name]) > 1)
         yield f"      {_spell(name)}: {table.kind(name) if is_known else 'any'}"
-    if keys:
+    if keys and set(levels[keys[0]].values()) == {1}:
         yield _entry("unique", columns=keys)
     # A sample of n rows with no fault still allows a rate of a few in n.
     slack = min(max(10 / rows, 0.02), 0.5)

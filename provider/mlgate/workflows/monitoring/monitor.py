@@ -77,7 +77,10 @@ def replay(
 
     `every` is a duration such as `1d`, on the policy's `time` column, or a number of rows.
     """
-    watch = set_up(policy, reference, labels, versions, champion_since, now)
+    return replayed(set_up(policy, reference, labels, versions, champion_since, now), data, every, timezone)
+
+
+def replayed(watch: Watch, data: Any, every: int | str | timedelta, timezone: str) -> Iterator[Report]:
     table = open_table(data, watch.policy.read)
     try:
         length = every if isinstance(every, int) else TypeAdapter(Duration).validate_python(every)
