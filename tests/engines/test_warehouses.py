@@ -32,7 +32,7 @@ class Recorder(Database):
 
     def run(self, query, schema):
         self.queries.append(query)
-        if all(name[0] == "a" for name in schema):
+        if "sets" in schema or all(name[0] == "a" for name in schema):
             yield pa.record_batch([[1]] * len(schema), names=schema.names)
 
     def assert_all_parse(self):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property, reduce
 from operator import and_
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import narwhals as nw
 
@@ -68,6 +68,10 @@ class Columns:
         """The fields of structs, by names such as `home.town`. A column of the very same name comes first."""
         found = (each for name, dtype in self.schema.items() for each in _fields_of((name,), dtype))
         return {name: each for each in found if (name := ".".join(each.path)) not in self.schema}
+
+    @cached_property
+    def as_verbatim(self) -> Self:
+        return replace(self, verbatim=True)
 
     @property
     def in_database(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Any
@@ -17,12 +17,14 @@ from numpy.typing import NDArray
 
 from mlgate.errors import DataError, UnreachableError
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
+from mlgate.tables.columns import Columns
+from mlgate.tables.engine import Engine, Frame, Repeats, Sample
 from mlgate.tables.sampling import draw, draw_evenly
-from mlgate.tables.table import ROW_NUMBER, Repeats, Sample, Table
 
 _ROWS_PER_BATCH = 250_000
 _CELLS_PER_BATCH = 10_000_000
 _COLUMNS_PER_SUM = 16
+_POSITION = "mlgate position"
 
 
 @contextmanager
@@ -41,65 +43,61 @@ def reading(source: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class PolarsEngine:
-    table: Table
+    source: str
+    """What messages call the rows."""
 
-    def collect(self, frame: nw.LazyFrame[Any]) -> pl.DataFrame:
+    def collect(self, frame: Frame) -> pl.DataFrame:
         query: pl.LazyFrame = frame.to_native()
-        with reading(self.table.source):
+        with reading(self.source):
             return query.collect(engine="streaming")
 
-    def batches(self, frame: nw.LazyFrame[Any]) -> Iterator[pl.DataFrame]:
+    def batches(self, frame: Frame) -> Iterator[pl.DataFrame]:
         size = min(_ROWS_PER_BATCH, _CELLS_PER_BATCH // max(len(frame.collect_schema()), 1))
-        with reading(self.table.source):
+        with reading(self.source):
             yield from frame.to_native().collect_batches(chunk_size=size)
 
-    def left_join(self, left: nw.LazyFrame[Any], right: nw.LazyFrame[Any], on: str) -> nw.LazyFrame[Any]:
+    def left_join(self, left: Frame, right: Frame, on: str) -> Frame:
         # Samples are drawn by position, so the rows must keep their order.
         joined: pl.LazyFrame = left.to_native().join(right.to_native(), on=on, how="left", maintain_order="left")
         return nw.from_native(joined)
 
-    def local(self, columns: list[str]) -> Table:
-        return replace(
-            self.table, frame=self.table.frame.select(self.table.stored(name).alias(name) for name in columns)
-        )
+    def local(self, frame: Frame, source: str) -> Frame:
+        return frame
 
-    def beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
-        """This table and those columns of the other, where one query can read both."""
-        return self.table, other.local(columns)
+    def shared_with(self, other: Engine) -> Engine | None:
+        return self if isinstance(other, PolarsEngine) else None
 
-    def totals(self, queries: Sequence[Table]) -> dict[str, Any]:
-        """The one row of each query."""
-        together = reduce(lambda left, right: left.join(right, how="cross"), (query.frame for query in queries))
+    def take_in(self, table: Columns, its_engine: Engine) -> Frame:
+        return table.frame
+
+    def totals(self, queries: Sequence[Frame]) -> dict[str, Any]:
+        together = reduce(lambda left, right: left.join(right, how="cross"), queries)
         return self.collect(together).row(0, named=True)
 
-    def numbered(self) -> Table:
-        """The table with a ROW_NUMBER column."""
-        return replace(self.table, frame=nw.from_native(self.table.frame.to_native().with_row_index(ROW_NUMBER)))
-
-    def keyed(self, values: Sequence[nw.Expr]) -> tuple[Table, list[str]]:
-        """The table with two 64-bit hashes of the values, which stand for a row however wide or long it is.
+    def keyed(self, frame: Frame, values: Sequence[nw.Expr]) -> tuple[Frame, list[str]]:
+        """The keys are two 64-bit hashes of the values, which stand for a row however wide or long it is.
 
         Among a billion rows, the chance that two different ones agree in both is about 1 in 10^21.
         """
         copies = {f"mlgate value {index}": each for index, each in enumerate(values)}
         digests = {f"mlgate key {index}": _digest(list(copies), index * len(copies)) for index in range(2)}
-        rows = self.table.frame.with_columns(**copies).to_native().with_columns(**digests).drop(*copies)
-        return replace(self.table, frame=nw.from_native(rows)), list(digests)
+        rows = frame.with_columns(**copies).to_native().with_columns(**digests).drop(*copies)
+        return nw.from_native(rows), list(digests)
 
-    def repeats(self, digests: list[str]) -> Repeats:
+    def repeats(self, frame: Frame, keys: list[str]) -> Repeats:
         """Sorting one hash is far quicker than grouping, and mostly shows that no row repeats."""
-        first = self.collect(self.table.frame.select(digests[0])).to_series().to_numpy(writable=True)
+        first = self.collect(frame.select(keys[0])).to_series().to_numpy(writable=True)
         first.sort()
         tied = first[1:][first[1:] == first[:-1]]
         if not len(tied):
             return Repeats(len(first), 0, 0)
-        suspects = self.table.frame.to_native().filter(pl.col(digests[0]).is_in(pl.Series(tied).implode()))
-        sizes = self.collect(nw.from_native(suspects.group_by(digests).len().filter(pl.col("len") > 1)))["len"]
+        suspects = frame.to_native().filter(pl.col(keys[0]).is_in(pl.Series(tied).implode()))
+        sizes = self.collect(nw.from_native(suspects.group_by(keys).len().filter(pl.col("len") > 1)))["len"]
         return Repeats(len(first), int(sizes.sum()), len(sizes))
 
-    def frequent(self, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
+    def frequent(self, table: Columns, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
         queries = [
-            self.table.frame.select(value=self.table.column(name))
+            table.frame.select(value=table.column(name))
             .to_native()
             .drop_nulls()
             .group_by("value")
@@ -108,14 +106,14 @@ class PolarsEngine:
             .head(most)
             for name in columns
         ]
-        with reading(self.table.source):
+        with reading(self.source):
             counted = pl.collect_all(queries, engine="streaming")
         return {name: dict(counts.iter_rows()) for name, counts in zip(columns, counted, strict=True)}
 
     def histograms(
-        self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None, weight: nw.Expr | None = None
+        self, table: Columns, bins: Mapping[str, Bins | Levels], by: nw.Expr | None, weight: nw.Expr | None = None
     ) -> dict[Any, dict[str, NDArray[Any]]]:
-        table, verbatim = self.table, self.table.as_verbatim
+        verbatim = table.as_verbatim
         selected = {key: each for key, each in {"by": by, "weight": weight}.items() if each is not None}
         codes = {}
         for index, (name, each) in enumerate(bins.items()):
@@ -144,26 +142,28 @@ class PolarsEngine:
                         totals[group][name] += _count_in_bins(rows[f"v{index}"], each, is_other, weights)
         return dict(totals)
 
-    def sample(self, columns: list[str], size: int, stratify: str | None, seed: int) -> Sample:
-        table, rng = self.table, np.random.default_rng(seed)
-        if table.row_count <= size:
-            return Sample(table.rows(columns), np.ones(table.row_count))
+    def sample(
+        self, table: Columns, row_count: int, columns: list[str], size: int, stratify: str | None, seed: int
+    ) -> Sample:
+        if row_count <= size:
+            return Sample(self.collect(table.frame.select(map(table.column, columns))), np.ones(row_count))
 
-        strata = [] if stratify is None else self._strata(stratify)
+        rng = np.random.default_rng(seed)
+        strata = [] if stratify is None else self._strata(table, stratify)
         if 1 < len(strata) <= size // 2:
             positions, weights = draw_evenly(strata, size, rng)
         else:
-            positions, weights = draw(table.row_count, size, rng), np.full(size, table.row_count / size)
+            positions, weights = draw(row_count, size, rng), np.full(size, row_count / size)
 
-        chosen = pl.col(ROW_NUMBER).is_in(pl.Series(positions, dtype=pl.get_index_type()).implode())
-        kept = nw.from_native(self.numbered().frame.to_native().filter(chosen))
+        chosen = pl.col(_POSITION).is_in(pl.Series(positions, dtype=pl.get_index_type()).implode())
+        kept = nw.from_native(table.frame.to_native().with_row_index(_POSITION).filter(chosen))
         return Sample(self.collect(kept.select(map(table.column, columns))), weights)
 
-    def _strata(self, name: str) -> list[NDArray[Any]]:
+    def _strata(self, table: Columns, name: str) -> list[NDArray[Any]]:
         """The positions of each value's rows, rarest value first."""
-        labels = self.table.frame.select(label=self.table.column(name)).to_native().with_row_index(ROW_NUMBER)
-        groups = self.collect(nw.from_native(labels.group_by("label").agg(ROW_NUMBER)))
-        return sorted((np.sort(rows.to_numpy()) for rows in groups[ROW_NUMBER]), key=lambda rows: (len(rows), rows[0]))
+        labels = table.frame.select(label=table.column(name)).to_native().with_row_index(_POSITION)
+        groups = self.collect(nw.from_native(labels.group_by("label").agg(_POSITION)))
+        return sorted((np.sort(rows.to_numpy()) for rows in groups[_POSITION]), key=lambda rows: (len(rows), rows[0]))
 
 
 def _digest(names: list[str], first_seed: int) -> pl.Expr:

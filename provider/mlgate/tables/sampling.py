@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from mlgate.tables.table import Table, even_shares
+from mlgate.tables.columns import Columns
 
 if TYPE_CHECKING:
     import polars as pl
+
+AnyTable = TypeVar("AnyTable", bound=Columns)
 
 MAX_ROWS = 100_000
 """More would hardly improve the bins or the outcome model."""
@@ -43,5 +45,14 @@ def draw_evenly(
     return drawn[order], np.repeat([len(each) for each in strata] / np.maximum(shares, 1), shares)[order]
 
 
-def as_table(rows: pl.DataFrame | pl.LazyFrame, source: Table) -> Table:
+def even_shares(sizes: Sequence[int], room: int) -> list[int]:
+    """How many rows of a sample go to each stratum. The smallest come first, and pass on what is left."""
+    shares: list[int] = []
+    for size in sizes:
+        shares.append(min(size, room // (len(sizes) - len(shares))))
+        room -= shares[-1]
+    return shares
+
+
+def as_table(rows: pl.DataFrame | pl.LazyFrame, source: AnyTable) -> AnyTable:
     return replace(source, frame=nw.from_native(rows.lazy()))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import narwhals as nw
 
@@ -20,10 +20,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from mlgate.tables.bins import Bins, Levels
+    from mlgate.tables.engine import Engine, Frame, Repeats, Sample
     from mlgate.tables.originals.columns import Origin
-    from mlgate.tables.polars_engine import PolarsEngine
-    from mlgate.tables.sql.databases import Database
-    from mlgate.tables.sql.engine import SqlEngine
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -35,25 +33,11 @@ _MAX_TAGGED = 10_000
 """A pseudonym is sought among so many of a column's commonest values. Any other is in under 0.01% of the rows."""
 
 
-class Sample(NamedTuple):
-    rows: pl.DataFrame
-    weights: NDArray[np.float64]
-    """How many of the table's rows each stands for."""
-
-
-class Repeats(NamedTuple):
-    rows: int
-    shared: int
-    """How many of the rows have the same values as another."""
-    sets: int
-    """How many sets of equal rows those make."""
-
-
 @dataclass(frozen=True, eq=False)
 class Table(Columns):
     """Rows that have not been read yet, and the queries that read them."""
 
-    database: Database | None = None
+    database: Engine | None = None
     """What runs the frame's queries, for as long as it is a frame of Ibis."""
     with_spellings: nw.LazyFrame[Any] | None = None
     """A file's frame with, under SPELLING and its name, the text of each column of dates or formatted numbers."""
@@ -67,20 +51,11 @@ class Table(Columns):
         except CheckError as error:
             raise DataError(f"The rows of {self.source} cannot be counted. {error}") from None
 
-    @cached_property
-    def as_verbatim(self) -> Table:
-        return replace(self, verbatim=True)
-
     @property
-    def engine(self) -> PolarsEngine | SqlEngine:
-        """All that Narwhals cannot say, or cannot say in a way that is quick everywhere."""
-        if self.database and self.in_database:
-            from mlgate.tables.sql.engine import SqlEngine
-
-            return SqlEngine(self, self.database)
+    def engine(self) -> Engine:
         from mlgate.tables.polars_engine import PolarsEngine
 
-        return PolarsEngine(self)
+        return self.database if self.database and self.in_database else PolarsEngine(self.source)
 
     def matching(self, name: str, given: Iterable[Any]) -> list[list[Any]]:
         """A pseudonym stands for the values that have its tag, which takes a scan of the column to find."""
@@ -93,7 +68,14 @@ class Table(Columns):
 
     def local(self, columns: Iterable[str] | None = None) -> Table:
         """These columns, in a fixed order of rows. From a database they are fetched, and wait on disk if need be."""
-        return self.engine.local(list(self.schema if columns is None else dict.fromkeys(map(self.require, columns))))
+        names = self.schema if columns is None else dict.fromkeys(map(self.require, columns))
+        frame = self.frame.select(self.stored(name).alias(name) for name in names)
+        return replace(self, frame=self.engine.local(frame, self.source), database=None)
+
+    def numbered(self) -> Table:
+        """A local table with a ROW_NUMBER column."""
+        table = self.local()
+        return replace(table, frame=nw.from_native(table.frame.to_native().with_row_index(ROW_NUMBER)))
 
     def filter(self, keep: nw.Expr) -> Table:
         return replace(self, frame=self.frame.filter(keep))
@@ -110,7 +92,7 @@ class Table(Columns):
         No row is gained or lost: a key that the other table repeats gives its value, or null if its values disagree.
         """
         names = list(dict.fromkeys(columns))
-        own, other = self.engine.beside(other, [on, *names])
+        own, other = self._beside(other, [on, *names])
         alike = own.dtype(on) == other.dtype(on)
         if not alike and nw.Binary in (own.dtype(on), other.dtype(on)):
             raise CheckError(f"{on} holds bytes in one table and not in the other; store it as text in both.")
@@ -124,9 +106,20 @@ class Table(Columns):
         keyed = own.frame.with_columns(own_key.alias(_KEY)).drop(replaced)
         return replace(own, frame=own.engine.left_join(keyed, lookup, _KEY).drop(_KEY))
 
+    def _beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
+        """This table and those columns of the other, where one query can read both."""
+        if self.in_database and (shared := self.engine.shared_with(other.engine)):
+            return replace(self, database=shared), other
+        other = other.local(columns)
+        if (frame := self.engine.take_in(other, other.engine)) is not None:
+            return self, replace(other, frame=frame, database=self.database)
+        self.note(f"The rows of {self.source} were fetched to be joined with {other.source}.")
+        return self.local(), other
+
     def keyed(self, columns: Iterable[str]) -> tuple[Table, list[str]]:
         """The table with keys that are equal where these columns are, missing values included, and their names."""
-        return self.engine.keyed([self.column(name) for name in columns])
+        frame, keys = self.engine.keyed(self.frame, [self.column(name) for name in columns])
+        return replace(self, frame=frame), keys
 
     def aggregate(self, aggregates: Mapping[Key, nw.Expr]) -> dict[Key, Any]:
         """Compute all the aggregates in one scan, which also settles `row_count`."""
@@ -148,13 +141,13 @@ class Table(Columns):
     def repeats(self, columns: Iterable[str]) -> Repeats:
         """How many rows share their values in these columns with another row."""
         table, keys = self.keyed(columns)
-        return table.engine.repeats(keys)
+        return table.engine.repeats(table.frame, keys)
 
     def histogram(self, bins: Mapping[str, Bins | Levels]) -> dict[str, NDArray[np.int64]]:
         """Each column's counts in its bins, then of other values, then of missing ones. One scan."""
         import numpy as np
 
-        groups = self.engine.histograms(bins, None)
+        groups = self.engine.histograms(self, bins, None)
         return groups[None] if groups else {name: np.zeros(each.size, np.int64) for name, each in bins.items()}
 
     def histograms(
@@ -164,11 +157,11 @@ class Table(Columns):
 
         With `weight`, a histogram has two rows: the sums of the weights, and the sums of their squares.
         """
-        return self.engine.histograms(bins, by, weight)
+        return self.engine.histograms(self, bins, by, weight)
 
     def frequent(self, columns: Iterable[str], most: int) -> dict[str, dict[Any, int]]:
         """Each column's commonest values with their counts: at most `most`, commonest first, ties by value."""
-        return self.engine.frequent(list(columns), most)
+        return self.engine.frequent(self, list(columns), most)
 
     def rows(self, columns: Iterable[str]) -> pl.DataFrame:
         """Read these columns into memory, under the names that were asked for."""
@@ -176,7 +169,7 @@ class Table(Columns):
 
     def sample(self, columns: Iterable[str], size: int, *, stratify: str | None = None, seed: int = 0) -> Sample:
         """At most `size` rows, the same each time. `stratify` shares them evenly among that column's values."""
-        return self.engine.sample(list(dict.fromkeys(columns)), size, stratify, seed)
+        return self.engine.sample(self, self.row_count, list(dict.fromkeys(columns)), size, stratify, seed)
 
 
 def count_of(condition: nw.Expr) -> nw.Expr:
@@ -187,20 +180,14 @@ def count_of(condition: nw.Expr) -> nw.Expr:
 def aggregate_together(requests: Sequence[tuple[Table, Mapping[Key, nw.Expr]]]) -> dict[Key, Any]:
     """The aggregates of several views of one table, in as few scans as their engine can make them."""
     keys: list[Key] = []
-    queries: dict[bool, list[Table]] = {}
+    engines: dict[bool, Engine] = {}
+    queries: dict[bool, list[Frame]] = defaultdict(list)
     for table, aggregates in requests:
         if aggregates:
             named = [each.alias(f"a{index}") for index, each in enumerate(aggregates.values(), len(keys))]
-            queries.setdefault(table.in_database, []).append(replace(table, frame=table.frame.select(named)))
             keys.extend(aggregates)
-    totals = {name: total for alike in queries.values() for name, total in alike[0].engine.totals(alike).items()}
+            queries[table.in_database].append(table.frame.select(named))
+            so_far = engines.get(table.in_database, table.engine)
+            engines[table.in_database] = so_far.shared_with(table.engine) or so_far
+    totals = {name: total for where, alike in queries.items() for name, total in engines[where].totals(alike).items()}
     return {key: totals[f"a{index}"] for index, key in enumerate(keys)}
-
-
-def even_shares(sizes: Sequence[int], room: int) -> list[int]:
-    """How many rows of a sample go to each stratum. The smallest come first, and pass on what is left."""
-    shares: list[int] = []
-    for size in sizes:
-        shares.append(min(size, room // (len(sizes) - len(shares))))
-        room -= shares[-1]
-    return shares

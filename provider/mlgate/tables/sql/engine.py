@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import ibis
@@ -18,13 +18,15 @@ from numpy.typing import NDArray
 
 from mlgate.errors import CheckError, DataError
 from mlgate.tables.bins import Bins, Levels
+from mlgate.tables.columns import Columns
+from mlgate.tables.engine import Engine, Frame, Repeats, Sample
 from mlgate.tables.read.spool import spooled
+from mlgate.tables.sampling import even_shares
 from mlgate.tables.sql.databases import Database
 from mlgate.tables.sql.dialect import RowHash
 from mlgate.tables.sql.histograms import Histograms
 from mlgate.tables.sql.known_answers import require_known_answers
 from mlgate.tables.sql.simplifying import simplified
-from mlgate.tables.table import Repeats, Sample, Table, count_of, even_shares
 
 _HASH, _DRAW, _STRATUM = "mlgate hash", "mlgate draw", "mlgate stratum"
 _DRAWS = 2**40
@@ -43,64 +45,61 @@ class UnfetchableError(CheckError, DataError):
 
 @dataclass(frozen=True)
 class SqlEngine:
-    table: Table
     database: Database
 
-    def collect(self, frame: nw.LazyFrame[Any]) -> pl.DataFrame:
+    def collect(self, frame: Frame) -> pl.DataFrame:
         return self._fetch(frame.to_native())
 
-    def batches(self, frame: nw.LazyFrame[Any]) -> Iterator[pl.DataFrame]:
+    def batches(self, frame: Frame) -> Iterator[pl.DataFrame]:
         return self._stream(frame.to_native())
 
-    def left_join(self, left: nw.LazyFrame[Any], right: nw.LazyFrame[Any], on: str) -> nw.LazyFrame[Any]:
+    def left_join(self, left: Frame, right: Frame, on: str) -> Frame:
         if self.database.dialect.indexes_long_text or left.collect_schema()[on] != nw.String:
             return left.join(right, on=on, how="left")
         # The hash is a key that can be indexed, and DISTINCT makes the database store it.
         own, other = (_with_hash(each.to_native(), [on]) for each in (left, right))
-        hashed: nw.LazyFrame[Any] = nw.from_native(own)
+        hashed: Frame = nw.from_native(own)
         return hashed.join(nw.from_native(other.distinct()), on=[_HASH, on], how="left").drop(_HASH)
 
-    def local(self, columns: list[str]) -> Table:
+    def local(self, frame: Frame, source: str) -> Frame:
         """A database keeps its rows in no order, so they are given one that depends only on their values."""
-        rows = self.table.frame.select(self.table.stored(name).alias(name) for name in columns).to_native()
-        ordered = self._stream(rows.order_by(_row_hash(rows, columns)))
+        rows = frame.to_native()
         try:
-            return replace(self.table, frame=nw.from_native(spooled(ordered)), database=None)
+            return nw.from_native(spooled(self._stream(rows.order_by(_row_hash(rows, rows.columns)))))
         except CheckError as error:
-            raise UnfetchableError(f"The rows of {self.table.source} cannot be fetched. {error}") from None
+            raise UnfetchableError(f"The rows of {source} cannot be fetched. {error}") from None
 
-    def beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
-        """A small table from elsewhere is written into the query. For a large one, this table's rows must come out."""
-        if other.database and other.in_database and (shared := self.database.shared_with(other.database)):
-            return replace(self.table, database=shared), other
-        other = other.local(columns)
-        if other.row_count <= MAX_INLINED_ROWS and all(other.kind(name) in _INLINED_KINDS for name in columns):
-            inlined = self.database.dialect.inline(other.rows(columns))
-            return self.table, replace(other, frame=nw.from_native(inlined), database=self.database)
-        self.table.note(f"The rows of {self.table.source} were fetched to be joined with {other.source}.")
-        return self.table.local(), other
+    def shared_with(self, other: Engine) -> Engine | None:
+        shared = self.database.shared_with(other.database) if isinstance(other, SqlEngine) else None
+        return SqlEngine(shared) if shared else None
 
-    def totals(self, queries: Sequence[Table]) -> dict[str, Any]:
+    def take_in(self, table: Columns, its_engine: Engine) -> Frame | None:
+        """A small table is written into the query."""
+        if any(table.kind(name) not in _INLINED_KINDS for name in table.schema):
+            return None
+        first = table.frame.select(map(table.column, table.schema)).head(MAX_INLINED_ROWS + 1)
+        rows = its_engine.collect(first)
+        return nw.from_native(self.database.dialect.inline(rows)) if len(rows) <= MAX_INLINED_ROWS else None
+
+    def totals(self, queries: Sequence[Frame]) -> dict[str, Any]:
         """Views that only filter the same rows share a scan, unless there are more aggregates than a query holds."""
         scans: dict[Any, dict[str, Any]] = defaultdict(dict)
-        engine = self
         for query in queries:
-            engine = replace(engine, database=engine.database.shared_with(query.database) or engine.database)
-            rows, metrics = _unfiltered(query.frame.to_native().op())
+            rows, metrics = _unfiltered(query.to_native().op())
             scans[rows].update({name: simplified(metric) for name, metric in metrics.items()})
         found: dict[str, Any] = {}
         for rows, metrics in scans.items():
             for names in self._within_limit(list(metrics)):
                 part = ops.Aggregate(rows, groups={}, metrics={name: metrics[name] for name in names})
-                found |= engine._fetch(part.to_expr()).row(0, named=True)
+                found |= self._fetch(part.to_expr()).row(0, named=True)
         return found
 
-    def keyed(self, values: Sequence[nw.Expr]) -> tuple[Table, list[str]]:
+    def keyed(self, frame: Frame, values: Sequence[nw.Expr]) -> tuple[Frame, list[str]]:
         keys = {f"mlgate key {index}": each for index, each in enumerate(values)}
-        return self.table.with_columns(**keys), list(keys)
+        return frame.with_columns(**keys), list(keys)
 
-    def repeats(self, keys: list[str]) -> Repeats:
-        frame, size = self.table.frame, nw.col("size")
+    def repeats(self, frame: Frame, keys: list[str]) -> Repeats:
+        size = nw.col("size")
         if self.database.dialect.sorts_faster_than_it_groups:
             sizes = frame.select(keys).select(size=nw.len().over(keys)).group_by("size").agg(rows=nw.len())
             found = dict(self.collect(sizes).iter_rows())
@@ -108,37 +107,36 @@ class SqlEngine:
             return Repeats(
                 sum(found.values()), sum(shared.values()), sum(rows // size for size, rows in shared.items())
             )
-        sets = replace(self.table, frame=frame.group_by(keys).agg(size=nw.len()))
-        counts = sets.aggregate(
-            {"rows": size.sum(), "shared": nw.when(size > 1).then(size).sum(), "sets": count_of(size > 1)}
-        )
+        sets, shared_size = frame.group_by(keys).agg(size=nw.len()), nw.when(size > 1).then(size)
+        counts = self.totals([sets.select(rows=size.sum(), shared=shared_size.sum(), sets=shared_size.count())])
         return Repeats(**{name: int(count or 0) for name, count in counts.items()})
 
-    def frequent(self, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
+    def frequent(self, table: Columns, columns: list[str], most: int) -> dict[str, dict[Any, int]]:
         counted = {}
         for name in columns:
-            counts = self.table.frame.select(value=self.table.column(name)).drop_nulls().group_by("value")
+            counts = table.frame.select(value=table.column(name)).drop_nulls().group_by("value")
             commonest = counts.agg(rows=nw.len()).sort("rows", "value", descending=[True, False]).head(most)
             counted[name] = dict(self.collect(commonest).iter_rows())
         return counted
 
     def histograms(
-        self, bins: Mapping[str, Bins | Levels], by: nw.Expr | None, weight: nw.Expr | None = None
+        self, table: Columns, bins: Mapping[str, Bins | Levels], by: nw.Expr | None, weight: nw.Expr | None = None
     ) -> dict[Any, dict[str, NDArray[Any]]]:
         totals: dict[Any, dict[str, NDArray[Any]]] = defaultdict(dict)
         for names in self._within_limit(list(bins), each=3):
-            histograms = Histograms(self.table, {name: bins[name] for name in names})
+            histograms = Histograms(table, {name: bins[name] for name in names})
             counted = self._fetch(histograms.query(self.database.dialect, by, weight))
             groups = {(None,): counted} if by is None else counted.partition_by("by", as_dict=True)
             for (group,), found in groups.items():
                 totals[group].update(histograms.read(found))
         return dict(totals)
 
-    def sample(self, columns: list[str], size: int, stratify: str | None, seed: int) -> Sample:
+    def sample(
+        self, table: Columns, row_count: int, columns: list[str], size: int, stratify: str | None, seed: int
+    ) -> Sample:
         """Each row draws a number from its values, and the lowest win. The database sends a few more than are kept."""
-        table = self.table
         selected = {f"value{index}": table.column(name) for index, name in enumerate(columns)}
-        sizes = {} if stratify is None or table.row_count <= size else self._strata(stratify, size)
+        sizes = {} if stratify is None or row_count <= size else self._strata(table, stratify, size)
         label = {_STRATUM: table.column(stratify)} if sizes and stratify else {}
         rows = table.frame.select(**selected, **label).to_native()
         rows = _with_hash(rows, rows.columns)
@@ -148,14 +146,14 @@ class SqlEngine:
         rows = rows.select(*selected, *label, **{_DRAW: draw})
         rows = rows.mutate(**{_DRAW: (rows[_DRAW] % _DRAWS).abs()})
 
-        sizes = sizes or {None: table.row_count}
+        sizes = sizes or {None: row_count}
         shares = dict(zip(sizes, even_shares(list(sizes.values()), size), strict=True))
         cuts = {value: _cut(shares[value], sizes[value]) for value in sizes}
         known = [(value, cut) for value, cut in cuts.items() if value is not None]
         cut = rows[_STRATUM].cases(*known, else_=cuts.get(None, 0)) if label else cuts[None]
         drawn = self._fetch(rows.filter(rows[_DRAW] < cut)).sort(_DRAW)
 
-        if table.row_count > size:
+        if row_count > size:
             table.note(f"Checks that need rows fetched a sample of {table.source}, which is the same on every run.")
         weights = np.zeros(len(drawn))
         strata = drawn.with_row_index().group_by(_STRATUM if label else pl.lit(None)).agg("index")
@@ -165,10 +163,10 @@ class SqlEngine:
         chosen = drawn.filter(weights > 0).select(*selected).rename(dict(zip(selected, columns, strict=True)))
         return Sample(chosen, weights[weights > 0])
 
-    def _strata(self, name: str, size: int) -> dict[Any, int]:
+    def _strata(self, table: Columns, name: str, size: int) -> dict[Any, int]:
         """Each value's number of rows, rarest first. Empty if there are too many values to share the sample among."""
         most = min(size // 2, _MAX_STRATA)
-        counts = self.table.frame.select(value=self.table.column(name)).group_by("value").agg(rows=nw.len())
+        counts = table.frame.select(value=table.column(name)).group_by("value").agg(rows=nw.len())
         found = self.collect(counts.head(most + 1)).sort("rows", "value")
         return dict(found.iter_rows()) if 1 < len(found) <= most else {}
 

@@ -17,15 +17,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
+from mlgate.tables.columns import Columns
 from mlgate.tables.sql.dialect import BinNumber, Dialect
-from mlgate.tables.table import Table
 
 MAX_CELLS_IN_PACK = 2_000
 """Room for two columns of numbers. With more, the counts that come back would outweigh the saving."""
 
 
 class Histograms:
-    def __init__(self, table: Table, bins: Mapping[str, Bins | Levels]) -> None:
+    def __init__(self, table: Columns, bins: Mapping[str, Bins | Levels]) -> None:
         self.table, self.bins = table, bins
         self.places = {name: place for place, name in enumerate(bins)}
         self.packs: list[list[str]] = [[]]

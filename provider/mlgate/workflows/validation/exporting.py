@@ -13,7 +13,6 @@ from mlgate.checks.batch import Batch, DataCheck
 from mlgate.errors import UsageError
 from mlgate.measurements import Rule
 from mlgate.phrases import counted, listed
-from mlgate.tables.polars_engine import PolarsEngine
 from mlgate.tables.read.files import VERSION
 from mlgate.tables.table import ROW_NUMBER
 from mlgate.tables.writing import write_rows, writer_for
@@ -40,7 +39,7 @@ def export_rows(
     checks: Sequence[tuple[DataCheck, list[Part]]], whole: Batch, *, broken: Destination, clean: Destination, sure: bool
 ) -> None:
     """Unless `sure` that every blocking check ran, no row is known to be clean."""
-    numbered = replace(whole, table=PolarsEngine(whole.table.local()).numbered())
+    numbered = replace(whole, table=whole.table.numbered())
     blamed = [pl.DataFrame(schema={ROW_NUMBER: pl.get_index_type(), REASON: pl.String})]
     for check, parts in checks:
         for part in parts:
