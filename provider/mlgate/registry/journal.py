@@ -16,7 +16,8 @@ from uuid import uuid4
 
 from mlgate.errors import MissingError
 from mlgate.registry.connection import Registry
-from mlgate.registry.once import MAX_PARAMETER_BYTES, elect, elections, keep, write_once
+from mlgate.registry.names import as_recorded, elections
+from mlgate.registry.once import MAX_PARAMETER_BYTES, elect, keep, write_once
 from mlgate.registry.runs import find_runs, finish_run, get_run, log_on_run, start_run
 
 Document = dict[str, dict[str, Any]]
@@ -60,7 +61,7 @@ class Journal:
     def write(self, document: Document, *, after: Document) -> bool:
         """Replace the document that was last read. False means that someone else wrote first."""
         if self._page is None:
-            tags = {f"mlgate_{key}": value for key, value in self._tags.items()}
+            tags = {f"mlgate_{key}": value for key, value in as_recorded(self._registry, self._tags).items()}
             self._page = _last_page(self._registry, elect(self._registry, self._name, _PAGE, self._open(after), tags))
         if self._page.changes >= PAGE_SIZE:
             mine = self._open(self._page.document)

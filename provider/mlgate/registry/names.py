@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
+from typing import Any
 
 from mlgate.errors import UsageError
 from mlgate.registry.connection import RegisteredModel, Registry, pages
@@ -38,6 +39,10 @@ def recorded_name(registry: Registry, model: str) -> str:
     return registry.recorded_names[model]
 
 
+def as_recorded(registry: Registry, tags: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {**tags, "model": recorded_name(registry, tags["model"])} if tags.get("model") else tags
+
+
 def current_names(registry: Registry) -> dict[str, str]:
     """What each model with a ledger is called today, by its recorded name. It costs two searches for all of them."""
     began = _ledgers(registry)
@@ -54,6 +59,15 @@ def election_name(registry: Registry, model: RegisteredModel) -> str:
     """The experiment whose creation settles who starts a model's ledger."""
     # A model that is deleted and registered again numbers its versions anew, so the old ledger is not about it.
     return f"{registry.experiment}-ledger-{model.name}-{model.created}"
+
+
+def elections(registry: Registry, kind: str) -> list[Any]:
+    """The experiments that settle who starts each record of a kind."""
+    from mlflow.entities import ViewType
+
+    with registry.calling():
+        search = partial(registry.tracking.search_experiments, ViewType.ALL, 1000, f"tags.mlgate_kind = '{kind}'")
+        return [found for found in pages(search) if found.name.startswith(f"{registry.experiment}-{kind}-")]
 
 
 def tag_filter(key: str, value: str) -> str:
@@ -118,12 +132,7 @@ def _has_runs(registry: Registry, name: str) -> bool:
 
 def _ledgers(registry: Registry) -> set[tuple[str, int]]:
     """The name and the time of creation that each model had when its ledger began."""
-    from mlflow.entities import ViewType
-
-    with registry.calling():
-        search = partial(registry.tracking.search_experiments, ViewType.ALL, 1000, "tags.mlgate_kind = 'ledger'")
-        ours = [found for found in pages(search) if found.name.startswith(f"{registry.experiment}-ledger-")]
-    return {(found.tags["mlgate_model"], int(found.name.rpartition("-")[2])) for found in ours}
+    return {(found.tags["mlgate_model"], int(found.name.rpartition("-")[2])) for found in elections(registry, "ledger")}
 
 
 def _registered(registry: Registry) -> list[RegisteredModel]:

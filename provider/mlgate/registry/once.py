@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
-from typing import Any
 
 from mlgate.errors import UsageError
-from mlgate.registry.connection import Registry, pages
+from mlgate.registry.connection import Registry
 from mlgate.registry.faults import RejectedError
 from mlgate.registry.runs import get_run
 
@@ -33,14 +31,6 @@ def write_once(registry: Registry, run_id: str, key: str, value: str) -> str:
 def elect(registry: Registry, name: str, key: str, run_id: str, tags: Mapping[str, str]) -> str:
     """Offer a run, and return the one that all agree on. The experiment of that name keeps it under the tag `key`."""
     return keep(registry, registry.ensure_experiment(name, {**tags, key: run_id}).tags[key], run_id)
-
-
-def elections(registry: Registry, kind: str) -> list[Any]:
-    from mlflow.entities import ViewType
-
-    with registry.calling():
-        search = partial(registry.tracking.search_experiments, ViewType.ALL, 1000, f"tags.mlgate_kind = '{kind}'")
-        return [found for found in pages(search) if found.name.startswith(f"{registry.experiment}-{kind}-")]
 
 
 def keep(registry: Registry, winner: str, offered: str) -> str:

@@ -16,6 +16,7 @@ from mlgate.measurements import Severity
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.journal import Document, Journal, read_all
+from mlgate.registry.names import recorded_name
 from mlgate.registry.runs import PREFIX, find_runs
 from mlgate.registry.timeline import hashed
 
@@ -123,7 +124,7 @@ class ProblemStore:
         self._registry = registry
         self.model = model
         self.timeline = timeline
-        name = f"alerts-{hashed(f'{registry.model(model).created}/{timeline}')}"
+        name = f"alerts-{hashed(f'{recorded_name(registry, model)}/{timeline}')}"
         self._journal = Journal(registry, name, {"kind": "alerts", "model": model, "timeline": timeline}, self._first)
         self._last_seen: Document | None = None
 
@@ -168,7 +169,7 @@ class ProblemStore:
 
 
 def timelines(registry: Registry) -> dict[tuple[str, str], Record | MissingError]:
-    """Every record of alerts, by its model and its timeline."""
+    """Every record of alerts, by its model's recorded name and its timeline."""
     found: dict[tuple[str, str], Record | MissingError] = {}
     for run in find_runs(registry, {"kind": "problems"}):
         found[run.data.tags[f"{PREFIX}model"], run.data.tags[f"{PREFIX}timeline"]] = _from_format_1(run)
@@ -178,7 +179,7 @@ def timelines(registry: Registry) -> dict[tuple[str, str], Record | MissingError
 
 
 def open_problems(registry: Registry) -> dict[str, list[Problem]]:
-    """Every model's open problems."""
+    """Every model's open problems, by its recorded name."""
     found: dict[str, list[Problem]] = {}
     for (model, _), record in timelines(registry).items():
         if isinstance(record, Record):

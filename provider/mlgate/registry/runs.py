@@ -20,7 +20,7 @@ from mlgate.judge import Verdict
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry, pages
 from mlgate.registry.names import PREFIX as PREFIX
-from mlgate.registry.names import recorded_name, tag_filter
+from mlgate.registry.names import as_recorded, tag_filter
 from mlgate.report import Report
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def load_profile(registry: Registry, run_id: str) -> Profile:
 
 
 def start_run(registry: Registry, name: str, tags: Mapping[str, object], user: str = "mlgate") -> Any:
-    tags = _as_recorded(registry, tags)
+    tags = as_recorded(registry, tags)
     with registry.calling():
         return registry.tracking.create_run(registry.experiment_id, user, _now(), _run_tags(tags), name[:250]).info
 
@@ -180,7 +180,7 @@ def find_runs(
 
     if (experiment := registry.find_experiment(registry.experiment)) is None:
         return
-    tags = _as_recorded(registry, tags)
+    tags = as_recorded(registry, tags)
     terms = ["attributes.status = 'FINISHED'", *(tag_filter(key, value) for key, value in tags.items())]
     with registry.calling():
         query = [experiment.experiment_id], " and ".join([*terms, *where]), ViewType.ACTIVE_ONLY
@@ -208,7 +208,7 @@ def _store(
     if metrics or run_id:
         values = [Metric(key, value, _now(), 0) for key, value in metrics.items()]
         with registry.calling(failed=f"The MLflow run {run.run_id} could not be changed."):
-            registry.tracking.log_batch(run.run_id, values, [], _run_tags(_as_recorded(registry, tags)))
+            registry.tracking.log_batch(run.run_id, values, [], _run_tags(as_recorded(registry, tags)))
     # Only finished runs are ever found, so a crash on the way leaves nothing half-written in sight.
     if finish:
         finish_run(registry, run.run_id)
@@ -255,10 +255,6 @@ def stored_report(run: Any) -> StoredReport:
         tags=tags,
         metrics=run.data.metrics,
     )
-
-
-def _as_recorded(registry: Registry, tags: Mapping[str, Any]) -> Mapping[str, Any]:
-    return {**tags, "model": recorded_name(registry, tags["model"])} if tags.get("model") else tags
 
 
 def _own_tags(run: Any) -> dict[str, Any]:

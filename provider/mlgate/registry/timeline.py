@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +14,7 @@ from mlgate.errors import MissingError, UsageError
 from mlgate.judge import Finding
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
+from mlgate.registry.names import Parts, metric_names
 from mlgate.registry.runs import StoredReport, find_runs, finish_run, get_run, log_on_run, save_report, stored_report
 from mlgate.report import Report
 from mlgate.report.trend import Point, Trend, figures_over_time
@@ -140,14 +140,12 @@ def _search(
 def _figures(findings: Sequence[Finding]) -> dict[str, float]:
     """Each finding's value, as `check/subject`. On a wide table, the columns that drifted least are left out."""
     valued = sorted(findings, key=lambda finding: (finding.check == "feature_drift", -abs(finding.value or 0)))
-    figures = {_metric_name(finding): finding.value for finding in valued if finding.value is not None}
-    return dict(islice(figures.items(), MAX_METRICS))
-
-
-def _metric_name(finding: Finding) -> str:
-    # MLflow refuses most signs in a metric's name.
-    parts = (finding.name or finding.check, finding.subject)
-    return "/".join(re.sub(r"[^\w-]", "_", part, flags=re.ASCII)[:100] for part in parts if part)
+    figures: dict[Parts, float] = {
+        (finding.name or finding.check, finding.subject): finding.value
+        for finding in valued
+        if finding.value is not None
+    }
+    return {name: figures[parts] for parts, name in islice(metric_names(figures).items(), MAX_METRICS)}
 
 
 def hashed(text: str) -> str:

@@ -37,7 +37,7 @@ class Production:
         self.install(churn.fair_model())
 
     def install(self, model):
-        add_version(self.registry, "churn", model, alias="champion")
+        add_version(self.registry, self.policy.model, model, alias="champion")
         adopt(self.registry, self.policy, reference=make_customers(4000, seed=3))
 
     def run(self, number, rows=None, *, drifted=False, window=None, today=None, **options):
