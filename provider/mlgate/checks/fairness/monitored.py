@@ -45,6 +45,7 @@ class MonitoredFairness(Disparity, MonitorCheck):
     """
 
     kind: ClassVar[Kind] = "guard"
+    retraining_helps = False
     check: Literal["fairness"] = "fairness"
     per_windows: int = Field(365, ge=1, description="How many windows share the error rate: 365 is a year of days.")
 
