@@ -29,7 +29,8 @@ def monitor(**options):
 
 
 with DAG("from_paths", schedule="@daily", **OPTIONS) as from_paths:
-    monitor(data=ObjectStoragePath("file://{{ params.folder }}/{{ ds }}.csv"))
+    # A path that starts with a template would be taken for a relative one, before it is rendered.
+    monitor(data=ObjectStoragePath("file:///{{ params.folder[1:] }}/{{ ds }}.csv"))
 
 with DAG("from_queries", schedule=CronDataIntervalTimetable("@daily", "Europe/Paris"), **OPTIONS) as from_queries:
     monitor(data="SELECT * FROM log WHERE run = '{{ ds }}' AND 's3cr3t' > ''", data_conn_id="log")
