@@ -67,7 +67,8 @@ def test_an_interpreter_that_is_missing_or_lacks_mlflow_is_named(tmp_path):
 def test_a_model_that_prints_raises_and_then_dies(tmp_path):
     import mlflow
 
-    from mlgate.models.interpreter import ModelFailure, OtherInterpreter
+    from mlgate.models.interpreter import OtherInterpreter
+    from mlgate.models.predictors import Refusal
 
     class Unruly(mlflow.pyfunc.PythonModel):
         def predict(self, context, model_input, params=None):
@@ -77,8 +78,8 @@ def test_a_model_that_prints_raises_and_then_dies(tmp_path):
     mlflow.pyfunc.save_model(tmp_path / "m", python_model=Unruly(), pip_requirements=[])
     model = OtherInterpreter(sys.executable, tmp_path / "m").load()
 
-    with pytest.raises(ModelFailure, match="it raised ZeroDivisionError"):
+    with pytest.raises(Refusal, match="it raised ZeroDivisionError"):
         model.predict(X[:1])
     assert model.predict(X[:2]).unnamed.tolist() == [1]
-    with pytest.raises(ModelFailure, match="ended with status 3"):
+    with pytest.raises(Refusal, match="ended with status 3"):
         model.predict(X[:3])

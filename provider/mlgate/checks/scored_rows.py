@@ -15,13 +15,13 @@ from mlgate.errors import CheckError
 from mlgate.models import Scored
 from mlgate.models.classes import find_classes
 from mlgate.models.model import Model, adapt
+from mlgate.models.originals import Originals
 from mlgate.models.scorer import ROWS_PER_BATCH, Scorer
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Regression, Task
 from mlgate.predictions.units import Units
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs
-from mlgate.tables.originals.table import Originals
 from mlgate.tables.polars_engine import reading
 from mlgate.tables.sampling import draw
 from mlgate.tables.table import ROW_NUMBER, Table

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from mlgate.errors import CheckError
-from mlgate.forms import Form
+from mlgate.models.originals import Originals
 from mlgate.models.predictors.parts import plain
 from mlgate.phrases import percent
 from mlgate.stats.rows import class_name
+from mlgate.tables.originals.columns import Form
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,24 +26,10 @@ _RIVALS: dict[Form, tuple[Form, ...]] = {
 """The forms that a model's levels choose among. Of two that match as well, the earlier is taken."""
 
 
-class Source(Protocol):
-    """A table, as `mlgate.tables.originals.table.Originals` offers it."""
-
-    columns: list[str]
-
-    def holds_text(self, name: str) -> bool: ...
-    def prepare(self, names: Iterable[str], as_text: Collection[str] = ()) -> None: ...
-    def is_doubtful(self, name: str) -> bool: ...
-    def specimens(self, names: Sequence[str]) -> dict[str, pl.Series]: ...
-    def trial_rows(self, names: Sequence[str]) -> pl.DataFrame: ...
-    def keep(self, forms: Mapping[str, Form]) -> None: ...
-    def restore(self, rows: pl.DataFrame, forms: Mapping[str, Form]) -> pd.DataFrame: ...
-
-
 class Handover:
     """A column is as pandas holds or reads it, unless the model says, or shows by raising, that it takes another."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Originals) -> None:
         self.source = source
         self.forms: dict[str, Form] = {}
         self.fault: str | None = None
@@ -64,7 +51,8 @@ class Handover:
         self.forms = {name: declared.get(name, "pandas") for name in columns}
         for name, specimens in self.source.specimens(list(levels)).items():
             self._match_levels(specimens.alias(name), levels[name], is_converted=name in declared)
-        doubtful = [name for name in columns if name not in declared | dict(levels) and self.source.is_doubtful(name)]  # type: ignore[operator]
+        known = {*declared, *levels}
+        doubtful = [name for name in columns if name not in known and self.source.is_doubtful(name)]
         if doubtful and not self.fault:
             rows = self.source.trial_rows(columns)
             self._try_out(doubtful, lambda: _succeeds(call, rows))

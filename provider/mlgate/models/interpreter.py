@@ -13,15 +13,11 @@ from typing import Any
 import pandas as pd
 
 from mlgate.errors import UsageError
-from mlgate.models import guest
-from mlgate.models.predictors import Answer, Predictor
+from mlgate.models import pipe_server
+from mlgate.models.predictors import Answer, Predictor, Refusal
 
 # Running the file by its path would put its neighbours before the model's own modules.
 _START = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
-
-
-class ModelFailure(Exception):
-    """Why a model in another interpreter gave no answer, in words that quote no row."""
 
 
 class OtherInterpreter(Predictor):
@@ -32,7 +28,7 @@ class OtherInterpreter(Predictor):
         environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
         try:
             self._process = subprocess.Popen(
-                [python, "-c", _START, guest.__file__, folder],
+                [python, "-c", _START, pipe_server.__file__, folder],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # What a model prints may quote rows.
@@ -43,7 +39,7 @@ class OtherInterpreter(Predictor):
         weakref.finalize(self, _stop, self._process)
         try:
             self.mismatched_requirements: list[str] = self._receive()
-        except ModelFailure:
+        except Refusal:
             raise UsageError(f"`model_python` is {python}, which must be a Python with MLflow and pandas.") from None
 
     def load(self) -> OtherInterpreter:
@@ -53,8 +49,10 @@ class OtherInterpreter(Predictor):
     def predict(self, frame: pd.DataFrame) -> Answer:
         assert self._process.stdin
         with suppress(BrokenPipeError):  # Receiving will say that the process has ended.
-            guest.send(self._process.stdin, {name: guest.pack_column(frame[name]) for name in frame.columns})
-        return Answer(*map(guest.unpack, self._receive()))
+            pipe_server.send(
+                self._process.stdin, {name: pipe_server.pack_column(frame[name]) for name in frame.columns}
+            )
+        return Answer(*map(pipe_server.unpack, self._receive()))
 
     def _receive(self) -> Any:
         assert self._process.stdout
@@ -62,9 +60,9 @@ class OtherInterpreter(Predictor):
             reply = pickle.load(self._process.stdout)
         except (EOFError, pickle.UnpicklingError):
             _stop(self._process)
-            raise ModelFailure(f"its interpreter ended with status {self._process.returncode}") from None
+            raise Refusal(f"its interpreter ended with status {self._process.returncode}") from None
         if isinstance(reply, str):
-            raise ModelFailure(reply)
+            raise Refusal(reply)
         return reply
 
 

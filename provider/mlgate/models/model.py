@@ -42,6 +42,7 @@ def adapt(model: Any) -> Model:
     if isinstance(model, Scored):
         return Model(f"columns {', '.join(model.columns)}" if model.columns else "logged outputs", model, model.version)
     from mlgate.models.networks import is_network
+    from mlgate.models.predictors import explain
 
     if isinstance(model, type) or not (callable(model) or hasattr(model, "predict") or is_network(model)):
         kinds = "an MLflow URI, a fitted estimator, a network, a function or Scored(...)"
@@ -57,8 +58,9 @@ def adapt(model: Any) -> Model:
 
 def load(folder: Path, name: str, python: Python | None = None) -> Model:
     """An ONNX file, or the MLflow model in a folder, loaded here or in another interpreter. That can run its code."""
-    from mlgate.models.guest import explain_loading, mismatched_requirements
-    from mlgate.models.interpreter import ModelFailure, OtherInterpreter
+    from mlgate.models.interpreter import OtherInterpreter
+    from mlgate.models.pipe_server import mismatched_requirements
+    from mlgate.models.predictors import explain_loading
 
     if folder.suffix.lower() == ".onnx" and folder.is_file():
         return replace(adapt(folder), name=name, files=folder)
@@ -73,8 +75,7 @@ def load(folder: Path, name: str, python: Python | None = None) -> Model:
         raise
     except Exception as error:
         advice = "" if python else "; `model_python` can name an interpreter that has its libraries"
-        reason = str(error) if isinstance(error, ModelFailure) else explain_loading(error)
-        source = Unloadable(reason + (advice if mismatches or isinstance(error, ImportError) else ""))
+        source = Unloadable(explain_loading(error) + (advice if mismatches or isinstance(error, ImportError) else ""))
     return Model(name, source, mismatched_requirements=tuple(mismatches), files=folder)
 
 
@@ -89,10 +90,3 @@ def _load_pyfunc(folder: Path) -> Any:
     import mlflow.pyfunc
 
     return mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
-
-
-def explain(error: Exception) -> str:
-    from mlgate.models import guest
-    from mlgate.models.interpreter import ModelFailure
-
-    return str(error) if isinstance(error, ModelFailure) else guest.explain(error)

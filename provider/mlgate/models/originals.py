@@ -11,10 +11,9 @@ import numpy as np
 import polars as pl
 
 from mlgate.errors import DataError
-from mlgate.forms import Form
 from mlgate.images import as_frame
 from mlgate.phrases import listed
-from mlgate.tables.originals.columns import AS_IT_IS, Categories, Original
+from mlgate.tables.originals.columns import AS_IT_IS, Categories, Form, Original
 from mlgate.tables.originals.typed import with_gaps
 from mlgate.tables.table import ROW_NUMBER, Table
 

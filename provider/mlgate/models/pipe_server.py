@@ -50,7 +50,7 @@ def pack_column(column: pd.Series[Any]) -> tuple[Any, ...]:
     if isinstance(dtype, pd.CategoricalDtype):
         return "category", pack(column.cat.codes), pack_column(pd.Series(dtype.categories)), dtype.ordered
     if isinstance(dtype, pd.IntervalDtype):
-        ends = pd.IntervalIndex(column)
+        ends = pd.IntervalIndex(column.tolist(), dtype=dtype)
         return "interval", pack_column(pd.Series(ends.left)), pack_column(pd.Series(ends.right)), dtype.closed
     if isinstance(dtype, pd.DatetimeTZDtype):
         return "zoned", pack(column.dt.tz_convert(None)), dtype.tz
@@ -68,21 +68,6 @@ def unpack_column(kind: str, values: Any, *rest: Any) -> pd.Series[Any]:
     if kind == "zoned":
         return pd.Series(pd.DatetimeIndex(unpack(values), tz="UTC").tz_convert(rest[0]))
     return pd.Series(unpack(values), dtype=rest[0])
-
-
-def explain(error: BaseException) -> str:
-    """What a model raised, without the message, which may quote rows."""
-    if type(error).__name__ == "NotFittedError":
-        return "the estimator has not been fitted"
-    if type(error).__name__ == "Refusal" and type(error).__module__.endswith("predictors.answers"):
-        return str(error)
-    missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    return f"the module {missing} is not installed" if missing else f"it raised {type(error).__name__}"
-
-
-def explain_loading(error: BaseException) -> str:
-    """No rows are involved yet, and MLflow's own refusals say what to do."""
-    return str(error).split("\n")[0].rstrip(".")[:300] if type(error).__name__ == "MlflowException" else explain(error)
 
 
 def mismatched_requirements(folder: Path) -> list[str]:
@@ -130,10 +115,11 @@ def serve(folder: str) -> None:
     import mlflow.pyfunc
 
     send(replies, mismatched_requirements(Path(folder)))
+    predictors = _import_predictors()
     try:
-        predictor = _import_predictors().predictor_for(mlflow.pyfunc.load_model(folder))
+        predictor = predictors.predictor_for(mlflow.pyfunc.load_model(folder))
     except Exception as error:
-        return send(replies, explain_loading(error))
+        return send(replies, predictors.explain_loading(error))
     send(replies, predictor.facts())
 
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
@@ -142,7 +128,7 @@ def serve(folder: str) -> None:
             answer = predictor.predict(pd.DataFrame({name: unpack_column(*each) for name, each in columns.items()}))
             send(replies, [pack(part) for part in answer])
         except Exception as error:
-            send(replies, explain(error))
+            send(replies, predictors.explain(error))
     return None
 
 

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import logging
 import math
-import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from mlgate.errors import CheckError
 from mlgate.models.classes import code_labels, in_order, match_labels
-from mlgate.models.handover import Handover, Source
-from mlgate.models.model import Model, Unloadable, explain
+from mlgate.models.handover import Handover
+from mlgate.models.model import Model, Unloadable
 from mlgate.models.networks import Network
-from mlgate.models.predictors import Answer, Predictor
+from mlgate.models.originals import Originals
+from mlgate.models.predictors import Predictor
+from mlgate.models.raw_outputs import RawOutputs, finite, from_columns, from_model, joined
 from mlgate.models.scored import Scored
 from mlgate.phrases import counted, unknown
 from mlgate.roles import Roles, TaggedThreshold, TopShare
@@ -26,8 +26,6 @@ from mlgate.stats.rows import Array, Outputs, class_key
 if TYPE_CHECKING:
     import pandas as pd
 
-log = logging.getLogger(__name__)
-
 ROWS_PER_BATCH = 100_000
 DEFAULT_THRESHOLD = 0.5
 
@@ -35,7 +33,7 @@ DEFAULT_THRESHOLD = 0.5
 class Scorer:
     """A model, fitted to a policy and to the columns of a table."""
 
-    def __init__(self, model: Model, roles: Roles, table: Source | Handover, features: Sequence[str]) -> None:
+    def __init__(self, model: Model, roles: Roles, table: Originals | Handover, features: Sequence[str]) -> None:
         """`features` are what a model gets if it does not say what it needs.
 
         With another model's Handover, it gets its columns in the same forms, as a model that was trained again must.
@@ -63,7 +61,7 @@ class Scorer:
         )
 
     def _settle(self, predictor: Predictor) -> str | None:
-        names: dict[str | int, str | None] = dict(enumerate(self._found.values())) | self._found  # type: ignore[assignment]
+        names: dict[str | int, str | None] = dict([*enumerate(self._found.values()), *self._found.items()])
 
         def by_column(facts: Mapping[str | int, Any]) -> dict[str, Any]:
             return {found: fact for key, fact in facts.items() if (found := names.get(key)) and found != self._target}
@@ -100,21 +98,21 @@ class Scorer:
         self, batches: Iterable[pl.DataFrame], classes: tuple[str, ...], threshold: float | None = None
     ) -> Outputs:
         """The same for rows that come a batch at a time, of which only the outputs are kept."""
-        labels, scores, owners = _joined(part for rows in batches for part in self._parts(rows, classes))
+        labels, scores, owners = joined(part for rows in batches for part in self._parts(rows, classes))
         if not classes:
             if labels is None:
                 raise CheckError("The model gives scores for classes, but the policy has `task: regression`.")
-            return Outputs(_finite(labels.cast(pl.Float64, strict=False).to_numpy(), "prediction"))
+            return Outputs(finite(labels.cast(pl.Float64, strict=False).to_numpy(), "prediction"))
         if labels is not None and (missing := labels.null_count()):
             raise CheckError(f"The model's label is missing in {counted(missing, 'row')}.")
         own = None if labels is None else code_labels(labels, classes)
         if scores is None:
             assert own is not None
             return Outputs(own)
-        outputs = self._label(_finite(scores, "score"), owners, own, classes, threshold)
+        outputs = self._label(finite(scores, "score"), owners, own, classes, threshold)
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
 
-    def _parts(self, rows: pl.DataFrame, classes: tuple[str, ...]) -> Iterator[_Parts]:
+    def _parts(self, rows: pl.DataFrame, classes: tuple[str, ...]) -> Iterator[RawOutputs]:
         if isinstance(self._source, Unloadable):
             raise CheckError(f"The model cannot be loaded: {self._source.reason}.")
         present = set(rows.columns)
@@ -129,11 +127,13 @@ class Scorer:
             raise CheckError(self._fault)
         if not isinstance(self._source, Scored):
             for batch in rows.iter_slices(ROWS_PER_BATCH):
-                yield _predict(self._source, self.given(batch), classes, self._roles)
+                yield from_model(self._source, self.given(batch), classes, self._roles)
         elif self._target in self._found.values():
             raise CheckError(f"{self._roles.target} is the target, so it cannot also be a model's output.")
         else:
-            yield _read(self._source, {name: rows[str(found)] for name, found in self._found.items()}, bool(classes))
+            yield from_columns(
+                self._source, {name: rows[str(found)] for name, found in self._found.items()}, bool(classes)
+            )
 
     def given(self, rows: pl.DataFrame) -> pd.DataFrame:
         """What the model gets. A pipeline may list the target only to drop it, so that column is left blank."""
@@ -230,93 +230,3 @@ def _find(name: str, columns: Sequence[str]) -> str | None:
 
     fits = [name] if name in columns else [column for column in columns if folded(column) == folded(name)]
     return fits[0] if len(fits) == 1 else None
-
-
-class _Parts(NamedTuple):
-    labels: pl.Series | None
-    """For regression, the values."""
-    scores: Array | None = None
-    owners: Sequence[Any] | None = None
-    """The classes that the scores' columns belong to."""
-
-
-def _joined(parts: Iterable[_Parts]) -> _Parts:
-    held = list(parts)
-    if len(held) == 1:
-        return held[0]
-    labels = [part.labels for part in held if part.labels is not None]
-    scores = [part.scores for part in held if part.scores is not None]
-    if {len(labels), len(scores)} - {0, len(held)}:
-        raise CheckError("The model gives labels for some batches of rows and scores for others.")
-    return _Parts(pl.concat(labels) if labels else None, np.concatenate(scores) if scores else None, held[0].owners)
-
-
-def _read(scored: Scored, rows: Mapping[str, pl.Series], has_classes: bool) -> _Parts:
-    def numbers(name: str) -> Array:
-        return rows[name].cast(pl.Float64, strict=False).to_numpy()
-
-    labels = _as_labels(rows[scored.prediction]) if scored.prediction else None
-    if isinstance(scored.score, Mapping):
-        return _Parts(labels, np.column_stack([numbers(name) for name in scored.score.values()]), list(scored.score))
-    if scored.score and labels is None and not has_classes:
-        return _Parts(rows[scored.score])
-    return _Parts(labels, numbers(scored.score) if scored.score else None)
-
-
-def _predict(predictor: Predictor, rows: pd.DataFrame, classes: tuple[str, ...], roles: Roles) -> _Parts:
-    try:
-        answer = predictor.predict(rows)
-    except CheckError:
-        raise
-    except Exception as error:
-        log.error("The model raised %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-        raise CheckError(f"The model cannot score these rows: {explain(error)}.") from None
-    named = answer.columns or {}
-    if not answer.scores_own_label and (roles.prediction in named or roles.score in named):
-        others = Answer() if answer.classes else answer
-        answer = Answer(named.get(roles.prediction, others.predictions), named.get(roles.score, others.scores))
-    labels, scores = answer.predictions, answer.scores
-    if answer.unnamed is not None:
-        values = _as_labels(_one_for_each(answer.unnamed, len(rows)))
-        is_score = classes and values.dtype.is_float() and (len(classes) == 2 or (values % 1 != 0).any())
-        labels, scores = (None, values.to_numpy() if scores is None else scores) if is_score else (values, None)
-    labels = None if labels is None else _as_labels(_one_for_each(labels, len(rows)))
-    scores = None if scores is None else _one_for_each(scores, len(rows), max_dimensions=2)
-    if answer.scores_own_label and len(classes) == 2 and labels is not None and not labels.has_nulls():
-        scores = np.where(code_labels(labels, classes) == 1, answer.scores, 1 - answer.scores)
-    return _Parts(labels, scores, answer.classes)
-
-
-def _one_for_each(values: Any, rows: int, max_dimensions: int = 1) -> Array:
-    array = np.asarray(values)
-    if array.ndim == 0 and array.item() is None:
-        raise CheckError("The model returned nothing.")
-    if array.ndim == 0 or len(array) != rows:
-        raise CheckError(
-            f"The model returned {counted(len(np.atleast_1d(array)), 'output')} for {counted(rows, 'row')}."
-        )
-    if array.ndim > max_dimensions:
-        raise CheckError(f"The model returned outputs of shape {array.shape}, where one for each row is needed.")
-    return array
-
-
-def _as_labels(values: Array | pl.Series) -> pl.Series:
-    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
-        import pandas as pd
-
-        values = pl.Series(np.where(pd.isna(values), None, values).tolist(), strict=False)  # type: ignore[call-overload]
-    labels = pl.Series(values)
-    if labels.dtype.is_float():
-        return labels.fill_nan(None)
-    return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
-
-
-def _finite(values: Array, what: str) -> Array:
-    try:
-        numbers = values.astype(float, copy=False)
-    except (TypeError, ValueError):
-        raise CheckError(f"The model's {what}s are not numbers.") from None
-    if not np.isfinite(numbers).all():
-        broken = int(np.count_nonzero(~np.isfinite(numbers).reshape(len(numbers), -1).all(axis=1)))
-        raise CheckError(f"The model's {what} is missing, infinite or not a number in {counted(broken, 'row')}.")
-    return numbers

@@ -12,6 +12,7 @@ import polars as pl
 from mlgate.identifiers import pseudonym
 from mlgate.models.classes import MAX_CLASSES, find_classes, in_order
 from mlgate.models.model import Model
+from mlgate.models.originals import Originals
 from mlgate.models.scorer import Scorer, top_threshold
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Binary, Regression, Task
@@ -30,7 +31,6 @@ from mlgate.roles import Roles, TopShare
 from mlgate.stats.rows import Array, Outputs, class_key, class_name
 from mlgate.stats.shift import Floats
 from mlgate.tables.conditions import Where
-from mlgate.tables.originals.table import Originals
 from mlgate.tables.sampling import as_table, draw, sample_size
 from mlgate.tables.table import Table
 

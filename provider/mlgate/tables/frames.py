@@ -14,7 +14,7 @@ import polars as pl
 
 from mlgate.errors import DataError, UsageError
 from mlgate.phrases import listed
-from mlgate.tables.read.spool import spooled
+from mlgate.tables.spool import spooled
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,7 +17,7 @@ from mlgate.tables.originals.columns import Origin, Original
 from mlgate.tables.originals.spelled import Spelled
 from mlgate.tables.read.cells import Reading, could_be_thousands, plain_numbers, read_cells, thousands_doubt, trimmed
 from mlgate.tables.read.grid import UNNAMED
-from mlgate.tables.read.spool import spooled
+from mlgate.tables.spool import spooled
 from mlgate.tables.table import SPELLING, Table
 
 

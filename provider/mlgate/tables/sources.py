@@ -16,13 +16,13 @@ from mlgate.errors import DataError
 from mlgate.extras import import_extra
 from mlgate.phrases import listed
 from mlgate.tables.frames import as_lazy, scan_frame
+from mlgate.tables.inference import infer_table
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.originals.typed import frame_origin, parquet_origin
 from mlgate.tables.read.cells import read_cells
 from mlgate.tables.read.delimited import read_delimited
 from mlgate.tables.read.files import Location
 from mlgate.tables.read.grid import is_unnamed, named_columns
-from mlgate.tables.read.inference import infer_table
 from mlgate.tables.read.json_lines import JsonLines
 from mlgate.tables.read.parquet import scan_parquet
 from mlgate.tables.read.snapshots import CATALOG, refuse_parts_of_tables, snapshot_of

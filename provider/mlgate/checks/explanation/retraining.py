@@ -13,7 +13,7 @@ from mlgate.checks.training import training_rows
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.models.classes import match_labels
-from mlgate.models.model import adapt, explain
+from mlgate.models.model import adapt
 from mlgate.options import imported
 from mlgate.phrases import counted
 from mlgate.stats.metrics import Metric
@@ -48,6 +48,7 @@ class Retraining(GateCheck):
 
     def retrain(self, trial: Trial, training: Trial, seed: int) -> Scorer:
         """A model fitted to these rows. It takes the candidate's tags, and so its threshold."""
+        from mlgate.models.predictors import explain
         from mlgate.models.scorer import Scorer
 
         candidate, inputs = trial.scored.candidate, _inputs(trial)

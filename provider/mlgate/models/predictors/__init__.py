@@ -8,13 +8,25 @@ from __future__ import annotations
 
 from typing import Any
 
-from .answers import Answer, Refusal, interpret
+from .answers import Answer, interpret
 from .base import Function, Predictor
 from .estimators import Estimator
 from .pyfuncs import Pyfunc
+from .refusals import Refusal, explain, explain_loading
 from .statistical import StatisticalModel, is_statistical
 
-__all__ = ["Answer", "Estimator", "Function", "Predictor", "Pyfunc", "Refusal", "interpret", "predictor_for"]
+__all__ = [
+    "Answer",
+    "Estimator",
+    "Function",
+    "Predictor",
+    "Pyfunc",
+    "Refusal",
+    "explain",
+    "explain_loading",
+    "interpret",
+    "predictor_for",
+]
 
 
 def predictor_for(model: Any) -> Predictor:

@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .refusals import Refusal
+
 _LABEL_COLUMNS = ("prediction", "predictions", "label", "labels", "yhat")
 _SCORE_COLUMNS = ("score", "scores", "probability", "probabilities", "proba")
-
-
-class Refusal(Exception):
-    """Why a model cannot score these rows, and what to give instead, in words that quote no row."""
 
 
 class Answer(NamedTuple):
@@ -57,7 +55,7 @@ def _in_order(returned: Any, given: pd.DataFrame | None) -> Any:
         shared = [name for name in returned.columns if name in given.columns and name not in _SCORE_COLUMNS]
         echoed = {name: returned[name] for name in shared if _same_values(returned[name], given[name])}
         returned = returned.drop(columns=list(echoed)) if len(echoed) < returned.shape[1] else returned
-    levels = {name: pd.Series(index.get_level_values(name)) for name in index.names if name in given.columns}
+    levels = {name: pd.Series(index.get_level_values(name)) for name in given.columns if name in index.names}
     keys = {name: values for name, values in levels.items() if _same_values(values, given[name])}
     if not keys and not index.equals(given.index) and index.is_unique and index.isin(given.index).all():
         return returned.reindex(given.index)

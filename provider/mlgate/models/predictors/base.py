@@ -19,9 +19,9 @@ class Predictor:
     optional_inputs: Sequence[str] = ()
     goes_by_position: bool = False
     """It takes its inputs in an order that it did not record."""
-    forms: Mapping[str | int, Any] = {}
-    """The `mlgate.forms.Form` that it takes each input in, by name or position."""
-    levels: Mapping[str | int, Sequence[Any]] = {}
+    forms: Mapping[Any, Any] = {}
+    """The `Form` that it takes each input in, by name or position."""
+    levels: Mapping[Any, Sequence[Any]] = {}
     """The values that it knows for each input that is a category."""
     classes: Sequence[Any] | None = None
     gives_margins: bool = False

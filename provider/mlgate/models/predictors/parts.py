@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .answers import Refusal
+from .refusals import Refusal
 
 _HOLDERS = ("best_estimator_", "regressor_", "estimator_", "calibrated_classifiers_")
 _KEEP_THE_VALUES = ("SimpleImputer",)
@@ -153,7 +153,7 @@ def spellings(level: Any) -> list[Any]:
         return [plain(level)]
     ends = float(level.left), float(level.right)
     whole = [int(end) if end.is_integer() else end for end in ends]
-    return [str(level), str(pd.Interval(*ends, level.closed)), str(pd.Interval(*whole, level.closed))]
+    return [str(level), *(str(pd.Interval(left, right, level.closed)) for left, right in (ends, whole))]
 
 
 def is_plain(level: Any) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .answers import Answer, Refusal, interpret
+from .answers import Answer, interpret
 from .base import Predictor
+from .refusals import Refusal
 
 _NUMBERS = {"long": "int64", "integer": "int32", "double": "float64", "float": "float32"}
 _FORMS = {"string": "text", **dict.fromkeys([*_NUMBERS, "boolean", "datetime"], "value")}
@@ -42,13 +43,12 @@ class Pyfunc(Predictor):
     def _name_inputs(self) -> None:
         """A wrapped model keeps its own order. Only one that recorded no names goes by the signature's."""
         names = list(self._types)
-        spellings = {name.replace(" ", "_"): name for name in names} | {name: name for name in names}
-        if not self.inputs:
-            spellings = dict(enumerate(names))  # type: ignore[arg-type]
-        own = self.inputs or ()
-        self.inputs = [spellings.get(name, name) for name in own] or names
-        self.levels = {spellings.get(name, name): levels for name, levels in self.levels.items()}  # type: ignore[arg-type]
-        forms = {spellings.get(name, name): form for name, form in self.forms.items()}  # type: ignore[arg-type]
+        # The wrapped model knows a column by its position, by its name, or by LightGBM's spelling of that.
+        spellings: dict[Any, str] = dict(enumerate(names))
+        spellings |= {name.replace(" ", "_"): name for name in names} | {name: name for name in names}
+        self.inputs = [spellings.get(name, name) for name in self.inputs or ()] or names
+        self.levels = {spellings.get(name, name): levels for name, levels in self.levels.items()}
+        forms = {spellings.get(name, name): form for name, form in self.forms.items()}
         self.forms = {**{name: _FORMS[kind] for name, kind in self._types.items() if kind in _FORMS}, **forms}
         self.goes_by_position = False
 
@@ -70,7 +70,9 @@ class Pyfunc(Predictor):
         if self._tensor is not None:
             return interpret(self._pyfunc.predict(self._as_tensor(frame)))
         given = frame.copy(deep=False)
-        if any(self._types.get(name) in ("long", "integer") and frame[name].dtype.kind == "f" for name in frame):
+        if any(
+            self._types.get(name) in ("long", "integer") and frame[name].dtype.kind == "f" for name in frame.columns
+        ):
             # The signature would refuse an int column with a missing value, which is for the model to deal with.
             defaults = {each.name: each.default for each in self._pyfunc.metadata.get_params_schema() or ()}
             options = {"params": defaults} if defaults else {}
@@ -100,8 +102,8 @@ def _as_served(values: pd.Series[Any]) -> pd.Series[Any]:
         return naive
     if isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
         return values
-    gappy = float if dtype.kind != "b" else object
-    return values.astype(gappy if values.hasnans else getattr(dtype, "numpy_dtype", gappy))
+    gappy = np.dtype(float if dtype.kind != "b" else object)
+    return values.astype(gappy if values.hasnans else np.dtype(getattr(dtype, "numpy_dtype", gappy)))
 
 
 def _as_type(values: pd.Series[Any], kind: str) -> pd.Series[Any]:

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
 
-from mlgate.forms import Form
 from mlgate.images import as_frame
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import NDArray
+
+Form = Literal["pandas", "value", "text", "verbatim"]
+"""How a model is given a column: as pandas holds or reads it; as the numbers, times or trimmed text that it spells;
+as the cells were typed, with marks such as NA missing; or as they were typed, marks and all. A column with a type of
+its own is the same in each."""
 
 
 class Original:
@@ -91,7 +96,7 @@ class Boxed(Original):
 
         if self.is_doubtful and form == "value":
             return super().restore(values, form)
-        objects = np.fromiter(values.to_list(), object, len(values))
+        objects: NDArray[Any] = np.fromiter(values.to_list(), object, len(values))
         objects[values.is_null().to_numpy()] = self._mark
         return pd.Series(objects, dtype=object)
 

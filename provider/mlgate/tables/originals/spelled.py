@@ -10,9 +10,8 @@ import numpy as np
 import polars as pl
 
 from mlgate.errors import CheckError
-from mlgate.forms import Form
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.originals.columns import Original
+from mlgate.tables.originals.columns import Form, Original
 from mlgate.tables.read.cells import Reading
 
 if TYPE_CHECKING:
@@ -152,7 +151,7 @@ class Spelled(Original):
                 f"The model takes {self._name} as times, but the file has several offsets from UTC and so does not "
                 "say in which zone. Give the data as Parquet or as a frame."
             )
-        return column.dt.tz_localize("UTC").dt.tz_convert(zones.pop())
+        return pd.Series(pd.DatetimeIndex(column, tz="UTC").tz_convert(zones.pop()))
 
     @cached_property
     def _has_gaps(self) -> bool:

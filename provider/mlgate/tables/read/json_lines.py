@@ -14,7 +14,7 @@ from mlgate.errors import DataError
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.read.files import Location
 from mlgate.tables.read.sniffing import json_shape, offline_duckdb
-from mlgate.tables.read.spool import spooled
+from mlgate.tables.spool import spooled
 
 MAX_LINE_CHARACTERS = 16_000_000
 MAX_DEPTH = 32

@@ -17,7 +17,7 @@ import polars as pl
 from mlgate.errors import DataError, MlgateError, UnreachableError, UsageError
 from mlgate.extras import import_extra
 from mlgate.tables.read.files import VERSION, Location, split_version
-from mlgate.tables.read.spool import spooled
+from mlgate.tables.spool import spooled
 
 Kind = Literal["Delta", "Iceberg", "Hudi"]
 
@@ -193,7 +193,7 @@ def _newest_metadata(folder: Location) -> str:
 def _open_iceberg(location: Location, metadata: str) -> Snapshot:
     tables = import_extra("pyiceberg.table", "iceberg")
     # PyIceberg does not take a store's address from the environment, and asks Amazon for any region that is not given.
-    given = location.store_keys() or {key: os.environ.get(key.upper()) for key in ("aws_region", "aws_endpoint_url")}
+    given = location.store_keys() or {key: os.getenv(key.upper(), "") for key in ("aws_region", "aws_endpoint_url")}
     keys = {_ICEBERG_KEYS[key]: value for key, value in given.items() if value}
     if "s3.endpoint" in keys:
         keys.setdefault("s3.region", os.environ.get("AWS_DEFAULT_REGION", "us-east-1"))

@@ -60,7 +60,8 @@ def _text_lengths(archive: ZipFile) -> NDArray[np.int64]:
     """Of each shared text, with its markup."""
     parts = [name for name in archive.namelist() if name.lower() == "xl/sharedstrings.xml"]
     texts = archive.read(parts[0]) if parts else b""
-    return np.diff(np.fromiter((found.start() for found in _TEXT.finditer(texts)), np.int64), append=len(texts))
+    starts = np.fromiter((found.start() for found in _TEXT.finditer(texts)), np.int64)
+    return np.append(starts[1:], len(texts)) - starts
 
 
 def _chunks(archive: ZipFile, part: str) -> Iterator[bytes]:

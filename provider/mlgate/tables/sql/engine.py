@@ -20,8 +20,8 @@ from mlgate.errors import CheckError, DataError
 from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.columns import Columns
 from mlgate.tables.engine import Engine, Frame, Repeats, Sample
-from mlgate.tables.read.spool import spooled
 from mlgate.tables.sampling import even_shares
+from mlgate.tables.spool import spooled
 from mlgate.tables.sql.databases import Database
 from mlgate.tables.sql.dialect import RowHash
 from mlgate.tables.sql.histograms import Histograms
