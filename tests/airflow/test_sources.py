@@ -6,10 +6,16 @@ import polars as pl
 import pytest
 from moto.server import ThreadedMotoServer
 
-from mlgate.airflow.sources import resolve_source
+from mlgate.airflow.sources import login_for
 from mlgate.errors import DataError, UnreachableError
+from mlgate.jobs.job import Source
+from mlgate.tables.logins import locate
 from mlgate.tables.sources import open_table
 from tests.tables import lakes
+
+
+def resolve_source(location, conn_id):
+    return locate(location, login_for(Source(location=location, connection=conn_id)))
 
 
 @pytest.fixture(scope="module")

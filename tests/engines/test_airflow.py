@@ -7,10 +7,10 @@ import duckdb
 import pytest
 
 import mlgate
-from mlgate.airflow.sources import resolve_source
 from mlgate.errors import UsageError
 from tests import churn
 from tests.airflow.test_releasing import install
+from tests.airflow.test_sources import resolve_source
 from tests.engines.test_naming import POLICY, ROWS
 from tests.engines.test_same_findings import production
 

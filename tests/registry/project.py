@@ -68,7 +68,7 @@ class Project:
             data=DataSummary(source="test", columns={}, rows=1, fingerprint=recording.fingerprint),
             attempt=recording.attempt,
         )
-        return recording.finish(report, store_profile=lambda: None)[0]
+        return recording.finish(report).report
 
     def gate(self, version, outcome="pass", data="test", actor=None):
         return self.end_gate(self.begin_gate(version, data, actor), outcome)

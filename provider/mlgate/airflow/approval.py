@@ -16,7 +16,7 @@ from packaging.version import Version
 
 from mlgate.airflow.base import LINK_KEY, PolicyOperator, as_version, retrying_only_outages
 from mlgate.airflow.notifying import inert
-from mlgate.errors import UnreachableError
+from mlgate.errors import UnreachableError, UsageError
 
 if TYPE_CHECKING:
     from mlgate.registry.rules import Standing
@@ -42,10 +42,10 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         self.version = version
 
     def run(self, context: Context) -> None:
+        from mlgate.jobs.releasing import Weigh
         from mlgate.registry.ledger import MAX_REASON_LENGTH
-        from mlgate.workflows.promotion.standing import standing
 
-        found = standing(self.registry, self.rules, as_version(self.version), actor=self.actor(context))
+        found = self.perform(Weigh(version=as_version(self.version), **self.request(context)))
         if found.reports:
             self.link_to(context, self.url_of(found.reports[-1]))
         if not found.ask:
@@ -83,22 +83,23 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
 
     def record_answer(self, context: Context, event: Any = None, **given: Any) -> dict[str, Any]:
         """Write an answer to the ledger, and wait with it while MLflow is down. A retry would forget it."""
+        from mlgate.jobs.releasing import Answer
         from mlgate.registry.ledger import MAX_REASON_LENGTH
-        from mlgate.workflows.promotion.standing import answer
+        from mlgate.workflows.outcomes import Refusal
 
         self.report_url = _own_xcom(context, LINK_KEY)
         try:
             with retrying_only_outages():
-                answer(
-                    self.registry,
-                    self.rules,
-                    as_version(self.version),
-                    "approve" if given["approved"] else "decline",
+                job = Answer(
+                    version=as_version(self.version),
+                    action="approve" if given["approved"] else "decline",
                     # The form holds the limit, but an answer through the API may pass it.
                     reason=given["reason"][:MAX_REASON_LENGTH],
-                    actor=self.actor(context, approver=str(given["user"])),
                     result=given["result"],
+                    **self.request(context, approver=str(given["user"])),
                 )
+                if isinstance(outcome := self.perform(job), Refusal):
+                    raise UsageError(outcome.reason)
         except UnreachableError as outage:
             self.log.warning("%s The answer is kept, and will be recorded when it is back.", outage)
             self.defer(trigger=TimeDeltaTrigger(RECORD_AGAIN_AFTER), method_name="record_answer", kwargs=given)

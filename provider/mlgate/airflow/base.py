@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from urllib.parse import urlencode
 
 from airflow.providers.common.compat.sdk import AirflowFailException, conf
@@ -18,10 +18,14 @@ from mlgate.airflow.notifying import Notice, Notifiers, route, tell_each
 from mlgate.errors import MlgateError, UnreachableError, UsageError
 
 if TYPE_CHECKING:
+    from mlgate.jobs.job import Job, Source
     from mlgate.policy import Policy, PolicyLike
     from mlgate.registry.actor import Actor
     from mlgate.registry.connection import Registry
-    from mlgate.report import Report
+    from mlgate.tables.logins import Login
+    from mlgate.workflows.outcomes import Checked
+
+T = TypeVar("T")
 
 LINK_KEY = "mlgate_report_url"
 REPORT_KEY = "mlgate_report"
@@ -77,6 +81,7 @@ class PolicyOperator(BaseOperator):
         self.data_conn_id = data_conn_id
         self.notifiers = notifiers
         self.report_url = ""
+        self._logins: dict[Source, Login | None] = {}
         route(notifiers, "block")
         if self.emits and self.emits not in self.outlets:
             self.outlets = [*self.outlets, self.emits]
@@ -108,12 +113,31 @@ class PolicyOperator(BaseOperator):
         return self.hook.get_conn()
 
     def source(self, location: Any) -> Any:
-        from mlgate.airflow.sources import resolve_source
+        """A location as a Job holds it. Its connection is looked up here, and stays out of the Job."""
+        from mlgate.airflow.sources import login_for
+        from mlgate.jobs.job import Source
 
-        return resolve_source(location, given(self.data_conn_id)) if is_given(location) else None
+        conn_id = given(self.data_conn_id)
+        if isinstance(location, ObjectStoragePath):
+            location, conn_id = f"{location.protocol or 'file'}://{location.path}", conn_id or location.conn_id
+        if not (conn_id and isinstance(given(location), str)):
+            return given(location)
+        source = Source(location=location, connection=conn_id)
+        self._logins[source] = login_for(source)
+        return source
 
     def sources(self, locations: Mapping[str, Any] | None) -> dict[str, Any]:
         return {name: self.source(location) for name, location in (locations or {}).items()}
+
+    def request(self, context: Context, *, approver: str | None = None) -> dict[str, Any]:
+        """What every Job on a policy is given."""
+        actor = self.actor(context, approver=approver)
+        return {"policy": find_policy(self, self.policy), "model": given(self.model), "actor": actor}
+
+    def perform(self, job: Job[T], *, with_mlflow: bool = True) -> T:
+        from mlgate.jobs.job import Connections
+
+        return job.run(Connections(self.registry if with_mlflow else None, self._logins))
 
     def actor(self, context: Context, *, approver: str | None = None) -> Actor:
         from mlgate.registry.actor import Actor
@@ -145,9 +169,9 @@ class PolicyOperator(BaseOperator):
         self.report_url = url
         context["ti"].xcom_push(LINK_KEY, url)
 
-    def publish(self, context: Context, report: Report, run_id: str | None) -> dict[str, Any]:
+    def publish(self, context: Context, outcome: Checked) -> dict[str, Any]:
         """Log a report and link to it. Returns its summary, which a task that fails also leaves behind."""
-        ti = context["ti"]
+        ti, report, run_id = context["ti"], outcome.report, outcome.run_id
         self.log.info("%s", report.to_text())
         if run_id:
             self.link_to(context, self.url_of(run_id))
@@ -204,13 +228,17 @@ def only_path_templated(policy: PolicyLike | None) -> Any:
     return literal(policy) if isinstance(policy, Mapping) else policy
 
 
+def find_policy(task: BaseOperator, policy: Any) -> Any:
+    policy = local_path(getattr(policy, "value", policy))  # Until the task is rendered, a literal is still wrapped.
+    if isinstance(policy, str | Path) and task.has_dag() and Path(task.dag.folder, policy).is_file():
+        return Path(task.dag.folder, policy)
+    return policy
+
+
 def policy_of(task: BaseOperator, policy: Any, model: str | None) -> Policy:
     from mlgate.policy import load_policy
 
-    policy = local_path(getattr(policy, "value", policy))  # Until the task is rendered, a literal is still wrapped.
-    if isinstance(policy, str | Path) and task.has_dag() and Path(task.dag.folder, policy).is_file():
-        policy = Path(task.dag.folder, policy)
-    return load_policy(policy, model=given(model))
+    return load_policy(find_policy(task, policy), model=given(model))
 
 
 def is_given(templated: Any) -> bool:

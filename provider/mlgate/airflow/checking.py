@@ -13,7 +13,7 @@ from mlgate.phrases import one_line, unknown
 
 if TYPE_CHECKING:
     from mlgate.models import Scored
-    from mlgate.report import Report
+    from mlgate.workflows.outcomes import Checked
 
 IfNotPassed = Literal["fail", "skip", "record"]
 
@@ -39,8 +39,8 @@ class VerdictOperator(PolicyOperator):
         self.tables = tables
         self.if_not_passed = if_not_passed
 
-    def conclude(self, context: Context, report: Report, run_id: str | None) -> dict[str, Any]:
-        summary = self.publish(context, report, run_id)
+    def conclude(self, context: Context, outcome: Checked) -> dict[str, Any]:
+        report, summary = outcome.report, self.publish(context, outcome)
         if report.verdict not in self.goes_on_after:
             self.notify(context, f"{report.title}: {report.verdict}", report.reason)
             if self.if_not_passed != "record":
@@ -72,19 +72,17 @@ class ValidateDataOperator(VerdictOperator):
         self.clean_rows = clean_rows
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.registry.runs import save_report
-        from mlgate.workflows.validation.validate import validate
+        from mlgate.jobs.checking import Validate
 
-        report = validate(
-            self.source(self.data),
-            self.rules,
+        job = Validate(
+            data=self.source(self.data),
             tables=self.sources(self.tables),
             broken_rows=local_path(self.broken_rows),
             clean_rows=local_path(self.clean_rows),
+            record=bool(self.rules.model and self.hook.is_configured),
+            **self.request(context),
         )
-        recorded = self.rules.model and self.hook.is_configured
-        run_id = save_report(self.registry, report, self.actor(context)) if recorded else None
-        return self.conclude(context, report, run_id)
+        return self.conclude(context, self.perform(job, with_mlflow=job.record))
 
 
 class ModelGateOperator(VerdictOperator):
@@ -127,37 +125,21 @@ class ModelGateOperator(VerdictOperator):
         self.counterexamples = counterexamples
 
     def run(self, context: Context) -> dict[str, Any]:
-        inputs = ("data", "train", "tables", "only", "candidate", "champion", "model_python", "counterexamples")
-        recorded = run_gate(self, context, self.version, **{name: getattr(self, name) for name in inputs})
-        return self.conclude(context, *recorded)
+        return self.conclude(context, run_gate(self, context, vars(self)))
 
 
-def run_gate(
-    task: PolicyOperator,
-    context: Context,
-    version: Any,
-    *,
-    data: Any,
-    train: Any = None,
-    tables: Mapping[str, Any] | None = None,
-    counterexamples: Any = None,
-    model_python: Any = None,
-    **options: Any,
-) -> tuple[Report, str]:
-    from mlgate.workflows.gate.recorded import gate_version
+def run_gate(task: PolicyOperator, context: Context, given: Mapping[str, Any]) -> Checked:
+    from mlgate.jobs.checking import Gate
 
-    return gate_version(
-        task.registry,
-        task.rules,
-        as_version(version),
-        data=task.source(data),
-        train=task.source(train),
-        tables=task.sources(tables),
-        counterexamples=local_path(counterexamples),
-        model_python=local_path(model_python),
-        actor=task.actor(context),
-        **options,
+    job = Gate(
+        version=as_version(given["version"]),
+        tables=task.sources(given.get("tables")),
+        **{name: task.source(given.get(name)) for name in ("data", "train")},
+        **{name: local_path(given.get(name)) for name in ("model_python", "counterexamples")},
+        **{name: given.get(name) for name in ("only", "candidate", "champion")},
+        **task.request(context),
     )
+    return task.perform(job)
 
 
 class FairnessCheckOperator(ModelGateOperator):

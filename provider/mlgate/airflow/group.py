@@ -15,6 +15,7 @@ from mlgate.airflow.releasing import PromoteModelOperator
 if TYPE_CHECKING:
     from mlgate.models import Scored
     from mlgate.policy import PolicyLike
+    from mlgate.workflows.outcomes import Move, Refusal
 
 
 def gate_and_promote(
@@ -69,26 +70,22 @@ class PromoteAfterGate(PromoteModelOperator):
         self.gated = gated
         self.inputs = inputs
 
-    def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.registry.rules import NotAllowedError
+    def promote(self, context: Context) -> Move | Refusal:
+        from mlgate.workflows.outcomes import Refusal
 
         summary = self.gated
-        while True:
-            try:
-                return super().run(context)
-            except NotAllowedError as refusal:
-                if (standing := refusal.standing) is None:
-                    raise
-                if standing.champion != summary["champion"] and self._may_gate_again(context):
-                    summary = self._gate_again(context)
-                elif standing.decision == "needs_approval" or summary["verdict"] != "pass":
-                    raise AirflowSkipException(str(refusal)) from None
-                else:
-                    raise
+        while isinstance(outcome := super().promote(context), Refusal) and (standing := outcome.standing):
+            if standing.champion != summary["champion"] and self._may_gate_again(context):
+                summary = self._gate_again(context)
+            elif standing.decision == "needs_approval" or summary["verdict"] != "pass":
+                raise AirflowSkipException(outcome.reason)
+            else:
+                break
+        return outcome
 
     def _gate_again(self, context: Context) -> dict[str, Any]:
-        report, run_id = run_gate(self, context, self.version, **self.inputs)
-        summary = self.publish(context, report, run_id)
+        outcome = run_gate(self, context, {**self.inputs, "version": self.version})
+        report, summary = outcome.report, self.publish(context, outcome)
         if report.verdict != "pass":
             # The gate task is green and this one will only be skipped, so nothing else would show it.
             self.notify(context, f"{report.title}: {report.verdict}", report.reason)

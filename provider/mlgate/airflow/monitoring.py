@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import drift_asset
-from mlgate.airflow.base import PolicyOperator, is_given
+from mlgate.airflow.base import PolicyOperator, is_given, local_path
 from mlgate.airflow.intervals import context_for, window_of_run
 from mlgate.airflow.notifying import Channel, Notice, channels, undelivered
-from mlgate.errors import MlgateError, UnreachableError
+from mlgate.errors import UnreachableError
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
-    from mlgate.registry.problems import ProblemStore
-    from mlgate.workflows.monitoring.recorded import Monitored, Monitoring
+    from mlgate.workflows.outcomes import Monitored
 
 
 class DriftMonitorOperator(PolicyOperator):
@@ -76,69 +74,64 @@ class DriftMonitorOperator(PolicyOperator):
             raise ValueError("`drill_down` needs `reference`, because a profile holds no rows.")
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.airflow.sources import resolve_source, split_source
+        from mlgate.jobs.monitoring import DrillDown, Monitor, TakeAlarms
         from mlgate.workflows.monitoring.delivery import TASK
-        from mlgate.workflows.monitoring.recorded import Monitoring
 
         paged = channels(self.notifiers, "block")
         told = [*paged, *channels(self.notifiers, "warn")]
-        data, conn_id = split_source(self.data, self.data_conn_id)
-        monitoring = Monitoring(
-            self.registry,
-            self.rules,
-            labels=self.source(self.labels),
-            reference=self.source(self.reference),
-            timeline=self.timeline,
-            actor=self.actor(context),
-            channels={channel.name: channel.former_name for channel in told} | ({} if paged else {TASK: TASK}),
-            remind_after=self.remind_after,
-            locate=partial(resolve_source, conn_id=conn_id),
-        )
         window, run_type = self.window, context["dag_run"].run_type
         if not is_given(window):
             window = window_of_run(context, has_time_column=self.rules.time is not None, span=self.span)
-        outcome = monitoring.run(
-            data,
-            window,
+        request = {"data": self.source(self.data), "reference": self.source(self.reference), **self.request(context)}
+        job = Monitor(
+            window=window,
+            labels=self.source(self.labels),
+            timeline=self.timeline,
             backfill=run_type == "backfill",
             scheduled=run_type == "scheduled",
-            earlier_data=self._earlier_data(context, monitoring, window),
+            earlier_data=self._earlier_data(context, window),
+            channels={channel.name: channel.former_name for channel in told} | ({} if paged else {TASK: TASK}),
+            remind_after=self.remind_after,
+            **request,
         )
+        outcome = self.perform(job)
 
         for matured in outcome.matured:
             self.log.info("%s", matured.to_text())
-        summary = self.publish(context, outcome.report, outcome.run_id)
+        summary = self.publish(context, outcome)
         if not outcome.alerts:
             self.log.info("This run is a backfill, or gives its window no name or date, so it changes no alert.")
-        setbacks = [*outcome.setbacks, *self._deliver(context, monitoring.store, told if outcome.alerts else [])]
+        setbacks = [*outcome.setbacks, *self._deliver(context, told if outcome.alerts else [])]
         if is_given(self.drill_down) and outcome.report.data.rows and summary["failed"]:
-            setbacks += self._drill_down(outcome)
+            setbacks += self.perform(DrillDown(report=outcome.report, page=local_path(self.drill_down), **request))
         for setback in setbacks:
             self.log.error("%s", setback)
-        if outcome.alerts and not paged:
-            self._fail_for_alarms(context, monitoring.store)
+        if outcome.alerts and not paged and (unheard := self.perform(TakeAlarms(**self._sender(context)))):
+            summaries = " ".join(alert.summary for alert in unheard)
+            raise AirflowFailException(one_line(f"{summaries} The task fails because it has no notifier to tell."))
         # Only a task that succeeds can emit. So on its last try the event comes first, and the rest stays due.
         may_end = not setbacks or context["ti"].try_number > context["ti"].max_tries
-        if not (outcome.alerts and may_end and self._emit_drift(context, monitoring.store, outcome)) and setbacks:
+        if not (outcome.alerts and may_end and self._emit_drift(context, outcome)) and setbacks:
             raise UnreachableError(one_line(" ".join(setbacks)))
         return summary
 
-    def _earlier_data(self, context: Context, monitoring: Monitoring, window: Any) -> dict[str, str]:
+    def _earlier_data(self, context: Context, window: Any) -> dict[str, str]:
         """What `data` says for each window that waits for labels. MLflow keeps no query, so it is rendered again."""
-        from mlgate.workflows.windows import name_window
+        from mlgate.jobs.monitoring import FindWaiting
 
         if window is None or not isinstance(self._data_template, str) or self._data_template == self.data:
             return {}
-        own, render = name_window(window), partial(self.render_template, self._data_template)
-        waiting = [earlier for earlier in monitoring.waiting() if earlier.start and own.start]
-        return {earlier.key: str(render(context_for(context, own, earlier))) for earlier in waiting}
+        job = FindWaiting(model=self.rules.registered_model, timeline=self.timeline, window=window)
+        (own, *waiting), render = self.perform(job), partial(self.render_template, self._data_template)
+        return {each.key: str(render(context_for(context, own, each))) for each in waiting if each.start and own.start}
 
-    def _deliver(self, context: Context, store: ProblemStore, told: Sequence[Channel]) -> list[str]:
+    def _deliver(self, context: Context, told: Sequence[Channel]) -> list[str]:
         """Send all that is due. A notifier that fails keeps its messages, and holds up no other."""
-        from mlgate.workflows.monitoring.delivery import next_message
+        from mlgate.jobs.monitoring import TakeMessage
 
         working, failures, delivered = {channel.name: channel.notifier for channel in told}, [], None
-        while told and (taken := next_message(store, self._attempt(context), working, delivered=delivered)):
+        take = partial(TakeMessage, **self._sender(context))
+        while told and (taken := self.perform(take(channels=tuple(working), delivered=delivered))):
             delivered, message = taken
             alert, notifier = message.alert, working[message.channel]
             fields = alert.model_dump(include={"action", "severity", "title", "summary", "version"})
@@ -149,29 +142,11 @@ class DriftMonitorOperator(PolicyOperator):
                 delivered = None
         return failures
 
-    def _drill_down(self, outcome: Monitored) -> list[str]:
-        from mlgate.workflows.monitoring.drill_down import drill_down
+    def _emit_drift(self, context: Context, outcome: Monitored) -> bool:
+        from mlgate.jobs.monitoring import AskForRetraining
 
-        try:
-            page = drill_down(outcome.report, self.source(self.data), self.rules, self.source(self.reference))
-            Path(str(self.drill_down)).write_text(page, encoding="utf-8")
-        except Exception as error:
-            cause = error if isinstance(error, MlgateError) else getattr(error, "strerror", type(error).__name__)
-            return [f"The page {self.drill_down} could not be written: {cause}"]
-        return []
-
-    def _fail_for_alarms(self, context: Context, store: ProblemStore) -> None:
-        from mlgate.workflows.monitoring.delivery import alarms
-
-        if unheard := store.change(lambda record: alarms(record, self._attempt(context), datetime.now(UTC))):
-            summaries = " ".join(alert.summary for alert in unheard)
-            raise AirflowFailException(one_line(f"{summaries} The task fails because it has no notifier to tell."))
-
-    def _emit_drift(self, context: Context, store: ProblemStore, outcome: Monitored) -> bool:
-        from mlgate.workflows.monitoring.delivery import ask_for_retraining
-
-        ask = partial(ask_for_retraining, run=self._attempt(context), champion=outcome.champion)
-        if problems := store.change(partial(ask, moment=outcome.moment, again_after=self.retrain_after)):
+        ask = partial(AskForRetraining, champion=outcome.champion, moment=outcome.moment, **self._sender(context))
+        if problems := self.perform(ask(again_after=self.retrain_after)):
             extra = {
                 "model": self.rules.model,
                 "version": outcome.champion,
@@ -182,6 +157,7 @@ class DriftMonitorOperator(PolicyOperator):
             self.emit(context, drift_asset(self.rules.registered_model), extra)
         return bool(problems)
 
-    def _attempt(self, context: Context) -> str:
+    def _sender(self, context: Context) -> dict[str, Any]:
         """The same for each retry, and another once the run is cleared."""
-        return f"{self.actor(context).key}/{getattr(context['dag_run'], 'clear_number', 0)}"
+        sender = f"{self.actor(context).key}/{getattr(context['dag_run'], 'clear_number', 0)}"
+        return {"model": self.rules.registered_model, "timeline": self.timeline, "sender": sender}

@@ -9,10 +9,10 @@ from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import alias_asset, champion_asset
 from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
-from mlgate.errors import UnreachableError
+from mlgate.errors import UnreachableError, UsageError
 
 if TYPE_CHECKING:
-    from mlgate.workflows.promotion.promote import Move
+    from mlgate.workflows.outcomes import Move, Refusal
 
 
 class MoveOperator(PolicyOperator):
@@ -59,15 +59,20 @@ class PromoteModelOperator(MoveOperator):
         self.model_python = model_python
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.promotion.promote import promote
-        from mlgate.workflows.promotion.standing import standing
+        from mlgate.workflows.outcomes import Refusal
 
-        version, actor = as_version(self.version), self.actor(context)
-        if reports := standing(self.registry, self.rules, version, actor=actor).reports:
+        if isinstance(move := self.promote(context), Refusal):
+            raise UsageError(move.reason)
+        return self.announce(context, move, f"{move.model} has a new {move.role}")
+
+    def promote(self, context: Context) -> Move | Refusal:
+        from mlgate.jobs.releasing import Promote, Weigh
+
+        request = {"version": as_version(self.version), **self.request(context)}
+        if reports := self.perform(Weigh(**request)).reports:
             self.link_to(context, self.url_of(reports[-1]))
         reference, python = self.source(self.data), local_path(self.model_python)
-        move = promote(self.registry, self.rules, version, reference=reference, model_python=python, actor=actor)
-        return self.announce(context, move, f"{move.model} has a new {move.role}")
+        return self.perform(Promote(reference=reference, model_python=python, **request))
 
 
 class RollbackModelOperator(MoveOperator):
@@ -85,9 +90,9 @@ class RollbackModelOperator(MoveOperator):
         self.reason = reason
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.promotion.promote import rollback
+        from mlgate.jobs.releasing import Rollback
 
         self.link_to(context, self.url_of_model())
         to = as_version(self.version) if is_given(self.version) else None
-        move = rollback(self.registry, self.rules, to=to, reason=str(self.reason), actor=self.actor(context))
+        move = self.perform(Rollback(to=to, reason=str(self.reason), **self.request(context)))
         return self.announce(context, move, f"{move.model} was rolled back")

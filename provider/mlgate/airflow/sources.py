@@ -2,55 +2,31 @@
 
 from __future__ import annotations
 
-import os
-import re
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
 from urllib.parse import quote
 
+from airflow.sdk import BaseHook
+
 from mlgate.errors import UsageError
-from mlgate.extras import import_extra
+from mlgate.jobs.job import Source
+from mlgate.tables.logins import DatabaseLogin, Login, StoreLogin, names_files
 from mlgate.tables.sql.urls import KINDS, kind_of_database
 
-_FILE = re.compile(r"[\w+]+://|\.{0,2}/(?!\*)")
 
-
-def split_source(data: Any, conn_id: str | None) -> tuple[Any, str | None]:
-    """An `ObjectStoragePath` as text, and the connection that it is read through."""
-    from airflow.sdk import ObjectStoragePath
-
-    if isinstance(data, ObjectStoragePath):
-        return f"{data.protocol or 'file'}://{data.path}", conn_id or data.conn_id
-    return data, conn_id
-
-
-def resolve_source(data: Any, conn_id: str | None) -> Any:
-    """What `open_table` takes. Frames, and locations with no connection, are passed on as they are.
-
-    With a database's connection, text names a table or is a query, unless it starts like a URI or a path.
-    """
-    from airflow.sdk import BaseHook
-
-    data, conn_id = split_source(data, conn_id)
-    if conn_id is None or not isinstance(data, str | os.PathLike):
-        return data
-    is_file = not isinstance(data, str) or bool(_FILE.match(data))
-    if is_file and os.fspath(data).partition("://")[0] in (os.fspath(data), "iceberg"):
-        return data
-    connection = BaseHook.get_connection(conn_id)
+def login_for(source: Source) -> Login | None:
+    """None where the connection has nothing to do with the location."""
+    is_file, (scheme, is_uri, _) = names_files(source.location), source.location.partition("://")
+    if is_file and (not is_uri or scheme == "iceberg"):
+        return None
+    connection = BaseHook.get_connection(source.connection)
     hook = None if is_file else _sql_hook(connection)
     if hook or connection.conn_type in KINDS:
-        return data if is_file else _open_in_database(connection, hook, str(data))
+        return None if is_file else _database_login(connection, hook)
     if not is_file:
-        return data
-
-    from mlgate.tables.read.files import Location
-
-    scheme = os.fspath(data).partition("://")[0]
-    location = Location.of(data, _filesystem(scheme, connection))
-    return location if location.is_local else replace(location, store_keys=partial(_store_keys, scheme, connection))
+        return None
+    return StoreLogin(scheme, _filesystem(scheme, connection), partial(_store_keys, scheme, connection))
 
 
 def _sql_hook(connection: Any) -> Any:
@@ -64,32 +40,29 @@ def _sql_hook(connection: Any) -> Any:
     return hook if isinstance(hook, DbApiHook) or connection.conn_type in KINDS else None
 
 
-def _open_in_database(connection: Any, hook: Any, wanted: str) -> Any:
+def _database_login(connection: Any, hook: Any) -> DatabaseLogin:
     """Through the provider's own hook, so that its ways to log in all work."""
-    import_extra("ibis", "sql")
-    from mlgate.tables.sql.opening import open_at, open_connection
-
     name, conn_type = connection.conn_id, connection.conn_type
     if conn_type == "duckdb":
-        return open_at("duckdb", name, f"duckdb:///{quote(connection.host or '')}", wanted)
+        return DatabaseLogin("duckdb", name, f"duckdb:///{quote(connection.host or '')}")
     if hook is None:
         raise UsageError(f"Airflow has no hook for {name}; install its provider for {conn_type} connections.")
     match kind := kind_of_database(conn_type if conn_type in KINDS else _dialect_name(hook, conn_type)):
         case "spark":
-            return open_at(kind, name, hook.get_connection_url(), wanted)
+            return DatabaseLogin(kind, name, hook.get_connection_url())
         case "sqlite":
             # The hook would create a file that is missing.
-            return open_at(kind, name, hook.get_uri(), wanted)
+            return DatabaseLogin(kind, name, hook.get_uri())
         case "bigquery":
             # The hook's own connection speaks legacy SQL.
             driver = import_module("google.cloud.bigquery.dbapi")
-            return open_connection(kind, name, lambda: driver.connect(hook.get_client()), wanted)
+            return DatabaseLogin(kind, name, lambda: driver.connect(hook.get_client()))
         case "databricks":
             # The connection's own hook is the one for jobs.
             hooks = import_module("airflow.providers.databricks.hooks.databricks_sql")
-            return open_connection(kind, name, lambda: hooks.DatabricksSqlHook(name).get_conn(), wanted)
+            return DatabaseLogin(kind, name, lambda: hooks.DatabricksSqlHook(name).get_conn())
     # Some hooks keep the connection that they gave, which each query closes.
-    return open_connection(kind, name, lambda: connection.get_hook().get_conn(), wanted)
+    return DatabaseLogin(kind, name, lambda: connection.get_hook().get_conn())
 
 
 def _dialect_name(hook: Any, conn_type: str) -> str:

@@ -4,7 +4,7 @@ import os
 import sys
 from itertools import dropwhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
 
@@ -18,16 +18,15 @@ from mlgate.cli.arguments import (
     Reference,
     Tables,
     Version,
-    connect,
     named_tables,
 )
-from mlgate.cli.output import exit_by_verdict, exit_refused, quiet_output, show_report
+from mlgate.cli.output import exit_by_verdict, perform, quiet_output, show_report, unless_refused
 from mlgate.errors import UnreachableError, UsageError
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.report.trend import Trend
-    from mlgate.workflows.monitoring.recorded import Monitored, Monitoring
+    from mlgate.workflows.outcomes import Monitored
 
 app = Typer()
 
@@ -43,10 +42,10 @@ def validate(
     html: Html = None,
 ) -> None:
     """Run the policy's data checks."""
-    from mlgate.workflows.validation.validate import validate
+    from mlgate.jobs.checking import Validate
 
-    with quiet_output():
-        report = validate(data, policy, tables=named_tables(table), broken_rows=broken_rows, clean_rows=clean_rows)
+    job = Validate(policy=policy, data=data, tables=named_tables(table), broken_rows=broken_rows, clean_rows=clean_rows)
+    report = perform(job).report
     show_report(report, as_json=as_json, html=html)
     exit_by_verdict(report)
 
@@ -70,33 +69,19 @@ def gate(
     html: Html = None,
 ) -> None:
     """Judge a registered version, and record the result."""
-    from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows.gate.recorded import gate_version
-    from mlgate.workflows.promotion import promote as promotion
+    from mlgate.jobs.checking import Gate
+    from mlgate.jobs.releasing import Promote
 
     if reference and not promote:
         raise UsageError("--reference is recorded with a promotion, so it needs --promote.")
-    registry, rules = connect(policy, model)
-    with quiet_output():
-        report = gate_version(
-            registry,
-            rules,
-            version,
-            data=data,
-            train=train,
-            only=only or None,
-            tables=named_tables(table),
-            model_python=model_python,
-            counterexamples=counterexamples,
-        ).report
+    request: dict[str, Any] = {"policy": policy, "model": model, "version": version, "model_python": model_python}
+    tables = named_tables(table)
+    job = Gate(data=data, train=train, only=only or None, tables=tables, counterexamples=counterexamples, **request)
+    report = perform(job).report
     show_report(report, as_json=as_json, html=html)
     if not promote:
         exit_by_verdict(report)
-    try:
-        with quiet_output():
-            move = promotion.promote(registry, rules, version, reference=reference, model_python=model_python)
-    except NotAllowedError as refusal:
-        exit_refused(f"Not promoted. {refusal}")
+    move = unless_refused(perform(Promote(reference=reference, **request)))
     print(one_line(str(move)), file=sys.stderr if as_json else sys.stdout)
     # Promoting the champion always succeeds, which must not hide that it failed.
     raise Exit(1 if report.verdict == "fail" else 0)
@@ -125,35 +110,30 @@ def monitor(
     With MLFLOW_TRACKING_URI set and a model named, the window is recorded, and evidence builds up over windows.
     Without --window it is a run by hand, which changes no alert.
     """
+    from mlgate.jobs.monitoring import Monitor
     from mlgate.policy import load_policy
+    from mlgate.workflows.monitoring.monitor import monitor
 
-    rules = load_policy(policy, model=model)
-    is_recorded, trend, setbacks = rules.model and os.environ.get("MLFLOW_TRACKING_URI"), None, []
-    if not (is_recorded or reference):
+    rules, trend, setbacks = load_policy(policy, model=model), None, []
+    given: dict[str, Any] = {"data": data, "policy": rules, "reference": reference, "labels": labels, "window": window}
+    if rules.model and os.environ.get("MLFLOW_TRACKING_URI"):
+        outcome = perform(Monitor(timeline=timeline, **given))
+        report, setbacks, trend = outcome.report, outcome.setbacks, _trend(rules.model, outcome) if html else None
+    elif reference:
+        with quiet_output():
+            report = monitor(**given)
+    else:
         raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
-    with quiet_output():
-        if not is_recorded:
-            from mlgate.workflows.monitoring.monitor import monitor
-
-            report = monitor(data, rules, reference=reference, labels=labels, window=window)
-        else:
-            from mlgate.registry.connection import Registry
-            from mlgate.workflows.monitoring.recorded import Monitoring
-
-            registry = Registry.from_environment()
-            monitoring = Monitoring(registry, rules, labels=labels, reference=reference, timeline=timeline)
-            monitored = monitoring.run(data, window)
-            report, trend = monitored.report, _trend(monitoring, monitored) if html else None
-            setbacks = monitored.setbacks
     show_report(report, as_json=as_json, html=html, trend=trend)
     if setbacks:
         raise UnreachableError(" ".join(setbacks))
     exit_by_verdict(report)
 
 
-def _trend(monitoring: "Monitoring", last: "Monitored") -> "Trend | None":
+def _trend(model: str, last: "Monitored") -> "Trend | None":
     """The recorded windows up to this one."""
+    from mlgate.registry.connection import Registry
     from mlgate.registry.timeline import newest_windows, trends
 
-    windows = newest_windows(monitoring.registry, monitoring.policy.registered_model, timeline=last.timeline)
+    windows = newest_windows(Registry.from_environment(), model, timeline=last.timeline)
     return trends(list(dropwhile(lambda stored: stored.run_id != last.run_id, windows))).get(last.timeline)

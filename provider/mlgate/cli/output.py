@@ -6,7 +6,7 @@ import json
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import typer
 
@@ -14,13 +14,24 @@ from mlgate.errors import UsageError
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
+    from mlgate.jobs.job import Job
     from mlgate.report import Report
     from mlgate.report.trend import Trend
+    from mlgate.workflows.outcomes import Refusal
+
+T = TypeVar("T")
 
 
 def quiet_output() -> AbstractContextManager[Any]:
     """Keep what a model or a user's check prints out of standard output, which may be parsed as JSON."""
     return redirect_stdout(sys.stderr)
+
+
+def perform(job: Job[T]) -> T:
+    from mlgate.jobs.job import Connections
+
+    with quiet_output():
+        return job.run(Connections())
 
 
 def show_report(report: Report, *, as_json: bool, html: Path | None, trend: Trend | None = None) -> None:
@@ -58,6 +69,10 @@ def exit_by_verdict(report: Report) -> NoReturn:
     raise typer.Exit(0 if report.verdict == "pass" else 1)
 
 
-def exit_refused(reason: object) -> NoReturn:
-    print(one_line(str(reason)), file=sys.stderr)
-    raise typer.Exit(1)
+def unless_refused(outcome: T | Refusal) -> T:
+    from mlgate.workflows.outcomes import Refusal
+
+    if isinstance(outcome, Refusal):
+        print(one_line(f"Not promoted. {outcome.reason}"), file=sys.stderr)
+        raise typer.Exit(1)
+    return outcome

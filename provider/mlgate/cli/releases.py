@@ -1,12 +1,12 @@
 """approve, adopt, rollback, reset, history and card: the commands that work on the ledger."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option, Typer
 
 from mlgate.cli.arguments import Json, Model, ModelPython, PolicyFile, Reference, Version, connect
-from mlgate.cli.output import exit_refused, quiet_output, show_result, write_page
+from mlgate.cli.output import perform, quiet_output, show_result, unless_refused, write_page
 from mlgate.phrases import listed, one_line
 
 app = Typer()
@@ -23,17 +23,11 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Approve a version's recorded result, and promote it."""
-    from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows.promotion.promote import promote
-    from mlgate.workflows.promotion.standing import answer
+    from mlgate.jobs.releasing import Answer, Promote
 
-    registry, rules = connect(policy, model)
-    try:
-        with quiet_output():
-            answer(registry, rules, version, "approve", reason=reason)
-            move = promote(registry, rules, version, reference=reference, model_python=model_python)
-    except NotAllowedError as refusal:
-        exit_refused(f"Not promoted. {refusal}")
+    request: dict[str, Any] = {"policy": policy, "model": model, "version": version}
+    unless_refused(perform(Answer(action="approve", reason=reason, **request)))
+    move = unless_refused(perform(Promote(reference=reference, model_python=model_python, **request)))
     show_result(move.to_dict(), str(move), as_json=as_json)
 
 
@@ -64,13 +58,9 @@ def rollback(
     as_json: Json = False,
 ) -> None:
     """Put an earlier champion back."""
-    from mlgate.registry.rules import NotAllowedError
-    from mlgate.workflows.promotion.promote import rollback
+    from mlgate.jobs.releasing import Rollback
 
-    try:
-        move = rollback(*connect(policy, model), to=to, reason=reason)
-    except NotAllowedError as refusal:
-        exit_refused(f"Not rolled back. {refusal}")
+    move = perform(Rollback(policy=policy, model=model, to=to, reason=reason))
     show_result(move.to_dict(), str(move), as_json=as_json)
 
 

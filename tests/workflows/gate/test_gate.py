@@ -168,8 +168,8 @@ def test_a_missing_id_is_refused():
         fingerprint(ROWS.drop(columns="id"))
 
 
-def test_the_attempt_is_asked_for_by_fingerprint():
-    report = mlgate.gate(GOOD, POLICY, data=ROWS, champion=POOR, attempt={fingerprint(ROWS): 4}.get)
+def test_a_later_attempt_has_a_smaller_error_rate():
+    report = mlgate.gate(GOOD, POLICY, data=ROWS, champion=POOR, attempt=4)
 
     assert (report.attempt, report.findings[0].details["confidence"]) == (4, pytest.approx(1 - 0.05 / 8))
 

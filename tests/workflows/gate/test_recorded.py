@@ -56,7 +56,8 @@ def test_better_models_are_promoted_with_their_profiles_and_a_copy_is_not(regist
     weak, strong, copy = train("calls"), train("calls", "tenure"), train("calls", "tenure")
     gate_version(registry, POLICY, weak, data=rows)
     promote(registry, POLICY, weak)
-    report, run_id = gate_version(registry, POLICY, strong, data=rows.sample(frac=1, random_state=0))
+    gated = gate_version(registry, POLICY, strong, data=rows.sample(frac=1, random_state=0))
+    report, run_id = gated.report, gated.run_id
     promote(registry, POLICY, strong, reference=rows.head(400))
     refused = gate_version(registry, UNWATCHED, copy, data=rows).report
 

@@ -1,9 +1,14 @@
+import re
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 
 from mlgate.demo.customers import make_customers
 from mlgate.errors import UnreachableError
 from mlgate.registry.runs import load_report, tag_run
+from mlgate.tables.logins import DatabaseLogin
 from mlgate.workflows.monitoring import history
 from tests import churn
 from tests.workflows.monitoring.production import Production, day
@@ -100,8 +105,16 @@ def test_a_backfill_over_a_live_window_does_not_silence_its_labels(registry, tmp
 
 def test_a_query_is_neither_kept_in_mlflow_nor_taken_from_it(registry, tmp_path):
     production, asked = Production(registry, tmp_path, time="at", **LATE), []
-    tables = {f"select * from log_{number}": unlabelled(number).assign(at=day(number)) for number in (1, 3)}
-    options = {"labels": unrelated_labels(1), "locate": lambda query: asked.append(query) or tables[query]}
+
+    def connect():
+        database = sqlite3.connect(tmp_path / "log.db")
+        database.set_trace_callback(asked.append)
+        return database
+
+    with closing(sqlite3.connect(tmp_path / "log.db")) as database:
+        for name, number in {"log_1": 1, "salaries": 1, "log_3": 3}.items():
+            unlabelled(number).assign(at=day(number).isoformat()).to_sql(name, database, index=False)
+    options = {"labels": unrelated_labels(1), "login": DatabaseLogin("sqlite", "log", connect)}
 
     production.watch("select * from log_1", (day(1), day(2)), now=day(2), **options)
     [first] = production.windows()
@@ -109,5 +122,5 @@ def test_a_query_is_neither_kept_in_mlflow_nor_taken_from_it(registry, tmp_path)
     earlier = {first.window: "select * from log_1"}
     heard = production.watch("select * from log_3", (day(3), day(4)), now=day(4), earlier_data=earlier, **options)
 
-    assert (heard, set(asked)) == ([OPENS], set(tables))
+    assert (heard, set(re.findall(r"log_\d|salaries", str(asked)))) == ([OPENS], {"log_1", "log_3"})
     assert "select" not in str([first, *production.windows()])

@@ -228,10 +228,11 @@ def test_two_unnamed_checks_of_one_type_each_have_their_own_alert(registry, tmp_
         ("postgresql://db/shop#SELECT * FROM log WHERE code = 's3cr3t'", False),
     ],
 )
-def test_where_the_rows_are_is_recorded_unless_it_may_hold_a_secret(production, tmp_path, location, kept):
+def test_where_the_rows_are_is_recorded_unless_it_may_hold_a_secret(production, tmp_path, location, kept, monkeypatch):
     path = churn.write_rows(tmp_path / "1.csv", make_customers(200, seed=9))
+    monkeypatch.setattr("mlgate.workflows.monitoring.recorded.locate", lambda *_: path)
 
-    Monitoring(production.registry, production.policy, locate=lambda _: path).run(location, day(1))
+    Monitoring(production.registry, production.policy).run(location, day(1))
 
     [stored] = production.windows()
     assert stored.tags["location"] == (location if kept else "")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -42,7 +42,7 @@ def gate(
     data: Any,
     champion: Any = None,
     train: Any = None,
-    attempt: int | Callable[[str], int] = 1,
+    attempt: int = 1,
     *,
     only: Iterable[str] | None = None,
     model_python: Python | None = None,
@@ -53,8 +53,7 @@ def gate(
     """Run the policy's `gate:` checks on test data.
 
     A model is an MLflow URI, a fitted estimator, a function or `Scored(...)`. `attempt` counts the candidates tried
-    on this data; as a function, it is given the data's fingerprint before anything is measured. `model_python` is the
-    interpreter for models that are given by URI.
+    on this data. `model_python` is the interpreter for models that are given by URI.
     """
     policy = load_policy(policy)
     if counterexamples is not None:
@@ -62,7 +61,7 @@ def gate(
     run = GateRun(
         candidate, policy, data, champion, train, only=only, model_python=model_python, registry=registry, tables=tables
     )
-    return run.report(attempt(run.fingerprint) if callable(attempt) else attempt, counterexamples)
+    return run.report(attempt, counterexamples)
 
 
 class GateRun:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from mlgate.errors import UsageError
 from mlgate.models import Scored
@@ -15,20 +15,14 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.faults import DeniedError
 from mlgate.registry.models import open_version
-from mlgate.report import Report
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 from mlgate.tables.writing import writer_for
 from mlgate.workflows.gate.gate import GateRun
 from mlgate.workflows.gate.recording import Recording
+from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.profile import profiled_columns
-from mlgate.workflows.promotion.champions import store_profile
 from mlgate.workflows.promotion.standing import Candidacy
-
-
-class RecordedGate(NamedTuple):
-    report: Report
-    run_id: str
 
 
 def gate_version(
@@ -45,7 +39,7 @@ def gate_version(
     tables: Mapping[str, Any] | None = None,
     counterexamples: str | os.PathLike[str] | None = None,
     actor: Actor | None = None,
-) -> RecordedGate:
+) -> Checked:
     """Run the gate, or the families in `only`. `candidate` and `champion` name outputs that are already in the data."""
     only = only if only is None or isinstance(only, str) else list(only)
     recording = Recording(Candidacy(registry, policy, version, actor), only)
@@ -71,7 +65,7 @@ def gate_version(
         report = run.report(recording.claim_attempt(run.fingerprint), counterexamples)
         # A model that ran here is not run again for its profile.
         reference = _without_outputs(table, of=champion, keep=candidate) if candidate else run.scored
-        return RecordedGate(*recording.finish(report, lambda: store_profile(recording.alias, policy, model, reference)))
+        return recording.finish(report, model, reference)
     except Exception as error:
         recording.fail(error)
         raise

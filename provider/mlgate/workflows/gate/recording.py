@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from mlgate.errors import MlgateError, UnreachableError
 from mlgate.judge import decide
+from mlgate.models.model import Model
 from mlgate.registry.entries import Action, Entry, attempts, basis_in, last_move, profile_in
 from mlgate.registry.rules import doubts_on_first_promotion
 from mlgate.registry.runs import save_report
 from mlgate.report import Report
+from mlgate.workflows.outcomes import Checked
+from mlgate.workflows.promotion.champions import store_profile
 from mlgate.workflows.promotion.standing import Candidacy
 
 MAX_REASON_LENGTH = 500
@@ -39,8 +43,8 @@ class Recording:
             if self.version in taken or self.alias.ledger.append(self._entry("attempt"), after=entries):
                 return self.attempt
 
-    def finish(self, report: Report, store_profile: Callable[[], str]) -> tuple[Report, str]:
-        """Record a report, with a profile if the version may come to need one. Returns it, and its run."""
+    def finish(self, report: Report, model: Model | None = None, reference: Any = None) -> Checked:
+        """Record a report, with the model's profile on the reference if the version may come to need one."""
         policy = self.candidacy.policy
         report = self._with_doubts(report)
         action = _action(report)
@@ -53,20 +57,21 @@ class Recording:
         if repeats and (repeats[0].profile or not policy.monitor or report.verdict == "fail"):
             run_id = str(repeats[0].report)
         else:
-            profile = None if report.verdict == "fail" else self._profile(siblings, store_profile)
+            profile = self._profile(siblings, model, reference) if model and report.verdict != "fail" else None
             run_id = save_report(self.alias.registry, report, self.alias.actor)
             self.alias.record(self._entry(action, report.reason, report=run_id, profile=profile))
         self._tag_version(report, run_id)
-        return report, run_id
+        return Checked(report, run_id)
 
-    def _profile(self, siblings: Iterable[Entry], store_profile: Callable[[], str]) -> str | None:
+    def _profile(self, siblings: Iterable[Entry], model: Model, reference: Any) -> str | None:
         """Made even for a policy that monitors nothing yet, so that adding a monitor check voids no result."""
+        policy = self.candidacy.policy
         others = [entry for entry in siblings if not set(entry.families) & set(self.families)]
         try:
-            return profile_in(others, self.version) or store_profile()
+            return profile_in(others, self.version) or store_profile(self.alias, policy, model, reference)
         except Exception as error:
             # Some inputs, such as images, cannot be profiled, and that is no reason to refuse a model.
-            if self.candidacy.policy.monitor or isinstance(error, UnreachableError):
+            if policy.monitor or isinstance(error, UnreachableError):
                 raise
             return None
 

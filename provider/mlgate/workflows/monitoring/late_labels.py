@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -14,6 +14,7 @@ from mlgate.measurements import Errored
 from mlgate.registry.runs import StoredReport
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report
+from mlgate.tables.logins import Login, locate
 from mlgate.tables.sources import open_table
 from mlgate.tables.stamps import file_address
 from mlgate.tables.table import Table
@@ -36,7 +37,7 @@ def waiting_windows(windows: Timeline, now: datetime) -> list[StoredReport]:
 @dataclass
 class LateLabels:
     history: History
-    locate: Callable[[Any], Any]
+    login: Login | None
     data: Any
     """This run's."""
     address: str
@@ -108,7 +109,7 @@ class LateLabels:
 
     def _open(self, data: Any, is_cut: bool) -> Table:
         # A later snapshot has the labels that came since, and its time picks the window's rows.
-        return open_table(self.locate(data), self.history.policy.read, latest=is_cut)
+        return open_table(locate(data, self.login), self.history.policy.read, latest=is_cut)
 
     @cached_property
     def _own_table(self) -> Table:

@@ -6,7 +6,7 @@ What a window means for the alerts is written before the window is, so a crash b
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
@@ -26,34 +26,20 @@ from mlgate.registry.problems import ProblemStore, Record
 from mlgate.registry.runs import StoredReport
 from mlgate.registry.timeline import BY_HAND, Timeline
 from mlgate.report import Report, WindowSummary
+from mlgate.tables.logins import Login, locate
 from mlgate.tables.sources import location_of, open_table
 from mlgate.tables.stamps import file_address, stamp_of
 from mlgate.workflows.monitoring import delivery
 from mlgate.workflows.monitoring.alerts import Evidence
-from mlgate.workflows.monitoring.history import History, summary_of
-from mlgate.workflows.monitoring.late_labels import LateLabels, waiting_windows
+from mlgate.workflows.monitoring.history import History
+from mlgate.workflows.monitoring.late_labels import LateLabels
+from mlgate.workflows.outcomes import Monitored
 from mlgate.workflows.windows import WindowLike, awaits_labels, is_cut_by_time, name_window
 
 log = logging.getLogger(__name__)
 
 MAX_CLAIMS = 64
 """Only runs that overlap can race for a window, and a search finds the older ones."""
-
-
-@dataclass(frozen=True)
-class Monitored:
-    report: Report
-    run_id: str
-    timeline: str
-    champion: int
-    moment: datetime
-    """The window's end, if it has times, and else the time of the run."""
-    alerts: bool
-    """Whether the window had a say in the alerts."""
-    matured: list[Report] = field(default_factory=list)
-    """Earlier windows, judged again because labels have come."""
-    setbacks: list[str] = field(default_factory=list)
-    """What could not be done for an earlier window, and is worth another try."""
 
 
 @dataclass
@@ -68,8 +54,8 @@ class Monitoring:
     channels: Mapping[str, str] | None = None
     """Who is to be told; see `delivery.enrol`. None leaves that as it was."""
     remind_after: timedelta | None = None
-    locate: Callable[[Any], Any] = lambda location: location
-    """From a location to what `open_table` takes, with the caller's credentials."""
+    login: Login | None = None
+    """For the data, and for that of earlier windows."""
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def run(
@@ -85,7 +71,7 @@ class Monitoring:
 
         Each `scheduled` run expects rows that no other has seen. `earlier_data` is what `data` was for earlier windows.
         """
-        located = self.locate(data)
+        located = locate(data, self.login)
         if window is None and (known := self._look_again(located)):
             return known
         timeline = self.timeline + BY_HAND * (window is None)
@@ -98,15 +84,10 @@ class Monitoring:
         moment = min(in_utc(named.end or named.start or self.now), self.now)
         outcome = Monitored(report, run_id, timeline, history.champion.version, moment, alerts)
         if not backfill:
-            self._revisit(LateLabels(history, self.locate, data, _address(data, located), earlier_data), outcome)
+            self._revisit(LateLabels(history, self.login, data, _address(data, located), earlier_data), outcome)
         if alerts and self.channels and (after := self.remind_after) is not None:
             self.store.change(lambda record: delivery.remind(record, self.channels or (), after, self.now))
         return outcome
-
-    def waiting(self) -> list[WindowSummary]:
-        """The earlier windows that a run would now read again."""
-        due = waiting_windows(Timeline(self.registry, self.policy.registered_model, self.timeline), self.now)
-        return list(map(summary_of, due))
 
     @cached_property
     def store(self) -> ProblemStore:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from mlgate.errors import UnreachableError, UsageError
 from mlgate.models import Scored
@@ -17,37 +16,9 @@ from mlgate.registry.entries import Entries, champion_in, earlier_champions, las
 from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.models import open_version
 from mlgate.registry.rules import NotAllowedError
+from mlgate.workflows.outcomes import Move
 from mlgate.workflows.promotion.champions import store_profile
 from mlgate.workflows.promotion.standing import Candidacy
-
-
-@dataclass(frozen=True)
-class Move:
-    """Where the alias is after a promotion or a rollback."""
-
-    model: str
-    alias: str
-    version: int | None
-    previous: int | None
-    changed: bool
-    repeated: bool = False
-    """An earlier try of the same task made this move, and may have died before it could tell anyone."""
-
-    @property
-    def role(self) -> Literal["champion", "challenger"]:
-        """Serving reads a champion's alias, whatever its name. It does not read a challenger's."""
-        return "challenger" if self.alias.casefold() == "challenger" else "champion"
-
-    def __str__(self) -> str:
-        if self.version is None:
-            return f"{self.model} has no {self.role}."
-        if not self.changed:
-            return f"Version {self.version} is already the {self.role} of {self.model}."
-        replaced = f", in place of version {self.previous}" if self.previous else ""
-        return f"Version {self.version} is now the {self.role} of {self.model}{replaced}."
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"model": self.model, "version": self.version, "previous": self.previous, "changed": self.changed}
 
 
 def promote(

@@ -1,0 +1,103 @@
+"""The Jobs that judge a window, and those that take what is due afterwards."""
+
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic
+
+from pydantic import Field
+
+from mlgate.errors import MlgateError
+from mlgate.jobs.job import Connections, Data, Job, Outcome, PolicyJob
+from mlgate.registry.problems import Alert, Message, Problem, ProblemStore
+from mlgate.registry.timeline import Timeline
+from mlgate.report import Report, WindowSummary
+from mlgate.workflows.monitoring import delivery
+from mlgate.workflows.outcomes import Monitored
+
+
+class Monitor(PolicyJob[Monitored]):
+    data: Data
+    window: Any = None
+    labels: Data = None
+    reference: Data = None
+    timeline: str = "main"
+    backfill: bool = False
+    scheduled: bool = False
+    earlier_data: dict[str, str] = Field(default_factory=dict)
+    channels: dict[str, str] | None = None
+    remind_after: timedelta | None = None
+
+    def run(self, connections: Connections) -> Monitored:
+        from mlgate.workflows.monitoring.recorded import Monitoring
+
+        data, login = connections.split(self.data)
+        run = self.model_dump(include={"backfill", "scheduled", "earlier_data"})
+        arguments = self.arguments(connections, but=("data", "window", *run))
+        return Monitoring(connections.registry, login=login, **arguments).run(data, self.window, **run)
+
+
+class DrillDown(PolicyJob[list[str]]):
+    report: Report
+    data: Data
+    reference: Data
+    page: Path
+
+    def run(self, connections: Connections) -> list[str]:
+        """What went wrong, since a page that is missing must hold up no alert."""
+        from mlgate.workflows.monitoring.drill_down import drill_down
+
+        try:
+            self.page.write_text(drill_down(**self.arguments(connections, but=("page", "actor"))), encoding="utf-8")
+        except Exception as error:
+            cause = error if isinstance(error, MlgateError) else getattr(error, "strerror", type(error).__name__)
+            return [f"The page {self.page} could not be written: {cause}"]
+        return []
+
+
+class TimelineJob(Job[Outcome], Generic[Outcome]):
+    model: str
+    timeline: str = "main"
+
+    def store(self, connections: Connections) -> ProblemStore:
+        return ProblemStore(connections.registry, self.model, self.timeline)
+
+
+class FindWaiting(TimelineJob[list[WindowSummary]]):
+    window: Any
+
+    def run(self, connections: Connections) -> list[WindowSummary]:
+        """This window, and then the earlier ones that a `Monitor` would now read again for their labels."""
+        from mlgate.workflows.monitoring.history import summary_of
+        from mlgate.workflows.monitoring.late_labels import waiting_windows
+        from mlgate.workflows.windows import name_window
+
+        waiting = waiting_windows(Timeline(connections.registry, self.model, self.timeline), datetime.now(UTC))
+        return [name_window(self.window), *map(summary_of, waiting)]
+
+
+class TakeMessage(TimelineJob[tuple[str, Message] | None]):
+    sender: str
+    channels: tuple[str, ...]
+    delivered: str | None = None
+
+    def run(self, connections: Connections) -> tuple[str, Message] | None:
+        return delivery.next_message(self.store(connections), self.sender, self.channels, delivered=self.delivered)
+
+
+class TakeAlarms(TimelineJob[list[Alert]]):
+    sender: str
+
+    def run(self, connections: Connections) -> list[Alert]:
+        return self.store(connections).change(partial(delivery.alarms, run=self.sender, now=datetime.now(UTC)))
+
+
+class AskForRetraining(TimelineJob[list[Problem]]):
+    sender: str
+    champion: int
+    moment: datetime
+    again_after: timedelta
+
+    def run(self, connections: Connections) -> list[Problem]:
+        terms = self.model_dump(include={"champion", "moment", "again_after"})
+        return self.store(connections).change(partial(delivery.ask_for_retraining, run=self.sender, **terms))

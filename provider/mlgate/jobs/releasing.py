@@ -1,0 +1,53 @@
+"""The Jobs on the ledger."""
+
+from pathlib import Path
+from typing import Literal
+
+from mlgate.jobs.job import Connections, Data, PolicyJob
+from mlgate.registry.rules import NotAllowedError, Standing
+from mlgate.workflows.outcomes import Move, Refusal
+from mlgate.workflows.promotion.standing import answer, standing
+
+
+class Weigh(PolicyJob[Standing]):
+    version: int
+
+    def run(self, connections: Connections) -> Standing:
+        return standing(connections.registry, **self.arguments(connections))
+
+
+class Answer(PolicyJob[Standing | Refusal]):
+    version: int
+    action: Literal["approve", "decline"]
+    reason: str
+    result: str | None = None
+
+    def run(self, connections: Connections) -> Standing | Refusal:
+        try:
+            return answer(connections.registry, **self.arguments(connections))
+        except NotAllowedError as refusal:
+            return Refusal(str(refusal), refusal.standing)
+
+
+class Promote(PolicyJob[Move | Refusal]):
+    version: int
+    reference: Data = None
+    model_python: str | Path | None = None
+
+    def run(self, connections: Connections) -> Move | Refusal:
+        from mlgate.workflows.promotion.promote import promote
+
+        try:
+            return promote(connections.registry, **self.arguments(connections))
+        except NotAllowedError as refusal:
+            return Refusal(str(refusal), refusal.standing)
+
+
+class Rollback(PolicyJob[Move]):
+    to: int | None = None
+    reason: str = ""
+
+    def run(self, connections: Connections) -> Move:
+        from mlgate.workflows.promotion.promote import rollback
+
+        return rollback(connections.registry, **self.arguments(connections))
