@@ -48,8 +48,8 @@ def test_rounding_does_not_push_a_figure_over_its_limit():
 def test_an_inconclusive_finding_says_how_many_rows_would_settle_it():
     finding = compared(Claim, 0.004, -0.003, 0.011, Limit(above=0), n=1409)
 
-    # The interval must shrink by 7/4, which takes (7/4)^2 times the rows.
-    assert finding.message == "The gain of 0.004 may be noise; about 4,300 rows would settle it."
+    # The textbook's sample size for 90% power: 1409 * ((1.96 + 1.28) * (0.007 / 1.96) / 0.004)^2.
+    assert finding.message == "The gain of 0.004 may be noise; about 12,000 rows would settle it."
 
 
 def test_a_guard_that_passes_on_a_wide_interval_says_so():
@@ -114,7 +114,7 @@ def test_an_exact_figure_has_no_interval_in_its_message():
 
 
 def test_the_rows_that_would_settle_it_are_whole():
-    assert "about 5 rows" in compared(Claim, 1, -0.01, 2, Limit(above=0), n=4).message
+    assert "about 11 rows" in compared(Claim, 1, -0.01, 2, Limit(above=0), n=4).message
 
 
 def test_a_limit_of_one_value_says_so():

@@ -24,13 +24,16 @@ from mlgate.measurements import (
     Unmeasured,
     Worst,
 )
-from mlgate.phrases import figure
+from mlgate.phrases import counted, figure
 
 Status = Literal["pass", "fail", "inconclusive", "error", "skipped"]
 Verdict = Literal["pass", "hold", "fail"]
 Kind = Literal["rule", "claim", "guard", "search"]
 
 S = TypeVar("S", bound=State)
+
+_ROOM_FOR_LUCK = (1.96 + 1.28) / 1.96
+"""New rows then settle a true figure 90% of the time, and one that was itself only measured about 80%."""
 
 
 class Finding(BaseModel):
@@ -146,7 +149,8 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
     surely_misses = not clears and (limit.is_under(estimate.high) or limit.is_over(estimate.low))
 
     quantity = f"The {measured.quantity} of {figure(estimate.value)}"
-    span = f"({figure(estimate.low)} to {figure(estimate.high)})"
+    basis = f" on {_units(estimate.evidence.count, estimate.evidence.name)}" if estimate.evidence else ""
+    span = f"({figure(estimate.low)} to {figure(estimate.high)}{basis and ',' + basis})"
     spanned = quantity if estimate.low == estimate.high else f"{quantity} {span}"
     if guard and guard.is_blind and not surely_misses:
         status, conclusion = "inconclusive", f"{spanned} rests on too few rows to judge."
@@ -156,8 +160,11 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
         status, conclusion = "fail", f"{spanned} should be {limit}."
     elif kind == "guard" and clears:
         status, conclusion = "pass", f"{quantity} is {limit}, though its interval {span} crosses that limit."
+    elif guard and guard.without_luck is not None and limit.allows(guard.without_luck):
+        left = f"without the luck of picking from so many, it is {figure(guard.without_luck)}"
+        status, conclusion = "pass", f"{spanned} should be {limit}; {left}."
     else:
-        doubt = "may be noise" if clears else f"should be {limit}, but may be noise"
+        doubt = f"may be noise{basis}" if clears else f"should be {limit}, but may be noise{basis}"
         status, conclusion = "inconclusive", f"{quantity} {doubt}; {_what_would_settle(measured)}."
 
     sentences = measured.message, measured.if_unproven if clears and not surely_clears else "", conclusion
@@ -173,16 +180,25 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
 
 
 def _what_would_settle(measured: Comparison) -> str:
-    """Assumes that the estimate stays put, and that its interval narrows with the square root of the rows."""
-    estimate = measured.estimate
+    """In rows, or in the units that count. Assumes that an interval narrows with the square root of their number."""
+    estimate, evidence = measured.estimate, measured.estimate.evidence
     bound = measured.limit.nearest_bound(estimate.value)
     if bound is None or math.isclose(bound, estimate.value, abs_tol=1e-9):
         return "it lies on the limit, so more rows may not settle it"
     reach = estimate.value - estimate.low if bound < estimate.value else estimate.high - estimate.value
-    rows = estimate.n * max((reach / (bound - estimate.value)) ** 2, 1.1)
-    if not math.isfinite(rows):
-        return "there are too few rows to bound it"
-    return f"about {figure(math.ceil(float(f'{rows:.2g}')))} rows would settle it"
+    count, name, reach = (
+        (evidence.count, evidence.name, evidence.reach or reach) if evidence else (estimate.n, "row", reach)
+    )
+    if not math.isfinite(reach):
+        return "that is too little to bound it" if evidence else "there are too few rows to bound it"
+    # Guenther's correction: two more units make up for Student's t.
+    needed = count * max((_ROOM_FOR_LUCK * reach / (bound - estimate.value)) ** 2, 1.1) + (2 if evidence else 0)
+    return f"about {_units(math.ceil(float(f'{needed:.2g}')), name)} would settle it"
+
+
+def _units(count: int, name: str) -> str:
+    """The name may be a column's, which can be a plural already."""
+    return counted(count, name, name if name.endswith("s") else None)
 
 
 def _decide_search(measured: Search) -> dict[str, Any]:

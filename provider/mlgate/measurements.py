@@ -18,6 +18,16 @@ MIN_GUARD_ROWS = 30
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What an interval really rests on, where rows err together: so many days, or customers."""
+
+    count: int
+    name: str
+    reach: float | None = None
+    """How far the interval would reach if their spread were known, and not itself estimated from so few."""
+
+
+@dataclass(frozen=True)
 class Estimate:
     """A figure with its two-sided interval, from `n` rows. An end that the rows cannot bound is infinite."""
 
@@ -25,6 +35,7 @@ class Estimate:
     low: float
     high: float
     n: int
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +153,8 @@ class Guard(Comparison):
     """The policy says `require: proof`, which makes this a Claim."""
     too_few_rows: bool | None = None
     """It can fail, but it cannot pass. Unless the check has its own rule, that holds under `MIN_GUARD_ROWS`."""
+    without_luck: float | None = None
+    """Where the estimate compares extremes that were picked from many: what is left once the picking is allowed for."""
 
     @property
     def is_blind(self) -> bool:

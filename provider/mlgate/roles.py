@@ -43,7 +43,7 @@ class Roles(Options):
     features: Several[str] | None = Field(
         None, description="By default the model's inputs, else every column with no role."
     )
-    time: str | None = Field(None, description="The column that says when a row happened.")
+    time: str | None = Field(None, description="When a row happened. Intervals then take each day as one unit.")
     weight: str | None = Field(None, description="The column that says how much a row counts.")
     cluster: str | None = Field(None, description="Rows that share this column's value are one unit in intervals.")
     prediction: str = Field("prediction", description="The column with the logged label or value.")

@@ -13,7 +13,8 @@ from tests.stats.test_metrics import PEERS
 UNITS = {
     "weights": {"weight": "w"},
     "repeated ids": {"id": "customer"},
-    "all at once": {"weight": "w", "cluster": "shop", "id": "customer"},
+    "days": {"time": "at"},
+    "all at once": {"weight": "w", "cluster": "shop", "id": "customer", "time": "at"},
 }
 FAIRNESS = {
     2: ["selection_rate", "equalised_odds", "precision", "calibration"],
@@ -36,6 +37,7 @@ def visits(classes):
     return pl.DataFrame(logged).with_columns(
         customer=pl.Series(customer).scatter(range(0, len(customer), 40), None),
         shop=customer // 8,
+        at=np.datetime64("2026-03-02", "us") + (customer * 1500).astype("timedelta64[s]"),
         group=np.array(["a", "b"])[customer % 2],
         w=rng.lognormal(0, 0.5, len(customer)) * (np.arange(len(customer)) % 50 > 0),
     )

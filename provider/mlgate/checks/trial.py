@@ -133,7 +133,11 @@ class Trial:
         if missing := int(np.count_nonzero(~self.task.is_known(values))):
             fault = "missing" if self.task.has_classes else "missing or not a finite number"
             raise CheckError(f"{self.roles.target} is {fault} in {missing:,} of {counted(len(self), 'test row')}.")
-        return self.task.truth(values, self.weights, self.clusters)
+        return self.grouped(self.task.truth(values, self.weights))
+
+    def grouped(self, truth: Truth) -> Truth:
+        """Any truth about these rows, with their clusters and blocks of time, which its intervals then heed."""
+        return self.scored.units.grouped(truth, self.positions)
 
     @cached_property
     def candidate(self) -> Outputs:
@@ -164,8 +168,10 @@ class Trial:
             "cluster": self.clusters,
         }
         given = {role: pl.Series(f"mlgate {role} given", array) for role, array in arrays.items() if array is not None}
-        rows = self.scored.read(map(self.table.require, columns), self.positions).with_columns(*given.values())
-        roles = Roles.model_validate({role: values.name for role, values in given.items()})
+        time = self.scored.units.time
+        read = map(self.table.require, filter(None, [*columns, time]))
+        rows = self.scored.read(read, self.positions).with_columns(*given.values())
+        roles = Roles.model_validate({role: values.name for role, values in given.items()} | {"time": time})
         return Predictions(self.scored.as_table(rows), roles, self.task, is_coded=True)
 
     def stored(self, *, prediction: str | None = None, score: str | None = None) -> Outputs:

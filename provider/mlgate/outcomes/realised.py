@@ -39,7 +39,7 @@ def realise(metric: Metric, rows: Predictions) -> Realised:
 
     size = sample_size(len(rows.task.classes))
     # A stratified sample has weights, which a user's function may not take.
-    sample = rows.sample([], size, labelled=True, stratify=not metric.is_custom).usable()
+    sample = rows.sample(filter(None, [rows.roles.time]), size, labelled=True, stratify=not metric.is_custom).usable()
     sampled = Realised(len(sample.truth), sample.truth, _estimator(metric, sample))
     if rows.table.row_count <= size:
         return sampled
@@ -139,6 +139,8 @@ def _added_up(metric: Metric, parts: list[tuple[float, Usable]], confidence: flo
         by_negatives = variances[truth.values == 0].sum() / (variances.sum() or 1)
         reach = share * np.array([part.value - part.low, part.high - part.value])
         value += share * part.value
+        if truth.blocks is not None:
+            by_negatives = 1  # A day's luck is shared by all its classes.
         squares += reach**2 * max(1 - by_negatives, 0)
         in_full += reach * math.sqrt(by_negatives)
     down, up = np.sqrt(squares) + in_full

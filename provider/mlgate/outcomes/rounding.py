@@ -60,7 +60,9 @@ class Tallier:
             keys = {prediction: _rounded(numbers[prediction], _FINE)}
         else:
             keys = {name: _rounded(values, _COARSE) for name, values in numbers.items()}
-        tally = Tally.of(rows, keys, {"error": numbers[prediction], "label": numbers[target]}, most=MAX_COUNTS)
+        tally = Tally.of(
+            rows, keys, {"error": numbers[prediction], "label": numbers[target]}, by_block=True, most=MAX_COUNTS
+        )
         label, error = (tally.counted[f"mlgate {name}"] / tally.counted["mlgate weight"] for name in ("label", "error"))
         means = {target: label + centre, prediction: label + centre + error}
         return replace(tally, counted=tally.counted.with_columns(**means))
@@ -78,7 +80,7 @@ class Tallier:
 
 
 def _with_labels(rows: Predictions, outputs: dict[str, nw.Expr]) -> Tally:
-    return Tally.of(rows, {rows.target: rows.table.column(rows.target), **outputs}, most=MAX_COUNTS)
+    return Tally.of(rows, {rows.target: rows.table.column(rows.target), **outputs}, by_block=True, most=MAX_COUNTS)
 
 
 def _mean(rows: Predictions, values: nw.Expr) -> float:

@@ -112,7 +112,7 @@ class Predictions:
 
     def usable(self, counts: Array | None = None) -> Usable:
         """As arrays. `counts` are a tally's. Of many classes, all that the task lacks count as one more."""
-        task, outputs, weights, clusters = self.task, self._outputs(), self.units.weights, self.units.clusters
+        task, outputs, weights = self.task, self._outputs(), self.units.weights
         labels = self.labels if self.has_labels else np.zeros(self.table.row_count, np.intp)
         if self.stands_for is not None:
             weights = self.stands_for if weights is None else self.stands_for * weights
@@ -121,7 +121,7 @@ class Predictions:
             kept &= task.is_known(outputs.predictions)
             kept &= True if outputs.scores is None else np.isfinite(np.column_stack([outputs.scores])).all(axis=1)
         are_equal = counts is None and not (weights is not None and kept.any() and np.ptp(weights[kept]))
-        truth = replace(task.truth(labels, None if are_equal else weights, clusters), counts=counts)
+        truth = replace(self.units.grouped(task.truth(labels, None if are_equal else weights)), counts=counts)
         truth, outputs = _with_new_class(truth, outputs) if task.has_classes else (truth, outputs)
         return Usable(kept, truth[kept], None if outputs is None else outputs[kept])
 

@@ -11,7 +11,7 @@ import narwhals as nw
 
 from mlgate.errors import CheckError
 from mlgate.predictions.predictions import Predictions, Usable
-from mlgate.predictions.units import UNIT, has_sound_weight, refuse_broken_weights
+from mlgate.predictions.units import BLOCK, UNIT, has_sound_weight, numbered, refuse_broken_weights
 from mlgate.stats.rows import Array
 from mlgate.tables.sampling import as_table
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 _BROKEN = "mlgate broken weight"
+_ROOM_FOR_BLOCKS = 5
+"""Most combinations occur in few blocks, so this many times as many entries are enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +39,18 @@ class Tally:
         totals: Mapping[str, nw.Expr] = {},
         *,
         by_unit: bool = False,
+        by_block: bool = False,
         most: int | None = None,
     ) -> Tally:
-        """By one query. With `by_unit`, rows of different units are kept apart, and those on their own are not."""
+        """By one query. With `by_unit`, rows of different units are kept apart, and those on their own are not.
+
+        With `by_block`, so are the blocks of time.
+        """
         table, weight = rows.table, rows.units.weight
         if by_unit and rows.units.column:
             table, keys = rows.units.marked(), {**keys, UNIT: nw.col(UNIT)}
+        if by_block and (blocks := rows.units.blocks):
+            keys, most = {**keys, BLOCK: blocks.key}, most and most * _ROOM_FOR_BLOCKS
         is_counted = nw.col("mlgate weight") > 0
         if name := rows.roles.weight:
             keys = {**keys, _BROKEN: ~has_sound_weight(table, name)}
@@ -72,11 +80,19 @@ class Tally:
     @cached_property
     def entries(self) -> Predictions:
         """Where keys are named for their roles, the entries are read just as the rows would be."""
-        roles = self.source.roles.model_copy(update={"weight": None, "cluster": None, "id": None})
+        roles = self.source.roles.model_copy(update={"weight": None, "cluster": None, "id": None, "time": None})
         table = as_table(self.counted, self.source.table)
         return replace(self.source, table=table, roles=roles, stands_for=self["weight"])
 
     @cached_property
     def usable(self) -> Usable:
         """With Kish's effective sizes, by which unequal weights give the variance that the rows themselves would."""
-        return self.entries.usable(counts=self["weight"] ** 2 / self["squares"])
+        usable = self.entries.usable(counts=self["weight"] ** 2 / self["squares"])
+        if self.blocks is None or (blocks := self.source.units.blocks) is None:
+            return usable
+        return usable._replace(truth=replace(usable.truth, blocks=self.blocks[usable.kept], block_name=blocks.name))
+
+    @cached_property
+    def blocks(self) -> Array | None:
+        """Each entry's block of time, if they were kept apart."""
+        return numbered(self.counted[BLOCK]) if BLOCK in self.counted.columns else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
@@ -13,10 +13,15 @@ from numpy.typing import NDArray
 
 from mlgate.errors import CheckError
 from mlgate.phrases import counted
+from mlgate.predictions.blocks import Blocks, find_blocks
 from mlgate.roles import Roles
+from mlgate.stats.rows import Truth
 from mlgate.tables.table import Table
 
-UNIT = "mlgate unit"
+if TYPE_CHECKING:
+    import polars as pl
+
+UNIT, BLOCK = "mlgate unit", "mlgate block"
 
 
 def read_numbers(table: Table, name: str) -> NDArray[Any]:
@@ -34,6 +39,12 @@ def refuse_broken_weights(table: Table, weight: str | None) -> None:
         raise CheckError(f"The weight, {weight}, is missing or negative in {counted(broken, 'row')}.")
 
 
+def numbered(keys: pl.Series) -> NDArray[np.intp]:
+    """Each key as a small whole number, and 0 for none."""
+    distinct = keys.drop_nulls().unique().sort()
+    return keys.replace_strict(distinct, np.arange(1, len(distinct) + 1), default=0).to_numpy().astype(np.intp)
+
+
 @dataclass(frozen=True, eq=False)
 class Units:
     """The one place that decides which of a table's rows err together, and so count as one in an interval."""
@@ -48,6 +59,16 @@ class Units:
             return self.roles.cluster
         name = self.roles.id and self.table.find(self.roles.id)
         return name if name and self.table.as_verbatim.repeats([name]).shared else None
+
+    @property
+    def time(self) -> str | None:
+        """The policy's `time`, if the table has it."""
+        return self.table.find(self.roles.time) if self.roles.time else None
+
+    @cached_property
+    def blocks(self) -> Blocks | None:
+        """They cut across clusters, and an interval allows for both."""
+        return find_blocks(self.table, self.time) if self.time else None
 
     @cached_property
     def size(self) -> float:
@@ -82,11 +103,25 @@ class Units:
             return None
         keys = self.table.rows([self.column]).to_series()
         self.refuse_missing_clusters(keys.null_count())
-        distinct = keys.drop_nulls().unique().sort()
-        if len(distinct) == keys.count():
+        if keys.drop_nulls().n_unique() == keys.count():
             return None
-        units = keys.replace_strict(distinct, np.arange(1, len(distinct) + 1), default=0).to_numpy().astype(np.intp)
+        units = numbered(keys)
         return np.where(units == 0, units.max() + keys.is_null().cum_sum().to_numpy(), units)
+
+    @cached_property
+    def _block_of_row(self) -> NDArray[np.intp] | None:
+        if self.blocks is None:
+            return None
+        return numbered(self.table.with_columns(**{BLOCK: self.blocks.key}).rows([BLOCK]).to_series())
+
+    def grouped(self, truth: Truth, positions: NDArray[Any] | None = None) -> Truth:
+        """The truth about these rows, or about those at `positions`, with the clusters and blocks that they are in."""
+        clusters, blocks = (
+            each if each is None or positions is None else each[positions]
+            for each in (self.clusters, self._block_of_row)
+        )
+        names = self.column or truth.cluster_name, self.blocks.name if self.blocks else truth.block_name
+        return replace(truth, clusters=clusters, blocks=blocks, cluster_name=names[0], block_name=names[1])
 
     def refuse_missing_clusters(self, rows: int) -> None:
         """Taking such rows as independent would narrow the intervals that `cluster` is there to widen."""

@@ -7,8 +7,7 @@ from datetime import UTC, datetime, timedelta
 import narwhals as nw
 
 from mlgate.tables.table import Table, count_of
-
-_POSIX_UNITS = (1, 1e3, 1e6, 1e9)
+from mlgate.tables.times import posix_unit
 
 
 def with_times(table: Table, column: str | None) -> Table | None:
@@ -37,13 +36,6 @@ def span(dated: Table, column: str) -> tuple[datetime, datetime] | None:
         return None
     lasts = timedelta(days=dated.kind(column) == "date")
     return datetime.fromtimestamp(first, UTC), datetime.fromtimestamp(last, UTC) + lasts
-
-
-def posix_unit(least: float | None, most: float | None) -> float | None:
-    """How many of these numbers make a second, if they are times between 2001 and 2065."""
-    if least is None or most is None:
-        return None
-    return next((unit for unit in _POSIX_UNITS if 1e9 * unit <= least and most < 3e9 * unit), None)
 
 
 def in_utc(moment: datetime) -> datetime:

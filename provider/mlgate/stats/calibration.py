@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ def reliability(happened: Array, chances: Array, truth: Truth, bins: int, confid
     """The expected calibration error over bins of equal count, with a delta-method interval.
 
     Noise alone gives each bin a gap, so the estimate leans high. The lower end allows for the most that noise adds
-    on average, which is the mean of a half-normal for each bin. Assumes that rows, or clusters, are independent.
+    on average, which is the mean of a half-normal for each bin.
     """
     edges = np.unique(np.quantile(chances, np.arange(1, bins) / bins))
     bin_of, size = np.searchsorted(edges, chances), len(edges) + 1
@@ -34,13 +35,14 @@ def reliability(happened: Array, chances: Array, truth: Truth, bins: int, confid
     misses, gaps = happened - chances, seen - promised
 
     error = student_interval(weighted_mean(misses * np.where(gaps < 0, -1, 1)[bin_of], weights), truth, confidence)
-    parts, part_bins = weights * (misses - gaps[bin_of]), bin_of
-    if truth.clusters is not None:
-        cells, cell_of = np.unique(truth.clusters * size + bin_of, return_inverse=True)
-        parts, part_bins = np.bincount(cell_of, parts), cells % size
+    parts = weights * (misses - gaps[bin_of])
+    variances = [np.bincount(bin_of, parts**2, size)] if truth.clusters is None else []
+    for units in (each for each in (truth.clusters, truth.blocks) if each is not None):
+        cells, cell_of = np.unique(units * size + bin_of, return_inverse=True)
+        variances.append(np.bincount(cells % size, np.bincount(cell_of, parts) ** 2, size))
     # A small bin whose rows all went one way shows no spread, though its probabilities imply one.
     implied = np.bincount(bin_of, weights**2 * chances * (1 - chances), size)
-    lean = math.sqrt(2 / math.pi) * float(np.sqrt(np.maximum(np.bincount(part_bins, parts**2, size), implied)).sum())
+    lean = math.sqrt(2 / math.pi) * float(np.sqrt(np.max([*variances, implied], axis=0)).sum())
 
-    estimate = Estimate(error.value, max(error.low - lean, 0.0), min(error.high, 1.0), len(truth))
+    estimate = replace(error, low=max(error.low - lean, 0.0), high=min(error.high, 1.0))
     return Reliability(estimate, promised[shares > 0], seen[shares > 0], shares[shares > 0])

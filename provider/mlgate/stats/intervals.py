@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from mlgate.measurements import Estimate
+from mlgate.measurements import Estimate, Evidence
 from mlgate.stats.rows import Array, Truth, rows_with
 
-MIN_CLUSTERS = 10
+MIN_CLUSTERS = 5
 """With fewer, the spread between clusters cannot be estimated, and intervals are unbounded."""
 
 _LARGE_SAMPLE = 30
@@ -83,23 +84,86 @@ def has_too_few_clusters(truth: Truth) -> bool:
     return truth.clusters is not None and truth.units < MIN_CLUSTERS
 
 
-def standard_error(figure: Linearised, truth: Truth) -> tuple[float, float]:
-    """The sandwich standard error and its degrees of freedom. Assumes that rows, or clusters, are independent.
+class Uncertainty(NamedTuple):
+    """A figure's variance, as so many units show it."""
 
-    The degrees are Satterthwaite's, so they are few when a few units carry most of the variance.
+    variance: float
+    degrees: float
+    units: int = 0
+    name: str | None = None
+    """What the units are called, unless they are rows."""
+
+    @property
+    def error(self) -> float:
+        return math.sqrt(self.variance)
+
+    def evidence(self, confidence: float, least_reach: float = 0) -> Evidence | None:
+        reach = max(normal_quantile(confidence) * self.error, least_reach) if self.degrees else math.inf
+        return Evidence(self.units, self.name, reach) if self.name else None
+
+    def around(self, value: float, confidence: float, rows: int, least_reach: float = 0) -> Estimate:
+        reach = max(student_quantile(confidence, self.degrees) * self.error, least_reach) if self.degrees else math.inf
+        return Estimate(value, value - reach, value + reach, rows, self.evidence(confidence, least_reach))
+
+    def and_in_time(self, by_blocks: Uncertainty) -> Uncertainty:
+        """The larger variance, since a few blocks can agree by chance, with Student's t on the blocks."""
+        counts_most = self if self.name and self.variance > by_blocks.variance * 1.001 else by_blocks
+        variance, degrees = max(self.variance, by_blocks.variance), min(self.degrees, by_blocks.degrees)
+        return counts_most._replace(variance=variance, degrees=degrees)
+
+
+def between(units: Array, influence: Array, weights: Array | None, name: str) -> Uncertainty:
+    """The sandwich variance over units of unequal size, with Bell and McCaffrey's correction and degrees of freedom.
+
+    For units of equal size that is the plain t test on their means. Assumes that the units are independent.
     """
+    sizes, parts = np.bincount(units, weights), np.bincount(units, influence)
+    shares, count = sizes / sizes.sum(), int(np.count_nonzero(sizes))
+    if shares.max() > 1 - 1e-6:
+        return Uncertainty(0, 0, count, name)
+    pulls = shares**2 / (1 - shares)
+    degrees = 1 / (shares @ shares + pulls @ (pulls.sum() - pulls))
+    return Uncertainty(float((parts**2 / (1 - shares)).sum()), float(degrees), count, name)
+
+
+def uncertainty(figure: Linearised, truth: Truth) -> Uncertainty:
+    """Between rows or clusters, and between blocks of time."""
+    timeless = _apart_from_time(figure, truth)
+    if truth.blocks is None:
+        return timeless
+    by_blocks = between(truth.blocks, figure.influence, truth.weights, truth.block_name)
+    both = timeless.and_in_time(by_blocks)
+    if truth.clusters is None:
+        return both
+    # Cameron, Gelbach and Miller: what a cluster's rows share across blocks comes on top.
+    cells = np.unique(truth.clusters * (truth.blocks.max() + 1) + truth.blocks, return_inverse=True)[1]
+    across = timeless.variance - between(cells, figure.influence, truth.weights, "cell").variance
+    return both._replace(variance=max(both.variance, by_blocks.variance + across))
+
+
+def standard_error(figure: Linearised, truth: Truth) -> tuple[float, float]:
+    """With its degrees of freedom."""
+    found = uncertainty(figure, truth)
+    return found.error, found.degrees
+
+
+def _apart_from_time(figure: Linearised, truth: Truth) -> Uncertainty:
+    """The degrees are at most Satterthwaite's, so they are few when a few units carry most of the variance."""
     squares = _variance_parts(figure, truth)
     variance = float(squares.sum())
     degrees = min(truth.units, figure.support) - 1
     if degrees < 1 or has_too_few_clusters(truth):
-        return math.sqrt(variance), 0
+        return Uncertainty(variance, 0)
     if variance > 0 and not (figure.of_ranks and truth.clusters is None and truth.weights is None):
         alike = 1 if truth.counts is None else truth.counts
         unevenness = float(((squares / variance) ** 2 / alike).sum()) - 1 / truth.units
         degrees = min(degrees, 2 / max(unevenness, 1e-12))
-    if truth.clusters is None and degrees >= _LARGE_SAMPLE:
-        return math.sqrt(variance), math.inf
-    return math.sqrt(variance * truth.units / (truth.units - 1)), degrees
+    if truth.clusters is not None:
+        clustered = between(truth.clusters, figure.influence, truth.weights, truth.cluster_name)
+        return clustered._replace(degrees=min(clustered.degrees, degrees))
+    if degrees >= _LARGE_SAMPLE:
+        return Uncertainty(variance, math.inf)
+    return Uncertainty(variance * truth.units / (truth.units - 1), degrees)
 
 
 def _variance_parts(figure: Linearised, truth: Truth) -> Array:
@@ -118,21 +182,21 @@ def student_quantile(confidence: float, degrees: float) -> float:
 
 
 def student_interval(figure: Linearised, truth: Truth, confidence: float, *, least_reach: float = 0) -> Estimate:
-    """The figure, give or take a t quantile of its `standard_error`. Assumes that it is roughly normal."""
-    error, degrees = standard_error(figure, truth)
-    reach = max(student_quantile(confidence, degrees) * error, least_reach) if degrees else math.inf
-    return Estimate(figure.value, figure.value - reach, figure.value + reach, len(truth))
+    """The figure, give or take a t quantile of its standard error. Assumes that it is roughly normal."""
+    return uncertainty(figure, truth).around(figure.value, confidence, len(truth), least_reach)
 
 
 def share_interval(share: Linearised, truth: Truth, confidence: float, *, counted: bool = True) -> Estimate:
     """Wilson's interval for a figure from 0 to 1, at the sample size that its variance implies (Korn and Graubard).
 
     For a plain share of independent rows, that size is their number. A figure that is not `counted` from labels
-    has an estimated variance, as do clustered rows, and so takes a t quantile.
+    has an estimated variance, as do clusters and blocks, and so takes a t quantile.
     """
-    error, degrees = standard_error(share, truth)
-    if counted and truth.clusters is None:
-        error, degrees = math.sqrt(float(_variance_parts(share, truth).sum())), math.inf
+    if counted and truth.clusters is None and truth.blocks is None:
+        found = Uncertainty(float(_variance_parts(share, truth).sum()), math.inf)
+    else:
+        found = uncertainty(share, truth)
     spread = share.value * (1 - share.value)
-    size = spread / error**2 if min(spread, error) > 1e-12 else min(share.support, truth.units)
-    return Estimate(share.value, *wilson_ends(share.value, size, student_quantile(confidence, degrees)), len(truth))
+    size = spread / found.variance if min(spread, found.error) > 1e-12 else min(share.support, truth.units)
+    low, high = wilson_ends(share.value, size, student_quantile(confidence, found.degrees))
+    return Estimate(share.value, low, high, len(truth), found.evidence(confidence))

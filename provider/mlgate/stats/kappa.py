@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from mlgate.stats.rows import Array, Truth
 
 
 def cohens_kappa(decisions: Truth, predictions: Array, confidence: float) -> Estimate:
-    """Cohen's kappa, with an interval by the delta method. Assumes that rows, or clusters, are independent.
+    """Cohen's kappa, with an interval by the delta method.
 
     It is NaN if both sides always give the same one label.
     """
@@ -29,4 +30,4 @@ def cohens_kappa(decisions: Truth, predictions: Array, confidence: float) -> Est
     # Rows that all agree show no variance, but leave room for a share of unseen ones that do not.
     unseen = unseen_share(decisions.units, confidence) / (1 - by_chance)
     ends = student_interval(Linearised(kappa, influence, decisions.units), decisions, confidence, least_reach=unseen)
-    return Estimate(kappa, max(ends.low, -1), min(ends.high, 1), len(decisions))
+    return replace(ends, low=max(ends.low, -1), high=min(ends.high, 1))

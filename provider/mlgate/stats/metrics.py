@@ -166,7 +166,8 @@ class Metric(Options):
             return _within(student_interval(metric, truth, confidence), least, most)
         share = Linearised((metric.value - least) / span, metric.influence / span, metric.support)
         ends = share_interval(share, truth, confidence, counted=self.reads == "labels")
-        return Estimate(metric.value, least + span * ends.low, least + span * ends.high, len(truth))
+        evidence = ends.evidence and replace(ends.evidence, reach=span * (ends.evidence.reach or 0))
+        return Estimate(metric.value, least + span * ends.low, least + span * ends.high, len(truth), evidence)
 
     def gain(self, truth: Truth, new: Outputs, old: Outputs, confidence: float = 0.95) -> Estimate:
         """How much better `new` is than `old` on the same rows. Positive is better for every metric."""

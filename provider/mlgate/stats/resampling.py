@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mlgate.measurements import Estimate
-from mlgate.stats.intervals import has_too_few_clusters, student_quantile
+from mlgate.stats.intervals import Uncertainty, between, has_too_few_clusters
 from mlgate.stats.rows import Array, Truth
 
 RESAMPLES = 200
@@ -32,6 +32,19 @@ def bootstrap(value: float, figure: Callable[[Array], float], truth: Truth, conf
         draws[index] = figure(np.repeat(rows, times_drawn[unit]))
     if not np.isfinite(draws).all():
         return unbounded
-    error = float(draws.std(ddof=1)) * math.sqrt(units / (units - 1))
-    reach = student_quantile(confidence, min(units, RESAMPLES) - 1) * error
-    return Estimate(value, value - reach, value + reach, len(truth))
+    name = None if truth.clusters is None else truth.cluster_name
+    found = Uncertainty(float(draws.var(ddof=1)) * units / (units - 1), min(units, RESAMPLES) - 1, units, name)
+    if truth.blocks is not None:
+        found = found.and_in_time(_jackknife(figure, truth, truth.blocks))
+    return found.around(value, confidence, len(truth))
+
+
+def _jackknife(figure: Callable[[Array], float], truth: Truth, blocks: Array) -> Uncertainty:
+    """Leaves out each block in turn, since a few blocks have too few different resamples."""
+    found = between(blocks, np.zeros(len(blocks)), truth.weights, truth.block_name)
+    if not found.degrees:
+        return found
+    without = np.array([figure(np.flatnonzero(blocks != block)) for block in np.unique(blocks)])
+    if not np.isfinite(without).all():
+        return found._replace(degrees=0)
+    return found._replace(variance=float(without.var()) * (len(without) - 1))

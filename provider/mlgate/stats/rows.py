@@ -56,15 +56,19 @@ class Truth:
     counts: Array | None = None
     """Where rows were tallied: how many alike and independent ones each entry stands for. `weights` is their total."""
     task: TaskName = "classification"
+    blocks: Array | None = None
+    """Small whole numbers, for each row's block of time. Rows that share one are a single unit too."""
+    cluster_name: str = "cluster"
+    block_name: str = "day"
+    """What messages call one of each."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Array | slice) -> Truth:
-        weights, clusters = _select(self.weights, rows), _select(self.clusters, rows)
-        return replace(
-            self, values=self.values[rows], weights=weights, clusters=clusters, counts=_select(self.counts, rows)
-        )
+        by_row = ("values", "weights", "clusters", "counts", "blocks")
+        selected: dict[str, Any] = {name: _select(getattr(self, name), rows) for name in by_row}
+        return replace(self, **selected)
 
     @cached_property
     def row_weights(self) -> Array:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlgate.stats.intervals import Linearised
-from mlgate.stats.rows import Truth
+from mlgate.stats.rows import Array, Truth
 
 
 class Spread(NamedTuple):
@@ -26,12 +26,15 @@ class Spread(NamedTuple):
 def spread_of(figures: Sequence[Linearised], truth: Truth) -> Spread:
     """The noise is the model-by-row interaction of a two-way analysis of variance, on each row's influence.
 
-    Assumes that rows, or clusters, are independent.
+    It is taken between rows or clusters, or between blocks of time if it is larger there.
     """
-    parts = np.array(
-        [f.influence if truth.clusters is None else np.bincount(truth.clusters, f.influence) for f in figures]
-    )
-    by_unit = parts.var(axis=0, ddof=1)
+
+    def variances(units: Array | None) -> Array:
+        parts = [each.influence if units is None else np.bincount(units, each.influence) for each in figures]
+        return np.asarray(np.var(parts, axis=0, ddof=1))
+
+    groupings = [truth.clusters] if truth.blocks is None else [truth.clusters, truth.blocks]
+    by_unit = max(map(variances, groupings), key=lambda each: float(each.sum()))
     noise = float(by_unit.sum())
     # Satterthwaite: where the models differ on a few rows, the noise is known only roughly.
     degrees = noise**2 / float(np.square(by_unit).sum()) if noise > 1e-24 else 1.0

@@ -78,13 +78,13 @@ class Direction(Metamorphic):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         rng = self.rng()
-        sample, weights = self.sample(trial, rng)
+        sample = trial.sample(self.sample_size, rng)
         if self.sweep:
-            yield self._swept(sample, weights, self.sweep)
+            yield self._swept(sample, self.sweep)
         elif self.change:
-            yield self._changed(sample, weights, self.change, rng)
+            yield self._changed(sample, self.change, rng)
 
-    def _changed(self, sample: Trial, weights: Array, change: Change, rng: np.random.Generator) -> Measurement:
+    def _changed(self, sample: Trial, change: Change, rng: np.random.Generator) -> Measurement:
         changed, moved = alter(sample, change, rng)
         if self.expect != "flip" and not inputs_among(sample, change.columns):
             return not_an_input(self.subject, change.columns)
@@ -96,9 +96,9 @@ class Direction(Metamorphic):
             sizes = movement(self._height(sample, after), self._height(sample, before))
             what, broken = self._violation(sample), sizes > self.tolerance
         keep_altered(self, sample.subset(moved[broken]), changed[moved[broken]], self._known_answers(sample))
-        return self.tally(self.subject, what, broken, sizes, weights[moved])
+        return self.tally(self.subject, what, broken, sizes, sample.subset(moved))
 
-    def _swept(self, sample: Trial, weights: Array, sweep: Sweep) -> Measurement:
+    def _swept(self, sample: Trial, sweep: Sweep) -> Measurement:
         subject, rows = self.subject, sample.rows
         grid = sweep.grid(sample.scored.population[sample.table.require(sweep.column)])
         if not inputs_among(sample, [sweep.column]):
@@ -112,7 +112,7 @@ class Direction(Metamorphic):
         broken = np.flatnonzero(sizes > self.tolerance)
         worst = rows.with_columns(grid.gather(falls.argmax(axis=0)))
         keep_altered(self, sample.subset(broken), worst[broken], becomes={})
-        return self.tally(subject, self._violation(sample), sizes > self.tolerance, sizes, weights)
+        return self.tally(subject, self._violation(sample), sizes > self.tolerance, sizes, sample)
 
     def _height(self, trial: Trial, outputs: Outputs) -> Array:
         """The output, turned so that it should never fall. A label counts as a score of 0 or 1."""

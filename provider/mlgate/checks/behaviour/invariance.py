@@ -40,7 +40,7 @@ class Invariance(Metamorphic):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         subject, rng = self.subject, self.rng()
-        sample, weights = self.sample(trial, rng)
+        sample = trial.sample(self.sample_size, rng)
         changed, moved = alter(sample, self.change, rng)
         if not inputs_among(trial, self.change.columns):
             yield not_an_input(subject, self.change.columns)
@@ -57,10 +57,10 @@ class Invariance(Metamorphic):
             broken = movement(np.full(len(sizes), self.tolerance or 0), sizes) > 0
         keep_altered(self, sample.subset(moved[broken]), changed[moved[broken]])
 
-        blind_spot = self._too_few_decisions(sample.candidate.predictions, weights) if on_labels else None
-        yield replace(self.tally(subject, what, broken, sizes, weights[moved]), blind_spot=blind_spot)
+        blind_spot = self._too_few_decisions(sample.candidate.predictions, sample.stands_for) if on_labels else None
+        yield replace(self.tally(subject, what, broken, sizes, sample.subset(moved)), blind_spot=blind_spot)
 
-    def _too_few_decisions(self, labels: Array, weights: Array) -> str | None:
+    def _too_few_decisions(self, labels: Array, weights: Array | None) -> str | None:
         """Labels that are nearly all the same stay put, whatever the change does to the scores."""
         rare = labels != np.bincount(labels, weights).argmax()
         count, share = int(rare.sum()), np.average(rare, weights=weights)

@@ -16,8 +16,8 @@ from mlgate.judge import Kind
 from mlgate.measurements import Limit, Rule
 from mlgate.options import Share
 from mlgate.phrases import counted, figure, listed, percent
-from mlgate.stats.intervals import wilson
-from mlgate.stats.rows import Array
+from mlgate.stats.intervals import share_interval, weighted_mean
+from mlgate.stats.rows import Array, Truth
 
 if TYPE_CHECKING:
     import polars as pl
@@ -71,15 +71,12 @@ class Metamorphic(GateCheck):
     max_share: Share = Field(0, description="The share of changed rows that may break the relation.")
     sample_size: int = Field(10_000, ge=10, description="The most rows to change and score again.")
 
-    def sample(self, trial: Trial, rng: np.random.Generator) -> tuple[Trial, Array]:
-        """Some of the rows, and how many each stands for."""
-        sample = trial.sample(self.sample_size, rng)
-        return sample, np.ones(len(sample)) if sample.stands_for is None else sample.stands_for
-
-    def tally(self, subject: str, what: str, broken: Array, sizes: Array | None, weights: Array) -> Rule:
+    def tally(self, subject: str, what: str, broken: Array, sizes: Array | None, tried: Trial) -> Rule:
         """`what` says what a violation is, and `sizes` how far each row's score or predicted value moved."""
-        share, count, rows = float(np.average(broken, weights=weights)), int(broken.sum()), len(broken)
-        interval = wilson(share * (size := weights.sum() ** 2 / np.square(weights).sum()), size)
+        truth = tried.grouped(Truth(broken, weights=tried.stands_for))
+        weights, count, rows = truth.row_weights, int(broken.sum()), len(broken)
+        interval = share_interval(weighted_mean(broken, weights), truth, 0.95)
+        share = interval.value
         details: dict[str, object] = {"violations": count, "share_interval": (interval.low, interval.high)}
         message = f"After the change ({subject}), {what} in {count:,} of {counted(rows, 'changed row')}"
         if count:

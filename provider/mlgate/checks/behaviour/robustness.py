@@ -55,7 +55,7 @@ class Robustness(GateGuard):
             self.subject,
             f"{metric.heading} goes from {figure(old)} to {figure(new)} under the change ({self.change}), which "
             f"altered {len(moved):,} of {counted(len(trial), 'row')}.",
-            estimate=Estimate(0 - gain.value, 0 - gain.high, 0 - gain.low, gain.n),
+            estimate=Estimate(0 - gain.value, 0 - gain.high, 0 - gain.low, gain.n, gain.evidence),
             limit=Limit(max=resolve_margin(self.max_drop, old)),
             quantity="drop",
             proof=self.proof,

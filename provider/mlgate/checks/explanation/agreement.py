@@ -77,7 +77,7 @@ class Agreement(GateCheck):
             codes = code_labels(decided.column(self.column), decided.classes)
         except CheckError:
             raise CheckError(f"{self.column} holds values other than the classes {listed(decided.classes)}.") from None
-        return decided.task.truth(codes, decided.weights, decided.clusters)
+        return decided.grouped(decided.task.truth(codes, decided.weights))
 
     def _groups(self, decided: Trial) -> Iterator[tuple[str, Array]]:
         for name in self.by or ():

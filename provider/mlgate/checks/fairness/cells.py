@@ -19,8 +19,8 @@ from mlgate.options import Value
 from mlgate.phrases import listed
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.tally import Tally
-from mlgate.predictions.units import UNIT
-from mlgate.stats.groups import Sums
+from mlgate.predictions.units import UNIT, numbered
+from mlgate.stats.groups import InTime, Sums, block_sums
 from mlgate.stats.rows import Array, class_name
 from mlgate.tables.table import Table
 
@@ -42,7 +42,7 @@ class Grouping:
 
 
 class Cells:
-    """The rows that have what the measure reads, tallied by attributes, label, prediction and unit."""
+    """The rows that have what the measure reads, tallied by attributes, label, prediction, unit and block of time."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Cells:
         if measure.value:
             value, weight = measure.value(table.numbers(output), target and table.numbers(target)), rows.units.weight
             totals = {"total": value, "products": value * weight, "total squares": value * value * weight}
-        self.tally = Tally.of(rows.having({*decided, output}), keys, totals, by_unit=True)
+        self.tally = Tally.of(rows.having({*decided, output}), keys, totals, by_unit=True, by_block=True)
         self._cells, self._table, self._bands = self.tally.counted, table, bands
         if self._cells.is_empty():
             raise CheckError("There are no rows to compare groups on.")
@@ -83,7 +83,7 @@ class Cells:
         """From 1, and 0 for a cell whose rows are each on their own."""
         if UNIT not in self._cells.columns:
             return np.zeros(len(self._cells), np.int64)
-        return self._cells[UNIT].rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        return numbered(self._cells[UNIT])
 
     def grouping(self, attributes: Sequence[str]) -> Grouping:
         """The groups that occur. Rows with no value form one of their own."""
@@ -95,10 +95,10 @@ class Cells:
                 f"There are {len(groups):,} groups by {listed(attributes)}, over the limit of {MAX_GROUPS}. {remedy}."
             )
         names = [" & ".join(map(self._name, attributes, values)) for values in groups.iter_rows()]
-        numbered = keys.join(groups.with_row_index(), keys.columns, nulls_equal=True, maintain_order="left")
+        joined = keys.join(groups.with_row_index(), keys.columns, nulls_equal=True, maintain_order="left")
         # Two pseudonyms can be alike, and then name one group.
         places = {name: place for place, name in enumerate(dict.fromkeys(names))}
-        return Grouping(list(places), np.array([places[name] for name in names], np.intp)[numbered["index"].to_numpy()])
+        return Grouping(list(places), np.array([places[name] for name in names], np.intp)[joined["index"].to_numpy()])
 
     def group_of(self, values: Mapping[str, Value]) -> str:
         """The name of the group that a row with these values would be in."""
@@ -137,6 +137,18 @@ class Cells:
             summed(units % size, [count, np.ones(len(units)), mass, total, mass**2, mass * total, total**2], size)
         )
         return {name: Sums(*sums) for name, sums in zip(grouping.names, by_group.T.astype(float).tolist(), strict=True)}
+
+    def in_time(self, grouping: Grouping, among: Array, hits: Array | None) -> dict[str, InTime]:
+        """The same over blocks of time. Empty if the rows have none."""
+        tally, blocks = self.tally, self.tally.source.units.blocks
+        if tally.blocks is None or blocks is None:
+            return {}
+        shape = len(grouping.names), int(tally.blocks.max()) + 1
+        places = grouping.of_cell * shape[1] + tally.blocks
+        terms = tally["weight"], tally["total"] if hits is None else tally["weight"] * hits
+        weights, totals = (np.bincount(places, each * among, shape[0] * shape[1]).reshape(shape) for each in terms)
+        by_group = zip(grouping.names, block_sums(weights, totals), strict=True)
+        return {name: (sums, blocks.name) for name, sums in by_group}
 
 
 def needs_bands(values: pl.Series) -> bool:

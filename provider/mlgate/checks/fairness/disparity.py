@@ -157,6 +157,7 @@ class Disparity(Check):
         estimates, large = grouped.estimates(confidence, self.min_rows), grouped.large_groups(self.min_rows)
         other = self._group_to_compare_with(grouped, estimates, large)
         doubt_only_warns = not proof and other is not None and self._can_tell(grouped)
+        steadied = {} if proof else grouped.without_luck(self.min_rows)
 
         for name, own in estimates.items():
             chart = Group(metric=grouped.title, in_group=own.value, group_interval=(own.low, own.high))
@@ -180,10 +181,13 @@ class Disparity(Check):
             if grouped.has_few_decisions:
                 rows = f"all but {counted(grouped.rarer_side, 'row')}" if grouped.rarer_side else "all rows"
                 message += f" The model treats {rows} alike, which is too little to go on."
+            pair = [steadied[each] for each in (name, other) if each in steadied]
+            evidence = own.evidence and replace(own.evidence, reach=None)
             yield Guard(
                 name,
                 message,
-                estimate=replace(self._contrast(grouped, own, estimates[other]), n=own.n),
+                estimate=replace(self._contrast(grouped, own, estimates[other]), n=own.n, evidence=evidence),
+                without_luck=self._contrast(grouped, *pair).value if len(pair) == 2 else None,
                 limit=self.limit,
                 quantity="" if name == other else "ratio" if self.max_gap is None else "gap",
                 proof=proof,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,11 +12,12 @@ from mlgate.checks.fairness.cells import Cells
 from mlgate.checks.fairness.measures import ACCURACY, SELECTION, Best, Measure
 from mlgate.measurements import Estimate
 from mlgate.options import Value
-from mlgate.stats.groups import MIN_DECISIONS, Sums, added, mean_interval, rate_interval
+from mlgate.stats.groups import MIN_DECISIONS, InTime, Sums, added, mean_interval, rate_interval, without_luck
 from mlgate.stats.rows import Array
 
 MIN_NAMED = 5
 """A group of fewer rows, or clusters, may be one person. Its name and figures would then be that person's row."""
+_ONE_STANDARD_ERROR = 0.6827
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,6 +29,7 @@ class GroupFigure:
     best: Best
     attributes: tuple[str, ...]
     sums: dict[str, Sums]
+    in_time: dict[str, InTime]
     sizes: dict[str, float]
     """Each group's rows or clusters, also those that the figure does not apply to."""
     against: str | None = None
@@ -50,17 +52,30 @@ class GroupFigure:
 
     def estimates(self, confidence: float, min_rows: int) -> dict[str, Estimate]:
         if self.measure.hits:
-            return {name: rate_interval(sums, confidence) for name, sums in self.sums.items()}
+            return {name: rate_interval(sums, confidence, self.in_time.get(name)) for name, sums in self.sums.items()}
         everyone = added(self.sums.values())
         means = {
-            name: mean_interval(sums, confidence, like=everyone if sums.rows < min_rows else None)
+            name: mean_interval(
+                sums, confidence, self.in_time.get(name), like=everyone if sums.rows < min_rows else None
+            )
             for name, sums in self.sums.items()
         }
         return {name: _root(mean) for name, mean in means.items()} if self.measure.root else means
 
+    def without_luck(self, min_rows: int) -> dict[str, Estimate]:
+        """The large groups' figures, less what comes of their being many. Empty if there are too few for that."""
+        # Only the luck of rows is forgiven. A few blocks tell too little about their own.
+        estimates = replace(self, in_time={}).estimates(_ONE_STANDARD_ERROR, min_rows)
+        errors = {name: (estimates[name].high - estimates[name].low) / 2 for name in self.large_groups(min_rows)}
+        names = [name for name, error in errors.items() if 0 < error < math.inf]
+        if len(names) < 3:
+            return {}
+        values = without_luck(*np.array([(estimates[name].value, errors[name]) for name in names]).T)
+        return {name: Estimate(value, value, value, 0) for name, value in zip(names, values.tolist(), strict=True)}
+
 
 def _root(mean: Estimate) -> Estimate:
-    return Estimate(math.sqrt(mean.value), math.sqrt(max(mean.low, 0)), math.sqrt(mean.high), mean.n)
+    return Estimate(math.sqrt(mean.value), math.sqrt(max(mean.low, 0)), math.sqrt(mean.high), mean.n, mean.evidence)
 
 
 def group_figures(
@@ -87,6 +102,7 @@ def group_figures(
                 best=_best(measure, code, favourable),
                 attributes=attributes,
                 sums=cells.sums(grouping, measure.among(has, given), hits),
+                in_time=cells.in_time(grouping, measure.among(has, given), hits),
                 sizes=sizes,
                 against=cells.group_of({name: against[name] for name in attributes}) if against else None,
                 of_class=of_class,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, TypedDict
+from typing import ClassVar, Literal, NotRequired, TypedDict
 
 from pydantic import Field
 
@@ -25,6 +25,7 @@ MIN_TELLING_ROWS = 100
 class _Record(TypedDict):
     sums: Sums
     rarer_side: int
+    blocks: NotRequired[Sums]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,9 +83,12 @@ class MonitoredFairness(Disparity, MonitorCheck):
 
 
 def _records(compared: Sequence[GroupFigure], group: str | None) -> dict[str, _Record]:
-    return {
-        each.title: {"sums": each.sums[group], "rarer_side": each.rarer_side} for each in compared if group in each.sums
-    }
+    records: dict[str, _Record] = {}
+    for each in (each for each in compared if group in each.sums):
+        records[each.title] = {"sums": each.sums[str(group)], "rarer_side": each.rarer_side}
+        if group in each.in_time:
+            records[each.title]["blocks"] = each.in_time[group][0]
+    return records
 
 
 def _fingerprint(compared: Sequence[GroupFigure]) -> str | None:
@@ -96,10 +100,18 @@ def _fingerprint(compared: Sequence[GroupFigure]) -> str | None:
 
 
 def _pooled(grouped: GroupFigure, earlier: Earlier, windows: int) -> GroupFigure:
-    sums, rarer_side = {}, 0
+    sums, in_time, rarer_side = {}, {}, 0
     for name, newest in grouped.sums.items():
         recorded = (state.window.get(grouped.title) for state in earlier[name][: windows - 1])
         records = list(filter(None, recorded))
         sums[name] = added([newest, *(Sums(*record["sums"]) for record in records)])
+        if name in grouped.in_time:
+            in_time[name] = added([grouped.in_time[name][0], *map(_blocks, records)]), "period"
         rarer_side = max(rarer_side, sum(record["rarer_side"] for record in records))
-    return replace(grouped, sums=sums, rarer_side=grouped.rarer_side + rarer_side)
+    return replace(grouped, sums=sums, in_time=in_time, rarer_side=grouped.rarer_side + rarer_side)
+
+
+def _blocks(record: _Record) -> Sums:
+    """A window that was not cut into blocks is one."""
+    _, _, weight, total, *_ = record["sums"]
+    return Sums(*record.get("blocks", (weight > 0, weight > 0, weight, total, weight**2, weight * total, total**2)))

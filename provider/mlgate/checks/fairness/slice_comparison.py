@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
 from mlgate.predictions.task import Task
-from mlgate.stats.intervals import newcombe, normal_quantile
+from mlgate.stats.intervals import Uncertainty, between, newcombe, normal_quantile
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.stats.slice_search import Harm
@@ -36,6 +38,10 @@ class SliceComparison:
     @cached_property
     def overall(self) -> float:
         return self.metric.value(self.truth, self.candidate if self.champion is None else self.champion)
+
+    @cached_property
+    def timeless(self) -> SliceComparison:
+        return replace(self, truth=replace(self.truth, blocks=None))
 
     @cached_property
     def harm(self) -> Harm:
@@ -68,7 +74,7 @@ class SliceComparison:
         return self.task.metric_for("loss", has_scores=self.metric.on_scores)
 
     def measure(self, rows: Array, level: float) -> Drop | None:
-        """With the metric's own intervals at this level, which heed clusters. None where the metric is not defined."""
+        """With the metric's own intervals at this level, which heed units. None where the metric is not defined."""
         try:
             drop = self._against_the_rest(rows, 1 - level) if self.champion is None else self._paired(rows, 1 - level)
         except CheckError:
@@ -83,13 +89,27 @@ class SliceComparison:
         return Drop(size, ours, theirs, _p_value(size, confidence))
 
     def _against_the_rest(self, rows: Array, confidence: float) -> Drop:
-        inside, outside = (self.metric.estimate(self.truth[at], self.candidate[at], confidence) for at in (rows, ~rows))
+        truth = self.truth if self.metric.is_custom else self.timeless.truth
+        inside, outside = (self.metric.estimate(truth[at], self.candidate[at], confidence) for at in (rows, ~rows))
         overall = Estimate(self.overall, self.overall, self.overall, 0)
         if self.metric.higher_is_better:
             size, gap = newcombe(overall, inside), newcombe(outside, inside)
         else:
             size, gap = newcombe(inside, overall), newcombe(inside, outside)
+        if self.truth.blocks is not None and not self.metric.is_custom:
+            size = self._in_time(size, rows, np.ones_like(rows), confidence)
+            gap = self._in_time(gap, rows, ~rows, confidence)
         return Drop(size, inside.value, self.overall, _p_value(gap, confidence))
+
+    def _in_time(self, timeless: Estimate, rows: Array, others: Array, confidence: float) -> Estimate:
+        """Widened for the blocks. The sides are paired within them, so that a day that is hard for all cancels."""
+        assert self.truth.blocks is not None
+        influence = np.zeros(len(rows))
+        for side, sign in ((rows, 1), (others, -1)):
+            influence[side] += sign * self.metric.linearised(self.truth[side], self.candidate[side]).influence
+        by_blocks = between(self.truth.blocks, influence, self.truth.row_weights * rows, self.truth.block_name)
+        error = (timeless.value - timeless.low) / normal_quantile(confidence)
+        return Uncertainty(error**2, math.inf).and_in_time(by_blocks).around(timeless.value, confidence, timeless.n)
 
 
 def _p_value(gap: Estimate, confidence: float) -> float:

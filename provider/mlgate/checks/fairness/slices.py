@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
@@ -77,8 +78,9 @@ class Slices(GateCheck):
         tested = [each for each in named if isinstance(each, Search)]
         found, searched = [each for each in tested if each.stands_out], len(tested)
         if self.search:
-            slices, size = self._search(trial, comparison, level)
-            found, searched = found + slices, searched + size
+            leads, size = self._search(trial, comparison, level)
+            found, searched = found + [each for each in leads if isinstance(each, Search)], searched + size
+            doubts += [each for each in leads if not isinstance(each, Search)]
             if not size:
                 doubt = f"No column divides the {counted(len(trial), 'row')} into slices of {self.min_rows:,} or more"
                 doubts.append(
@@ -87,7 +89,7 @@ class Slices(GateCheck):
 
         yield from sorted(found, key=_strength, reverse=True)
         yield from doubts
-        if searched and not found:
+        if searched and not found and not any(each.value is not None for each in doubts):
             yield self._nothing_found(comparison, searched, tested, len(trial))
 
     def _comparison(self, trial: Trial) -> SliceComparison:
@@ -100,15 +102,15 @@ class Slices(GateCheck):
             trial.champion_for(self.metric) if self.against == "champion" else None,
         )
 
-    def _named(self, trial: Trial, comparison: SliceComparison, name: str, level: float) -> Measurement:
+    def _named(self, trial: Trial, comparison: SliceComparison, name: str, level: float) -> Search | Unmeasured:
         where = self.slices[name]
         rows = trial.matches(where)
         count = int(comparison.counted[rows].sum())
-        measured = self._measured(comparison, Slice(where, rows, 0, level), name) if count >= self.min_rows else None
+        measured = self._judged(comparison, Slice(where, rows, 0, level), name) if count >= self.min_rows else None
         doubt = f"{self.metric.heading} rests on {counted(count, 'row')} for {name} ({where})"
         return measured or Unmeasured(name, f"{doubt}, which is too little to compare.", n=count)
 
-    def _search(self, trial: Trial, comparison: SliceComparison, level: float) -> tuple[list[Search], int]:
+    def _search(self, trial: Trial, comparison: SliceComparison, level: float) -> tuple[list[Search | Unmeasured], int]:
         """The slices found, and how many were searched. One that is found in a sample is measured on all rows."""
         columns, sample = self.columns or trial.features, trial.within_memory(self.rng())
         sampled = comparison if sample is trial else self._comparison(sample)
@@ -118,8 +120,25 @@ class Slices(GateCheck):
         beyond = 0 if self.metric.is_custom else resolve_margin(self.max_drop, comparison.overall)
         leads = islice(search.find(sampled.harm, level=level, beyond=beyond), self.most + _SPARE_LEADS)
         on_all_rows = (lead if sample is trial else replace(lead, rows=trial.matches(lead.where)) for lead in leads)
-        measured = (self._measured(comparison, lead) for lead in on_all_rows)
-        return list(islice((each for each in measured if each and each.stands_out), self.most)), search.size
+        judged = filter(None, (self._judged(comparison, lead) for lead in on_all_rows))
+        told = (each for each in judged if not isinstance(each, Search) or each.stands_out)
+        return list(islice(told, self.most)), search.size
+
+    def _judged(
+        self, comparison: SliceComparison, slice_: Slice, name: str | None = None
+    ) -> Search | Unmeasured | None:
+        """A few blocks of time cannot prove much. What the rows show, and the blocks bear out, is then a doubt."""
+        measured, truth = self._measured(comparison, slice_, name), comparison.truth
+        if measured is None or measured.stands_out or truth.blocks is None:
+            return measured
+        by_rows = self._measured(comparison.timeless, slice_, name)
+        as_a_lead = replace(slice_, p_value=0, level=(1 - self.confidence) / (self.most + _SPARE_LEADS))
+        by_blocks = by_rows if name else self._measured(comparison, as_a_lead)
+        if not (by_rows and by_rows.stands_out and by_blocks and by_blocks.stands_out):
+            return measured
+        blocks = counted(len(np.unique(truth.blocks[slice_.rows])), truth.block_name)
+        message = f"{by_blocks.message} That may be noise on {blocks}; more would settle it."
+        return Unmeasured(measured.subject, message, value=measured.value, n=measured.n, details=measured.details)
 
     def _measured(self, comparison: SliceComparison, slice_: Slice, name: str | None = None) -> Search | None:
         drop = comparison.measure(slice_.rows, slice_.level)

@@ -58,7 +58,7 @@ class AttributeInference(GateGuard):
         names = map(sample.table.require, sample.features if self.known is None else self.known)
         columns = [name for name in names if name != secret]
         blind, informed = _guesses(sample.table.rows(columns), sample.candidate, groups, draw_folds(sample, rng))
-        truth = Truth(groups, tuple(map(str, range(groups.max() + 1))), clusters=sample.clusters)
+        truth = sample.grouped(Truth(groups, tuple(map(str, range(groups.max() + 1)))))
         with_output, without, gain = Metric(name="roc_auc").compare(truth, informed, blind, self.confidence_in(trial))
         guard = Guard(
             self.subject,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Literal
 
 import numpy as np
@@ -53,7 +54,9 @@ class MembershipInference(GateGuard):
             training_sample(self, trial, self.sample_size, rng),
         )
         is_member = np.repeat([0, 1], [len(others), len(members)])
-        truth = Truth(is_member, ("test", "train"), clusters=_clusters(others, members))
+        sides = others.truth, members.truth
+        clusters, blocks = _end_to_end(sides, attrgetter("clusters")), _end_to_end(sides, attrgetter("blocks"))
+        truth = Truth(is_member, ("test", "train"), clusters=clusters, blocks=blocks, block_name="period")
         outputs = others.candidate, self._outputs(members, others.candidate.threshold)
         fits = np.concatenate([_fit(rows.truth, said) for rows, said in zip((others, members), outputs, strict=True)])
         classes = np.concatenate([_class_names(others), _class_names(members)])
@@ -113,8 +116,9 @@ def _ranks_within(classes: Array, fits: Array) -> Array:
     return pl.DataFrame({"class": classes, "fit": fits}).select(rank.over("class")).to_series().to_numpy()
 
 
-def _clusters(others: Trial, members: Trial) -> Array | None:
-    if others.clusters is None and members.clusters is None:
+def _end_to_end(sides: tuple[Truth, Truth], units_of: Callable[[Truth], Array | None]) -> Array | None:
+    """The units of both sides, which share none."""
+    if all(units_of(each) is None for each in sides):
         return None
-    first, second = (np.arange(len(each)) if each.clusters is None else each.clusters for each in (others, members))
+    first, second = (np.arange(len(each)) if (units := units_of(each)) is None else units for each in sides)
     return np.concatenate([first, second + first.max() + 1])

@@ -89,7 +89,7 @@ class Parity(GateGuard):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         ours, theirs = trial.candidate, self._source(trial)
-        rows = Truth(np.zeros(len(trial)), weights=trial.weights, clusters=trial.clusters)
+        rows = trial.grouped(Truth(np.zeros(len(trial)), weights=trial.weights))
         gaps = list(self._gaps(trial, rows, ours, theirs))
         for gap in gaps:
             guard = Guard(
@@ -104,7 +104,7 @@ class Parity(GateGuard):
 
         if (sample := trial.within_memory(self.rng())) is not trial:
             trial, theirs = sample, self._source(sample)
-            rows = Truth(np.zeros(len(trial)), weights=trial.weights, clusters=trial.clusters)
+            rows = trial.grouped(Truth(np.zeros(len(trial)), weights=trial.weights))
             gaps = list(self._gaps(trial, rows, trial.candidate, theirs))
         columns = self.columns or trial.features
         search = SliceSearch(trial.table.rows(columns), _MIN_ROWS) if columns and len(trial) > _MIN_ROWS else None

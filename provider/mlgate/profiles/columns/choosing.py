@@ -7,10 +7,10 @@ import polars as pl
 
 from mlgate.identifiers import are_identifiers, pseudonym, without_identifiers
 from mlgate.profiles.columns.binning import Aspect, Binning, margin_around
-from mlgate.profiles.times import posix_unit
 from mlgate.stats.shift import Floats
 from mlgate.tables.durations import DURATION
 from mlgate.tables.table import Table
+from mlgate.tables.times import posix_unit
 from mlgate.tables.values import kind_of
 
 QUANTILES = 40
