@@ -18,6 +18,14 @@ from mlgate.stats.rows import Array, Outputs, Truth
 FOLDS = 3
 _MAX_TWINS = 50
 """More rows than this that are alike are a common case, and not one record repeated."""
+_ENOUGH_STRETCHES = 8
+_MAX_STRETCHES = 400
+"""The days of a year, and some to spare."""
+
+
+def whole_hours(days: float) -> int:
+    """A window's length, in whole days if it is about a day or more."""
+    return 24 * round(days) if days >= 0.75 else max(round(24 * days), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +35,34 @@ class CodedRows:
     truth: Truth
     """Where the labels are not known, only its weights and clusters mean anything."""
     outputs: Outputs | None
+    hours: Array | None = None
+    """Whole hours since the midnight before the first row, or -1. Only a reference with a `time` has them."""
 
     @classmethod
-    def of(cls, sample: Predictions, codings: Sequence[Coding]) -> CodedRows:
+    def of(cls, sample: Predictions, codings: Sequence[Coding], hours: Array | None = None) -> CodedRows:
         kept, truth, outputs = sample.usable()
-        return cls(sample.task, encode(codings, sample.table).take(kept), truth, outputs)
+        features = encode(codings, sample.table).take(kept)
+        return cls(sample.task, features, truth, outputs, None if hours is None else hours[kept])
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def take(self, rows: Array) -> CodedRows:
         outputs = None if self.outputs is None else self.outputs[rows]
-        return CodedRows(self.task, self.features.take(rows), self.truth[rows], outputs)
+        hours = None if self.hours is None else self.hours[rows]
+        return CodedRows(self.task, self.features.take(rows), self.truth[rows], outputs, hours)
+
+    def stretches(self, days: float) -> list[Array]:
+        """The rows of each stretch of time as long as a window, oldest first. None are known without `hours`.
+
+        Where that would give too few to show how they vary, they are shorter, though not under a day.
+        """
+        if self.hours is None or not len(dated := np.flatnonzero(self.hours >= 0)):
+            return []
+        dated = dated[np.argsort(self.hours[dated], kind="stable")]
+        longest = 24 * max((int(self.hours[dated[-1]]) // 24 + 1) // _ENOUGH_STRETCHES, 1)
+        starts = np.flatnonzero(np.diff(self.hours[dated] // min(whole_hours(days), longest))) + 1
+        return np.split(dated, starts)[-_MAX_STRETCHES:]
 
     def require_outputs(self) -> Outputs:
         return logged(self.outputs)

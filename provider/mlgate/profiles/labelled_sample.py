@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,12 @@ from pydantic import BaseModel, ConfigDict
 from mlgate.errors import DataError
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
+from mlgate.predictions.units import read_numbers
 from mlgate.profiles.coded_rows import CodedRows
 from mlgate.profiles.coding import Coding, choose_coding, codes_of
 from mlgate.profiles.columns.distribution import Distribution
-from mlgate.stats.rows import Outputs
+from mlgate.profiles.times import with_times
+from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.sampling import sample_size
 
 FILE = "sample.parquet"
@@ -47,10 +49,12 @@ class LabelledSample:
         # Ids and times say nothing about later rows, and free text cannot be binned.
         binnings = [each.binning for aspects in features.values() for each in aspects]
         binned = {each.column: each for each in binnings if each.aspect == "value"}
-        sample = reference.labelled.sample(binned, sample_size(len(binned) + len(names)), labelled=True)
+        read = [*binned, *filter(None, [reference.roles.time])]
+        sample = reference.labelled.sample(read, sample_size(len(binned) + len(names)), labelled=True)
         values = sample.table.engine.collect(sample.table.frame)
         codings = tuple(choose_coding(binning, values[name]) for name, binning in binned.items())
-        rows = CodedRows.of(sample, codings)
+        undated = replace(sample, roles=sample.roles.model_copy(update={"time": None}))
+        rows = CodedRows.of(undated, codings, _hours(sample))
         if not len(rows):
             return None
         unread = any(each.aspect in ("length", "ending", "seconds") for each in binnings)
@@ -71,7 +75,7 @@ class LabelledSample:
 
     def save(self, folder: Path) -> None:
         truth, outputs = self.rows.truth, self.rows.outputs
-        columns = {"label": truth.values, "weight": truth.weights, "cluster": truth.clusters}
+        columns = {"label": truth.values, "weight": truth.weights, "cluster": truth.clusters, "hour": self.rows.hours}
         if outputs is not None:
             columns |= {"prediction": outputs.predictions, "score": outputs.scores}
         columns |= {f"feature {index}": codes for index, codes in enumerate(self.rows.features.columns)}
@@ -96,4 +100,16 @@ class LabelledSample:
         except (pl.exceptions.PolarsError, ValueError, LookupError):
             raise DataError(f"The profile in {folder} is damaged; build it again from the reference.") from None
         outputs = Outputs(columns["prediction"], columns.get("score")) if "prediction" in columns else None
-        return cls(description, CodedRows(task, codes_of(description.codings, codes), truth, outputs))
+        return cls(
+            description, CodedRows(task, codes_of(description.codings, codes), truth, outputs, columns.get("hour"))
+        )
+
+
+def _hours(sample: Predictions) -> Array | None:
+    name = sample.roles.time
+    if name is None or (dated := with_times(sample.table, name)) is None:
+        return None
+    hours = read_numbers(dated, name) // 3_600
+    if np.isnan(hours).all():
+        return None
+    return np.asarray(np.nan_to_num(hours - np.nanmin(hours) // 24 * 24, nan=-1), np.int32)

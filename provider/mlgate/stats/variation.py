@@ -1,0 +1,131 @@
+"""How a figure varies from one window to the next when nothing is wrong, and how unusual a run of windows is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+ORDINARY_YEARS = 10
+"""A run of windows is unusual if ordinary variation gives one as bad less than once in this long."""
+
+_HETEROGENEITY_LEVEL = 0.01
+_MAX_PERSISTENCE = 0.9
+"""At 1, no number of windows would say more than a single one."""
+_MIN_DEGREES = 5
+"""With fewer, Student's t would excuse any loss, and a short reference would make the check blind."""
+
+
+class Reading(NamedTuple):
+    """A figure in one window. Higher is worse."""
+
+    value: float
+    error: float
+    """The standard error from sampling."""
+    size: float = 1.0
+    """How many rows, or rare events, it rests on. Only ratios between readings matter."""
+
+
+def pooled(readings: Sequence[Reading]) -> Reading:
+    """Their mean by size. Assumes that their sampling errors are independent."""
+    size = sum(each.size for each in readings)
+    value = sum(each.value * each.size for each in readings) / size
+    return Reading(value, math.hypot(*(each.error * each.size for each in readings)) / size, size)
+
+
+def rarity(days: float) -> float:
+    """The chance under which a run of so many days in all is unusual. Shorter runs are tried more often."""
+    return min(days / (365 * ORDINARY_YEARS), 0.05)
+
+
+class Usual(NamedTuple):
+    """Sums over quiet windows in time order, which stay this small however many there are.
+
+    A window's figure is taken to be a level that wanders about a mean, as a first-order autoregression, plus
+    sampling error.
+    """
+
+    windows: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    noise: float = 0.0
+    """Of the squared sampling errors."""
+    size: float = 0.0
+    steps: int = 0
+    step_squares: float = 0.0
+    """Of the differences between one window and the next."""
+    last: float = 0.0
+
+    @classmethod
+    def of(cls, readings: Iterable[Reading]) -> Usual:
+        """Oldest first."""
+        usual = cls()
+        for reading in readings:
+            usual = usual.plus(reading)
+        return usual
+
+    def plus(self, reading: Reading) -> Usual:
+        value, error, size = reading
+        step = (1, (value - self.last) ** 2) if self.windows else (0, 0.0)
+        return self.then(Usual(1, value, value**2, error**2, size, *step, value))
+
+    def then(self, later: Usual) -> Usual:
+        """With the windows of a later time."""
+        sums = (ours + theirs for ours, theirs in zip(self[:-1], later[:-1], strict=True))
+        return Usual._make([*sums, (later if later.windows else self).last])
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.windows
+
+    @property
+    def deviation(self) -> float:
+        """Between windows, sampling error included."""
+        return math.sqrt(max(self.squares - self.total * self.mean, 0) / (self.windows - 1))
+
+    @property
+    def varies(self) -> bool:
+        """Whether windows differ by more than sampling error.
+
+        This is judged by successive differences (von Neumann), so that a slow decay does not pass for variation.
+        """
+        from scipy.special import chdtrc
+
+        if self.steps < 2 or not self.deviation:
+            return False
+        ratio = self.step_squares / self.steps / (2 * self.noise / self.windows or 1e-300)
+        degrees = 2 * self.steps**2 / (3 * self.steps - 1)
+        return bool(chdtrc(degrees, degrees * ratio) < _HETEROGENEITY_LEVEL)
+
+    @property
+    def persistence(self) -> float:
+        """The correlation between one window and the next."""
+        return min(max(1 - self.step_squares / self.steps / (2 * self.deviation**2), 0), _MAX_PERSISTENCE)
+
+    def mean_of(self, run: Sequence[Reading]) -> Reading:
+        """The level in successive windows, with an error that takes in ordinary variation. Only if it `varies`."""
+        noise = self.noise / self.windows
+        between = max(self.deviation**2 - noise, 0)
+        # Not by their own errors, which depend on their values.
+        variances = np.array([between + noise * self.size / self.windows / each.size for each in run])
+        weights = 1 / variances / (1 / variances).sum()
+        parts, lags = weights * np.sqrt(variances), np.arange(len(run))
+        variance = parts @ self.persistence ** np.abs(lags[:, None] - lags) @ parts
+        value = weights @ [each.value for each in run]
+        return Reading(float(value), math.sqrt(variance), sum(each.size for each in run))
+
+    def chance(self, run: Sequence[Reading]) -> float:
+        """How often ordinary variation gives successive windows that are this bad, by Student's t.
+
+        It is 0 where windows differ by sampling error alone, so that a test of that error is all that counts.
+        """
+        from scipy.special import stdtr
+
+        if not self.varies:
+            return 0.0
+        level, rho = self.mean_of(run), self.persistence
+        error_of_mean = self.deviation * math.sqrt((1 + rho) / (1 - rho) / self.windows)
+        z = (level.value - self.mean) / math.hypot(level.error, error_of_mean)
+        return float(stdtr(max(self.windows - 1, _MIN_DEGREES), -z))
