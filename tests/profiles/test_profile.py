@@ -11,7 +11,7 @@ from mlgate.models import Scored
 from mlgate.policy import load_policy
 from mlgate.profiles import Profile
 from mlgate.workflows.monitoring.monitor import monitor
-from mlgate.workflows.profile import as_profile, profile
+from mlgate.workflows.profile import as_profile, lacks_outputs, open_reference, profile
 from tests.checks.monitoring.traffic import about, policy, problems, traffic
 
 FORMAT_1 = Path(__file__).with_name("format_1")
@@ -124,8 +124,12 @@ class TestWithAModel:
     def test_a_pinned_reference_is_scored_only_if_it_logged_nothing(self):
         rules = load_policy(self.POLICY)
 
-        assert as_profile(self.ROWS, rules, lambda: self.MODEL).score is not None
-        assert as_profile(self.logged(self.ROWS), rules, pytest.fail).score is not None
+        assert [lacks_outputs(open_reference(rows, rules), rules) for rows in (self.ROWS, self.logged(self.ROWS))] == [
+            True,
+            False,
+        ]
+        assert as_profile(self.ROWS, rules, self.MODEL).score is not None
+        assert as_profile(self.logged(self.ROWS), rules).score is not None
 
     def test_outputs_that_are_already_columns(self):
         rows = traffic(500, seed=1)

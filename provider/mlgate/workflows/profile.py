@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from mlgate.checks.scored_rows import ScoredRows
@@ -13,6 +12,7 @@ from mlgate.policy import Policy, PolicyLike, load_policy
 from mlgate.profiles import Profile
 from mlgate.profiles.reference import Reference
 from mlgate.tables.sources import open_table
+from mlgate.tables.table import Table
 
 
 def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profile:
@@ -56,18 +56,23 @@ def _named_columns(policy: Policy) -> list[str]:
     return [name for check in policy.monitor if check.check == "feature_drift" for name in check.needs().columns]
 
 
-def as_profile(reference: Any, policy: Policy, model: Callable[[], Any] | None = None) -> Profile:
-    """A Profile, the folder of a saved one, or data, whose rows stay at hand for the checks that can use them.
-
-    `model` is called for a model only if the data has no logged outputs.
-    """
+def open_reference(reference: Any, policy: Policy) -> Profile | Table:
+    """A Profile, the folder of a saved one, or data."""
     if isinstance(reference, Profile):
         return reference
-    if Profile.is_saved_in(reference):
-        return Profile.load(reference)
-    table = open_table(reference, policy.read)
-    is_logged = table.find(policy.prediction) or table.find(policy.score)
-    return profile(table, policy, None if is_logged or model is None else model()).model_copy(update={"origin": table})
+    return Profile.load(reference) if Profile.is_saved_in(reference) else open_table(reference, policy.read)
+
+
+def lacks_outputs(reference: Profile | Table, policy: Policy) -> bool:
+    return isinstance(reference, Table) and not (reference.find(policy.prediction) or reference.find(policy.score))
+
+
+def as_profile(reference: Any, policy: Policy, model: Any = None) -> Profile:
+    """The rows of a reference that is data stay at hand, for the checks that can use them."""
+    opened = open_reference(reference, policy)
+    return (
+        opened if isinstance(opened, Profile) else profile(opened, policy, model).model_copy(update={"origin": opened})
+    )
 
 
 def _open(model: Any) -> Model:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, cast
 
 from mlgate.checks.window import MonitorCheck
@@ -22,8 +22,8 @@ from mlgate.registry.timeline import Timeline
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.table import Table
 from mlgate.workflows.monitoring.monitor import set_up
-from mlgate.workflows.monitoring.window_run import Watch, WindowRun
-from mlgate.workflows.profile import as_profile
+from mlgate.workflows.monitoring.window_run import Watch, WindowRun, split_by_version
+from mlgate.workflows.profile import as_profile, lacks_outputs, open_reference
 from mlgate.workflows.promotion import champions
 from mlgate.workflows.promotion.champions import Champion, NoProfileError
 from mlgate.workflows.windows import HISTORY, name_window, rows_in
@@ -43,12 +43,19 @@ class History:
     _reports: dict[str, Report | MissingError] = field(default_factory=dict)
     _profiles: dict[int, Profile] = field(default_factory=dict)
 
-    def judging(self, table: Table, window: WindowSummary, version: int, earlier: StoredReport | None) -> WindowRun:
-        watch = self._watch
-        if self._pinned is None and not self.policy.scored_by:
-            watch = replace(watch, reference=self._profile(version))
-        rows = rows_in(table, window, self.policy.time)
-        return WindowRun(watch, rows, window, self._before(window, earlier, rows.notes))
+    def judging(self, table: Table, window: WindowSummary, version: int) -> WindowRun:
+        """The window's rows, with the profiles that they are judged against."""
+        watch, rows = self._watch, rows_in(table, window, self.policy.time)
+        if self.policy.scored_by:
+            parts = [
+                part._replace(profile=self._profile_if_any(part.version)) for part in split_by_version(rows, watch)
+            ]
+            return WindowRun(watch, rows, window, parts)
+        return WindowRun(replace(watch, reference=watch.reference or self._profile(version)), rows, window)
+
+    def report(self, run: WindowRun, earlier: StoredReport | None, before: Report | None = None) -> Report:
+        """Judge a window with those before it, and with what was stored of it `earlier`."""
+        return run.report(list(self._before(run.summary, earlier, run.table.notes)), before)
 
     def version_serving(self, window: WindowSummary) -> int:
         """The champion halfway through the window, if the ledger knows it, and else today's."""
@@ -115,17 +122,15 @@ class History:
 
     @cached_property
     def _watch(self) -> Watch:
-        versions = self._profile_if_any if self.policy.scored_by else None
-        return set_up(self.policy, self._pinned, self.labels, versions, self.champion.since, self.now)
-
-    @cached_property
-    def _pinned(self) -> Profile | None:
-        if self.reference is None:
-            return None
-        # The champion is loaded only to score a reference that logged no outputs, for checks that need them.
-        model = partial(open_version, self.registry, self.policy.registered_model, self.champion.version)
-        checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
-        return as_profile(self.reference, self.policy, model if any(check.about_model for check in checks) else None)
+        reference = self.reference
+        if reference is not None:
+            reference, model = open_reference(reference, self.policy), None
+            checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
+            # The champion is loaded only to score a reference that logged no outputs, for checks that need them.
+            if lacks_outputs(reference, self.policy) and any(check.about_model for check in checks):
+                model = open_version(self.registry, self.policy.registered_model, self.champion.version)
+            reference = as_profile(reference, self.policy, model)
+        return set_up(self.policy, reference, self.labels, None, self.champion.since, self.now)
 
 
 def summary_of(stored: StoredReport) -> WindowSummary:

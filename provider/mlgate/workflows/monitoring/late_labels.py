@@ -66,7 +66,7 @@ class LateLabels:
                 return _given_up(before, str(fault))
             raise
         if run.labels != before.labels or stored.tags.get("unheard") == "True":
-            return run.report(before)
+            return self.history.report(run, stored, before)
         if self._has_waited_enough(stored, before):
             self.history.windows.look_again(stored, None)
         elif self._is_crowded:
@@ -93,7 +93,7 @@ class LateLabels:
         for place in self._places(stored, is_cut):
             try:
                 table = self._open(place, is_cut) if place else self._own_table
-                run = self.history.judging(table, window, int(stored.tags["champion"]), stored)
+                run = self.history.judging(table, window, int(stored.tags["champion"]))
             except AbsentError as absence:
                 fault = fault or absence
                 continue

@@ -20,7 +20,7 @@ from mlgate.profiles.times import in_utc
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
-from mlgate.workflows.monitoring.window_run import Watch, WindowRun
+from mlgate.workflows.monitoring.window_run import Watch, WindowRun, split_by_version
 from mlgate.workflows.profile import as_profile
 from mlgate.workflows.windows import (
     HISTORY,
@@ -58,7 +58,7 @@ def monitor(
         raise UsageError("`history` is a list of earlier monitor Reports. `Report.from_json` reads a saved one.")
     summary = name_window(window, (report.window for report in history if report.window))
     table = rows_in(open_table(data, watch.policy.read), summary, watch.policy.time)
-    return WindowRun(watch, table, summary, history).report()
+    return _judge(watch, table, summary, history)
 
 
 def replay(
@@ -120,8 +120,16 @@ def set_up(
     )
 
 
+def _judge(watch: Watch, table: Table, summary: WindowSummary, history: list[Report]) -> Report:
+    parts = None
+    if profile_of := watch.versions:
+        parts = split_by_version(table, watch)
+        parts = [part if part.fault else part._replace(profile=profile_of(part.version)) for part in parts]
+    return WindowRun(watch, table, summary, parts).report(history)
+
+
 def _in_turn(watch: Watch, windows: Iterable[tuple[WindowSummary, Table]]) -> Iterator[Report]:
     history: deque[Report] = deque(maxlen=HISTORY)
     for summary, table in windows:
-        history.append(WindowRun(watch, table, summary, list(history)).report())
+        history.append(_judge(watch, table, summary, list(history)))
         yield history[-1]

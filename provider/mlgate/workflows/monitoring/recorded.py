@@ -103,7 +103,7 @@ class Monitoring:
         if not (known := stamp and history.windows.find_file(stamp)):
             return None
         table, version = open_table(located, self.policy.read), int(known.tags["champion"])
-        report = history.judging(table, history.window_of(known), version, known).report()
+        report = history.report(history.judging(table, history.window_of(known), version), known)
         return Monitored(report, known.run_id, self.timeline, history.champion.version, self.now, alerts=False)
 
     def _record(
@@ -125,7 +125,7 @@ class Monitoring:
         summary = summary or history.window_of(cast(StoredReport, earlier))
 
         version = int(earlier.tags["champion"]) if earlier else history.version_serving(summary)
-        report = history.judging(open_table(located, self.policy.read), summary, version, earlier).report()
+        report = history.report(history.judging(open_table(located, self.policy.read), summary, version), earlier)
         was_live = earlier is not None and earlier.is_live
         # A run that alerts nobody leaves a live window's labels to one that does.
         unheard = bool(earlier and was_live and not alerts and earlier.metrics["labels_due"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -45,28 +45,48 @@ class Watch:
     reference: Profile | None
     labels: Table | None
     versions: Callable[[str], Profile | None] | None
+    """As `mlgate.monitor` was given them. A recorded window's come from the ledger."""
     champion_since: datetime | None
     now: datetime
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """The rows that one version scored, or with no version all of them."""
 
-    profile: Profile | None
-    version: str | None = None
+    profile: Profile | None = None
+    version: str = ""
     rows: nw.Expr | None = None
+    fault: str = ""
+    """Why the rows cannot be told apart by version."""
 
 
-@dataclass(frozen=True)
+def split_by_version(table: Table, watch: Watch) -> list[Part]:
+    """A part for each version in the `scored_by` column, still without its profile."""
+    column = watch.policy.scored_by or ""
+    if watch.reference and not any(check.about_model for check in cast(Iterable[MonitorCheck], watch.policy.monitor)):
+        return []
+    try:
+        versions = table.frequent([column], MAX_VERSIONS + 1)[column]
+    except CheckError as error:
+        return [Part(fault=str(error))]
+    if len(versions) > MAX_VERSIONS:
+        return [Part(fault=f"{column} names more than {MAX_VERSIONS} versions in one window.")]
+    if unnamed := table.row_count - sum(versions.values()):
+        return [Part(fault=f"{column} names no version for {counted(unnamed, 'row')}.")]
+    return [Part(None, class_name(version), table.is_in(column, [version])) for version in versions]
+
+
+@dataclass
 class WindowRun:
     watch: Watch
     table: Table
     summary: WindowSummary
-    history: Iterable[Report]
-    """Read once, and only for a report."""
+    parts: list[Part] | None = None
+    """Where each version is judged against its own profile."""
 
-    def report(self, before: Report | None = None) -> Report:
+    def report(self, history: Sequence[Report], before: Report | None = None) -> Report:
         """With the window's report from `before`, only the checks on labels are run again."""
+        self._history, self._earlier = history, earlier_reports(self.summary, history)
         started, policy, labels = time.perf_counter(), self.watch.policy, self.watch.labels
         checks = cast(tuple[MonitorCheck, ...], policy.checks("monitor"))
         with suppress(CheckError):
@@ -122,7 +142,7 @@ class WindowRun:
         findings = [
             each if each.subject else each.model_copy(update=named) for each in run_checks([check], self._measure)
         ]
-        if self.watch.versions is None:
+        if self.parts is None:
             return findings
         by_subject = defaultdict(list)
         for finding in findings:
@@ -136,20 +156,22 @@ class WindowRun:
             yield self._arrival.obstacle
         else:
             pinned = self.watch.reference is not None and not check.about_model
-            whole = self.watch.versions is None or pinned or not check.about_rows
-            parts = [_Part(self.watch.reference)] if whole else self._parts
+            whole = self.parts is None or pinned or not check.about_rows
+            parts = [Part(self.watch.reference)] if whole else self.parts or []
             for part in parts:
                 yield from self._measure_part(check, part, len(parts))
 
-    def _measure_part(self, check: MonitorCheck, part: _Part, parts: int) -> Iterator[Measurement]:
-        if part.version is not None and part.profile is None:
+    def _measure_part(self, check: MonitorCheck, part: Part, parts: int) -> Iterator[Measurement]:
+        if part.fault:
+            raise CheckError(part.fault)
+        if part.version and part.profile is None:
             yield Errored(None, f"There is no profile of version {part.version[:20]}, which scored some of the rows.")
             return
         window = self._window(check, part, parts)
         if check.about_rows and window.rows == 0:
             yield Unmeasured(None, f"No row of the window has {check.where}.", n=0)
             return
-        scope = Scope(window.reference and window.reference.key, part.version)
+        scope = Scope(window.reference and window.reference.key, part.version or None)
         if check.needs().labels:
             if window.labelled.rows == 0:
                 yield Unmeasured(None, "None of the rows that this check applies to has a label.", n=0)
@@ -158,7 +180,7 @@ class WindowRun:
         for measurement in map(require_measurement, check.measure(window)):
             yield replace(measurement, scope=scope)
 
-    def _window(self, check: MonitorCheck, part: _Part, parts: int) -> Window:
+    def _window(self, check: MonitorCheck, part: Part, parts: int) -> Window:
         policy, profile = self.watch.policy, part.profile
         table = self._arrival.table if check.needs().labels else self.table
         compared = profile.origin if profile else None
@@ -184,37 +206,16 @@ class WindowRun:
         )
 
     @cached_property
-    def _parts(self) -> list[_Part]:
-        column, profile_of = self.watch.policy.scored_by or "", self.watch.versions
-        assert profile_of is not None
-        versions = self.table.frequent([column], MAX_VERSIONS + 1)[column]
-        if len(versions) > MAX_VERSIONS:
-            raise CheckError(f"{column} names more than {MAX_VERSIONS} versions in one window.")
-        if unnamed := self.table.row_count - sum(versions.values()):
-            raise CheckError(f"{column} names no version for {counted(unnamed, 'row')}.")
-        names = {version: class_name(version) for version in versions}
-        return [_Part(profile_of(name), name, self.table.is_in(column, [version])) for version, name in names.items()]
-
-    @cached_property
     def _extent(self) -> tuple[timedelta, datetime | None]:
         return extent(self.table, self.summary, self.watch.policy.time)
 
     @cached_property
-    def _history(self) -> list[Report]:
-        return list(self.history)
-
-    @cached_property
-    def _earlier(self) -> list[Report]:
-        return earlier_reports(self.summary, self._history)
-
-    @cached_property
     def _arrival(self) -> Arrival:
         watch = self.watch
-        try:
-            profiles = [watch.reference] if watch.reference or not watch.versions else [p.profile for p in self._parts]
-        except CheckError as error:
-            return Arrival(self.table, Errored(None, str(error)))
-        negative = next((profile.negative for profile in profiles if profile), None)
+        parts = [Part(watch.reference)] if watch.reference else self.parts or []
+        if parts and parts[0].fault:
+            return Arrival(self.table, Errored(None, parts[0].fault))
+        negative = next((part.profile.negative for part in parts if part.profile), None)
         return receive_labels(self.table, watch.labels, watch.policy, negative, self._extent[1], watch.now)
 
 
