@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -96,10 +95,7 @@ def path_of(run):
 
 @contextmanager
 def deployed(folder):
-    shutil.copytree(ROOT / "dags", folder / "dags")
-    with (folder / "dags" / "policies" / "churn.yaml").open("a") as policy:
-        policy.write("\npromotion: {approval: on_hold}\n")
-
+    """With the DAGs that are in the folder's `dags`."""
     with postgres(folder) as database, open_mailbox() as mailbox:
         connection = psycopg2.connect(database.replace("+psycopg2", ""))
         connection.autocommit = True
@@ -110,8 +106,7 @@ def deployed(folder):
             name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "MLFLOW", "MLGATE"))
         }
         environment = inherited | SETTINGS | places(folder, database, mailbox.port)
-        for service in ("migrate", "seed"):
-            run(COMPOSE["services"][service]["command"], environment)
+        run(COMPOSE["services"]["migrate"]["command"], environment)
         with running(environment, folder / "logs") as stack:
             passwords = folder / "airflow" / "simple_auth_manager_passwords.json.generated"
             yield Deployment(stack, folder, environment, mailbox, json.loads(passwords.read_text())["admin"])

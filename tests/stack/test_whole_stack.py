@@ -4,6 +4,7 @@ The fixtures are its steps, each building on the last.
 """
 
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -15,7 +16,7 @@ from mlgate.registry.entries import shown
 from mlgate.registry.ledger import Ledger
 from tests.report.samples import MARKUP
 from tests.stack.browser import browser_at, log_in
-from tests.stack.deployment import COMPOSE, deployed, path_of, run
+from tests.stack.deployment import COMPOSE, ROOT, deployed, path_of, run
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +28,12 @@ candidates.register(candidates.linear(customers.make_customers(30_000, seed=2)[:
 
 @pytest.fixture(scope="module")
 def airflow(tmp_path_factory):
-    with deployed(tmp_path_factory.mktemp("stack")) as deployment:
+    folder = tmp_path_factory.mktemp("stack")
+    shutil.copytree(ROOT / "dags", folder / "dags")
+    with (folder / "dags" / "policies" / "churn.yaml").open("a") as policy:
+        policy.write("\npromotion: {approval: on_hold}\n")
+    with deployed(folder) as deployment:
+        run(COMPOSE["services"]["seed"]["command"], deployment.environment)
         yield deployment
 
 

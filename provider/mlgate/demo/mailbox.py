@@ -29,8 +29,8 @@ class Mailbox:
 
 
 @contextmanager
-def open_mailbox() -> Iterator[Mailbox]:
-    mailbox = Mailbox(free_port())
+def open_mailbox(port: int | None = None) -> Iterator[Mailbox]:
+    mailbox = Mailbox(port or free_port())
     server = Controller(mailbox, hostname="127.0.0.1", port=mailbox.port, server_hostname="localhost", ready_timeout=60)
     server.start()
     try:
