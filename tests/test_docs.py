@@ -44,6 +44,14 @@ def test_a_pages_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+def test_the_files_that_a_gate_and_a_window_pass_through_exist():
+    steps = re.findall(r"^\| \d+ \|.*", (ROOT / "docs" / "architecture.md").read_text(), flags=re.MULTILINE)
+    files = re.findall(r"`([\w/]+\.py)`", "".join(steps))
+
+    assert files
+    assert [file for file in files if not (ROOT / "provider" / "mlgate" / file).exists()] == []
+
+
 def test_the_generated_pages_are_up_to_date():
     assert [path.name for path, text in pages().items() if path.read_text() != text] == [], "Run `make docs`."
 

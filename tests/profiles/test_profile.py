@@ -124,10 +124,8 @@ class TestWithAModel:
     def test_a_pinned_reference_is_scored_only_if_it_logged_nothing(self):
         rules = load_policy(self.POLICY)
 
-        assert [lacks_outputs(open_reference(rows, rules), rules) for rows in (self.ROWS, self.logged(self.ROWS))] == [
-            True,
-            False,
-        ]
+        assert lacks_outputs(open_reference(self.ROWS, rules), rules)
+        assert not lacks_outputs(open_reference(self.logged(self.ROWS), rules), rules)
         assert as_profile(self.ROWS, rules, self.MODEL).score is not None
         assert as_profile(self.logged(self.ROWS), rules).score is not None
 

@@ -77,7 +77,7 @@ class DriftMonitorOperator(PolicyOperator):
         from mlgate.jobs.monitoring import DrillDown, Monitor, TakeAlarms
         from mlgate.workflows.monitoring.delivery import TASK
 
-        paged = channels(self.notifiers, "block")
+        page, paged = local_path(self.drill_down), channels(self.notifiers, "block")
         told = [*paged, *channels(self.notifiers, "warn")]
         window, run_type = self.window, context["dag_run"].run_type
         if not is_given(window):
@@ -102,8 +102,8 @@ class DriftMonitorOperator(PolicyOperator):
         if not outcome.alerts:
             self.log.info("This run is a backfill, or gives its window no name or date, so it changes no alert.")
         setbacks = [*outcome.setbacks, *self._deliver(context, told if outcome.alerts else [])]
-        if is_given(self.drill_down) and outcome.report.data.rows and summary["failed"]:
-            setbacks += self.perform(DrillDown(report=outcome.report, page=local_path(self.drill_down), **request))
+        if page and outcome.report.data.rows and summary["failed"]:
+            setbacks += self.perform(DrillDown(report=outcome.report, page=page, **request))
         for setback in setbacks:
             self.log.error("%s", setback)
         if outcome.alerts and not paged and (unheard := self.perform(TakeAlarms(**self._sender(context)))):
