@@ -9,7 +9,7 @@ import mlgate  # noqa: F401  (switches telemetry off before a test imports MLflo
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-pytest_plugins = ["tests.registry_fixtures", "tests.ledger_fixtures", "tests.airflow_fixtures"]
+pytest_plugins = ["tests.registry_fixtures", "tests.ledger_fixtures", "tests.airflow_fixtures", "tests.cloud_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

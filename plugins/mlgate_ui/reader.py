@@ -126,8 +126,8 @@ class Reader:
         entries: Sequence[Entry] = ()
         try:
             entries = Ledger(self._registry, name).read(about)
-            aliases = {entry.alias for entry in entries}
-            view.champions = {key: held for key, held in self._registry.model(name).aliases.items() if key in aliases}
+            held = self._registry.model(name).aliases
+            view.champions = {entry.alias: held[entry.alias] for entry in entries if entry.alias in held}
         except MissingError:
             pass  # Its data can be validated before any version is registered.
         except UsageError as fault:

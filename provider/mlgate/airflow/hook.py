@@ -59,10 +59,10 @@ class MlflowHook(BaseHook):
             raise UsageError(f"Create the Airflow connection {self.mlflow_conn_id!r}, or set MLFLOW_TRACKING_URI.")
         if (connection := self._connection) is None:
             return Registry.from_environment()
-        extra = connection.extra_dejson
+        extra, usual = connection.extra_dejson, "databricks-uc" if connection.conn_type == "databricks" else None
         return Registry(
             _tracking_uri(connection),
-            registry_uri=extra.get("registry_uri"),
+            registry_uri=extra.get("registry_uri") or usual,
             access=Access(**_access(connection)),
             experiment=extra.get("experiment") or "mlgate",
             artifact_location=extra.get("artifact_location") or None,
@@ -76,17 +76,19 @@ class MlflowHook(BaseHook):
         """
         import mlflow
 
-        self.get_conn().ping()  # MLflow's own calls take minutes to give up.
-        if (connection := self._connection) is None:
+        registry = self.get_conn()
+        registry.ping()  # MLflow's own calls take minutes to give up.
+        if self._connection is None:
             yield
             return
+        service = registry.service
         with patch.dict(os.environ):
-            for setting, value in _access(connection).items():
-                os.environ.pop(f"MLFLOW_TRACKING_{setting.upper()}", None)
+            for name, value in service.as_environment().items():
+                os.environ.pop(name, None)
                 if value:
-                    os.environ[f"MLFLOW_TRACKING_{setting.upper()}"] = str(value)
-            mlflow.set_tracking_uri(_tracking_uri(connection))
-            mlflow.set_registry_uri(connection.extra_dejson.get("registry_uri") or _tracking_uri(connection))
+                    os.environ[name] = str(value)
+            mlflow.set_tracking_uri("databricks" if service.kind == "databricks" else service.tracking_uri)
+            mlflow.set_registry_uri(service.registry_uri)
             try:
                 yield
             finally:
@@ -106,9 +108,12 @@ def _tracking_uri(connection: Connection) -> str:
     host = (connection.host or "").rstrip("/")
     if not host:
         raise UsageError(f"The connection {connection.conn_id!r} needs MLflow's address as its host.")
-    if "://" not in host and not host.startswith("databricks"):
+    if host in ("databricks", "databricks-uc") or host.startswith(("databricks://", "arn:", "uc:")):
+        return host
+    if "://" not in host:
         # Unless the user says so, a password does not cross the network in the clear.
-        private = not any(_access(connection).values()) or host.split(":")[0] in ("localhost", "127.0.0.1")
+        is_open = not any(value for setting, value in _access(connection).items() if setting != "workspace")
+        private = is_open or host.split(":")[0] in ("localhost", "127.0.0.1")
         host = f"{connection.schema or ('http' if private else 'https')}://{host}"
     if not connection.port:
         return host
@@ -123,6 +128,9 @@ def _access(connection: Connection) -> dict[str, Any]:
         "token": extra.get("token") or (None if connection.login else connection.password) or None,
         "username": connection.login or None,
         "password": connection.password if connection.login else None,
+        "workspace": extra.get("workspace") or None,
+        "session_token": extra.get("aws_session_token") or None,
+        "role_arn": extra.get("role_arn") or None,
         "insecure_tls": str(extra.get("insecure_tls")).lower() == "true",
         "server_cert_path": extra.get("server_cert_path") or None,
         "client_cert_path": extra.get("client_cert_path") or None,

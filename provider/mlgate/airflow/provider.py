@@ -20,6 +20,7 @@ def get_provider_info() -> dict[str, Any]:
                 "hook-name": "MLflow",
                 "conn-fields": {
                     "registry_uri": _field("Registry URI, if it differs"),
+                    "workspace": _field("Workspace, if the server has them"),
                     "experiment": _field("Experiment for mlgate's records"),
                     "artifact_location": _field("That experiment's artifact location"),
                     "server_cert_path": _field("CA bundle (path)"),

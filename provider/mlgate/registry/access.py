@@ -20,6 +20,11 @@ class Access:
     token: str | None = field(default=None, repr=False)
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    workspace: str | None = None
+    """One of the workspaces into which an MLflow server is divided."""
+    session_token: str | None = field(default=None, repr=False)
+    role_arn: str | None = None
+    """These two are for SageMaker, where the user and password are an AWS key's id and secret."""
     insecure_tls: bool = False
     server_cert_path: str | None = None
     client_cert_path: str | None = None
@@ -50,7 +55,9 @@ def without_login(uri: str) -> str:
 
 def censored(text: str, accesses: Iterable[Access | None]) -> str:
     secrets = [os.environ.get(f"MLFLOW_TRACKING_{name}") for name in ("TOKEN", "PASSWORD")]
-    secrets += [secret for access in accesses if access for secret in (access.token, access.password)]
+    secrets += [
+        secret for access in accesses if access for secret in (access.token, access.password, access.session_token)
+    ]
     for secret in filter(None, secrets):
         text = text.replace(secret, "***")
     return re.sub(r"\w[\w+]*://\S+", lambda uri: without_login(uri[0]), text)

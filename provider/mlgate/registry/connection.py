@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
 from mlgate.errors import MissingError, MlgateError, UsageError
-from mlgate.registry.access import Access, censored, take_login, without_login
+from mlgate.registry.access import Access, censored, without_login
 from mlgate.registry.faults import RejectedError, explain
+from mlgate.registry.services import is_web, service_at
+
+if TYPE_CHECKING:
+    from mlgate.registry.stores import Stores
+
+log = logging.getLogger(__name__)
 
 VERSIONS_PER_PAGE = 1000
 _LIVE_STAGES = ("Staging", "Production")
@@ -21,7 +27,8 @@ _LIVE_STAGES = ("Staging", "Production")
 @dataclass(frozen=True)
 class RegisteredModel:
     name: str
-    aliases: dict[str, int]
+    aliases: Mapping[str, int]
+    """Look one up by its name, since Unity Catalog spells them all in lower case."""
     stages: dict[str, int]
     """What came before aliases: the newest version in Staging and in Production."""
     tags: dict[str, str]
@@ -51,11 +58,10 @@ class Registry:
         experiment: str = "mlgate",
         artifact_location: str | None = None,
     ) -> None:
-        self._tracking_uri, self._tracking_access = take_login(tracking_uri, access)
-        self._registry_uri, self._registry_access = take_login(registry_uri or tracking_uri, access)
-        self.address = without_login(self._tracking_uri)
-        self.registry_address = without_login(self._registry_uri)
-        self.experiment = experiment
+        self.service = service_at(tracking_uri, registry_uri, access)
+        self.address = without_login(self.service.tracking_uri)
+        self.registry_address = without_login(self.service.registry_uri)
+        self.experiment = self.service.experiment_name(experiment)
         self.artifact_location = artifact_location
         self.recorded_names: dict[str, str] = {}
         """What `names.recorded_name` has looked up."""
@@ -79,28 +85,32 @@ class Registry:
 
     @property
     def is_file_store(self) -> bool:
-        scheme = urlsplit(self._tracking_uri).scheme
-        return scheme == "file" or (len(scheme) <= 1 and self._tracking_uri not in ("databricks", "databricks-uc"))
+        return self.service.is_file_store
+
+    @cached_property
+    def stores(self) -> Stores:
+        if self.service.kind == "databricks":
+            from mlgate.registry.databricks import DatabricksStores
+
+            return DatabricksStores(self.service)
+        from mlgate.registry.sagemaker import SageMakerStores
+        from mlgate.registry.stores import Stores
+
+        return (SageMakerStores if self.service.kind == "sagemaker" else Stores)(self.service)
 
     @cached_property
     def tracking(self) -> Any:
         """MLflow's tracking store, for use within `calling`."""
-        from mlgate.registry.stores import tracking_store
-
-        return tracking_store(self._tracking_uri, self._tracking_access)
+        return self.stores.tracking()
 
     @cached_property
     def models(self) -> Any:
         """MLflow's model registry store, for use within `calling`."""
-        from mlgate.registry.stores import model_store
-
-        return model_store(self._registry_uri, self._tracking_uri, self._registry_access)
+        return self.stores.models()
 
     def artifacts(self, uri: str) -> Any:
         """MLflow's artifact store at a URI, for use within `calling`."""
-        from mlgate.registry.stores import artifact_store
-
-        return artifact_store(uri, self._tracking_uri, self._registry_uri, self._tracking_access)
+        return self.stores.artifacts(uri)
 
     @contextmanager
     def calling(self, *, missing: str | None = None, failed: str | None = None) -> Iterator[None]:
@@ -114,7 +124,7 @@ class Registry:
             raise
         except Exception as error:
             server = f"MLflow at {' or '.join(dict.fromkeys([self.address, self.registry_address]))}"
-            censor = partial(censored, accesses=(self._tracking_access, self._registry_access))
+            censor = partial(censored, accesses=(self.service.tracking_access, self.service.registry_access))
             fault = explain(error, server=server, missing=missing, censor=censor)
             is_whole = not failed or (missing and isinstance(fault, MissingError))
             raise (fault if is_whole else type(fault)(f"{failed} {fault}")) from None
@@ -128,14 +138,28 @@ class Registry:
     def model(self, name: str) -> RegisteredModel:
         with self.calling(missing=f"There is no registered model {name!r} at {self.registry_address}."):
             found = self.models.get_registered_model(name)
+        from requests.structures import CaseInsensitiveDict
+
         staged = [version for version in found.latest_versions or () if version.current_stage in _LIVE_STAGES]
+        aliases = {alias: int(version) for alias, version in found.aliases.items()}
         return RegisteredModel(
             name,
-            aliases={alias: int(version) for alias, version in found.aliases.items()},
+            aliases=CaseInsensitiveDict(aliases) if self.service.is_unity_catalog else aliases,
             stages={version.current_stage: int(version.version) for version in staged},
             tags=found.tags,
             created=found.creation_timestamp,
         )
+
+    def every_model(self, needs_tags: Callable[[int], bool]) -> list[RegisteredModel]:
+        """Without their aliases, which a search leaves out.
+
+        Unity Catalog's leaves out the tags too, so there they are fetched if `needs_tags(created)`.
+        """
+        with self.calling():
+            found = list(pages(partial(self.models.search_registered_models, max_results=1000)))
+        if not self.service.is_unity_catalog:
+            return [RegisteredModel(model.name, {}, {}, model.tags, model.creation_timestamp) for model in found]
+        return [self.model(model.name) for model in found if needs_tags(model.creation_timestamp)]
 
     def version(self, name: str, number: int) -> ModelVersion:
         with self.calling(missing=f"The registry has no version {number} of a model {name!r}."):
@@ -158,10 +182,15 @@ class Registry:
         return sorted(version for version in status if status[version] == "READY" and version < end)
 
     def tag_version(self, name: str, number: int, tags: Mapping[str, str]) -> None:
+        """Show something in MLflow's UI. Nothing depends on it, so a tag that is refused is only logged."""
         from mlflow.entities.model_registry import ModelVersionTag
 
         for key, value in tags.items():
-            self._set("set_model_version_tag", name, str(number), ModelVersionTag(key, value))
+            try:
+                # Unity Catalog takes no space at either end.
+                self._set("set_model_version_tag", name, str(number), ModelVersionTag(key, value.strip()))
+            except UsageError as refusal:
+                log.warning("Version %s of %s is shown without its tag %s. %s", number, name, key, refusal)
 
     def tag_model(self, name: str, key: str, value: str) -> None:
         from mlflow.entities.model_registry import RegisteredModelTag
@@ -212,9 +241,11 @@ class Registry:
 
     def run_url(self, run_id: str) -> str | None:
         """A run's page in MLflow's UI, if there is one."""
-        if self.address.startswith("http"):
-            return f"{self.address}/#/experiments/{self.experiment_id}/runs/{run_id}"
-        return None
+        if not is_web(self.address):
+            return None
+        page = f"{self.address}/{'ml' if self.service.kind == 'databricks' else '#'}/experiments"
+        workspace = self.service.tracking_access and self.service.tracking_access.workspace
+        return f"{page}/{self.experiment_id}/runs/{run_id}" + (f"?workspace={workspace}" if workspace else "")
 
 
 def pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -86,20 +86,18 @@ def download(registry: Registry, uri: str, folder: Path) -> Path:
     owner, _, rest = path.strip("/").partition("/")
     if scheme == "models" and rest:
         with registry.calling(missing=f"The files of version {rest} of {owner!r} are not in the registry."):
-            if registry.registry_address.startswith(("databricks", "uc:")):
-                # These registries hand out short-lived credentials for the files, and only for this form of URI.
-                return _copy(registry, uri, folder)
+            if (store := registry.stores.version_files(owner, rest)) is not None:
+                return _copy(store, folder)
             return download(registry, registry.models.get_model_version_download_uri(owner, rest), folder)
     with registry.calling(failed=f"The model at {without_login(uri)} could not be downloaded."):
         if scheme == "runs":
             uri = _in_run(registry, owner, rest)
         elif scheme == "models":
             uri = registry.tracking.get_logged_model(owner).artifact_location
-        return _copy(registry, uri, folder)
+        return _copy(registry.artifacts(uri), folder)
 
 
-def _copy(registry: Registry, uri: str, folder: Path) -> Path:
-    store = registry.artifacts(uri)
+def _copy(store: Any, folder: Path) -> Path:
     # Early MLflow fails on an empty folder as it does on an outage, and a champion that is gone must be replaceable.
     return Path(store.download_artifacts("", str(folder))) if store.list_artifacts("") else folder
 

@@ -47,7 +47,7 @@ def current_names(registry: Registry) -> dict[str, str]:
     """What each model with a ledger is called today, by its recorded name. It costs two searches for all of them."""
     began = _ledgers(registry)
     names, living = {name: name for name, _ in began}, {}
-    for model in _registered(registry):
+    for model in _registered(registry, began):
         if first := _first_name(began, model):
             if NAME_TAG in model.tags or first == model.name:
                 registry.recorded_names[model.name] = model.tags.get(NAME_TAG, first)
@@ -107,7 +107,7 @@ def _untagged_name(registry: Registry, model: RegisteredModel) -> str:
         # Before there was a tag, a renamed model went on under its new name, and those records are the later ones.
         return model.name if _has_runs(registry, model.name) else first
     namesakes = {created for name, created in began if name == model.name}
-    if namesakes and any(other.created in namesakes for other in _registered(registry)):
+    if namesakes and any(other.created in namesakes for other in _registered(registry, began)):
         return f"{model.name} {model.created}"  # The plain name is on the records of a model that was renamed.
     return model.name
 
@@ -135,8 +135,6 @@ def _ledgers(registry: Registry) -> set[tuple[str, int]]:
     return {(found.tags["mlgate_model"], int(found.name.rpartition("-")[2])) for found in elections(registry, "ledger")}
 
 
-def _registered(registry: Registry) -> list[RegisteredModel]:
-    """Every model, without its aliases, which a search leaves out."""
-    with registry.calling():
-        found = pages(partial(registry.models.search_registered_models, max_results=1000))
-        return [RegisteredModel(model.name, {}, {}, model.tags, model.creation_timestamp) for model in found]
+def _registered(registry: Registry, began: set[tuple[str, int]]) -> list[RegisteredModel]:
+    """The models that have had a ledger, and perhaps others."""
+    return registry.every_model(needs_tags={created for _, created in began}.__contains__)

@@ -130,7 +130,8 @@ def may_answer(actor: Actor, promotion: Promotion) -> bool:
 
 def doubts_on_first_promotion(model: RegisteredModel, policy: Policy, version: int) -> list[Finding]:
     """A model with no champion but other aliases may well be serving under one of them."""
-    others = {name: held for name, held in model.aliases.items() if (name, held) != (policy.promotion.via, version)}
+    staged = ((policy.promotion.via or "").lower(), version)
+    others = {name: held for name, held in model.aliases.items() if (name.lower(), held) != staged}
     if policy.alias in model.aliases or not (others or model.stages):
         return []
     places = [f"the alias {alias!r} (version {held})" for alias, held in sorted(others.items())]

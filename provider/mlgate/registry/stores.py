@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import logging
 import posixpath
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ from mlflow.utils.uri import validate_path_is_safe
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from mlgate.registry.access import Access
+from mlgate.registry.services import Service, is_web
 
 CONNECT_SECONDS = 5
 ANSWER_SECONDS = 15
@@ -56,46 +58,58 @@ class ForeignAnswerError(MlflowException):
         return self._status
 
 
-def _is_web(uri: str) -> bool:
-    return urlsplit(uri).scheme in ("http", "https")
+class Credentials(MlflowHostCreds):
+    """All that a request carries to say who sends it. `signer` has the last word on it."""
+
+    def __init__(self, uri: str, access: Access, signer: Any = None) -> None:
+        super().__init__(
+            uri,
+            token=access.token,
+            username=access.username,
+            password=access.password,
+            ignore_tls_verification=access.insecure_tls,
+            server_cert_path=access.server_cert_path,
+            client_cert_path=access.client_cert_path,
+        )
+        self.headers = {"X-MLFLOW-WORKSPACE": access.workspace} if access.workspace else {}
+        self.signer = signer
 
 
-def tracking_store(uri: str, access: Access | None) -> Any:
-    if _is_web(uri):
-        return _TrackingStore(partial(_credentials, uri, access))  # type: ignore[no-untyped-call]
-    _knock(uri)
-    return MlflowClient(uri, uri)._tracking_client.store
+class Stores:
+    """Those of a plain MLflow: a server, a database or a folder."""
 
+    def __init__(self, service: Service) -> None:
+        self.service = service
 
-def model_store(uri: str, tracking_uri: str, access: Access | None) -> Any:
-    if _is_web(uri):
-        return _ModelStore(partial(_credentials, uri, access))  # type: ignore[no-untyped-call]
-    _knock(uri)
-    return ModelRegistryClient(uri, tracking_uri).store
+    def tracking(self) -> Any:
+        if is_web(uri := self.service.tracking_uri):
+            return TrackingStore(partial(self.credentials, uri, self.service.tracking_access))
+        _knock(uri)
+        return MlflowClient(uri, uri)._tracking_client.store
 
+    def models(self) -> Any:
+        if is_web(uri := self.service.registry_uri):
+            return ModelStore(partial(self.credentials, uri, self.service.registry_access))
+        _knock(uri)
+        return ModelRegistryClient(uri, self.service.tracking_uri).store
 
-def artifact_store(uri: str, tracking_uri: str, registry_uri: str, access: Access | None) -> Any:
-    store = get_artifact_repository(uri, tracking_uri, registry_uri)
-    if not isinstance(store, HttpArtifactRepository):
-        return store
-    if access and urlsplit(store.artifact_uri)[:2] not in (urlsplit(tracking_uri)[:2], urlsplit(registry_uri)[:2]):
-        # Whoever registers a version chooses where its files are, and must not be sent our credentials.
-        access = Access(insecure_tls=access.insecure_tls, server_cert_path=access.server_cert_path)
-    return _ServedArtifacts(store.artifact_uri, access)
+    def artifacts(self, uri: str) -> Any:
+        servers, access = (self.service.tracking_uri, self.service.registry_uri), self.service.tracking_access
+        store = get_artifact_repository(uri, *servers)
+        if not isinstance(store, HttpArtifactRepository):
+            return store
+        if access and urlsplit(store.artifact_uri)[:2] not in (urlsplit(server)[:2] for server in servers):
+            # Whoever registers a version chooses where its files are, and must not be sent our credentials.
+            access = Access(insecure_tls=access.insecure_tls, server_cert_path=access.server_cert_path)
+        return _ServedArtifacts(store.artifact_uri, partial(self.credentials, access=access), presigns=access is None)
 
+    def version_files(self, name: str, version: str) -> Any:
+        """A version's files, if the registry keeps them itself and lends credentials for them. Otherwise None."""
+        is_lent = self.service.registry_uri.startswith("databricks")
+        return self.artifacts(f"models:/{name}/{version}") if is_lent else None
 
-def _credentials(uri: str, access: Access | None) -> Any:
-    if access is None:
-        return get_default_host_creds(uri)
-    return MlflowHostCreds(
-        uri,
-        token=access.token,
-        username=access.username,
-        password=access.password,
-        ignore_tls_verification=access.insecure_tls,
-        server_cert_path=access.server_cert_path,
-        client_cert_path=access.client_cert_path,
-    )
+    def credentials(self, uri: str, access: Access | None) -> Any:
+        return get_default_host_creds(uri) if access is None else Credentials(uri, access)
 
 
 def _knock(uri: str) -> None:
@@ -106,7 +120,7 @@ def _knock(uri: str) -> None:
         sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool, connect_args=limit).connect().close()
 
 
-def _request(credentials: Any, endpoint: str, method: str, **options: Any) -> Any:
+def request(credentials: Any, endpoint: str, method: str, **options: Any) -> Any:
     """The fields of the server's answer or, with `stream`, the response. It tries for a few seconds.
 
     All our calls can be repeated: a run that is created twice leaves one unfinished, and those are never read.
@@ -115,6 +129,8 @@ def _request(credentials: Any, endpoint: str, method: str, **options: Any) -> An
     options |= {"max_retries": 0, "raise_on_status": False, "timeout": (CONNECT_SECONDS, answer_seconds)}
     # The process has one cookie jar, which would pass a proxy's session from one connection to another.
     options |= {"extra_headers": {"Cookie": ""}, "hooks": {"response": _drop_cookies}}
+    if isinstance(credentials, Credentials):
+        options |= {"extra_headers": {"Cookie": "", **credentials.headers}, "auth": credentials.signer}
 
     def send() -> Any:
         response = http_request(credentials, endpoint, method, **options)
@@ -147,36 +163,41 @@ def may_succeed_later(error: BaseException) -> bool:
     return bool(status >= 500 or status in (408, 429))
 
 
-def _call(credentials: Any, route: tuple[str, str], api: Any, body: str | None) -> Any:
+def call(credentials: Any, route: tuple[str, str], body: str | None, response: Any) -> Any:
+    """Fill one of MLflow's messages with the server's answer."""
     arguments = {"params" if route[1] == "GET" else "json": json.loads(body or "{}")}
-    response = api.Response()
-    parse_dict(_request(credentials, *route, **arguments), response)
+    parse_dict(request(credentials, *route, **arguments), response)
     return response
 
 
-class _TrackingStore(TrackingRestStore):
+def save(response: Any, path: str) -> None:
+    with response, Path(path).open("wb") as file:
+        file.writelines(response.iter_content(2**20))
+
+
+class TrackingStore(TrackingRestStore):
     def _call_endpoint(self, api: Any, json_body: Any = None, endpoint: Any = None, *_: Any, **__: Any) -> Any:
         usual, method = self._METHOD_TO_INFO[api]
-        return _call(self.get_host_creds(), (endpoint or usual, method), api, json_body)
+        return call(self.get_host_creds(), (endpoint or usual, method), json_body, api.Response())
 
 
-class _ModelStore(ModelRestStore):
+class ModelStore(ModelRestStore):
     def _call_endpoint(self, api: Any, json_body: Any, *_: Any, **__: Any) -> Any:
         route = self._get_endpoint_from_method(api)  # type: ignore[no-untyped-call]
-        return _call(self.get_host_creds(), route, api, json_body)
+        return call(self.get_host_creds(), route, json_body, api.Response())
 
 
 class _ServedArtifacts(HttpArtifactRepository):
     """Files that pass through the server."""
 
-    def __init__(self, uri: str, access: Access | None) -> None:
+    def __init__(self, uri: str, credentials: Callable[[str], Any], *, presigns: bool) -> None:
         super().__init__(uri)  # type: ignore[no-untyped-call]
-        self._access = access
+        self._credentials, self._may_presign = credentials, presigns
         self._failures: list[Exception] = []
 
     def _presigns(self, *questions: str) -> bool:
         """MLflow's presigned transfers know only the environment's credentials. Early MLflow has none of these."""
-        return self._access is None and any(getattr(self, question, bool)() for question in questions)
+        return self._may_presign and any(getattr(self, question, bool)() for question in questions)
 
     def log_artifact(self, local_file: str, artifact_path: str | None = None) -> None:
         if self._presigns("_is_artifacts_presigned_only"):
@@ -197,19 +218,18 @@ class _ServedArtifacts(HttpArtifactRepository):
             super()._download_file(remote_file_path, local_path)  # type: ignore[no-untyped-call]
             return
         try:
-            with self._transfer("GET", remote_file_path, stream=True) as response, Path(local_path).open("wb") as file:
-                file.writelines(response.iter_content(2**20))
+            save(self._transfer("GET", remote_file_path, stream=True), local_path)
         except MlflowException as failure:
             self._failures.append(failure)
             raise
 
     def _transfer(self, method: str, path: str, **options: Any) -> Any:
-        return _request(_credentials(self.artifact_uri, self._access), quote(f"/{path}"), method, **options)
+        return request(self._credentials(self.artifact_uri), quote(f"/{path}"), method, **options)
 
     def list_artifacts(self, path: str | None = None) -> list[FileInfo]:
         server, _, root = self.artifact_uri.partition(_ARTIFACTS)
         folder = posixpath.join(root, path or "").strip("/")
-        listing = _request(_credentials(server, self._access), _ARTIFACTS, "GET", params={"path": folder})
+        listing = request(self._credentials(server), _ARTIFACTS, "GET", params={"path": folder})
         files = {validate_path_is_safe(file["path"]): file["is_dir"] for file in listing.get("files", [])}
         if path and files == {posixpath.basename(path): False} and not self._is_listed_as_folder(path):
             return []  # Some stores list a file as its own content.
