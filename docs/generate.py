@@ -46,6 +46,9 @@ def reference():
         yield from [f"### `{key}`", "", *options(cls)]
     for stage in STAGES:
         yield from [f"## Checks under `{stage}`", ""]
+        if stage == "rollout":
+            yield from [f"These checks of the gate: {', '.join(f'`{name}`' for name in built_in_checks(stage))}.", ""]
+            continue
         for name, cls in sorted(built_in_checks(stage).items(), key=lambda item: (item[1].family, item[0])):
             family = f", in the family `{cls.family}`" if stage == "gate" else ""
             yield from [f"### `{name}`", "", f"*A {cls.kind.title()}{family}.* {inspect.getdoc(cls)}", ""]

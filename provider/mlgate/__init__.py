@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mlgate.workflows.monitoring.monitor import monitor as monitor
     from mlgate.workflows.monitoring.monitor import replay as replay
     from mlgate.workflows.profile import profile as profile
+    from mlgate.workflows.rollout.rollout import rollout as rollout
     from mlgate.workflows.validation.validate import validate as validate
 
 # MLflow, Great Expectations, Evidently and ONNX Runtime send usage data unless told otherwise before they are imported.
@@ -49,6 +50,7 @@ __getattr__, __dir__ = lazy_names(
         "workflows.monitoring.drill_down": ["drill_down"],
         "workflows.gate.gate": ["gate"],
         "workflows.monitoring.monitor": ["monitor", "replay"],
+        "workflows.rollout.rollout": ["rollout"],
         "workflows.profile": ["profile"],
         "workflows.validation.validate": ["validate"],
     },

@@ -79,6 +79,15 @@ class Importances(Chart):
     champion_shares: dict[str, float] = {}
 
 
+class Progress(Chart):
+    """A figure as a rollout's evidence grew."""
+
+    is_nested = True
+    unit: str
+    looks: list[tuple[int, float | None, float | None, float | None]]
+    """After so many units: the figure, and the ends of its interval."""
+
+
 class CurvePoint(BaseModel, defer_build=True):
     rows: int
     value: float

@@ -156,7 +156,7 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
         status, conclusion = "inconclusive", f"{spanned} rests on too few rows to judge."
     elif surely_clears:
         status, conclusion = "pass", f"{spanned} is {limit}, as required."
-    elif surely_misses or (kind == "claim" and not clears):
+    elif surely_misses or (kind == "claim" and not clears and not measured.outlook):
         status, conclusion = "fail", f"{spanned} should be {limit}."
     elif kind == "guard" and clears:
         status, conclusion = "pass", f"{quantity} is {limit}, though its interval {span} crosses that limit."
@@ -165,7 +165,7 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
         status, conclusion = "pass", f"{spanned} should be {limit}; {left}."
     else:
         doubt = f"may be noise{basis}" if clears else f"should be {limit}, but may be noise{basis}"
-        status, conclusion = "inconclusive", f"{quantity} {doubt}; {_what_would_settle(measured)}."
+        status, conclusion = "inconclusive", f"{quantity} {doubt}; {measured.outlook or _what_would_settle(measured)}."
 
     sentences = measured.message, measured.if_unproven if clears and not surely_clears else "", conclusion
     return dict(

@@ -138,6 +138,8 @@ class Comparison(Measurement):
     """Why the interval cannot be trusted either way."""
     if_unproven: str = ""
     """What to add when the estimate clears the limit and its interval does not."""
+    outlook: str | None = None
+    """Where more rows are still to come, when they should settle it. Nothing then fails on its estimate alone."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -20,7 +20,10 @@ from mlgate.tables.conditions import Where
 if TYPE_CHECKING:
     import numpy as np
 
-Stage = Literal["data", "gate", "monitor"]
+    from mlgate.models import Scored
+    from mlgate.stats.metric_table import Grain
+
+Stage = Literal["data", "gate", "rollout", "monitor"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,18 @@ class Needs:
     @property
     def files(self) -> tuple[Path, ...]:
         return (*self.documents, *(table for table in self.tables if isinstance(table, Path)))
+
+
+@dataclass(frozen=True)
+class Counted:
+    """How rows must be counted for a gate check to be judged from the counts, as it is in a rollout."""
+
+    reads: Grain
+    rival: Literal["champion"] | Scored | None = None
+    groups: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """Columns whose values are kept apart, each with the edges of its bands if it has any."""
+    cuts: tuple[float, ...] = ()
+    """Outputs, or with a regression's labels errors, on either side of which rows are kept apart."""
 
 
 class Check(Options):
@@ -75,6 +90,14 @@ class Check(Options):
     def needs(self) -> Needs:
         """What this check reads, apart from the columns in `where`."""
         return Needs()
+
+    def counted(self) -> Counted | None:
+        """None if the check needs the rows themselves."""
+        return None
+
+    @classmethod
+    def belongs_in(cls, stage: Stage) -> bool:
+        return cls.stage == stage or (stage == "rollout" and cls.counted is not Check.counted)
 
     @classmethod
     def policy_name(cls) -> str:

@@ -18,9 +18,10 @@ from mlgate.models import Scored
 from mlgate.phrases import counted
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
+from mlgate.predictions.units import COUNT
 from mlgate.roles import Roles
 from mlgate.stats.intervals import confidence_at_attempt
-from mlgate.stats.rows import Array, Outputs, Truth
+from mlgate.stats.rows import Array, Outputs, Truth, rows_with
 from mlgate.tables.conditions import Where
 from mlgate.tables.sampling import draw_evenly
 from mlgate.tables.table import Table
@@ -69,6 +70,11 @@ class Trial:
 
     def __len__(self) -> int:
         return len(self.scored if self.positions is None else self.positions)
+
+    def count(self, which: Array | None = None) -> int:
+        """How many rows there are, or how many of those. In a rollout, each entry stands for several."""
+        counts = self.grouped(Truth(np.zeros(len(self)))).counts if COUNT in self.scored.source.schema else None
+        return rows_with(np.ones(len(self), bool) if which is None else which, counts)
 
     @property
     def roles(self) -> Roles:
@@ -169,7 +175,7 @@ class Trial:
         }
         given = {role: pl.Series(f"mlgate {role} given", array) for role, array in arrays.items() if array is not None}
         time = self.scored.units.time
-        read = map(self.table.require, filter(None, [*columns, time]))
+        read = map(self.table.require, filter(None, [*columns, time, self.table.find(COUNT)]))
         rows = self.scored.read(read, self.positions).with_columns(*given.values())
         roles = Roles.model_validate({role: values.name for role, values in given.items()} | {"time": time})
         return Predictions(self.scored.as_table(rows), roles, self.task, is_coded=True)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_CLASSES = 1_000
 """A target with more is most likely a number or an id."""
 _MAX_SHOWN = 20
-_ABSENT = "(other)"
+ABSENT = "(other)"
 """The negative class, where every row is positive and nothing says what the other is called."""
 
 
@@ -45,7 +45,7 @@ def find_classes(labels: Iterable[Any], roles: Roles, known: Iterable[Sequence[A
         return tuple(in_order(names.values()))
     positive = "1" if roles.positive is None else class_key(roles.positive)
     if len(names) == 1:
-        names = names | ({_ABSENT: _ABSENT} if positive in names else _by_key([roles.positive]))
+        names = names | ({ABSENT: ABSENT} if positive in names else _by_key([roles.positive]))
     if len(names) > 2:
         raise CheckError(f"`positive` is for two classes, but {roles.target} has {_show(names)}.")
     if positive not in names:
@@ -64,7 +64,7 @@ def match_labels(labels: Sequence[Any], classes: tuple[str, ...]) -> Array:
     index = {class_key(name): code for code, name in enumerate(classes)}
     keys = [class_key(label) for label in labels]
     strangers = [key for key in dict.fromkeys(keys) if key not in index]
-    if len(classes) == 2 and len(strangers) == 1 and _ABSENT in index:
+    if len(classes) == 2 and len(strangers) == 1 and ABSENT in index:
         index[strangers[0]] = 0
     elif strangers and set(keys) <= {"0", "1"} and _can_be_coded(classes):
         index = {"0": 0, "1": 1}

@@ -24,7 +24,6 @@ _COARSE = 8
 """Where a label and its error are both counted, since their steps multiply."""
 _STEPS_PER_DEVIATION = 250
 """At least, so that scores that lie close together keep their order."""
-_READ_ONLY_ERRORS = ("mae", "rmse")
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,10 @@ class Tallier:
         numbers = {prediction: rows.table.numbers(prediction) - labels, target: labels - centre}
         if not self.rounds:
             keys = numbers
-        elif metric.name in _READ_ONLY_ERRORS:
-            keys = {prediction: _rounded(numbers[prediction], _FINE)}
+        elif metric.grain == "errors":
+            keys = {prediction: rounded(numbers[prediction], _FINE)}
         else:
-            keys = {name: _rounded(values, _COARSE) for name, values in numbers.items()}
+            keys = {name: rounded(values, _COARSE) for name, values in numbers.items()}
         tally = Tally.of(
             rows, keys, {"error": numbers[prediction], "label": numbers[target]}, by_block=True, most=MAX_COUNTS
         )
@@ -76,7 +75,7 @@ class Tallier:
         needed = _STEPS_PER_DEVIATION * min(abs(mean), abs(1 - mean)) / max(deviation, 1e-9) if deviation else 0
         steps = 2 ** math.ceil(math.log2(max(needed, _FINE)))
         nearest = (score > 0.5).cast(nw.Float64)
-        return nearest + _rounded(score - nearest, steps)
+        return nearest + rounded(score - nearest, steps)
 
 
 def _with_labels(rows: Predictions, outputs: dict[str, nw.Expr]) -> Tally:
@@ -90,7 +89,7 @@ def _mean(rows: Predictions, values: nw.Expr) -> float:
     return float(f"{total / weight:.12g}") if weight else 0.0
 
 
-def _rounded(values: nw.Expr, steps: int) -> nw.Expr:
+def rounded(values: nw.Expr, steps: int) -> nw.Expr:
     """To the nearest of `steps` values between one power of two and the next. Zero and the sign are kept."""
     step = math.log(2) / steps
     # A database raises on the logarithm of zero.

@@ -16,20 +16,27 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 def built_in_checks(stage: Stage) -> dict[str, type[Check]]:
-    return {cls.policy_name(): cls for cls in every_check() if cls.stage == stage}
+    return {cls.policy_name(): cls for cls in every_check() if cls.belongs_in(stage)}
 
 
 def parse_check(given: Any, stage: Stage, context: Any = None) -> Check:
     """One entry of a stage's list, as its check."""
     if isinstance(given, Check):
         _refuse_other_stage(type(given), stage)
-        return given
+        return _unless_it_needs_rows(given, stage)
     if not isinstance(given, Mapping) or not isinstance(given.get("check"), str):
         raise mistake("Each entry needs a `check` key with the check's name, as in {check: row_count, min: 1}.")
     name = given["check"]
     cls = _users_class(name) if "." in name or ":" in name else _built_in_class(name, stage)
     _refuse_other_stage(cls, stage)
-    return cls.model_validate({key: value for key, value in given.items() if key != "check"}, context=context)
+    options = {key: value for key, value in given.items() if key != "check"}
+    return _unless_it_needs_rows(cls.model_validate(options, context=context), stage)
+
+
+def _unless_it_needs_rows(check: Check, stage: Stage) -> Check:
+    if stage == "rollout" and check.counted() is None:
+        raise mistake("A rollout keeps counts, so it takes neither a metric of your own nor a model as a baseline.")
+    return check
 
 
 @cache
@@ -38,7 +45,7 @@ def _built_in_class(name: str, stage: Stage) -> type[Check]:
     elsewhere = None
     for cls in every_check():
         if cls.policy_name() == name:
-            if cls.stage == stage:
+            if cls.belongs_in(stage):
                 return cls
             elsewhere = elsewhere or cls
     if elsewhere is None:
@@ -56,5 +63,5 @@ def _users_class(name: str) -> type[Check]:
 
 
 def _refuse_other_stage(cls: type[Check], stage: Stage) -> None:
-    if cls.stage != stage:
+    if not cls.belongs_in(stage):
         raise mistake(f"The check {cls.policy_name()!r} belongs under `{cls.stage}:`, not `{stage}:`.", at="check")

@@ -54,6 +54,7 @@ class Policy(Roles):
 
     data: tuple[Entry, ...] = ()
     gate: tuple[Entry, ...] = ()
+    rollout: tuple[Entry, ...] = ()
     monitor: tuple[Entry, ...] = ()
 
     @field_validator(*STAGES, mode="before")
@@ -82,8 +83,8 @@ class Policy(Roles):
         checks: tuple[Check, ...] = getattr(self, stage)
         if not checks:
             raise PolicyError(f"The policy has no `{stage}:` checks.")
-        if stage == "gate" and all(check.severity != "block" for check in checks):
-            raise PolicyError("Every gate check is only a warning, so the gate could never refuse a model.")
+        if stage in ("gate", "rollout") and all(check.severity != "block" for check in checks):
+            raise PolicyError(f"Every {stage} check is only a warning, so the {stage} could never refuse a model.")
         if self.target is None and (labelled := [check.check for check in checks if check.needs().labels]):
             raise PolicyError(f"The policy needs a `target` for {listed(dict.fromkeys(labelled))}.")
         if only is None:
@@ -107,7 +108,7 @@ class Policy(Roles):
     def rules_hash(self, stage: Stage) -> str:
         """A hash of all that decides this stage's findings, the content of its files included, and nothing else."""
         keys = {stage, "read", *Roles.model_fields}
-        if stage != "monitor":
+        if stage not in ("monitor", "rollout"):
             keys -= {"labels", "scored_by"}
         rules = self.model_dump(mode="json", include=keys, exclude_defaults=True, context={"portable": True})
         digest = hashlib.sha256(json.dumps(rules, sort_keys=True).encode())

@@ -19,7 +19,7 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def policy_schema() -> dict[str, Any]:
-    checks = [cls for stage in STAGES for cls in built_in_checks(stage).values()]
+    checks = dict.fromkeys(cls for stage in STAGES for cls in built_in_checks(stage).values())
     classes: list[type[Options]] = [Policy, *checks, *built_in_changes().values()]
     references, shared = models_json_schema([(cls, "validation") for cls in classes], schema_generator=_WithoutTitles)
     definitions = shared["$defs"]

@@ -19,7 +19,7 @@ MAX_DAYS = 140
 _DAY = 86_400
 _FIRST_MONDAY = 4
 _PARTS_OF_A_DAY = {21_600: "6-hour block", 10_800: "3-hour block", 3_600: "hour", 600: "10-minute block"}
-# The fewest blocks, in `_even_count`, with room for some that are short of rows.
+# The fewest blocks, in `even_count`, with room for some that are short of rows.
 _TWO, _THREE, _FIVE = 1.5, 2.5, 4.5
 
 
@@ -35,16 +35,25 @@ def find_blocks(table: Table, column: str) -> Blocks | None:
 
     None if the rows are all of one moment.
     """
+    if (seconds := local_seconds(table, column)) is not None:
+        return _by_the_clock(table, seconds)
+    if table.kind(column) not in ("int", "float"):
+        return _as_periods(table, table.column(column))
+    numbers = table.numbers(column)
+    first, last = table.aggregate({"first": numbers.min(), "last": numbers.max()}).values()
+    return _as_periods(table, (numbers / max(((last or 0) - (first or 0)) / MAX_DAYS, 1)).floor())
+
+
+def local_seconds(table: Table, column: str) -> nw.Expr | None:
+    """From a midnight in the column's own zone. None if it holds no dates or times."""
     if table.kind(column) in ("int", "float"):
         numbers = table.numbers(column)
-        first, last = table.aggregate({"first": numbers.min(), "last": numbers.max()}).values()
-        if unit := posix_unit(first, last):
-            return _by_the_clock(table, numbers / unit)
-        return _as_periods(table, (numbers / max(((last or 0) - (first or 0)) / MAX_DAYS, 1)).floor())
+        unit = posix_unit(*table.aggregate({"first": numbers.min(), "last": numbers.max()}).values())
+        return numbers / unit if unit else None
     seconds = table.times(column)
     if table.kind(column) == "text" and not table.aggregate({"times": seconds.count()})["times"]:
-        return _as_periods(table, table.column(column))
-    return _by_the_clock(table, seconds + _utc_offset(table, column))
+        return None
+    return seconds + _utc_offset(table, column)
 
 
 def _by_the_clock(table: Table, seconds: nw.Expr) -> Blocks | None:
@@ -52,19 +61,19 @@ def _by_the_clock(table: Table, seconds: nw.Expr) -> Blocks | None:
     _, daily = _counts(table, day)
     if len(daily) > MAX_DAYS:
         return Blocks(((day - _FIRST_MONDAY) / 7).floor(), "week")
-    if len(daily) and _even_count(daily) < _THREE:
+    if len(daily) and even_count(daily) < _THREE:
         shortest = min(_PARTS_OF_A_DAY)
         slots, rows = _counts(table, (seconds / shortest).floor())
         for length, name in _PARTS_OF_A_DAY.items():
             block = np.unique(slots * shortest // length, return_inverse=True)[1]
-            if _even_count(np.bincount(block, rows)) >= _FIVE:
+            if even_count(np.bincount(block, rows)) >= _FIVE:
                 return Blocks((seconds / length).floor(), name)
-    return Blocks(day, "day") if _even_count(daily) >= _TWO else None
+    return Blocks(day, "day") if even_count(daily) >= _TWO else None
 
 
 def _as_periods(table: Table, period: nw.Expr) -> Blocks | None:
     """For a time that is no date, such as a week's number or name."""
-    return Blocks(period, "period") if _even_count(_counts(table, period)[1]) >= _TWO else None
+    return Blocks(period, "period") if even_count(_counts(table, period)[1]) >= _TWO else None
 
 
 def _counts(table: Table, key: nw.Expr) -> tuple[Array, Array]:
@@ -72,7 +81,7 @@ def _counts(table: Table, key: nw.Expr) -> tuple[Array, Array]:
     return counted["mlgate key"].to_numpy(), counted["mlgate rows"].to_numpy().astype(float)
 
 
-def _even_count(sizes: Array) -> float:
+def even_count(sizes: Array) -> float:
     """Kish's count of blocks of equal size that would say as much, so that a few stray rows do not make a day."""
     return float(sizes.sum() ** 2 / np.square(sizes).sum()) if len(sizes) else 0
 

@@ -11,7 +11,7 @@ import narwhals as nw
 
 from mlgate.errors import CheckError
 from mlgate.predictions.predictions import Predictions, Usable
-from mlgate.predictions.units import BLOCK, UNIT, has_sound_weight, numbered, refuse_broken_weights
+from mlgate.predictions.units import BLOCK, COUNT, UNIT, has_sound_weight, numbered, refuse_broken_weights
 from mlgate.stats.rows import Array
 from mlgate.tables.sampling import as_table
 
@@ -55,9 +55,12 @@ class Tally:
         if name := rows.roles.weight:
             keys = {**keys, _BROKEN: ~has_sound_weight(table, name)}
             is_counted |= keys[_BROKEN]
-        terms = {"weight": weight, "squares": weight * weight} | {name: each * weight for name, each in totals.items()}
+        terms = {"weight": weight, "squares": weight * weight / rows.units.count} | {
+            name: each * weight for name, each in totals.items()
+        }
         terms = {f"mlgate {name}": term for name, term in terms.items()}
-        sums = {"mlgate rows": nw.len()} | {name: nw.col(name).sum() for name in terms}
+        counts = nw.col(COUNT).sum() if COUNT in table.schema else nw.len()
+        sums = {"mlgate rows": counts} | {name: nw.col(name).sum() for name in terms}
         named = {f"mlgate key {index}": key for index, key in enumerate(keys.values())}
         counted = table.with_columns(**terms).filter(is_counted).grouped(named, sums, most and most + 1)
         if most and len(counted) > most:

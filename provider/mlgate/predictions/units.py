@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 UNIT, BLOCK = "mlgate unit", "mlgate block"
+COUNT = "mlgate count"
+"""A table with this column holds counts: each entry stands for so many alike rows, and its weight is their total."""
 
 
 def read_numbers(table: Table, name: str) -> NDArray[Any]:
@@ -84,6 +86,10 @@ class Units:
     def weight(self) -> nw.Expr:
         return self.table.numbers(self.roles.weight) if self.roles.weight else nw.lit(1.0)
 
+    @property
+    def count(self) -> nw.Expr:
+        return nw.col(COUNT) if COUNT in self.table.schema else nw.lit(1)
+
     def marked(self) -> Table:
         """The table with each row's unit as UNIT. An id that occurs once is left blank, so that such rows add up."""
         table, unit = self.table.with_columns(**{UNIT: self.table.column(str(self.column))}), nw.col(UNIT)
@@ -116,10 +122,12 @@ class Units:
 
     def grouped(self, truth: Truth, positions: NDArray[Any] | None = None) -> Truth:
         """The truth about these rows, or about those at `positions`, with the clusters and blocks that they are in."""
-        clusters, blocks = (
+        counts = read_numbers(self.table, COUNT) if COUNT in self.table.schema else None
+        clusters, blocks, counts = (
             each if each is None or positions is None else each[positions]
-            for each in (self.clusters, self._block_of_row)
+            for each in (self.clusters, self._block_of_row, counts)
         )
+        truth = truth if counts is None else replace(truth, counts=counts)
         names = self.column or truth.cluster_name, self.blocks.name if self.blocks else truth.block_name
         return replace(truth, clusters=clusters, blocks=blocks, cluster_name=names[0], block_name=names[1])
 

@@ -6,12 +6,13 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from mlgate.charts import Chart, Group, Importances, Performance, Reliability, Shares, Span
+from mlgate.charts import Chart, Group, Importances, Performance, Progress, Reliability, Shares, Span
 from mlgate.judge import Finding
-from mlgate.phrases import percent
+from mlgate.phrases import counted, percent
 
 MAX_GROUPS = 24
 MAX_GROUP_CHARTS = 4
+MAX_LOOKS = 15
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,15 @@ def intervals_of(finding: Finding, chart: Chart | None) -> list[Intervals]:
             if chart.realised is not None:
                 marks.append(Mark("Realised", chart.realised, chart.realised_interval, finding.status))
             return [Intervals(marks)]
+        case Progress():
+            looks = chart.looks[:: -math.ceil(len(chart.looks) / MAX_LOOKS)][::-1]
+            marks = [
+                Mark(counted(units, chart.unit), value, (low, high), finding.status if units == looks[-1][0] else "")
+                for units, value, low, high in looks
+                if value is not None
+            ]
+            figure = "gain" if finding.check.startswith("beats_") else "estimate"
+            return [Intervals(marks, f"The {figure} so far, with its interval", finding.threshold)]
         case Importances():
             both = {"candidate's importance": chart.shares, "champion's": chart.champion_shares}
             bars = {whose: [Mark(name, round(share, 3)) for name, share in both[whose].items()] for whose in both}

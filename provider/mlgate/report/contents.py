@@ -112,6 +112,8 @@ class Contents(_Part):
         rows = counted(self.data.rows, "row")
         if self.candidate:
             against = f" against {self.champion}" if self.champion else ""
+            if self.window:
+                return f"Rollout of {self.candidate}{against}, with window {window_label(self.window.key)}, of {rows}"
             return f"Gate of {self.candidate}{against}, on {rows}"
         if self.window:
             return f"Monitoring of {self.model or self.data.source}, window {window_label(self.window.key)}, on {rows}"

@@ -28,6 +28,8 @@ _FOR_MACHINES = (
     "profile",
     "window",
     "batch",
+    "outputs",
+    "balance",
 )
 
 

@@ -155,7 +155,7 @@ def _apart_from_time(figure: Linearised, truth: Truth) -> Uncertainty:
     if degrees < 1 or has_too_few_clusters(truth):
         return Uncertainty(variance, 0)
     if variance > 0 and not (figure.of_ranks and truth.clusters is None and truth.weights is None):
-        alike = 1 if truth.counts is None else truth.counts
+        alike = 1 if truth.counts is None or truth.clusters is not None else truth.counts
         unevenness = float(((squares / variance) ** 2 / alike).sum()) - 1 / truth.units
         degrees = min(degrees, 2 / max(unevenness, 1e-12))
     if truth.clusters is not None:
@@ -170,7 +170,7 @@ def _variance_parts(figure: Linearised, truth: Truth) -> Array:
     """What each row, cluster or tally adds to the variance. A count, unlike a weight, is so many separate draws."""
     parts = figure.influence if truth.clusters is None else np.bincount(truth.clusters, figure.influence)
     squares: Array = parts * parts
-    return squares if truth.counts is None else squares / truth.counts
+    return squares if truth.counts is None or truth.clusters is not None else squares / truth.counts
 
 
 def student_quantile(confidence: float, degrees: float) -> float:
@@ -183,7 +183,7 @@ def student_quantile(confidence: float, degrees: float) -> float:
 
 def student_interval(figure: Linearised, truth: Truth, confidence: float, *, least_reach: float = 0) -> Estimate:
     """The figure, give or take a t quantile of its standard error. Assumes that it is roughly normal."""
-    return uncertainty(figure, truth).around(figure.value, confidence, len(truth), least_reach)
+    return uncertainty(figure, truth).around(figure.value, confidence, truth.rows, least_reach)
 
 
 def share_interval(share: Linearised, truth: Truth, confidence: float, *, counted: bool = True) -> Estimate:
@@ -199,4 +199,4 @@ def share_interval(share: Linearised, truth: Truth, confidence: float, *, counte
     spread = share.value * (1 - share.value)
     size = spread / found.variance if min(spread, found.error) > 1e-12 else min(share.support, truth.units)
     low, high = wilson_ends(share.value, size, student_quantile(confidence, found.degrees))
-    return Estimate(share.value, low, high, len(truth), found.evidence(confidence))
+    return Estimate(share.value, low, high, truth.rows, found.evidence(confidence))

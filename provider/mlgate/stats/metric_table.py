@@ -15,6 +15,8 @@ from mlgate.stats.rows import Array, Outputs, Truth
 
 Reads = Literal["labels", "scores", "values"]
 """`values` are a regression model's predictions. The other two are for classification."""
+Grain = Literal[Reads, "ranks", "errors"]
+"""What rows must have in common to be counted together. `ranks` is less than scores, and `errors` less than values."""
 
 
 @dataclass(frozen=True)

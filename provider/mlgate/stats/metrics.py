@@ -18,7 +18,7 @@ from mlgate.phrases import figure, percent, unknown
 from mlgate.stats.confusion import Average
 from mlgate.stats.intervals import Linearised, share_interval, student_interval, unseen_share, weighted_mean
 from mlgate.stats.losses import OUTCOMES
-from mlgate.stats.metric_table import METRICS, Definition, Reads
+from mlgate.stats.metric_table import METRICS, Definition, Grain, Reads
 from mlgate.stats.resampling import bootstrap
 from mlgate.stats.rows import Array, Outputs, Truth, class_name
 
@@ -102,6 +102,12 @@ class Metric(Options):
         return self.definition.reads
 
     @property
+    def grain(self) -> Grain:
+        if self.reads == "scores":
+            return "scores" if self.definition.loss else "ranks"
+        return "errors" if self.name in ("mae", "rmse") else self.reads
+
+    @property
     def higher_is_better(self) -> bool:
         return self.definition.higher_is_better
 
@@ -167,7 +173,7 @@ class Metric(Options):
         share = Linearised((metric.value - least) / span, metric.influence / span, metric.support)
         ends = share_interval(share, truth, confidence, counted=self.reads == "labels")
         evidence = ends.evidence and replace(ends.evidence, reach=span * (ends.evidence.reach or 0))
-        return Estimate(metric.value, least + span * ends.low, least + span * ends.high, len(truth), evidence)
+        return Estimate(metric.value, least + span * ends.low, least + span * ends.high, truth.rows, evidence)
 
     def gain(self, truth: Truth, new: Outputs, old: Outputs, confidence: float = 0.95) -> Estimate:
         """How much better `new` is than `old` on the same rows. Positive is better for every metric."""
@@ -180,14 +186,16 @@ class Metric(Options):
 
         A margin that is a share of the old metric is uncertain too, and the interval takes that in.
         """
-        if self._reads_the_same(new, old):
+        if truth.served_by_new is None and self._reads_the_same(new, old):
             value = self.value(truth, new)
             nothing = 0.0 if math.isfinite(value) else math.nan
-            return Paired(value, value, Estimate(nothing, nothing, nothing, len(truth)))
+            return Paired(value, value, Estimate(nothing, nothing, nothing, truth.rows))
         if self.is_custom:
             return self._compare_by_resampling(truth, new, old, confidence, relative_margin)
 
-        ours, theirs = self.linearised(truth, new), self.linearised(truth, old)
+        ours, theirs = (self.linearised(*each) for each in truth.of_each(new, old))
+        if (served := truth.served_by_new) is not None:
+            ours, theirs = _among(ours, served), _among(theirs, ~served)
         margin_slope = relative_margin * math.copysign(1, theirs.value)
         lead = self.sign * (ours.influence - theirs.influence)
         gain = Linearised(
@@ -243,6 +251,13 @@ class Metric(Options):
             actual, predicted = labels[actual], labels[predicted]
         weights = {} if truth.weights is None else {"sample_weight": truth.weights}
         return float(imported(self.name)(actual, outputs.require_scores() if self.on_scores else predicted, **weights))
+
+
+def _among(figure: Linearised, own: Array) -> Linearised:
+    """The other rows have no influence on it."""
+    influence = np.zeros(len(own))
+    influence[own] = figure.influence
+    return replace(figure, influence=influence)
 
 
 def _flawless(truth: Truth) -> Outputs:

@@ -61,12 +61,14 @@ class Truth:
     cluster_name: str = "cluster"
     block_name: str = "day"
     """What messages call one of each."""
+    served_by_new: Array | None = None
+    """In a canary each row has the output of one model only: the new one's where this is true."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Array | slice) -> Truth:
-        by_row = ("values", "weights", "clusters", "counts", "blocks")
+        by_row = ("values", "weights", "clusters", "counts", "blocks", "served_by_new")
         selected: dict[str, Any] = {name: _select(getattr(self, name), rows) for name in by_row}
         return replace(self, **selected)
 
@@ -78,8 +80,19 @@ class Truth:
     @cached_property
     def units(self) -> int:
         """How many independent units the rows make up."""
-        counted = self.row_weights if self.clusters is None else np.bincount(self.clusters, self.weights)
-        return rows_with(counted, self.counts)
+        if self.clusters is None:
+            return rows_with(self.row_weights, self.counts)
+        return rows_with(np.bincount(self.clusters, self.weights), None)
+
+    @property
+    def rows(self) -> int:
+        return len(self) if self.counts is None else round(float(self.counts.sum()))
+
+    def of_each(self, new: Outputs, old: Outputs) -> tuple[tuple[Truth, Outputs], tuple[Truth, Outputs]]:
+        """Each model's rows, with its outputs for them."""
+        if (served := self.served_by_new) is None:
+            return (self, new), (self, old)
+        return (self[served], new[served]), (self[~served], old[~served])
 
     def code(self, label: object) -> int:
         """The index of a class that a policy names."""

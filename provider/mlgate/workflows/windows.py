@@ -59,13 +59,18 @@ def earlier_reports(window: WindowSummary, history: Iterable[Report]) -> list[Re
     reports: list[Report] = []
     following = window
     for summary, report in sorted(latest.values(), key=lambda pair: -pair[0].position):
-        overlaps = summary.end and following.start and in_utc(summary.end) > in_utc(following.start)
-        if summary.position < following.position and summary.key != window.key and not overlaps:
+        if summary.position < following.position and summary.key != window.key and not overlap(summary, following):
             reports.append(report)
             following = summary
         if len(reports) == HISTORY:
             break
     return reports
+
+
+def overlap(one: WindowSummary, other: WindowSummary) -> bool:
+    """Whether they may share rows."""
+    first, second = sorted((one, other), key=lambda window: window.position)
+    return one.key == other.key or bool(first.end and second.start and in_utc(first.end) > in_utc(second.start))
 
 
 def awaits_labels(report: Report) -> datetime | None:

@@ -117,7 +117,7 @@ def test_only_the_last_reports_are_read(reference):
     first = monitor(traffic(50, seed=2), POLICY, reference)
     history = [first.model_copy(update={"window": name_window(number)}) for number in range(1000)]
 
-    assert [each.window.position for each in earlier_reports(name_window(None, history), history)] == list(
+    assert [each.window.position for each in earlier_reports(name_window(1000), history)] == list(
         range(999, 999 - HISTORY, -1)
     )
 

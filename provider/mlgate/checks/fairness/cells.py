@@ -60,7 +60,8 @@ class Cells:
         keys |= {name: table.column(name) for name in decided if rows.task.has_classes}
         totals = {}
         if measure.value:
-            value, weight = measure.value(table.numbers(output), target and table.numbers(target)), rows.units.weight
+            value = measure.value(table.numbers(output), target and table.numbers(target))
+            weight = rows.units.weight / rows.units.count
             totals = {"total": value, "products": value * weight, "total squares": value * value * weight}
         self.tally = Tally.of(rows.having({*decided, output}), keys, totals, by_unit=True, by_block=True)
         self._cells, self._table, self._bands = self.tally.counted, table, bands

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
+from mlgate.checks.base import Counted
 from mlgate.checks.fairness.cells import needs_bands
 from mlgate.checks.fairness.disparity import Disparity
 from mlgate.checks.fairness.slicing import glimpse, quantile_edges
@@ -19,6 +20,10 @@ class Fairness(Disparity, GateGuard):
     """No group is served much worse than the best one, by a rate, an error or calibration."""
 
     check: Literal["fairness"] = "fairness"
+
+    def counted(self) -> Counted:
+        groups = {name: self.bands.get(name, ()) for name in self.by}
+        return Counted("scores" if self.metric == "calibration" else "labels", groups=groups)
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         columns = (

@@ -5,10 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from mlgate.checks.base import Needs
+from mlgate.checks.base import Counted, Needs
 from mlgate.checks.performance.claims import GainClaim
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Measurement
+from mlgate.models import Scored
 from mlgate.options import Options, mistake
 from mlgate.predictions.task import Constant
 
@@ -46,6 +47,13 @@ class BeatsBaseline(GainClaim):
         model = pinned.model or pinned.version
         columns = tuple(name for name in (pinned.column, pinned.score) if name)
         return Needs(labels=True, columns=columns, models=(str(model),) if model else ())
+
+    def counted(self) -> Counted | None:
+        if self.metric.is_custom or self.needs().models:
+            return None
+        if isinstance(pinned := self.baseline, Pinned):
+            return Counted(self.metric.grain, Scored(prediction=pinned.column, score=pinned.score))
+        return Counted("values" if self.metric.reads == "values" else self.metric.grain)
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         if not isinstance(self.baseline, Pinned):

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
+from mlgate.checks.base import Counted
 from mlgate.checks.performance.claims import GainClaim
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Measurement, Skipped
@@ -12,6 +13,9 @@ class BeatsChampion(GainClaim):
     """The candidate is better than the champion on the same rows, by more than noise could explain."""
 
     check: Literal["beats_champion"] = "beats_champion"
+
+    def counted(self) -> Counted | None:
+        return None if self.metric.is_custom else Counted(self.metric.grain, "champion")
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         truth, champion = trial.truth, trial.champion_for(self.metric)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from mlgate.checks.base import Needs
+from mlgate.checks.base import Counted, Needs
 from mlgate.checks.comparisons import Margin, resolve_margin, unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
@@ -40,6 +40,9 @@ class Bias(GateGuard):
     @property
     def subject(self) -> str:
         return "bias"
+
+    def counted(self) -> Counted:
+        return Counted("scores")
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         truth, is_relative = trial.truth, isinstance(self.max, str)

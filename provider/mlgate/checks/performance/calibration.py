@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.charts import Reliability
-from mlgate.checks.base import Needs
+from mlgate.checks.base import Counted, Needs
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
@@ -35,6 +35,9 @@ class Calibration(GateGuard):
     @property
     def subject(self) -> str:
         return "calibration_error"
+
+    def counted(self) -> Counted:
+        return Counted("scores")
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         truth = trial.truth

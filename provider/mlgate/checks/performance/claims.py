@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from mlgate.checks.base import Needs
+from mlgate.checks.base import Counted, Needs
 from mlgate.checks.comparisons import Margin, resolve_margin, share_in, unless_too_few_clusters
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
@@ -29,6 +29,9 @@ class MetricClaim(GateCheck):
 
     def needs(self) -> Needs:
         return Needs(labels=True)
+
+    def counted(self) -> Counted | None:
+        return None if self.metric.is_custom else Counted(self.metric.grain)
 
     def finish(self, claim: Claim, trial: Trial) -> Measurement:
         """Say what reusing the rows has cost, where that is what stands between the candidate and a pass."""

@@ -33,7 +33,7 @@ class MetricCheck(MetricClaim):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         estimate = self.metric.estimate(trial.truth, trial.candidate, trial.claim_confidence(self.confidence))
-        rows = counted(len(trial), "test row") + (f" with {self.where}" if self.where else "")
+        rows = counted(trial.count(), "test row") + (f" with {self.where}" if self.where else "")
         message = f"The candidate was measured on {rows}."
         claim = Claim(self.metric.subject, message, estimate=estimate, limit=self.limit, quantity=self.metric.title)
         yield self.finish(claim, trial)

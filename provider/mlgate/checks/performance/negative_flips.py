@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.base import Needs
+from mlgate.checks.base import Counted, Needs
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
@@ -33,6 +33,9 @@ class NegativeFlips(GateGuard):
     def subject(self) -> str:
         return "negative_flips"
 
+    def counted(self) -> Counted:
+        return Counted("labels", "champion", cuts=() if self.tolerance is None else (-self.tolerance, self.tolerance))
+
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         truth = trial.truth
         if (self.tolerance is None) != trial.task.has_classes:
@@ -42,12 +45,14 @@ class NegativeFlips(GateGuard):
             return
         was_right, is_right = self._right(truth, trial.champion), self._right(truth, trial.candidate)
         flipped = was_right & ~is_right
-        broken, mended = int(np.count_nonzero(flipped)), int(np.count_nonzero(is_right & ~was_right))
+        broken, mended = trial.count(flipped), trial.count(is_right & ~was_right)
         guard = Guard(
             self.subject,
-            f"Of {counted(len(truth), 'row')}, the candidate gets {broken:,} wrong that the champion gets right, "
+            f"Of {counted(truth.rows, 'row')}, the candidate gets {broken:,} wrong that the champion gets right, "
             f"and {mended:,} right that it gets wrong.",
-            estimate=share_interval(weighted_mean(flipped, truth.row_weights), truth, self.confidence_in(trial)),
+            estimate=share_interval(
+                weighted_mean(flipped, truth.row_weights, truth.counts), truth, self.confidence_in(trial)
+            ),
             limit=Limit(max=self.max_share),
             quantity="share",
             proof=self.proof,

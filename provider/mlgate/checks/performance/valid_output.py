@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from mlgate.checks.base import Counted
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
 from mlgate.measurements import Measurement, Rule
@@ -31,20 +32,23 @@ class ValidOutput(GateCheck):
     def subject(self) -> str:
         return "output"
 
+    def counted(self) -> Counted:
+        return Counted("scores", cuts=tuple(cut for cut in (0, 1, self.min, self.max) if cut is not None))
+
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        outputs, rows = trial.candidate, counted(len(trial), "row")
+        outputs, rows = trial.candidate, counted(trial.count(), "row")
         for broken, fault in self._faults(outputs, trial.task.has_classes):
-            if count := int(np.count_nonzero(broken)):
+            if count := trial.count(broken):
                 message = f"The candidate's {fault} in {count:,} of {rows}; none are allowed."
-                yield Rule(self.subject, message, holds=False, value=count, threshold=0, n=len(trial))
+                yield Rule(self.subject, message, holds=False, value=count, threshold=0, n=trial.count())
                 return
         values = outputs.predictions if outputs.scores is None else outputs.scores
-        if len(trial) > 1 and not self.allow_constant and (values == values[0]).all():
+        if trial.count() > 1 and not self.allow_constant and (values == values[0]).all():
             message = f"The candidate gives all {rows} the same output."
-            yield Rule(self.subject, message, holds=False, value=len(trial), threshold=0, n=len(trial))
+            yield Rule(self.subject, message, holds=False, value=trial.count(), threshold=0, n=trial.count())
         else:
             message = f"The candidate gives a valid output for all {rows}."
-            yield Rule(self.subject, message, holds=True, value=0, threshold=0, n=len(trial))
+            yield Rule(self.subject, message, holds=True, value=0, threshold=0, n=trial.count())
 
     def _faults(self, outputs: Outputs, has_classes: bool) -> Iterator[tuple[Array, str]]:
         values, what = (outputs.scores, "score") if has_classes else (outputs.predictions, "prediction")

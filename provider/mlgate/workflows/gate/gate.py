@@ -91,7 +91,7 @@ class GateRun:
         source = open_table(data, policy.read)
 
         def opened(model: Any) -> Model:
-            return _open(model, policy, registry, model_python)
+            return open_for(policy, model, registry, model_python)
 
         pinned = dict.fromkeys(name for need in needs for name in need.models)
         self.scored = ScoredRows(
@@ -146,7 +146,7 @@ def _needs(check: GateCheck) -> Needs:
     return replace(needs, columns=(*needs.columns, *check.where.columns)) if check.where else needs
 
 
-def _open(model: Any, policy: Policy, registry: Registry | None, python: Python | None) -> Model:
+def open_for(policy: Policy, model: Any, registry: Registry | None, python: Python | None) -> Model:
     if isinstance(model, Scored) and model.version and isinstance(policy.threshold, TaggedThreshold):
         return open_version(
             registry or Registry.from_environment(), policy.registered_model, model.version, scored=model

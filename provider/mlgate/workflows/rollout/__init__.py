@@ -1,0 +1,1 @@
+"""Judge a candidate beside the champion on live rows, window after window."""
