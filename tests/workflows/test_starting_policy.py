@@ -26,8 +26,7 @@ def test_the_policy_passes_the_next_batch_and_stops_a_broken_one(
 
     assert validate(following, path).verdict == "pass"
     assert validate(following.with_columns(pl.lit(None).alias(table.schema.names()[2])), path).verdict == "fail"
-    assert [check.check for check in load_policy(path).gate] == ["valid_output", "beats_baseline", "beats_champion"]
-    assert ("-2%" in path.read_text()) == retraining
+    assert [check.check for check in load_policy(path).gate[:3]] == ["valid_output", "beats_baseline", "beats_champion"]
 
 
 def test_odd_names_and_values_stay_text(tmp_path):
@@ -45,14 +44,14 @@ def test_the_positive_class_is_not_guessed():
 @pytest.mark.parametrize("labels", [[0, 1], [3, 4, 8], [0.5, 1.5, 2.5]])
 def test_every_suggestion_is_valid_once_it_is_uncommented(tmp_path, labels):
     rows = pl.DataFrame({"day": [date(2026, 3, 1)] * 600, "y": labels * (600 // len(labels))})
-    text = starting_policy(rows, target="y")
+    text = starting_policy(rows, target="y", retraining=True)
     for start in ("- {", "model:"):
         text = text.replace(f"# {start}", start)
     (path := tmp_path / "policy.yaml").write_text(text)
 
     policy = load_policy(path)
 
-    assert (policy.time, len(policy.gate)) == ("day", 5)
+    assert (policy.time, policy.gate[-3].baseline.version, policy.gate[-1].check) == ("day", 1, "invariance")
 
 
 def test_numbered_classes_are_a_set_and_a_rare_one_does_not_drown_the_metric():

@@ -26,6 +26,15 @@ _MAX_LEVELS = 20
 _ROWS_PER_LEVEL = 5
 """A rarer value suggests that the sample has missed others, and may be private."""
 _ROWS_PER_CLASS = 100
+_MARGINS = {
+    "brier": "-5%",
+    "rmse": "-2.5%",
+    "roc_auc": -0.03,
+    "accuracy": -0.05,
+    "balanced_accuracy": -0.05,
+    "mcc": -0.05,
+}
+"""The loss against the champion that is put down to luck. That of RMSE is the Brier score's 5% of squared error."""
 _ID_NAME = re.compile(r"(?i:^id|[_ -]id|uuid)$|[a-z]I[Dd]$")
 _EVENT_NAME = re.compile(
     r"(?i)((event|created?|scored?|predict(ed|ion)|logged|request(ed)?|transaction)[_ -]?)?"
@@ -182,14 +191,29 @@ def _holds_times(table: Table, name: str, values: Collection[Any]) -> bool:
 
 def _gate_checks(metric: str, *, retraining: bool) -> Iterator[str]:
     yield _entry("valid_output")
-    yield _entry("beats_baseline", metric=metric)
     if retraining:
-        yield "  # A model trained on fresher rows need only be no worse."
-    yield _entry("beats_champion", metric=metric, **({"by": "-2%"} if retraining else {}))
+        yield "  # The fresher model is the likelier to be right, so it goes in unless it measures worse by a margin."
+        yield _entry("beats_baseline", metric=metric, require="estimate")
+        yield _no_worse(metric)
+    else:
+        yield _entry("beats_baseline", metric=metric)
+        yield _entry("beats_champion", metric=metric)
+    if metric == "roc_auc":
+        yield "  # A model can rank well and still flag everybody, so its scores and its decisions must hold up too."
+        yield from map(_no_worse, ("brier", "accuracy", "balanced_accuracy"))
+        yield _entry("beats_baseline", metric="accuracy", by="-50%", require="estimate")
+    if retraining:
+        yield "  # Pin a version that you trust, so that small losses cannot add up from week to week:"
+        pinned = {"metric": metric, "baseline": {"version": 1}, "by": _MARGINS[metric], "require": "estimate"}
+        yield f"  # - {_spell({'check': 'beats_baseline', **pinned})}"
     yield "  # Which columns are sensitive, such as sex, age or origin? Name them here; only you can know."
     compared = {"roc_auc": "selection_rate", "rmse": "rmse"}.get(metric, "accuracy")
     yield f"  # - {{check: fairness, by: [COLUMN], metric: {compared}, min_ratio: 0.8}}"
     yield "  # - {check: invariance, change: {kind: swap, column: COLUMN}, max_share: 0.01}"
+
+
+def _no_worse(metric: str) -> str:
+    return _entry("beats_champion", metric=metric, by=_MARGINS[metric], require="estimate")
 
 
 def _rounded(bound: float, reach: float) -> float:

@@ -1,17 +1,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+<<<<<<< Updated upstream
 from mlgate.checks.base import Counted, Needs
 from mlgate.checks.performance.claims import GainClaim
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Measurement
 from mlgate.models import Scored
+=======
+from mlgate.checks.base import Needs
+from mlgate.checks.comparisons import resolve_margin
+from mlgate.checks.performance.claims import GainClaim
+from mlgate.checks.trial import Trial
+from mlgate.errors import CheckError
+from mlgate.measurements import Measurement, Rule
+>>>>>>> Stashed changes
 from mlgate.options import Options, mistake
+from mlgate.phrases import figure
 from mlgate.predictions.task import Constant
+from mlgate.stats.rows import Outputs
 
 
 class Pinned(Options):
@@ -33,7 +45,8 @@ class BeatsBaseline(GainClaim):
     """The candidate is better than a baseline that stays put, so that small allowed losses cannot add up.
 
     By default the baseline is the best constant for the test rows: the most frequent class, with the classes'
-    shares as its scores; for regression the median under MAE, MAPE and WAPE, and otherwise the mean.
+    shares as its scores; for regression the median under MAE, MAPE and WAPE, and otherwise the mean. A champion that
+    is itself worse than the baseline gets a warning.
     """
 
     check: Literal["beats_baseline"] = "beats_baseline"
@@ -66,3 +79,21 @@ class BeatsBaseline(GainClaim):
             outputs = trial.stored(prediction=self.baseline.column, score=self.baseline.score)
             whose = f"{self.baseline.column or self.baseline.score}'s"
         yield self.compare(trial, outputs, role="baseline", whose=whose)
+        with suppress(CheckError):
+            yield from self._failing_champion(trial, outputs, whose)
+
+    def _failing_champion(self, trial: Trial, baseline: Outputs, whose: str) -> Iterator[Measurement]:
+        """Refusing the candidate leaves the champion in service, which is no comfort if that one is failing."""
+        metric, champion = self.metric, trial.champion_for(self.metric)
+        if champion is None:
+            return
+        ours, serving, least = (metric.value(trial.truth, each) for each in (trial.candidate, champion, baseline))
+        gain, limit = metric.sign * (serving - least), min(resolve_margin(self.by, least), 0)
+        if gain < limit:
+            standing = "better" if metric.sign * (ours - serving) > 0 else "no better"
+            message = (
+                f"The champion itself is worse than the baseline: its {metric.title} is {figure(serving)} against "
+                f"{whose} {figure(least)}. It serves until it is replaced, and the candidate is {standing}, at "
+                f"{figure(ours)}."
+            )
+            yield Rule("champion", message, holds=False, value=gain, threshold=limit, n=len(trial), severity="warn")

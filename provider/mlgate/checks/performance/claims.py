@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,7 +11,7 @@ from mlgate.checks.base import Counted, Needs
 from mlgate.checks.comparisons import Margin, resolve_margin, share_in, unless_too_few_clusters
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
-from mlgate.measurements import Claim, Limit, Measurement
+from mlgate.measurements import Claim, Guard, Limit, Measurement
 from mlgate.options import Confidence
 from mlgate.phrases import figure
 from mlgate.stats.metrics import Metric
@@ -45,13 +45,19 @@ class GainClaim(MetricClaim):
     """A Claim that the candidate does better than a rival on the same rows."""
 
     by: Margin = Field(0.0, description="The gain to exceed. Negative allows that much loss; `2%` is relative.")
+    require: Literal["proof", "estimate"] = Field(
+        "proof",
+        description="With `estimate`, the gain need only be measured and not proven, as long as there is a champion.",
+    )
 
     def compare(self, trial: Trial, rival: Outputs, *, role: str, whose: str) -> Measurement:
-        metric, confidence = self.metric, trial.claim_confidence(self.confidence)
+        # The first champion has no forerunner to show that the recipe works.
+        needs_proof = self.require == "proof" or trial.scored.champion is None
+        metric, confidence = self.metric, trial.claim_confidence(self.confidence) if needs_proof else self.confidence
         ours, theirs, gain = metric.compare(
             trial.truth, trial.candidate, rival, confidence, relative_margin=share_in(self.by)
         )
-        claim = Claim(
+        measured = (Claim if needs_proof else Guard)(
             metric.subject,
             f"{metric.heading} is {figure(ours)} against {whose} {figure(theirs)}.",
             estimate=gain,
@@ -59,4 +65,6 @@ class GainClaim(MetricClaim):
             quantity="gain",
             details={"candidate": ours, role: theirs},
         )
-        return self.finish(claim, trial)
+        if isinstance(measured, Claim):
+            return self.finish(measured, trial)
+        return unless_too_few_clusters(measured, trial.truth)
