@@ -6,20 +6,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-<<<<<<< Updated upstream
 from mlgate.checks.base import Counted, Needs
-from mlgate.checks.performance.claims import GainClaim
-from mlgate.checks.trial import Trial
-from mlgate.measurements import Measurement
-from mlgate.models import Scored
-=======
-from mlgate.checks.base import Needs
 from mlgate.checks.comparisons import resolve_margin
 from mlgate.checks.performance.claims import GainClaim
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
->>>>>>> Stashed changes
+from mlgate.models import Scored
 from mlgate.options import Options, mistake
 from mlgate.phrases import figure
 from mlgate.predictions.task import Constant
