@@ -7,7 +7,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from mlgate.demo.customers import make_customers
-from mlgate.policy import Policy
+from mlgate.policy import Policy, load_policy
+from mlgate.registry.runs import find_reports
+from mlgate.workflows.promotion.champions import adopt
 from tests import churn
 from tests.registry_fixtures import add_version
 
@@ -26,15 +28,20 @@ EVERY_KEY = churn.POLICY | {
     "promotion": {"approval": "on_hold", "approvers": ["ada"], "expires": "2d"},
     "read": {"separator": ";"},
     "extends": "shared.yaml",
-    "monitor": [{"check": "feature_drift"}, {"check": "performance", "metric": "roc_auc", "max_drop": 0.2}],
+    "monitor": [
+        {"check": "feature_drift", "severity": "warn"},
+        {"check": "performance", "metric": "roc_auc", "max_drop": 0.2},
+    ],
 }
 
 
-def write_rows(path, count, seed, *, until=DAY, days=200):
-    rows = churn.logged(make_customers(count, seed)).rename(columns={"score": "risk", "prediction": "flag"})
+def write_rows(path, count, seed, *, until=DAY, days=200, newcomers=False):
+    rows = churn.logged(make_customers(count, seed, newcomers=newcomers))
+    rows = rows.rename(columns={"score": "risk", "prediction": "flag"})
     times = [until - timedelta(days=days * place) for place in np.linspace(0.001, 0.999, count)]
     rows = rows.assign(at=times, worth=1 + rows.index % 2, household=rows.index // 2, served_by=1)
     rows.to_csv(path, sep=";", index=False)
+    return rows
 
 
 @pytest.fixture
@@ -58,3 +65,20 @@ def test_every_step_of_a_release(run_dag, registry, folder):
     assert len((folder / "clean.csv").read_text().splitlines()) == 5001
     assert [(extra["previous"], extra["version"]) for _, extra in run.events] == [(None, 1), (1, 2), (2, 1)]
     assert registry.model("churn").aliases == {"production": 1}
+
+
+def test_monitoring(run_dag, registry, folder):
+    add_version(registry, "churn", churn.fair_model(), alias="production")
+    adopt(registry, load_policy(folder / "policy.yaml"), reference=folder / "test.csv")
+    rows = write_rows(folder / "log.csv", 4000, seed=5, days=2, newcomers=True)
+    rows.drop(columns="churned").to_csv(folder / "log.csv", sep=";", index=False)
+    rows[["customer_id", "churned"]].to_csv(folder / "labels.csv", sep=";", index=False)
+
+    run = run_dag("native.watching", logical_date=DAY, folder=folder)
+
+    assert run.states == {"daily": "success", "pinned": "success"}
+    assert [run.returned(task)["rows"] for task in ("daily", "pinned")] == [2000, pytest.approx(1000, abs=3)]
+    assert [run.returned(task)["failed"] for task in run.states] == [["feature_drift"]] * 2
+    labelled = {each.tags["timeline"]: each.metrics["labelled"] for each in find_reports(registry, stage="monitor")}
+    assert labelled == {"main": 2000, "pinned": run.returned("pinned")["rows"]}
+    assert "tenure" in (folder / "page.html").read_text()

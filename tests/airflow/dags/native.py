@@ -1,8 +1,11 @@
 """Every operator, given what Airflow hands over: XComs, params, templates and its own paths."""
 
+from datetime import timedelta
+
 from airflow.sdk import DAG, ObjectStoragePath, task
 
 from mlgate.airflow import (
+    DriftMonitorOperator,
     FairnessCheckOperator,
     MetamorphicCheckOperator,
     ModelGateOperator,
@@ -50,4 +53,16 @@ with DAG("native_releasing", params={"folder": "", "unset": None, "version": 2})
             version="{{ params.version }}", data=xcom["rows"], train=path("train.csv"), model_python=UNSET, **shared
         )
         >> RollbackModelOperator(task_id="rollback", version=xcom["version"], reason="By {{ dag.dag_id }}.", **shared)
+    )
+
+with DAG("native_watching", schedule="@daily", params={"folder": "", "unset": None}) as watching:
+    watched = {"data": path("log.csv"), "labels": path("labels.csv"), **shared}
+    DriftMonitorOperator(task_id="daily", reference=UNSET, window=UNSET, drill_down=UNSET, **watched)
+    DriftMonitorOperator(
+        task_id="pinned",
+        reference=path("test.csv"),
+        span=timedelta(hours=12),
+        timeline="{{ task.task_id }}",
+        drill_down=path("page.html"),
+        **watched,
     )
