@@ -125,7 +125,7 @@ def test_a_monitor_rule_voids_no_result_and_a_retry_adds_none(registry, rows, tr
 def test_a_version_with_no_profile_needs_a_reference_once_it_is_to_be_monitored(registry, rows, train, monkeypatch):
     version = train("calls")
     with monkeypatch.context() as unprofilable:
-        unprofilable.setattr("mlgate.workflows.gate.recorded.store_profile", Mock(side_effect=DataError("Images.")))
+        unprofilable.setattr("mlgate.workflows.gate.recording.store_profile", Mock(side_effect=DataError("Images.")))
         gate_version(registry, UNWATCHED, version, data=rows)
 
     with pytest.raises(NotAllowedError, match="no profile to be monitored with"):
