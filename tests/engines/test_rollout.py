@@ -20,5 +20,7 @@ def test_the_figures_are_the_same_and_only_counts_come_back(database, fetched, f
 
     (expected,) = roll([rows], policy(*CHECKS), models)
     assert [(each.status, each.n) for each in report.findings] == [(each.status, each.n) for each in expected.findings]
-    assert [each.value for each in report.findings] == pytest.approx([each.value for each in expected.findings], abs=1e-6)
+    assert [each.value for each in report.findings] == pytest.approx(
+        [each.value for each in expected.findings], abs=1e-6
+    )
     assert 0 < max(map(len, fetched)) < 5_000

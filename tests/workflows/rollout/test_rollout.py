@@ -106,8 +106,8 @@ class TestFigures:
         assert [each.value for each in findings] == pytest.approx(expected, abs=1e-5)
 
     def test_what_is_kept_stops_growing_with_the_rows_and_holds_no_id(self):
-        reports = [roll([day(0, rows).with_columns(id=pl.format("s3cr3t{}", "id"))], policy())[0] for rows in (30_000, 300_000)]  # fmt: skip
-        small, large = (report.to_json() for report in reports)
+        logs = (day(0, rows).with_columns(id=pl.format("s3cr3t{}", "id")) for rows in (30_000, 300_000))
+        small, large = (roll([rows], policy())[0].to_json() for rows in logs)
 
         assert len(large) < min(2 * len(small), 300_000)
         assert "s3cr3t" not in large
