@@ -21,10 +21,12 @@ from pydantic import (
     SerializationInfo,
     ValidationInfo,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 from pydantic_core import CoreSchema, PydanticCustomError
 
+from mlgate.column_names import NAMING_KEYS, all_quoted
 from mlgate.errors import UnreachableError
 from mlgate.phrases import unknown
 
@@ -53,6 +55,11 @@ class Options(BaseModel):
                 if key not in known and key not in cls.model_fields:
                     raise mistake(unknown("key", key, known), at=key)
         return given
+
+    @field_validator(*NAMING_KEYS, check_fields=False)
+    @classmethod
+    def _name_columns_as_tables_do(cls, given: Any) -> Any:
+        return all_quoted(given)
 
 
 def mistake(sentence: str, *, at: object = None) -> PydanticCustomError:

@@ -140,14 +140,6 @@ def test_a_table_through_spark_connect(spark, tmp_path):
     assert (report["findings"][0]["value"], report["data"]["source"]) == (1, f"{spark.url}#global_temp.orders")
 
 
-def test_a_name_that_polars_takes_for_a_pattern_is_refused(duck):
-    query = 'SELECT 1 AS "^x$", 2 AS x'
-
-    for data in (duck.connection.sql(query), duck.connection.sql(query).to_arrow_table()):
-        with pytest.raises(DataError, match=r"Rename the column '\^x\$'"):
-            open_table(data)
-
-
 @pytest.mark.slow
 def test_a_query_that_writes_through_a_function_is_stopped(postgresql):
     postgresql.execute("CREATE SEQUENCE tickets")

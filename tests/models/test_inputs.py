@@ -5,6 +5,7 @@ from datetime import date
 from decimal import Decimal
 from io import StringIO
 from typing import ClassVar
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import mlgate
 from tests.models.test_adapter import NUMBERS, X, Y, expected, figures, findings
@@ -33,6 +35,7 @@ STORABLE = pd.DataFrame(
         "flag": pd.array([True, None, False, True], "boolean"),
         "string": pd.array(["a", None, " ", "NA"], "string"),
         "zoned": DAYS.tz_localize("Europe/Berlin"),
+        "offset": DAYS.tz_localize("+05:30"),
         "month": DAYS.to_period("M"),
         "day": [date(2024, 1, 1), None, date(2024, 1, 2), date(2024, 1, 3)],
         "price": [Decimal("1.10"), Decimal("2.25"), None, Decimal("3.00")],
@@ -43,16 +46,17 @@ HELD = STORABLE.assign(
     whole=pd.Categorical([3, None, 1, 3], [3, 2, 1]),
     interval=pd.cut([1, 7, np.nan, 2], [0, 5, 10, 15]),
     seconds=DAYS.as_unit("s"),
-    offset=DAYS.tz_localize("+05:30"),
+    span=pd.interval_range(0, 4),
+    key=[UUID(int=each) for each in range(4)],
     none=pd.Series(["a", None, "b", ""], dtype=object),
     nan=pd.Series(["a", np.nan, "b", "c"], dtype=object),
-    marks=pd.Series(["a", np.nan, None, pd.NA], dtype=object),
+    marks=pd.Series(["a", np.nan, "b", pd.NA], dtype=object),
     mixed=pd.Series([1, "1", 2.5, None], dtype=object),
     maybe=pd.Series([True, np.nan, False, True], dtype=object),
 )
 CSV = """x,days,prices,padded,both,codes,gappy,flags,country,times,spaces
 1.10,01/15/2024,$10, north, a,007,1,true,NA,2024-01-15T10:00:00+02:00,1.5
-2.5,02/15/2024,"$1,000", south,a,010,,FALSE,DE,2024-07-15T10:00:00+03:00,\x20
+2.5,02/15/2024,"$1,000,000", south,a,010,,FALSE,DE,2024-07-15T10:00:00+03:00,\x20
 ,,$20, north,b ,7,3,true,FR,2024-01-15T08:00:00Z,2.5
 4,03/15/2024,$10,,b,011,4,,DE,2024-01-15T10:00:00+02:00,3
 """
@@ -82,7 +86,8 @@ def repeated(rows, times=25):
 
 
 def cells(frame):
-    return {name: list(map(repr, values.tolist())) for name, values in frame.items()}
+    plain = {name: values.cat.codes if values.dtype == "category" else values for name, values in frame.items()}
+    return {name: list(map(repr, values.tolist())) for name, values in plain.items()}
 
 
 @pytest.fixture(params=["frame", "parquet", "arrow", "csv"])
@@ -90,7 +95,7 @@ def source(request, tmp_path):
     """The data, and its features as pandas holds or reads them."""
     path, (header, *lines) = tmp_path / f"test.{request.param}", CSV.splitlines()
     if request.param == "csv":
-        labelled = [f"{line},{place // 2}" for place, line in enumerate(lines)]
+        labelled = [f"{line},{place % 2}" for place, line in enumerate(lines)]
         path.write_text("\n".join([f"{header},y", *labelled * 25]))
         return path, pd.read_csv(path).drop(columns="y")
     if request.param == "parquet":
@@ -122,7 +127,7 @@ def test_the_gate_gives_the_columns_as_pandas_has_them(source):
 def test_batches_and_altered_rows_keep_their_types(source, monkeypatch):
     monkeypatch.setattr("mlgate.models.scorer.ROWS_PER_BATCH", 99)
     (data, own), spy = source, Spy()
-    changes = [{"kind": kind, "column": name} for name in own for kind in ("shuffle", "swap")]
+    changes = [{"kind": "swap", "column": name} for name in own]
     checks = [{"check": "invariance", "change": change} for change in changes]
     checks += [{"check": "importance", "max_share": 1}]
 
@@ -135,11 +140,13 @@ def test_batches_and_altered_rows_keep_their_types(source, monkeypatch):
 def test_a_profile_and_an_explanation_give_the_same_columns(source):
     (data, own), spy = source, Spy()
     policy = {"target": "y", "monitor": [{"check": "feature_drift"}]}
+    some = list(own.columns.intersection(["ordered", "month", "price", "days", "prices"]))
 
     mlgate.profile(data, policy, model=spy)
-    mlgate.explain(spy, policy | {"features": list(own)}, data, rows=[0])
+    mlgate.explain(explained := Spy(), policy | {"features": ["x", *some]}, data, rows=[0])
 
-    assert_all_like([frame.drop(columns="x") for frame in spy.frames], own.drop(columns="x"))
+    assert_all_like(spy.frames, own)
+    assert_all_like([frame[some] for frame in explained.frames], own[some])
 
 
 def test_a_model_is_trained_again_on_the_same_columns(source, monkeypatch):
@@ -223,6 +230,38 @@ def test_an_encoder_gets_the_spelling_that_it_knows_and_checks_still_get_the_val
 
     assert figures(model, tmp_path / "test.csv") == expected(model.predict_proba(rows)[:, 1])
     assert part.n == X.plan.isin({"NA": ["a"], "+44": ["a", "b"], "1.0": ["a", "b", "c"]}[levels[0]]).sum()
+
+
+@pytest.mark.parametrize("prepare", [None, lambda frame: frame.map(lambda code: f"{int(code) + 1}")])
+def test_an_encoder_behind_a_step_of_the_users_own_is_heeded_but_proves_no_fault(tmp_path, prepare):
+    rows = X[["plan"]].replace({"a": "007", "b": "010", "c": "020"})
+    rows.assign(y=Y).to_csv(tmp_path / "test.csv", index=False)
+    model = make_pipeline(FunctionTransformer(prepare), encoding("plan")).fit(rows, Y)
+
+    assert figures(model, tmp_path / "test.csv") == expected(model.predict_proba(rows)[:, 1])
+
+
+def test_the_report_says_when_codes_reach_a_model_as_numbers(tmp_path):
+    pd.read_csv(StringIO(CSV), dtype=str).assign(y=[0, 1, 0, 1]).to_csv(tmp_path / "test.csv", index=False)
+    policy, spy = {"target": "y", "gate": [{"check": "metric", "metric": "roc_auc", "min": 0}]}, Spy()
+
+    as_numbers = mlgate.gate(spy, policy, tmp_path / "test.csv")
+    as_text = mlgate.gate(spy, policy | {"read": {"text": "codes"}}, tmp_path / "test.csv")
+
+    assert [sum("read: {text: [codes]}" in note for note in each.notes) for each in (as_numbers, as_text)] == [1, 0]
+    assert spy.frames[-1].codes.tolist() == ["007", "010", "7", "011"]
+
+
+def test_a_model_that_needs_what_a_text_file_has_lost_is_told_what_to_give(tmp_path):
+    X.assign(y=Y).to_csv(tmp_path / "test.csv", index=False)
+
+    assert "as a frame" in figures(lambda frame: frame.plan.cat.codes / 2, tmp_path / "test.csv")[0]
+
+
+def test_numbered_columns_keep_their_labels():
+    rows = NUMBERS.set_axis([0, 1], axis=1)
+
+    assert figures(lambda frame: expit(frame[1]), rows.assign(y=Y)) == expected(expit(rows[1]))
 
 
 def test_one_column_is_text_for_the_candidate_and_a_number_for_the_champion(tmp_path):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import Field
 
 from mlgate.checks.base import Check, Stage
+from mlgate.column_names import unquoted
 from mlgate.errors import UsageError
 from mlgate.judge import Finding, Kind, S
 from mlgate.measurements import Measurement, State
@@ -79,7 +80,7 @@ class Window:
         newest is given, and none that has this window's.
         """
         first: dict[object, Finding] = {}
-        for index, finding in enumerate(self.findings.get(subject, ())):
+        for index, finding in enumerate(self.findings.get(subject and unquoted(subject), ())):
             first.setdefault((finding.state(State) or State()).batch or index, finding)
         first.pop(batch, None)
         return list(first.values())

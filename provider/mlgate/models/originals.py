@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
+from mlgate.column_names import unquoted
 from mlgate.errors import DataError
 from mlgate.images import as_frame
 from mlgate.phrases import listed
+from mlgate.tables.frames import Rows
 from mlgate.tables.originals.columns import AS_IT_IS, Categories, Form, Original
 from mlgate.tables.originals.typed import with_gaps
 from mlgate.tables.table import ROW_NUMBER, Table
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Rows = TypeVar("Rows", pl.DataFrame, pl.LazyFrame)
 
 _SPECIMENS = 500
 
@@ -34,9 +34,30 @@ class Originals:
         self._prepared: set[str] = set()
         self._as_text: set[str] = set()
         self._cells: dict[str, pl.LazyFrame] = {}
+        decimals = {name: dtype for name, dtype in table.schema.items() if isinstance(dtype, nw.Decimal)}
+        self._decimals = {name: pl.Decimal(38, dtype.scale) for name, dtype in decimals.items()}
+        """Checks read and alter these as floats."""
+
+    @property
+    def advice(self) -> str:
+        """What to give a model that raises, where the source may have lost the types of its inputs."""
+        is_lossy = self._table.inferred or self._table.in_database
+        return " If it needs categories or other types that this source lacks, give the rows as a frame." * is_lossy
+
+    def label(self, name: str) -> Hashable:
+        """What the user's own column is called."""
+        return self._table.labels.get(name, unquoted(name))
 
     def holds_text(self, name: str) -> bool:
         return self._table.kind(name) == "text"
+
+    def note_codes(self, name: str) -> None:
+        """Of a column that is given as pandas reads it: only the user knows whether `007` was 7 in training."""
+        if self.holds_text(name) and self._originals[name].is_read_as_numbers:
+            self._table.note(
+                f"A model was given {name} as numbers, as pandas reads it. If it takes the text, set "
+                f"`read: {{text: [{name}]}}`."
+            )
 
     def prepare(self, names: Iterable[str], as_text: Collection[str] = ()) -> None:
         """Learn what these columns were, all in one go. Only those `as_text` can be had as they were typed."""
@@ -56,7 +77,7 @@ class Originals:
         rows: pl.LazyFrame = self._table.frame.to_native()
         schema, facts, found = rows.collect_schema(), [], dict[str, Original]()
         for name in names:
-            column = pl.selectors.by_name(name).as_expr()
+            column = pl.col(name)
             if schema[name].is_integer() or schema[name] == pl.Boolean:
                 facts.append(column.null_count())
             elif isinstance(dtype := schema[name], pl.Enum):
@@ -104,7 +125,7 @@ class Originals:
                 f"The model needs {listed(self._cells)} as it was typed, which cannot be had for a part of "
                 f"{self._table.source}. Give these rows as a file of their own."
             )
-        both = pl.concat([rows.drop(pl.selectors.by_name(self._cells)), cells], how="horizontal")
+        both = pl.concat([rows.drop(*self._cells), cells], how="horizontal")
         return replace(self._table, frame=nw.from_native(both).select(self.columns))
 
     def with_values(self, rows: Rows) -> Rows:
@@ -117,9 +138,9 @@ class Originals:
         import pandas as pd
 
         own = {name: each for name in rows.columns if (each := self._originals.get(name, AS_IT_IS)) is not AS_IT_IS}
-        exact = [name for name in own if forms.get(name, "value") != "value"]
-        if pl.Decimal in rows.dtypes:
-            rows = rows.cast({pl.selectors.decimal() - pl.selectors.by_name(exact): pl.Float64})
+        for name in self._decimals.keys() & rows.columns:
+            is_exact = name in own and forms.get(name, "value") != "value"
+            rows = rows.cast({name: self._decimals[name] if is_exact else pl.Float64}, strict=False)
         if not own:
             return as_frame(rows)
         restored = pd.DataFrame(
@@ -127,10 +148,10 @@ class Originals:
         )
         if len(own) == rows.width:
             return restored
-        return pd.concat([as_frame(rows.drop(pl.selectors.by_name(own))), restored], axis=1)[rows.columns]
+        return pd.concat([as_frame(rows.drop(*own)), restored], axis=1)[rows.columns]
 
 
 def _digest(rows: pl.LazyFrame, names: list[str]) -> int:
     """Of these columns' values and their order."""
-    numbered = rows.select(pl.selectors.by_name(names)).with_row_index(ROW_NUMBER)
+    numbered = rows.select(names).with_row_index(ROW_NUMBER)
     return int(numbered.select(pl.struct(pl.all()).hash().sum()).collect(engine="streaming").item())

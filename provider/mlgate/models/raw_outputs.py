@@ -57,14 +57,19 @@ def from_columns(scored: Scored, rows: Mapping[str, pl.Series], has_classes: boo
     return RawOutputs(labels, numbers(scored.score) if scored.score else None)
 
 
-def from_model(predictor: Predictor, rows: pd.DataFrame, classes: tuple[str, ...], roles: Roles) -> RawOutputs:
+def from_model(
+    predictor: Predictor, rows: pd.DataFrame, classes: tuple[str, ...], roles: Roles, advice: str
+) -> RawOutputs:
+    """`advice` is for when the model raises."""
     try:
         answer = predictor.predict(rows)
     except CheckError:
         raise
     except Exception as error:
         log.error("The model raised %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-        raise CheckError(f"The model cannot score these rows: {explain(error)}.") from None
+        reason = explain(error)
+        advice = advice if reason.startswith("it raised") else ""
+        raise CheckError(f"The model cannot score these rows: {reason}.{advice}") from None
     named = answer.columns or {}
     if not answer.scores_own_label and (roles.prediction in named or roles.score in named):
         others = Answer() if answer.classes else answer

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from mlgate.column_names import quoted, unquoted
 from mlgate.errors import CheckError
 from mlgate.models.classes import code_labels, in_order, match_labels
 from mlgate.models.handover import Handover
@@ -66,8 +67,8 @@ class Scorer:
         def by_column(facts: Mapping[str | int, Any]) -> dict[str, Any]:
             return {found: fact for key, fact in facts.items() if (found := names.get(key)) and found != self._target}
 
-        forms, levels = by_column(predictor.forms), by_column(predictor.levels)
-        self.handover.settle(self.columns, forms, levels, lambda rows: predictor.predict(self.given(rows)))
+        forms, levels, likely = map(by_column, (predictor.forms, predictor.levels, predictor.likely_levels))
+        self.handover.settle(self.columns, forms, levels, likely, lambda rows: predictor.predict(self.given(rows)))
         return self.handover.fault
 
     def beside(self, handover: Handover) -> Scorer:
@@ -127,7 +128,7 @@ class Scorer:
             raise CheckError(self._fault)
         if not isinstance(self._source, Scored):
             for batch in rows.iter_slices(ROWS_PER_BATCH):
-                yield from_model(self._source, self.given(batch), classes, self._roles)
+                yield from_model(self._source, self.given(batch), classes, self._roles, self.handover.source.advice)
         elif self._target in self._found.values():
             raise CheckError(f"{self._roles.target} is the target, so it cannot also be a model's output.")
         else:
@@ -141,9 +142,9 @@ class Scorer:
         if self._target in self.columns:
             inputs = inputs.with_columns(inputs[self._target].clear(len(inputs)))
         frame = self.handover.frame(inputs)
-        if all(name == found for name, found in self._found.items()):
-            return frame
-        return frame[list(self.columns)].set_axis(list(self._found), axis=1)
+        ours = list(map(self.handover.source.label, self.columns))
+        theirs = list(map(unquoted if self.declared_inputs else self.handover.source.label, self._found))
+        return frame if ours == theirs == list(frame.columns) else frame[ours].set_axis(theirs, axis=1)
 
     def _sorted(self, classes: tuple[str, ...]) -> list[str]:
         """The order of scores that come without names. scikit-learn puts "10" before "2", but 2 before 10."""
@@ -228,5 +229,6 @@ def _find(name: str, columns: Sequence[str]) -> str | None:
     def folded(text: str) -> str:
         return text.strip().casefold().replace(" ", "_")
 
+    name = quoted(name)
     fits = [name] if name in columns else [column for column in columns if folded(column) == folded(name)]
     return fits[0] if len(fits) == 1 else None

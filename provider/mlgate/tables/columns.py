@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import narwhals as nw
 
+from mlgate.column_names import quoted
 from mlgate.errors import CheckError
 from mlgate.identifiers import named_after
 from mlgate.phrases import unknown
@@ -79,7 +80,7 @@ class Columns:
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a column. Case and padding may differ, if only one column fits."""
-        if name in self.schema or name in self.fields:
+        if (name := quoted(name)) in self.schema or name in self.fields:
             return name
         fits = [each for each in (*self.schema, *self.fields) if each.strip().casefold() == name.strip().casefold()]
         if len(fits) != 1:

@@ -6,18 +6,23 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import UUID
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
+from mlgate.column_names import quoted
 from mlgate.errors import DataError, UsageError
 from mlgate.phrases import listed
+from mlgate.tables.arrow_types import with_known_zones, with_uuids_as_text
 from mlgate.tables.spool import spooled
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Rows = TypeVar("Rows", pl.DataFrame, pl.LazyFrame)
 
 _REORDERS = re.compile(
     r"\b(JOIN|AGGREGATE|UNIQUE|SORT|OPAQUE_PYTHON|python_udf)\b|\.(shuffle|sample|unique|value_counts)\("
@@ -37,31 +42,41 @@ def scan_frame(data: Any) -> pl.LazyFrame:
         return pl.LazyFrame({name: from_pandas(column) for name, (_, column) in zip(names, data.items(), strict=True)})
     if hasattr(data, "__arrow_c_stream__") and not nw.dependencies.is_into_series(data):
         refuse_repeated_names(getattr(data, "column_names", ()), "The frame")
-        return pl.DataFrame(data).lazy()
+        import pyarrow as pa
+
+        table = pa.table(data)
+        if (held := with_known_zones(table.schema)) != table.schema:
+            table = table.cast(held)
+        return with_uuids_as_text(pl.DataFrame(table).lazy(), held)
     raise UsageError(
         f"Data is a path, a URL, or a pandas, Polars, Arrow, DuckDB or Spark frame, not {type(data).__name__}."
     )
 
 
 def as_lazy(rows: pl.LazyFrame) -> nw.LazyFrame[Any]:
-    """For Narwhals. A column of nothing but nulls becomes text, and one of whole decimals stays exact."""
-    schema = rows.collect_schema()
-    refuse_patterns_as_names(schema)
-    types = {name: wanted for name, dtype in schema.items() if (wanted := _read_as(rows, name, dtype))}
-    return nw.from_native(rows.cast(pl.Schema(types)) if types else rows)
+    """For Narwhals, in types that checks can read."""
+    rows = with_quoted_names(rows)
+    recast = (_recast(rows, pl.col(name), dtype) for name, dtype in rows.collect_schema().items())
+    return nw.from_native(rows.with_columns(each for each in recast if each is not None))
 
 
-def _read_as(rows: pl.LazyFrame, name: str, dtype: pl.DataType) -> pl.DataType | None:
-    """Ids are often decimals with no fraction, which floats would merge. Those too long for 64 bits become text."""
+def _recast(rows: pl.LazyFrame, values: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
+    if isinstance(dtype, pl.BaseExtension):
+        return values.ext.storage()
+    if dtype == pl.Object and isinstance(rows.select(values.drop_nulls().first()).collect().item(), UUID):
+        return values.map_elements(str, pl.String)
     if not isinstance(dtype, pl.Decimal) or dtype.scale:
-        return pl.String() if dtype == pl.Null else None
-    fits = pl.selectors.by_name(name).as_expr().cast(pl.Int128).is_between(-(2**63), 2**63 - 1).all()
-    return pl.Int64() if dtype.precision <= 18 or rows.select(fits).collect(engine="streaming").item() else pl.String()
+        return values.cast(pl.String) if dtype == pl.Null else None
+    # Ids are often decimals with no fraction, which floats would merge. Those too long for 64 bits become text.
+    fits = values.cast(pl.Int128).is_between(-(2**63), 2**63 - 1).all()
+    return values.cast(
+        pl.Int64 if dtype.precision <= 18 or rows.select(fits).collect(engine="streaming").item() else pl.String
+    )
 
 
-def refuse_patterns_as_names(names: Iterable[str]) -> None:
-    if patterns := [repr(name) for name in names if name.startswith("^") and name.endswith("$")]:
-        raise DataError(f"Rename the column {listed(patterns)}: Polars takes a name within ^ and $ for a pattern.")
+def with_quoted_names(rows: Rows) -> Rows:
+    renamed = {name: quoted(name) for name in rows.collect_schema() if quoted(name) != name}
+    return rows.rename(renamed) if renamed else rows
 
 
 def refuse_repeated_names(names: Iterable[str], source: str) -> None:
@@ -85,9 +100,9 @@ def from_pandas(column: pd.Series[Any]) -> pl.Series:
         blank = column.map(lambda value: isinstance(value, str) and not value.strip()).to_numpy(bool)
         column = column.where(column.notna().to_numpy() & ~blank, None)
     try:
-        converted = pl.Series(pa.array(column, from_pandas=True))
-        if converted.dtype != pl.Object and not isinstance(converted.dtype, pl.BaseExtension):
-            return converted
+        values = pa.array(column, from_pandas=True)
+        if not isinstance(values.type, pa.BaseExtensionType):
+            return pl.Series(values if (held := with_known_zones(values.type)) == values.type else values.cast(held))
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         pass
     # Values of several types become text, so that `schema` can count the ones that do not belong.

@@ -37,7 +37,7 @@ def infer_table(
     spellings, readings, padded = {}, {}, set()
     for name, dtype in cells.collect_schema().items():
         if dtype == pl.String:
-            raw = cells.select(column := pl.selectors.by_name(name).as_expr()).collect()
+            raw = cells.select(column := pl.col(name)).collect()
             text = raw.select(trimmed(column, options)).to_series()
             if text.has_nulls() and raw.to_series().filter(text.is_null()).str.len_bytes().max():
                 padded.add(name)
@@ -78,7 +78,7 @@ def _origin(
         again = (pl.concat([blank, batch], how="diagonal_relaxed")[lost] for batch in read())
         text = spooled(again) if lost else cells
         for name in names:
-            column = pl.selectors.by_name(name).as_expr()
+            column = pl.col(name)
             if name in lost:
                 numbers = trimmed(column, options).cast(schema[name], strict=False)
                 reading = Reading(numbers.fill_nan(None) if schema[name].is_float() else numbers)

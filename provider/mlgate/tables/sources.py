@@ -15,10 +15,10 @@ import polars as pl
 from mlgate.errors import DataError
 from mlgate.extras import import_extra
 from mlgate.phrases import listed
-from mlgate.tables.frames import as_lazy, scan_frame
+from mlgate.tables.frames import as_lazy, scan_frame, with_quoted_names
 from mlgate.tables.inference import infer_table
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.originals.typed import frame_origin, parquet_origin
+from mlgate.tables.originals.typed import arrow_origin, frame_origin, parquet_origin
 from mlgate.tables.read.cells import read_cells
 from mlgate.tables.read.delimited import read_delimited
 from mlgate.tables.read.files import Location
@@ -43,7 +43,7 @@ def open_table(data: Any, options: ReadOptions | None = None, *, latest: bool = 
     location = location_of(data)
     if snapshot := snapshot_of(location or data, latest=latest):
         note = f"The {snapshot.kind} table was read as {snapshot.source}."
-        return Table(as_lazy(snapshot.rows()), snapshot.source, [note])
+        return Table(as_lazy(snapshot.rows()), snapshot.source, [note], origin=arrow_origin(lambda: snapshot.schema))
     if isinstance(data, str) and is_database_url(data):
         import_extra("ibis", "sql")
         from mlgate.tables.sql.opening import open_address
@@ -56,7 +56,9 @@ def open_table(data: Any, options: ReadOptions | None = None, *, latest: bool = 
         return open_frame(data)
     if location:
         return _open_files(location, options or ReadOptions())
-    return Table(as_lazy(scan_frame(data)), type(data).__name__, origin=frame_origin(data))
+    columns = data.columns if nw.dependencies.is_pandas_dataframe(data) else ()
+    labels = {str(label): label for label in columns if not isinstance(label, str)}
+    return Table(as_lazy(scan_frame(data)), type(data).__name__, origin=frame_origin(data), labels=labels)
 
 
 def location_of(data: Any) -> Location | None:
@@ -105,7 +107,9 @@ def _text_batches(
             if kind != "jsonl":
                 names = {name for name in batch.columns if not is_unnamed(name)}
                 _require_same_columns(file, names, first := first or names)
-            yield batch.with_columns(pl.lit(keys[key], pl.String).alias(key) for key in keys if key not in batch)
+            yield with_quoted_names(batch).with_columns(
+                pl.lit(keys[key], pl.String).alias(key) for key in keys if key not in batch
+            )
 
 
 def _parquet_rows(files: list[Location], whole: Location, notes: list[str]) -> pl.LazyFrame:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -43,6 +43,8 @@ class Table(Columns):
     """A file's frame with, under SPELLING and its name, the text of each column of dates or formatted numbers."""
     origin: Origin | None = None
     """What the columns were before Polars held them, which is how a model gets them."""
+    labels: Mapping[str, Hashable] = field(default_factory=dict)
+    """Those of a pandas frame's columns that are not text, by their names here."""
 
     @cached_property
     def row_count(self) -> int:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from mlgate.column_names import unquoted
 from mlgate.errors import UnreachableError, UsageError
 from mlgate.phrases import listed
 from mlgate.tables.values import NUMBER
@@ -37,8 +38,8 @@ def writer_for(path: str | os.PathLike[str]) -> Callable[[pl.LazyFrame, Path], o
     writers: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
         ".csv": lambda rows, file: _defused(rows).sink_csv(file, include_bom=True, quote_style="non_numeric"),
         ".tsv": lambda rows, file: _defused(rows).sink_csv(file, include_bom=True, separator="\t"),
-        ".parquet": lambda rows, file: rows.sink_parquet(file),
-        ".jsonl": lambda rows, file: rows.sink_ndjson(file),
+        ".parquet": lambda rows, file: rows.rename(unquoted).sink_parquet(file),
+        ".jsonl": lambda rows, file: rows.rename(unquoted).sink_ndjson(file),
         ".xlsx": _write_workbook,
     }
     suffix = Path(path).suffix.lower()
@@ -70,7 +71,7 @@ def _defused(rows: pl.LazyFrame) -> pl.LazyFrame:
         return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
 
     names = pl.DataFrame({"name": rows.collect_schema().names()}).select(defuse(pl.col("name"))).to_series()
-    renamed = dict(zip(rows.collect_schema(), names, strict=True))
+    renamed = dict(zip(rows.collect_schema(), map(unquoted, names), strict=True))
     return _flat(rows).with_columns(defuse(pl.col(pl.String))).rename(renamed)
 
 
@@ -82,7 +83,7 @@ def _write_workbook(rows: pl.LazyFrame, file: Path) -> None:
     with Workbook(file, settings) as book:
         page = book.add_worksheet()
         page.add_write_handler(str, type(page).write_string)
-        sheet = _flat(rows).head(page.xls_rowmax).collect()
+        sheet = _flat(rows).head(page.xls_rowmax).rename(unquoted).collect()
         faults = (page.write_row(down, 0, row) for down, row in enumerate(chain([sheet.columns], sheet.iter_rows())))
         if sheet.height == page.xls_rowmax or any(faults):
             raise UsageError(f"These rows are more or longer than a sheet holds; write {file.stem}.csv instead.")

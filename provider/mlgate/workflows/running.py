@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from mlgate.checks.base import Check
+from mlgate.column_names import unquoted
 from mlgate.errors import CheckError, MlgateError
 from mlgate.identifiers import masked
 from mlgate.judge import Finding, judge
@@ -32,6 +33,7 @@ def require_measurement(yielded: object) -> Measurement:
 def _run_check(check: C, measure: Callable[[C], Iterable[Measurement]]) -> list[Finding]:
     def judged(measurement: Measurement) -> Finding:
         found = judge(measurement, check=check.check, severity=check.severity, name=check.name, identity=check.identity)
+        found = found.model_copy(update={"subject": found.subject and unquoted(found.subject)})
         # Findings go to MLflow and into alerts, whoever wrote the check.
         return found.model_copy(update={key: masked(getattr(found, key)) for key in ("subject", "message", "details")})
 

@@ -1,5 +1,6 @@
 """How a report names the rows that it is about."""
 
+from mlgate.column_names import unquoted
 from mlgate.report import DataSummary
 from mlgate.tables.table import Table
 
@@ -8,7 +9,7 @@ def summarise(table: Table, *, rows: int | None = None, fingerprint: str | None 
     """Give `rows` if they have been counted already, which saves a scan."""
     return DataSummary(
         source=table.source,
-        columns={name: table.kind(name) for name in table.schema},
+        columns={unquoted(name): table.kind(name) for name in table.schema},
         rows=table.row_count if rows is None else rows,
         fingerprint=fingerprint,
     )

@@ -8,8 +8,9 @@ from xlsxwriter import Workbook
 
 from mlgate import validate
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
+from mlgate.tables import spool
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.read import delimited, json_lines, spool
+from mlgate.tables.read import delimited, json_lines
 from mlgate.tables.sources import open_table
 
 CLEAN = "id,fee,day\n007,1234.5,2024-01-31\n008,,2024-02-01\n009,-2.25,2024-02-02\n"

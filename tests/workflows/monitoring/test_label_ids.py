@@ -4,6 +4,9 @@ import uuid
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import mlgate
@@ -47,3 +50,36 @@ def test_labels_of_other_rows_are_counted_while_a_windows_own_are_awaited():
 
     assert finding.status == "skipped"
     assert finding.message.startswith("Among 200 labels, none has the id of a row in this window")
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "arrow", "parquet", "in a struct"])
+def test_uuids_join_to_their_text(kind, tmp_path):
+    rows = pa.Table.from_pandas(ROWS.drop(columns="y"))
+    keys = pa.array([key.bytes for key in KEYS], pa.uuid())
+    pq.write_table(rows.append_column("id", keys), tmp_path / "rows.parquet")
+    window = {
+        "pandas": with_ids(KEYS),
+        "polars": pl.DataFrame(rows).with_columns(pl.Series("id", KEYS)),
+        "arrow": rows.append_column("id", keys),
+        "parquet": tmp_path / "rows.parquet",
+        "in a struct": rows.append_column("who", pa.StructArray.from_arrays([keys], ["id"])),
+    }[kind]
+    name = "who.id" if kind == "in a struct" else "id"
+    labels = pd.DataFrame({name: map(str, KEYS), "y": ROWS["y"]})[::-1]
+
+    (finding,) = mlgate.monitor(window, POLICY | {"id": name}, ROWS, labels=labels).findings
+
+    assert finding.value == pytest.approx((ROWS["prediction"] == ROWS["y"]).mean())
+
+
+@pytest.mark.parametrize("cells", [KEYS, [key.bytes for key in KEYS]], ids=["uuids", "bytes"])
+@pytest.mark.parametrize("in_file", [False, True])
+def test_a_model_still_gets_them_as_pandas_has_them(cells, in_file, tmp_path):
+    rows = ROWS.assign(key=cells)
+    rows.to_parquet(path := tmp_path / "rows.parquet")
+    answers = dict(zip((pd.read_parquet(path) if in_file else rows)["key"], ROWS["y"], strict=True))
+    policy = {"target": "y", "features": "key", "gate": [{"check": "metric", "metric": "accuracy", "min": 0.5}]}
+
+    report = mlgate.gate(lambda given: given["key"].map(answers), policy, path if in_file else rows)
+
+    assert report.findings[0].value == 1

@@ -23,6 +23,8 @@ class Predictor:
     """The `Form` that it takes each input in, by name or position."""
     levels: Mapping[Any, Sequence[Any]] = {}
     """The values that it knows for each input that is a category."""
+    likely_levels: Mapping[Any, Sequence[Any]] = {}
+    """The same, of inputs that it may change before it looks them up."""
     classes: Sequence[Any] | None = None
     gives_margins: bool = False
     """Its scores are on a scale of its own, as a support vector machine's are."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .parts import (
     as_levels,
     booster_of,
     categories_among,
+    later_readers,
     levels_of,
     library_of,
     names_of,
@@ -40,10 +41,9 @@ class Estimator(Predictor):
         width = _width_of(estimator)
         self.goes_by_position = self.inputs is None and width > 0
         parts = list(readers(estimator, self.inputs or range(width)))
-        self._levels = {name: levels for each in parts for name, levels in levels_of(*each).items()}
-        self.levels = {
-            name: [each for level in levels for each in spellings(level)] for name, levels in self._levels.items()
-        }
+        self._levels = _levels_in(parts)
+        self.levels = _spelled(self._levels)
+        self.likely_levels = _spelled(_levels_in(each for part, _ in parts for each in later_readers(part)))
         self.forms = {name: "verbatim" for each in parts for name in _text_of_catboost(*each)}
         self._boosters = [(booster_of(part), names) for part, names in parts if booster_of(part) is not None]
         self._categories: dict[Any, Sequence[Any] | None] | None = None
@@ -76,7 +76,8 @@ class Estimator(Predictor):
             return frame.to_numpy(object if self.forms else None)
         if self.inputs is None:
             is_one_text = frame.shape[1] == 1 and not pd.api.types.is_numeric_dtype(frame.dtypes.iloc[0])
-            return frame.iloc[:, 0].astype(object).fillna("") if is_one_text else frame  # For a text vectoriser.
+            is_vectoriser = is_one_text and hasattr(self.estimator, "get_params")
+            return frame.iloc[:, 0].astype(object).fillna("") if is_vectoriser else frame
         if self._categories is None:
             found = (categories_among(booster, frame[list(names)]) for booster, names in self._boosters)
             self._categories = {name: levels for each in found for name, levels in each.items()}
@@ -90,6 +91,14 @@ class Estimator(Predictor):
             if fitted is not values:
                 given[name] = fitted
         return given
+
+
+def _levels_in(parts: Iterable[tuple[Any, Sequence[Any]]]) -> dict[Any, list[Any]]:
+    return {name: levels for part, columns in parts if columns for name, levels in levels_of(part, columns).items()}
+
+
+def _spelled(levels: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
+    return {name: [each for level in known for each in spellings(level)] for name, known in levels.items()}
 
 
 def _width_of(estimator: Any) -> int:

@@ -54,6 +54,12 @@ def readers(estimator: Any, columns: Sequence[Any]) -> Iterator[tuple[Any, Seque
         yield from readers(part, columns)
 
 
+def later_readers(part: Any) -> Iterator[tuple[Any, Sequence[Any]]]:
+    """Each part of a pipeline that is given named columns. Earlier steps may have changed their values."""
+    for _, step in getattr(part, "steps", ())[1:]:
+        yield from readers(step, names_of(step) or ())
+
+
 def _first_parts(estimator: Any) -> list[Any]:
     kind = type(estimator).__name__
     if hasattr(estimator, "steps"):

@@ -24,8 +24,15 @@ its own is the same in each."""
 class Original:
     """Turns a column's values, as they are or altered, back into what the user has."""
 
-    is_doubtful = False
-    """pandas leaves it in a form that many would convert before a model saw it."""
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether pandas leaves it in a form that many would convert before a model saw it."""
+        return False
+
+    @property
+    def is_read_as_numbers(self) -> bool:
+        """Whether pandas makes numbers of its text."""
+        return False
 
     def restore(self, values: pl.Series, form: Form) -> pd.Series[Any]:
         return as_frame(values.to_frame()).iloc[:, 0]
@@ -58,6 +65,10 @@ class Typed(Original):
         self._dtype = dtype
 
     def restore(self, values: pl.Series, form: Form) -> pd.Series[Any]:
+        import pandas as pd
+
+        if isinstance(self._dtype, pd.PeriodDtype | pd.IntervalDtype) and not values.dtype.is_temporal():
+            return pd.Series(self._dtype.__from_arrow__(values.to_arrow()))  # From the numbers that Arrow stores.
         is_exact = not isinstance(self._dtype, np.dtype) and values.dtype.is_integer()  # Floats would round large ids.
         column = values.to_pandas(use_pyarrow_extension_array=is_exact)
         with suppress(TypeError, ValueError):  # A change of the user's own may give values of another type.
@@ -89,7 +100,11 @@ class Boxed(Original):
     """Python's objects, such as texts, dates, decimals or lists, with one mark for those that are missing."""
 
     def __init__(self, mark: Any, *, is_doubtful: bool = False) -> None:
-        self._mark, self.is_doubtful = mark, is_doubtful
+        self._mark, self._is_doubtful = mark, is_doubtful
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self._is_doubtful
 
     def restore(self, values: pl.Series, form: Form) -> pd.Series[Any]:
         import pandas as pd
@@ -101,12 +116,26 @@ class Boxed(Original):
         return pd.Series(objects, dtype=object)
 
 
+class Uuids(Original):
+    """The table holds them as text."""
+
+    def restore(self, values: pl.Series, form: Form) -> pd.Series[Any]:
+        import pyarrow as pa
+
+        cells = values.str.replace_all("-", "").str.decode("hex").to_list()
+        column: pd.Series[Any] = pa.array(cells, pa.uuid()).to_pandas()
+        return column
+
+
 class Mixed(Original):
-    """Objects of several types, or with several marks for a missing one, all of which a model can tell apart."""
+    """Objects of several types, or with several marks for a missing one, all of which a model can tell apart.
+
+    Intervals too, since the table holds those as text.
+    """
 
     def __init__(self, column: pd.Series[Any], held: pl.Series) -> None:
         cells: dict[tuple[type, str], str] = {}
-        objects: dict[str, Any] = {value: value for value in column if isinstance(value, str)}
+        objects: dict[Any, Any] = {value: value for value in column if isinstance(value, str)}
         spelled = []
         for value, is_missing in zip(column, column.isna(), strict=True):
             if not isinstance(value, str) and (type(value), str(value)) not in cells:
@@ -115,22 +144,23 @@ class Mixed(Original):
                     cell += " "
                 cells[type(value), str(value)], objects[cell] = cell, value
             spelled.append(value if isinstance(value, str) else cells[type(value), str(value)])
-        self._cells = pl.Series(held.name, spelled, pl.String)
+        self._dtype, self._cells = column.dtype, pl.Series(held.name, spelled, pl.String)
         self._pairs = pl.DataFrame({"cell": self._cells, "value": held}).unique("cell")
         self._is_merged = self._pairs["value"].n_unique() < len(self._pairs)
         self._objects = objects if self._is_merged else {value: objects[cell] for cell, value in self._pairs.rows()}
+        self._objects.setdefault(None, next(iter(column[column.isna()]), None))
 
     def restore(self, values: pl.Series, form: Form) -> pd.Series[Any]:
         import pandas as pd
 
-        return pd.Series([self._objects.get(value, value) for value in values.to_list()], dtype=object)
+        return pd.Series([self._objects.get(value, value) for value in values.to_list()], dtype=self._dtype)
 
     def cells(self, form: Form) -> pl.LazyFrame | None:
         return self._cells.to_frame().lazy() if self._is_merged else None
 
     @property
     def reading(self) -> pl.Expr:
-        cells = pl.selectors.by_name(self._cells.name).as_expr()
+        cells = pl.col(self._cells.name)
         return cells.replace_strict(self._pairs["cell"], self._pairs["value"], default=None)
 
 

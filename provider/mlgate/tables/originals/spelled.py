@@ -38,12 +38,16 @@ class Spelled(Original):
         self._dtype = cells.select(reading.values).collect_schema().dtypes()[0]
         self._marks = [*_MISSING_TO_PANDAS, *(options.missing or ())]
         self._stays_text = options.stays_text(self._name)
-        self._is_untouched = reading.values.meta.eq(pl.selectors.by_name(self._name).as_expr())
+        self._is_untouched = reading.values.meta.eq(pl.col(self._name))
 
     @property
-    def is_doubtful(self) -> bool:  # type: ignore[override]
+    def is_doubtful(self) -> bool:
         is_plain_text = self._is_untouched and self._type_in_pandas == pl.String and not self._has_marks
         return not (is_plain_text or self._stays_text or self._settled("pandas") == "value")
+
+    @property
+    def is_read_as_numbers(self) -> bool:
+        return self._type_in_pandas != pl.String
 
     @property
     def reading(self) -> pl.Expr:
@@ -148,8 +152,8 @@ class Spelled(Original):
         zones = {pd.Timestamp(f"2000-01-01T00:00{offset}").tz for offset in self._offsets}
         if len(zones) > 1:
             raise CheckError(
-                f"The model takes {self._name} as times, but the file has several offsets from UTC and so does not "
-                "say in which zone. Give the data as Parquet or as a frame."
+                f"The model may need {self._name} as times, but the file has several offsets from UTC and so does "
+                "not say in which zone. Give the data as Parquet or as a frame."
             )
         return pd.Series(pd.DatetimeIndex(column, tz="UTC").tz_convert(zones.pop()))
 

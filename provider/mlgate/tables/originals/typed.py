@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
 
+from mlgate.column_names import quoted
+from mlgate.tables.arrow_types import is_uuid
 from mlgate.tables.frames import from_pandas
-from mlgate.tables.originals.columns import AS_IT_IS, Boxed, Categories, Mixed, Origin, Original, Typed
+from mlgate.tables.originals.columns import AS_IT_IS, Boxed, Categories, Mixed, Origin, Original, Typed, Uuids
+from mlgate.tables.read.parquet import as_dataset, declared_types
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,32 +28,26 @@ def frame_origin(data: Any) -> Origin | None:
     import narwhals as nw
 
     if nw.dependencies.is_pandas_dataframe(data):
-        places = {str(name): place for place, name in enumerate(data.columns)}
+        places = {quoted(str(name)): place for place, name in enumerate(data.columns)}
         return _each(lambda name: _of_pandas(data.iloc[:, places[name]].rename(name)) if name in places else None)
     if nw.dependencies.is_pyarrow_table(data):
-        return _arrow_origin(lambda: data.schema, lambda names: iter(data.select(names).to_batches()))
+        return arrow_origin(lambda: data.schema, lambda names: data.select(names).to_batches())
+    if isinstance(data, pl.DataFrame):
+        objects = {quoted(each.name): each.drop_nulls() for each in data if each.dtype == pl.Object}
+        return _each(lambda name: Uuids() if isinstance(next(iter(objects.get(name, ())), None), UUID) else None)
     return None
 
 
 def parquet_origin(files: Sequence[Location]) -> Origin:
     """The first file says what the types are, as it does for pandas."""
 
-    def opened(file: Location) -> Any:
-        from pyarrow import dataset
-
-        return dataset.dataset(file.path, filesystem=file.filesystem, format="parquet")
-
-    def schema() -> Any:
-        with files[0].reaching():
-            return opened(files[0]).schema
-
     def batches(names: list[str]) -> Iterator[Any]:
         for file in files:
             with file.reaching():
-                rows = opened(file)
+                rows = as_dataset(file)
                 yield from rows.to_batches(columns=[name for name in names if name in rows.schema.names])
 
-    return _arrow_origin(schema, batches)
+    return arrow_origin(lambda: declared_types(files[0]), batches)
 
 
 def _each(original: Callable[[str], Original | None]) -> Origin:
@@ -61,8 +59,10 @@ def _of_pandas(column: pd.Series[Any]) -> Original | None:
 
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _categories(column.dtype)
+    if isinstance(column.dtype, pd.IntervalDtype):
+        return Mixed(column, from_pandas(column).alias(str(column.name)))
     if column.dtype != object:
-        return _typed(column.dtype)
+        return AS_IT_IS if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf" else Typed(column.dtype)
     is_missing = column.isna()
     present, marks = column[~is_missing], {type(mark): mark for mark in column[is_missing]}
     mark, kind = next(iter(marks.values()), None), pd.api.types.infer_dtype(present)
@@ -74,23 +74,23 @@ def _of_pandas(column: pd.Series[Any]) -> Original | None:
     return Boxed(mark) if held.dtype.is_nested() else Mixed(column, held)
 
 
-def _typed(dtype: Any) -> Original:
-    return AS_IT_IS if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else Typed(dtype)
-
-
 def _categories(dtype: pd.CategoricalDtype) -> Original:
     import pandas as pd
 
     return Categories(dtype, from_pandas(pd.Series(dtype.categories, dtype=dtype)))
 
 
-def _arrow_origin(read_schema: Callable[[], Any], batches: Callable[[list[str]], Iterator[Any]]) -> Origin:
+def arrow_origin(
+    read_schema: Callable[[], Any], batches: Callable[[list[str]], Iterable[Any]] = lambda _: ()
+) -> Origin:
+    """`batches` reads the named columns, for the levels of those that are categories."""
+
     def origin(names: Sequence[str], _: Collection[str]) -> dict[str, Original]:
         import pandas as pd
         import pyarrow as pa
 
-        schema = read_schema()
-        fields = [field for field in schema if field.name in set(names)]
+        schema, wanted = read_schema(), set(names)
+        fields = [field for field in schema if quoted(field.name) in wanted]
         dtypes = pa.schema(fields, schema.metadata).empty_table().to_pandas().dtypes.rename(str).to_dict()
         levels: dict[str, dict[Any, None]] = {each.name: {} for each in fields if pa.types.is_dictionary(each.type)}
         for batch in batches(list(levels)) if levels else ():
@@ -102,11 +102,13 @@ def _arrow_origin(read_schema: Callable[[], Any], batches: Callable[[list[str]],
             dtype = dtypes.get(field.name, np.dtype(object))  # An index has none.
             if field.name in levels:
                 found[field.name] = _categories(pd.CategoricalDtype(list(levels[field.name]), field.type.ordered))
+            elif is_uuid(field.type):
+                found[field.name] = Uuids()
             elif not isinstance(dtype, np.dtype) or dtype.kind in "mM":
                 found[field.name] = Typed(dtype)
             elif pa.types.is_date(field.type) or pa.types.is_decimal(field.type):
                 found[field.name] = Boxed(None, is_doubtful=True)
-        return found
+        return {quoted(name): each for name, each in found.items()}
 
     return origin
 

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.errors import DataError
+from mlgate.tables.frames import with_quoted_names
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.read.files import Location
 from mlgate.tables.read.sniffing import json_shape, offline_duckdb
@@ -63,7 +64,7 @@ class JsonLines:
                 if batch is None and (batch := self._unpacked(_as_strict_json(lines, done, file.name))) is None:
                     raise DataError(f"A key in {file.name} holds lists or objects of differing shapes.")
                 done += len(lines)
-                yield batch.cast({pl.selectors.float() | pl.selectors.boolean(): pl.String})
+                yield with_quoted_names(batch).cast({pl.selectors.float() | pl.selectors.boolean(): pl.String})
 
     def _unpacked(self, lines: pl.Series) -> pl.DataFrame | None:
         if (lines := lines.filter(lines.str.contains(r"\S"))).is_empty():

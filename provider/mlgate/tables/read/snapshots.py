@@ -16,6 +16,7 @@ import polars as pl
 
 from mlgate.errors import DataError, MlgateError, UnreachableError, UsageError
 from mlgate.extras import import_extra
+from mlgate.tables.arrow_types import with_uuids_as_text
 from mlgate.tables.read.files import VERSION, Location, split_version
 from mlgate.tables.spool import spooled
 
@@ -44,6 +45,8 @@ class Snapshot:
     version: int | None
     """None for an Iceberg table that nothing was ever written to."""
     scan: Callable[[], pl.LazyFrame]
+    schema: Any
+    """In Arrow's types, as the library gives them."""
 
     @property
     def source(self) -> str:
@@ -56,7 +59,7 @@ class Snapshot:
 
     def rows(self) -> pl.LazyFrame:
         with _opening(self.kind, self.name):
-            rows = self.scan()
+            rows = with_uuids_as_text(self.scan(), self.schema)
             rows.collect_schema()
         return rows
 
@@ -163,19 +166,19 @@ def _committed(location: Location, version: int) -> datetime:
 
 
 def _delta(table: Any, name: str) -> Snapshot:
+    import pyarrow as pa
+
     def scan() -> pl.LazyFrame:
         try:
             (rows := pl.scan_delta(table)).collect_schema()
         except Exception:
             # Polars lacks some of Delta's features, such as renamed columns. The library's own engine has them, but
             # gives rows in no fixed order, so it runs just once.
-            import pyarrow as pa
-
             batches = pa.RecordBatchReader.from_stream(table.scan())
             return spooled(map(pl.DataFrame, chain([batches.schema.empty_table()], batches)))
         return rows
 
-    return Snapshot("Delta", name, table.metadata().id, table.version(), scan)
+    return Snapshot("Delta", name, table.metadata().id, table.version(), scan, pa.schema(table.schema().to_arrow()))
 
 
 def _newest_metadata(folder: Location) -> str:
@@ -218,6 +221,7 @@ def _iceberg(table: Any, name: str, version: int | datetime | None) -> Snapshot:
         str(table.metadata.table_uuid),
         found and found.snapshot_id,
         lambda: pl.scan_iceberg(table, snapshot_id=chosen),
+        table.scan(snapshot_id=chosen).projection().as_arrow(),
     )
 
 

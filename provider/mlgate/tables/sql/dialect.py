@@ -20,6 +20,7 @@ import sqlglot.expressions as sql
 from ibis.common.exceptions import TranslationError
 from sqlglot import ErrorLevel
 
+from mlgate.column_names import quoted
 from mlgate.errors import CheckError
 from mlgate.tables.sql.regexes import RegexSyntax
 
@@ -145,7 +146,7 @@ class Dialect(_Compiler):
 
     def source(self, query: str, stored: ibis.Schema) -> Any:
         """The rows of a query, as a table of Ibis."""
-        read = {name: self.read(sql.column(name, quoted=True), dtype) for name, dtype in stored.items()}
+        read = {quoted(name): self.read(sql.column(name, quoted=True), dtype) for name, dtype in stored.items()}
         columns = self.spell(sql.select(*(column.as_(name, quoted=True) for name, (column, _) in read.items())))
         schema = ibis.schema({name: dtype for name, (_, dtype) in read.items()})
         return ops.SQLQueryResult(f"{columns} FROM ({query}) stored_rows", schema, None).to_expr()

@@ -18,7 +18,6 @@ from ibis.common.exceptions import IntegrityError
 
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.extras import import_extra
-from mlgate.tables.frames import refuse_patterns_as_names
 from mlgate.tables.sql.databases import Database
 from mlgate.tables.sql.engine import SqlEngine
 from mlgate.tables.sql.urls import kind_of_database
@@ -150,5 +149,4 @@ def _opened(database: Database, query: str, source: str) -> Table:
             rows = database.dialect.source(query, database.describe(query))
         except IntegrityError:
             raise DataError(f"Two columns of {source} have the same name.") from None
-    refuse_patterns_as_names(rows.columns)
     return Table(nw.from_native(rows), source, database=SqlEngine(database))
