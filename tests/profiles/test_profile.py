@@ -52,8 +52,8 @@ def test_a_profile_in_format_1_still_opens_and_tells_a_weekend_from_drift():
 def test_a_newer_damaged_or_absent_profile_is_refused(tmp_path):
     with pytest.raises(UnreachableError, match="cannot be read"):
         Profile.load(tmp_path)
-    (tmp_path / "profile.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(UsageError, match="format 2, which needs a newer mlgate"):
+    (tmp_path / "profile.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(UsageError, match="format 3, which needs a newer mlgate"):
         Profile.load(tmp_path)
     (tmp_path / "profile.json").write_bytes((FORMAT_1 / "profile.json").read_bytes()[:500])
     with pytest.raises(DataError, match="damaged"):

@@ -38,6 +38,11 @@ class Window:
     """Only when the reference was given as data."""
     days: float = 1.0
     """How long the window is."""
+    start: datetime | None = None
+    is_bounded: bool = False
+    """Whether its start and length were given, and are not merely those of its rows."""
+    is_cut_short: bool = False
+    """It is the last of a replay, and the data ends within it."""
     champion_since: datetime | None = None
     parts: int = 1
     """How many model versions scored the window. The check runs once for each, on a part of its false alarms."""
@@ -100,6 +105,8 @@ class MonitorCheck(Check):
     """Rows are judged against the version that scored them, even when a reference is pinned."""
     about_rows: ClassVar[bool] = True
     """If not, the check runs once whoever scored the rows, and also when there are none."""
+    about_reference: ClassVar[bool] = True
+    """If not, what it found in earlier windows still counts once there is a new reference."""
     retraining_helps: ClassVar[bool] = True
 
     @abstractmethod

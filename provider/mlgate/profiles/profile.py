@@ -15,6 +15,7 @@ from mlgate.identifiers import masked
 from mlgate.predictions.task import Task
 from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.columns.periods import Periods
 from mlgate.profiles.correlations import Correlations
 from mlgate.tables.table import Table
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 else:
     LabelledSample = Any  # Its module imports Polars, which a DAG file must not load.
 
-FORMAT = 1
+FORMAT = 2
 _FILE = "profile.json"
 
 
@@ -45,6 +46,9 @@ class Profile(BaseModel):
     score: Distribution | None = None
     prediction: Distribution | None = None
     label: Distribution | None = None
+    volume: tuple[Periods, ...] = ()
+    """How many rows each day and hour had. Empty if the reference had no times, or too few."""
+    is_timed: bool = False
     classes: tuple[bool | int | float | str, ...] = ()
     """As the reference spells them. Of two, the positive one is second."""
     threshold: float | None = None
@@ -66,8 +70,19 @@ class Profile(BaseModel):
     @cached_property
     def key(self) -> str:
         """A hash of the counts, which tells evidence against this profile from evidence against another."""
-        counted = self.model_dump_json(include={"rows", "columns", "score", "prediction", "label"})
+        outputs = dict.fromkeys(("score", "prediction", "label"), {"past"})  # noqa: RUF024
+        unhashed: dict[str, Any] = {"columns": {"__all__": {"__all__": {"past"}}}, **outputs}
+        counted = self.model_dump_json(include={"rows", *unhashed}, exclude=unhashed)
         return hashlib.sha256(counted.encode()).hexdigest()[:12]
+
+    def why_build_again(self, time: str | None) -> str | None:
+        if self.format < FORMAT:
+            lacks = "was built by an earlier mlgate, and cannot tell a column's unit or its ordinary windows"
+        elif time and not self.is_timed:
+            lacks = f"was built without the times in {time}, so ordinary differences between days may raise alerts"
+        else:
+            return None
+        return f"The profile {lacks}. Build it again from the reference: `mlgate adopt --reference DATA`."
 
     def segment(self, where: str) -> Profile:
         """The profile of only the rows that a check's `where` keeps."""

@@ -21,6 +21,7 @@ from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.choosing import choose_for_feature, choose_for_numbers, finite_numbers
 from mlgate.profiles.columns.counting import distributions
 from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.columns.periods import count_rows
 from mlgate.profiles.correlations import Correlations
 from mlgate.profiles.importance import SHUFFLED_ROWS, by_association, by_shuffling
 from mlgate.profiles.labelled_sample import LabelledSample
@@ -105,7 +106,8 @@ class Reference:
         read = [*watched, *(name for name in with_a_role if name and table.find(name))]
         rows = table.sample(read, sample_size(len(watched))).rows
         sample = as_table(rows, table)
-        sample = with_times(sample, roles.time) or sample
+        dated = with_times(sample, roles.time)
+        sample = dated or sample
 
         binnings = [binning for name in watched for binning in choose_for_feature(rows[name], sample)]
         columns: dict[str, list[Distribution]] = {name: [] for name in watched}
@@ -127,6 +129,8 @@ class Reference:
             label=self._output(counted.labelled.table, drawn.labelled.table, counted.target, task.spelled)
             if counted.has_labels
             else None,
+            volume=count_rows(sample, roles, whole.row_count),
+            is_timed=dated is not None,
             classes=task.spelled,
             threshold=self.threshold,
             sample=LabelledSample.build(

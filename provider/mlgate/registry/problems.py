@@ -61,10 +61,12 @@ class Problem(Alert):
 
     name: str | None
     identity: str = ""
+    is_break: bool = False
+    """A check's broken columns are a problem of their own, which begins and ends whatever else has drifted."""
     status: Literal["fail", "error"]
     """The worse of the two, since it opened."""
     failed: tuple[str, ...]
-    """Short hashes of all the subjects that have failed since it opened."""
+    """Short hashes of all the subjects that have failed since it opened, with how if they are broken."""
     since: str
     position: float
     """How far the latest window with a say reaches."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -51,6 +52,8 @@ class ShiftTest:
     usual: Usual | None = None
     design_effect: float = 1.0
     """How many of the compared rows are worth one independent row."""
+    as_other: Sequence[int] = ()
+    """Bins whose rows count as "other"."""
 
     def compare(self, counts: Floats) -> Shift:
         """Two-sample tests joined by weighted Bonferroni. Assumes independent rows, but for the design effect."""
@@ -82,7 +85,7 @@ class ShiftTest:
         rows, observed = np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12), self.statistics(counts)
         z: Floats = (observed - expected) / np.sqrt(self.variances(counts) * (1 / rows + 1 / expected_rows))
         shares = np.s_[..., : self._share_count]
-        z[shares] = _signed_root_deviance(observed[shares], rows, expected[shares], expected_rows)
+        z[shares] = signed_root_deviance(observed[shares], rows, expected[shares], expected_rows)
         return z
 
     @cached_property
@@ -116,7 +119,9 @@ class ShiftTest:
         spread = rank**2 - ordered @ rank**2
         of_order = np.zeros((bins, 2))
         of_order[: len(ordered)] = np.column_stack([rank, spread])
-        return np.hstack([shares, of_order])
+        scores = np.hstack([shares, of_order])
+        scores[list(self.as_other)] = scores[-2]
+        return scores
 
     def _size(self, gaps: Floats) -> Floats:
         shares = np.abs(gaps[..., : self._share_count])
@@ -134,12 +139,44 @@ class ShiftTest:
         return p_value
 
 
+@dataclass(frozen=True)
+class Ruler:
+    """A distance between two windows that, unlike Kolmogorov's, still grows once they have ceased to overlap.
+
+    Of ordered bins it is Cramér and von Mises's, over the reference's ranks, and scaled to match Kolmogorov's for a
+    small shift of a normal column. Of levels it is Euclid's, which for a move between two is the share that moved.
+    """
+
+    reference: Floats
+    layout: Layout
+
+    def step(self, counts: Floats, others: Floats) -> float:
+        """The distance to the nearest of the others, less twice what sampling alone would give."""
+        others = others[others.any(axis=1)]
+        distances = np.linalg.norm((_shares(others) - _shares(counts)) @ self._scores, axis=1)
+        noise = np.sqrt(self._variance * (1 / max(counts.sum(), 1) + 1 / others.sum(axis=1)))
+        return max(float((distances - 2 * noise).min()), 0.0)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        shares = _shares(self.reference)
+        if self.layout == "levels":
+            return np.eye(len(shares)) / np.sqrt(2)
+        scores: Floats = np.tri(len(shares) - 1, len(shares)).T * np.sqrt((shares[:-1] + shares[1:]) / 2) * 4 / 3
+        return scores
+
+    @cached_property
+    def _variance(self) -> float:
+        shares = _shares(self.reference)
+        return max(float((shares @ self._scores**2 - (shares @ self._scores) ** 2).sum()), 0.0)
+
+
 def _shares(counts: Floats) -> Floats:
     shares: Floats = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12)
     return shares
 
 
-def _signed_root_deviance(share: Floats, rows: Floats, other: Floats, other_rows: float | Floats) -> Floats:
+def signed_root_deviance(share: Floats, rows: Floats, other: Floats, other_rows: float | Floats) -> Floats:
     """The likelihood-ratio test of two binomial shares, as a z-score."""
     from scipy.special import rel_entr
 

@@ -104,6 +104,7 @@ def starting_policy(
         *_gate_checks(metric, retraining=retraining),
         "",
         "monitor:",
+        _entry("volume", severity="warn"),
         _entry("feature_drift", severity="warn"),
         "  # The rest need the model's logged outputs, and the last two need labels.",
         _entry("prediction_drift", severity="warn"),

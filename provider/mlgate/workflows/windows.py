@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from numbers import Real
+from typing import NamedTuple
 
-import narwhals as nw
 import numpy as np
 
 from mlgate.errors import CheckError, DataError, PolicyError, UsageError
 from mlgate.profiles.times import in_utc, span, with_times
 from mlgate.report import Report, WindowSummary
 from mlgate.stats.pooling import POOLS
+from mlgate.tables.sampling import as_table
 from mlgate.tables.table import Table
 
 Moment = datetime | date | str
@@ -27,6 +27,15 @@ HISTORY = POOLS[-1] - 1
 _SECONDS = "mlgate seconds"
 MAX_WINDOWS = 100_000
 """Over ten years of hours. More comes from one time that is far out, and would yield empty windows for hours."""
+
+
+class Cut(NamedTuple):
+    """One window of a longer history."""
+
+    summary: WindowSummary
+    rows: Table
+    is_short: bool
+    """The history ends well before the window does."""
 
 
 def name_window(window: WindowLike, earlier: Iterable[WindowSummary] = ()) -> WindowSummary:
@@ -104,15 +113,13 @@ def extent(table: Table, window: WindowSummary, column: str | None) -> tuple[tim
     return day, window.start and in_utc(window.start) + day
 
 
-def split_by_rows(table: Table, size: int) -> Iterator[tuple[WindowSummary, Table]]:
+def split_by_rows(table: Table, size: int) -> Iterator[Cut]:
     """Windows of so many rows, in the table's order. The last may be shorter."""
     for index, rows in enumerate(table.rows(table.schema).iter_slices(size)):
-        yield name_window(index), replace(table, frame=nw.from_native(rows.lazy()))
+        yield Cut(name_window(index), as_table(rows, table), len(rows) < size)
 
 
-def split_by_time(
-    table: Table, column: str | None, length: timedelta, zone: tzinfo
-) -> Iterator[tuple[WindowSummary, Table]]:
+def split_by_time(table: Table, column: str | None, length: timedelta, zone: tzinfo) -> Iterator[Cut]:
     """Windows from the midnight before the first row, empty ones included. Whole days follow the zone's clocks."""
     if column is None:
         raise PolicyError("Windows of time need the policy's `time` column. Without one, give a number of rows.")
@@ -131,10 +138,12 @@ def split_by_time(
     start = datetime.combine(datetime.fromtimestamp(seconds[0], zone).date(), time(), zone)
     # Adding to a local time keeps the time of day, which suits days; hours must stay equally long.
     start = in_utc(start) if length % timedelta(days=1) else start
+    ends = seconds[-1] + timedelta(days=dated.kind(column) == "date").total_seconds()
     while start.timestamp() <= seconds[-1]:
         first, after = np.searchsorted(seconds, [start.timestamp(), (start + length).timestamp()])
         if after > 0:
-            yield _interval(start, start + length), replace(table, frame=nw.from_native(rows[first:after].lazy()))
+            is_short = ends < (start + 0.9 * length).timestamp()
+            yield Cut(_interval(start, start + length), as_table(rows[first:after], table), bool(is_short))
         start += length
 
 

@@ -21,7 +21,15 @@ def _run(entry, scenario):
     return monitor(_private(window), policy(entry), _private(traffic(600, seed=1)), champion_since=since, now=NOW)
 
 
-CASES = [
+def _count(entry, scenario):
+    history = []
+    for day, rows in enumerate([300, 300, 300, 100 if scenario == "fail" else 300]):
+        window = _private(traffic(size(scenario, rows), seed=day))
+        history.append(monitor(window, policy(entry, time=None), history=history, now=NOW))
+    return history[-1]
+
+
+CASES = [Case("monitor", {"check": "volume"}, _count)] + [
     Case("monitor", entry, _run)
     for entry in (
         {"check": "feature_drift"},

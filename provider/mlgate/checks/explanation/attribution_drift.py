@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.monitoring.pooled import Look, PooledDrift, rows_worth
+from mlgate.checks.monitoring.column_window import Look
+from mlgate.checks.monitoring.pooled import PooledDrift, rows_worth
 from mlgate.checks.monitoring.shift_account import chart
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
@@ -30,6 +31,8 @@ class AttributionDrift(PooledDrift):
     """
 
     family = "explanation"
+    names_breaks: ClassVar[bool] = False
+
     check: Literal["attribution_drift"] = "attribution_drift"
     min_shift: Share = Field(
         0.05, description="The least shift in a feature's attributions, as a share of all features' mean attribution."
@@ -64,7 +67,7 @@ class AttributionDrift(PooledDrift):
         )
 
     def _weighed(self, attributions: Attributions, total: float, look: Look, window: Window) -> Search:
-        shift, distribution, pool = look
+        shift, distribution, pool = look.shift, look.distribution, look.pool
         name, before, after = shift.subject or "", np.array(distribution.counts), pool.counts
         moved = attributions.distance(name, before, after) / total
         was, now = (attributions.size(name, counts) / total for counts in (before, after))

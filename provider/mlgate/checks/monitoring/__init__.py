@@ -9,6 +9,7 @@ from mlgate.checks.monitoring.feature_drift import FeatureDrift
 from mlgate.checks.monitoring.label_drift import LabelDrift
 from mlgate.checks.monitoring.performance import Performance
 from mlgate.checks.monitoring.prediction_drift import PredictionDrift
+from mlgate.checks.monitoring.volume import Volume
 
 __all__ = [
     "ChampionAge",
@@ -20,4 +21,5 @@ __all__ = [
     "LabelDrift",
     "Performance",
     "PredictionDrift",
+    "Volume",
 ]

@@ -6,13 +6,11 @@ from typing import ClassVar, Literal
 import narwhals as nw
 from pydantic import Field
 
-from mlgate.charts import Shares
 from mlgate.checks.base import Needs
-from mlgate.checks.monitoring.pooled import PooledDrift
+from mlgate.checks.monitoring.pooled import PooledDrift, lost
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
-from mlgate.judge import Finding
-from mlgate.measurements import Errored, Measurement, Rule
+from mlgate.measurements import Errored, Measurement
 from mlgate.options import Several
 from mlgate.phrases import unknown
 from mlgate.profiles import Profile
@@ -23,8 +21,9 @@ from mlgate.tables.values import kind_of
 
 
 class FeatureDrift(PooledDrift):
-    """Each feature is distributed as in the reference.
+    """No feature is broken, and each is distributed as in the reference, allowing for how it varies with time.
 
+    A break is a column that is missing, stuck, zeroed, far off, in another unit or newly spelled.
     Columns come in the order of how much the model depends on them. Free text is judged by its length and its share
     of familiar words; lists by their length and items; structs field by field; ids and times only by how often they are
     missing. A column of any other type is an error, unless it is under `ignore`.
@@ -39,13 +38,6 @@ class FeatureDrift(PooledDrift):
     def needs(self) -> Needs:
         return Needs(columns=self.columns or ())
 
-    def calls_for_retraining(self, failure: Finding) -> bool:
-        """Not for a column that is gone, missing or constant. That is the pipeline's fault, and a model would learn it."""
-        if not isinstance(chart := failure.chart, Shares):
-            return False
-        gaps = {name: now - before for name, before, now in zip(chart.bins, chart.reference, chart.window, strict=True)}
-        return max(chart.window) < 1 and gaps.get("(missing)", 0) < max(gaps.values())
-
     def measure(self, window: Window) -> Iterator[Measurement]:
         profile = window.profile
         chosen, ignored = self.columns or profile.features, self.ignore or ()
@@ -57,15 +49,15 @@ class FeatureDrift(PooledDrift):
         names.sort(key=lambda name: -profile.importance.get(name, 0))
 
         known = {name: profile.columns[name] for name in names if name in profile.columns}
-        lost = {name: how for name, aspects in known.items() if (how := _how_lost(window.table, aspects))}
-        blind = {name: why for name in known.keys() - lost if (why := _why_blind(window.table, name, profile))}
-        present = {name: aspects for name, aspects in known.items() if name not in lost and name not in blind}
+        gone = {name: how for name, aspects in known.items() if (how := _how_lost(window.table, aspects))}
+        blind = {name: why for name in known.keys() - gone if (why := _why_blind(window.table, name, profile))}
+        present = {name: aspects for name, aspects in known.items() if name not in gone and name not in blind}
         searched = {measurement.subject: measurement for measurement in self.search(window, present)} if present else {}
         for name in names:
             if name in searched:
                 yield searched[name]
-            elif name in lost:
-                yield Rule(name, f"{name} {lost[name]}.", holds=False, value=1.0, n=window.rows)
+            elif name in gone:
+                yield lost(name, gone[name], window)
             else:
                 yield Errored(name, blind.get(name) or unknown("profiled column", name, profile.columns))
 

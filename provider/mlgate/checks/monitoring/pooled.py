@@ -3,68 +3,88 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from mlgate.checks.monitoring.change import Change, change_in
+from mlgate.checks.monitoring.column_window import ColumnWindow, Look
 from mlgate.checks.monitoring.shift_account import chart, describe
+from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.window import SearchOverTime, Window
-from mlgate.measurements import Limit, Measurement, Search, State, Unmeasured
+from mlgate.judge import Finding
+from mlgate.measurements import Measurement, Rule, Search, Unmeasured
 from mlgate.options import Share
-from mlgate.phrases import counted, figure
+from mlgate.phrases import counted, figure, listed
 from mlgate.profiles.columns.binning import count
-from mlgate.profiles.columns.distribution import Distribution, stored
-from mlgate.stats.pooling import Pool, batch_key, pools
-from mlgate.stats.shift import Floats, ShiftTest
+from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.columns.scale import split
+from mlgate.stats.pooling import batch_key
+from mlgate.stats.shift import Floats
 from mlgate.tables.bins import OTHER
 
-MIN_ROWS = 20
-"""With fewer, even a large shift would not show."""
 MIN_TELLING_BINS = 10
 """With so many filled, two sets of rows all but never have the same counts in every one."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class Counts(State):
-    counts: Mapping[str, Sequence[float]]
-    """A column's rows in each bin, by aspect."""
-
-
-class Look(NamedTuple):
-    """One aspect of a column, over one pool of windows."""
-
-    shift: Search
-    distribution: Distribution
-    pool: Pool
+_NOTABLE = 0.05
+_PACES = {"sudden": " It came suddenly.", "slow": " No single step towards it stood out."}
 
 
 def _in_words(look: Look, window: Window) -> Search:
-    shift, distribution, pool = look
+    shift, distribution, pool = look.shift, look.distribution, look.pool
     rows = rows_worth(pool.rows, window) + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
-    size = f"{figure(pool.size)} in {rows}"
-    quiet = f"shows no drift: its shift of {size} is small, or within noise."
+    size, allowed = f"{figure(pool.size)} in {rows}", _allowance(look, window)
+    moved = describe(distribution, pool.counts, look.like) if pool.size else ""
     if distribution.binning.aspect == "presence":
         quiet = "is missing as often as before. It looks like an id or a time, so its values are not compared."
+        quiet = f"{shift.subject} {quiet}"
+    elif allowed and pool.size >= _NOTABLE:
+        quiet = f"{moved} That shift of {size} is ordinary, allowing for {allowed}."
+    else:
+        why = "is small" if pool.size < _NOTABLE else "may be noise"
+        quiet = f"{shift.subject} shows no drift: its shift of {size} {why}."
     shares, figures = chart(distribution, pool.counts)
     return replace(
         shift,
-        message=f"{shift.subject} {quiet}",
-        if_found=f"{describe(distribution, pool.counts)} The shift is {size}.",
+        message=quiet,
+        if_found=f"{moved} The shift is {size}{f', too much even allowing for {allowed}' if allowed else ''}.",
         details={"windows": pool.windows, **figures},
         chart=shares,
     )
 
 
+def _allowance(look: Look, window: Window) -> str:
+    """The patterns that count most in a stretch of this length."""
+    days = np.array([look.pool.windows * window.days])
+    reach = {each.period: np.add(*each.usual(days)[:2]).sum() for each in look.distribution.seasons}
+    periods = [period for period, own in reach.items() if own > 0.75 * max(reach.values())]
+    seasons = (
+        [f"how the reference varies by {listed(periods)}"] if periods and look.pool.excess < look.pool.size else []
+    )
+    steps = [f"steps of up to {figure(look.stride)} between windows"] if look.stride else []
+    return ", and for ".join([*seasons, *steps])
+
+
+def lost(name: str, how: str, window: Window) -> Rule:
+    """For a column that cannot be counted any more."""
+    return Rule(name, f"{name} {how}.", holds=False, value=1.0, n=window.rows, state=Change(broken="lost"))
+
+
 class PooledDrift(SearchOverTime):
-    """Compares counts with the reference's, in this window alone and together with the last few."""
+    """Looks for breaks, and compares counts with the reference's, in this window alone and with the last few."""
+
+    names_breaks: ClassVar[bool] = True
 
     min_shift: Share = Field(0.05, description="The least shift worth an alert, from 0 to 1.")
 
     def least_shift(self, distribution: Distribution, counts: Floats) -> float:
         return self.min_shift
+
+    def calls_for_retraining(self, failure: Finding) -> bool:
+        """Not for a broken column. That is the pipeline's fault, and a model would learn it."""
+        return not change_in(failure).broken
 
     def search(
         self,
@@ -73,34 +93,41 @@ class PooledDrift(SearchOverTime):
         tell: Callable[[Look, Window], Search] = _in_words,
     ) -> Iterator[Measurement]:
         """One measurement for each column, from one scan."""
-        binnings = [each.binning for aspects in columns.values() for each in aspects]
-        tallies = count(window.table, binnings, window.roles.weight)
-        counts, batch, level = iter(tallies), _fingerprint(tallies), self.level(window, len(columns))
+        gauges = [each.gauge for aspects in columns.values() for each in aspects]
+        tallies = count(window.table, gauges, window.roles.weight)
+        batch = _fingerprint([split(gauge, tally)[0] for gauge, tally in zip(gauges, tallies, strict=True)])
         for name, aspects in columns.items():
-            state = Counts(counts={each.binning.aspect: stored(next(counts)) for each in aspects}, batch=batch)
-            look = self._search_column(window, name, aspects, state, level / len(aspects))
-            measured = tell(look, window) if isinstance(look, Look) else look
+            column = ColumnWindow(
+                window=window,
+                name=name,
+                aspects=aspects,
+                tallies=[tallies.pop(0) for _ in aspects],
+                batch=batch,
+                level=self.level(window, len(columns)),
+                min_shift=self.min_shift,
+                least_shift=self.least_shift,
+                names_breaks=self.names_breaks,
+            )
+            measured = self._measure_column(column, tell)
+            state = column.memory(has_shifted=isinstance(measured, Search) and measured.stands_out)
+            if isinstance(measured, Search) and state.pace in _PACES:
+                measured = replace(measured, if_found=f"{measured.if_found}{_PACES[state.pace]}")
             known = {"importance": window.profile.importance[name]} if name in window.profile.importance else {}
             yield replace(measured, state=state, details={**measured.details, **known})
 
-    def _search_column(
-        self, window: Window, name: str, aspects: Sequence[Distribution], state: Counts, level: float
-    ) -> Look | Unmeasured:
-        history, looks = [state, *window.states(Counts, name, state.batch)], []
-        for distribution in aspects:
-            windows = np.array([each.counts[distribution.binning.aspect] for each in history], dtype=float)
-            for pool in pools(partial(_shift_test, distribution, window), windows, level):
-                limit = Limit(below=round(self.least_shift(distribution, pool.counts) + pool.size - pool.excess, 12))
-                shift = Search(name, "", value=pool.size, p_value=pool.p_value, level=level, limit=limit, n=pool.rows)
-                looks.append(Look(shift, distribution, pool))
-
-        enough = [look for look in looks if min(look.pool.rows, sum(look.distribution.counts)) >= MIN_ROWS]
-        if not enough:
-            rows = min(looks[-1].pool.rows, int(sum(aspects[0].counts)))
+    def _measure_column(self, column: ColumnWindow, tell: Callable[[Look, Window], Search]) -> Measurement:
+        name, window = column.name, column.window
+        rows = round(float(column.counts[0].sum()))
+        if found := column.broken and column.inspection.found:
+            shares, figures = chart(column.aspects[0], column.counts[0])
+            details = {"windows": 1, **figures}
+            return Rule(name, found.message, holds=False, value=found.share, n=rows, chart=shares, details=details)
+        if column.broken:
+            return Unmeasured(name, f"{name} was broken, and {rows_worth(rows, window)} cannot show it mended.", n=rows)
+        if (rows := min(column.look.pool.rows, int(sum(column.look.distribution.counts)))) < MIN_ROWS:
             message = f"{name} has {rows_worth(rows, window)} to compare; it takes at least {MIN_ROWS}."
             return Unmeasured(name, message, n=rows)
-        # The fewest windows that show a shift describe it best.
-        return min(enough, key=lambda look: (not look.shift.stands_out, look.pool.windows))
+        return tell(column.look, window)
 
 
 def rows_worth(rows: int, window: Window) -> str:
@@ -112,10 +139,6 @@ def _fingerprint(counts: Sequence[Floats]) -> str | None:
     if sum(np.count_nonzero(each) - 1 for each in counts) < MIN_TELLING_BINS:
         return None
     return batch_key(np.concatenate(counts).tobytes())
-
-
-def _shift_test(distribution: Distribution, window: Window, windows: Floats) -> ShiftTest:
-    return distribution.shift_test(windows * window.days, window.cluster_size if distribution.likeness else 1)
 
 
 class OutputDrift(PooledDrift):

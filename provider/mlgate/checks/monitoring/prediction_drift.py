@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from mlgate.checks.monitoring.pooled import OutputDrift
+from mlgate.checks.monitoring.pooled import OutputDrift, lost
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
-from mlgate.measurements import Measurement, Rule, Skipped
+from mlgate.measurements import Measurement, Skipped
 from mlgate.phrases import listed
 
 
@@ -26,6 +26,6 @@ class PredictionDrift(OutputDrift):
         yield from self.search(window, logged)
         for name in [each.binning.column for each in outputs if each.binning.column not in logged]:
             if window.earlier(name):
-                yield Rule(name, f"{name} is no longer logged.", holds=False, value=1.0, n=window.rows)
+                yield lost(name, "is no longer logged", window)
             else:
                 yield Skipped(name, f"{name} is not logged.")

@@ -26,8 +26,8 @@ _TOPICS = {
 }
 
 
-def describe(distribution: Distribution, counts: Floats) -> str:
-    """The plainest account of the difference, in a sentence."""
+def describe(distribution: Distribution, counts: Floats, like: str = "") -> str:
+    """The plainest account of the difference, in a sentence. `like` says which of the reference's rows these are."""
     binning = distribution.binning
     before, after = np.array(distribution.counts) / sum(distribution.counts), counts / counts.sum()
     gaps = after - before
@@ -35,7 +35,8 @@ def describe(distribution: Distribution, counts: Floats) -> str:
     name = _TOPICS.get(what, "{0}").format(binning.column, place)
 
     def against(place: Any) -> str:
-        return f"{percent(after[place].sum())} of rows, against {percent(before[place].sum())} in the reference"
+        now, then = percent(after[place].sum()), percent(before[place].sum())
+        return f"{now} of rows, against {then} in the reference {like}".rstrip()
 
     # A gain in one place is a loss in the others, so missing and unknown values are named even when they only tie.
     notable = 0.75 * np.abs(gaps.cumsum() if binning.layout == "ranges" else gaps).max()
@@ -52,7 +53,7 @@ def describe(distribution: Distribution, counts: Floats) -> str:
         moved = np.abs(gaps[:OTHER])
         tied = np.flatnonzero(moved >= 0.999 * moved.max())
         level = tied[before[tied].argmin()]
-        return f"{name} is {_level_names(binning)[level]} in {against(level)}."
+        return f"{name} is {level_names(binning)[level]} in {against(level)}."
 
     below = gaps[:OTHER].cumsum()[:-1]
     most, least = int(below.argmax()), int(below.argmin())
@@ -95,13 +96,13 @@ def _deciles(binning: Binning, both: Floats) -> tuple[list[str], Floats]:
 
 def _largest_levels(binning: Binning, both: Floats) -> tuple[list[str], Floats]:
     largest = (both / both.sum(axis=1, keepdims=True))[:, :OTHER].max(axis=0)
-    kept, names = np.sort(np.argsort(-largest, kind="stable")[:_BARS]), _level_names(binning)
+    kept, names = np.sort(np.argsort(-largest, kind="stable")[:_BARS]), level_names(binning)
     rest = both[:, :MISSING].sum(axis=1) - both[:, kept].sum(axis=1)
     bars = np.column_stack([both[:, kept], rest, both[:, MISSING]])
     return [*(names[index] for index in kept), "(other)", "(missing)"], bars
 
 
-def _level_names(binning: Binning) -> list[str]:
+def level_names(binning: Binning) -> list[str]:
     if binning.aspect == "presence":
         return ["(present)"]
     # A profile of format 1 may hold identifiers.

@@ -92,6 +92,10 @@ class Binning(BaseModel):
         margin = margin_around(values)
         return Bins(tuple(np.column_stack([values - margin, values + margin]).ravel()))
 
+    def tally(self, sums: Floats) -> Floats:
+        """Counts from a histogram in `bins`, which has two rows where there are weights."""
+        return self.fold(sums.astype(float)) if sums.ndim == 1 else effective_counts(self.layout, *map(self.fold, sums))
+
     def fold(self, counts: Floats) -> Floats:
         """A histogram in `bins` as counts in this layout: what falls between values is "other"."""
         if self.layout != "values":
@@ -107,7 +111,7 @@ def count(table: Table, binnings: Sequence[Binning], weight: str | None = None) 
     by_soundness = count_by(table, binnings, has_sound_weight(table, weight), weight)
     if False in by_soundness:
         refuse_broken_weights(table, weight)
-    return by_soundness.get(True) or [each.fold(np.zeros(each.bins.size)) for each in binnings]
+    return by_soundness.get(True) or [each.tally(np.zeros(each.bins.size)) for each in binnings]
 
 
 def count_by(
@@ -127,10 +131,12 @@ def _measured(table: Table, binnings: Sequence[Binning]) -> tuple[Table, dict[st
 
 
 def _folded(binnings: Sequence[Binning], histograms: Iterable[Array]) -> list[Floats]:
-    return [
-        each.fold(sums.astype(float)) if sums.ndim == 1 else effective_counts(each.layout, *map(each.fold, sums))
-        for each, sums in zip(binnings, histograms, strict=True)
-    ]
+    return [each.tally(sums) for each, sums in zip(binnings, histograms, strict=True)]
+
+
+def stored(counts: Floats) -> tuple[int | float, ...]:
+    """Whole numbers where they can be, which are shorter in JSON."""
+    return tuple((counts if (counts % 1).any() else counts.astype(int)).tolist())
 
 
 def margin_around(points: Floats) -> Floats:

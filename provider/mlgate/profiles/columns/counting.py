@@ -6,9 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlgate.profiles.columns.binning import Binning, count
+from mlgate.profiles.columns.binning import Binning, count, stored
+from mlgate.profiles.columns.choosing import finite_numbers
 from mlgate.profiles.columns.clusters import with_clusters
-from mlgate.profiles.columns.distribution import Distribution, stored
+from mlgate.profiles.columns.distribution import Distribution, Past
+from mlgate.profiles.columns.periods import count_periods
+from mlgate.profiles.columns.scale import Gauge, Scale, split
 from mlgate.profiles.columns.seasons import with_seasons
 from mlgate.roles import Roles
 from mlgate.stats.shift import Floats
@@ -20,15 +23,27 @@ def distributions(table: Table, sample: Table, binnings: Sequence[Binning], role
     """Counts over the whole table, and clusters and patterns in time from the sample."""
     if not binnings:
         return []
-    plain = count(table, binnings)
+    gauges = [Gauge.over(each, _scale(each, sample)) for each in binnings]
+    plain, sizes = zip(*map(split, gauges, count(table, gauges)), strict=True)
     fair = [_without_luck(binning, counts) for binning, counts in zip(binnings, plain, strict=True)]
     counted = [Distribution(binning=each, counts=stored(counts)) for each, counts in zip(binnings, fair, strict=True)]
     counted = with_clusters(counted, table, sample, roles)
     if roles.weight:
-        weighted = map(_moved_alike, count(table, binnings, roles.weight), plain, fair)
+        heavy, sizes = zip(*map(split, gauges, count(table, gauges, roles.weight)), strict=True)
+        weighted = map(_moved_alike, heavy, plain, fair)
         counted = [each.model_copy(update={"counts": stored(own)}) for each, own in zip(counted, weighted, strict=True)]
         sample = sample.filter(sample.numbers(roles.weight) > 0)
-    return with_seasons(counted, sample, roles)
+    pasts = (
+        Past(scale=getattr(gauge, "scale", None), sizes=stored(own.round(4)), periods=periods)
+        for gauge, own, periods in zip(gauges, sizes, count_periods(sample, gauges, roles), strict=True)
+    )
+    return [each.model_copy(update={"past": next(pasts)}) for each in with_seasons(counted, sample, roles)]
+
+
+def _scale(binning: Binning, sample: Table) -> Scale | None:
+    if binning.layout == "levels" or binning.aspect != "value":
+        return None
+    return Scale.of(finite_numbers(sample.rows([binning.column]).to_series()))
 
 
 def _moved_alike(weighted: Floats, plain: Floats, fair: Floats) -> Floats:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.columns.binning import Binning
+from mlgate.profiles.columns.periods import Periods, Stretches
+from mlgate.profiles.columns.scale import Gauge, Scale
 from mlgate.stats.shift import Floats, ShiftTest, Usual, design_effect
-
-
-def stored(counts: Floats) -> tuple[int | float, ...]:
-    """Whole numbers where they can be, which are shorter in JSON."""
-    return tuple((counts if (counts % 1).any() else counts.astype(int)).tolist())
+from mlgate.tables.bins import OTHER
 
 
 class Season(BaseModel):
@@ -30,12 +30,27 @@ class Season(BaseModel):
     def usual(self, days: Floats) -> Usual:
         """For stretches of these lengths, in which only what is left over from whole cycles shows."""
         showing = np.ones((len(days), 1))
-        if self.cycle_days is not None:
+        if self.cycle_days is None:
+            # One odd month cannot fill a stretch that is nearly as long as the whole reference.
+            showing[:, 0] = np.clip(2 - 2 * days / self.reference_days, 0, 1)
+        else:
             lengths = np.array(np.broadcast_arrays(days, self.reference_days))
             left_over = np.abs(lengths - np.round(lengths / self.cycle_days) * self.cycle_days)
             showing[:, 0] = np.minimum((np.minimum(left_over, self.cycle_days / 4) / lengths).sum(axis=0), 1)
         reach = showing * np.add(self.below, self.above)
         return Usual(np.minimum(self.below, reach), np.minimum(self.above, reach), showing**2 * self.noise)
+
+
+class Past(BaseModel):
+    """What else tells a broken or moved column from an ordinary window of it. Profiles have it from format 2."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    scale: Scale | None = None
+    sizes: tuple[int | float, ...] = ()
+    """The whole reference's `Sizes`, if it has a scale."""
+    periods: tuple[Periods, ...] = ()
+    """By day and by hour, as far as the reference has times."""
 
 
 class Distribution(BaseModel):
@@ -50,10 +65,23 @@ class Distribution(BaseModel):
     cluster_size: float = 1.0
     likeness: float = 0.0
     """The correlation between rows of one cluster."""
+    past: Past | None = None
+
+    @cached_property
+    def gauge(self) -> Binning:
+        """What windows are counted in."""
+        return Gauge.over(self.binning, self.past and self.past.scale)
+
+    @cached_property
+    def worked_out(self) -> dict[Stretches | None, object]:
+        """Room for what checks derive from its own windows."""
+        return {}
 
     def shift_test(self, days: Floats, cluster_size: float = 1.0) -> ShiftTest:
         """For rows of counts that span so many days each, and whose clusters are of this size."""
         counts = np.array(self.counts) / design_effect(self.cluster_size, self.likeness)
+        # The reference chose its own values, so it has no others. Those that it saw once stand for them (Good-Turing).
+        lone = np.flatnonzero(counts[:OTHER] <= 1).tolist() if self.binning.layout == "values" else []
         seasons = [season.usual(days) for season in self.seasons]
         usual = Usual(*(np.max(each, axis=0) for each in zip(*seasons, strict=True))) if seasons else None
-        return ShiftTest(counts, self.binning.layout, usual, design_effect(cluster_size, self.likeness))
+        return ShiftTest(counts, self.binning.layout, usual, design_effect(cluster_size, self.likeness), lone)

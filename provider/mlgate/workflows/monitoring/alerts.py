@@ -1,4 +1,4 @@
-"""From a window's findings to problems: one for each check, however many of its subjects fail.
+"""From a window's findings to problems: one for each check, however many of its subjects fail, and one for its breaks.
 
 A failure is told whenever it is found. Only a window that reaches at least as far as the failure can end it.
 """
@@ -12,8 +12,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from mlgate.checks.monitoring.change import change_in
 from mlgate.checks.window import MonitorCheck
 from mlgate.judge import Finding
+from mlgate.phrases import listed
 from mlgate.registry.problems import Alert, Problem, Record
 from mlgate.report import Report, WindowSummary
 
@@ -52,14 +54,18 @@ class Evidence:
         failing: dict[tuple[object, ...], list[Finding]] = {}
         for finding in self.report.findings:
             if finding.is_problem:
-                failing.setdefault((*_check_of(finding), finding.severity), []).append(finding)
+                failing.setdefault((*_check_of(finding), finding.severity, _is_break(finding)), []).append(finding)
         return [alert for findings in failing.values() if (alert := self._open(record, findings))]
 
     def resolve(self, record: Record) -> list[Alert]:
         news = []
         for problem in self._unfailed(record):
-            if self._has_a_say(problem) and self._has_recovered(problem):
-                news.append(self._resolve(problem, "is resolved"))
+            if self._has_a_say(problem) and self._is_settling(problem):
+                problem.needs_retraining = False
+            elif self._has_a_say(problem) and self._has_recovered(problem):
+                news.append(
+                    self._resolve(problem, "no longer finds broken data" if problem.is_break else "is resolved")
+                )
                 problem.position, problem.is_timed = self._reach, self._window.start is not None
                 problem.failed_at = tuple(place for place in problem.failed_at if place != self._window.position)
         return news
@@ -71,16 +77,23 @@ class Evidence:
         if known and _has_failed_at(known, place) and not (known.is_open and is_latest):
             return None
         ongoing = known if known and known.is_open else None
+        if not ongoing and self._only_follows_drift(record, failing):
+            return None
         earlier = ongoing.failed if ongoing else ()
-        failed = tuple(dict.fromkeys([*earlier, *(_short(finding.subject) for finding in failing)]))[:MAX_SUBJECTS]
+        if ongoing and ongoing.is_break and is_latest:
+            # A column that is mended while another stays broken is news if it breaks again.
+            mended = tuple(_short(each.subject) for each in self._evidence(ongoing) if _is_sound(each, ongoing))
+            earlier = tuple(mark for mark in earlier if not mark.startswith(mended))
+        failed = tuple(dict.fromkeys([*earlier, *map(_mark, failing)]))[:MAX_SUBJECTS]
         statuses = {finding.status for finding in failing} | {ongoing.status if ongoing else "error"}
         status = "fail" if "fail" in statuses else "error"
         # A check that could not run and now fails is as much news as one that had passed.
         is_worse = ongoing is not None and status != ongoing.status
-        news = [finding for finding in failing if is_worse or _short(finding.subject) in failed[len(earlier) :]]
+        news = [each for each in failing if is_worse or not ongoing or _is_news(each, failed[len(earlier) :])]
 
         name = (first.name or first.check)[:MAX_NAME]
-        title = f"{self.report.model}: {name} {'failed' if status == 'fail' else 'could not run'}"
+        outcome = "found broken data" if _is_break(first) else "failed" if status == "fail" else "could not run"
+        title = f"{self._whose}{name} {outcome}"
         version = self._version_of(first)
         scorer = "" if version is None else f" for version {version}"
         fields: dict[str, Any] = {
@@ -103,17 +116,19 @@ class Evidence:
         if not ongoing:
             fields |= {"since": self._window.key, "told": {}, "retraining": None}
         own = {"check": first.check, "name": first.name, "severity": first.severity, "identity": first.identity}
-        before = known.model_dump() if known else {"key": self._new_key(record, first), **own}
+        before = (
+            known.model_dump() if known else {"key": self._new_key(record, first), "is_break": _is_break(first), **own}
+        )
         problem = Problem.model_validate(before | fields)
         record.problems[problem.key] = problem
         return Alert.model_validate(before | said) if news else None
 
     def _resolve(self, problem: Problem, outcome: str) -> Alert:
-        passed = [finding for finding in self._evidence(problem) if _short(finding.subject) in problem.failed]
+        passed = [finding for finding in self._evidence(problem) if _has_failed(finding.subject, problem)]
         problem.action, problem.failed = "resolve", ()
         problem.window, problem.version, problem.report = self._window.key, self.version, self.run_id
         problem.subjects = tuple(finding.subject for finding in passed if finding.subject)
-        problem.title = f"{self.report.model}: {(problem.name or problem.check)[:MAX_NAME]} {outcome}"
+        problem.title = f"{self._whose}{(problem.name or problem.check)[:MAX_NAME]} {outcome}"
         began = f"{problem.title} in window {problem.window}; it began in {problem.since}."
         problem.summary = f"{began} {_sentences(passed)}".strip()
         return problem.alert
@@ -123,7 +138,10 @@ class Evidence:
         checks = {check.identity: check.check for check in self.checks}
         for problem in record.problems.values():
             if problem.identity not in checks:
-                taken = {other.identity for other in record.problems.values() if other.severity == problem.severity}
+                kind = problem.severity, problem.is_break
+                taken = {
+                    other.identity for other in record.problems.values() if (other.severity, other.is_break) == kind
+                }
                 heirs = [
                     finding
                     for finding in self.report.findings
@@ -136,7 +154,7 @@ class Evidence:
 
     def _new_key(self, record: Record, finding: Finding) -> str:
         about = self.report.model, self.timeline, finding.check, finding.name, finding.severity
-        key = f"mlgate-{_short(about, 16)}"
+        key = f"mlgate-{_short(about, 16)}{'-break' * _is_break(finding)}"
         return f"{key}-{len(record.problems)}" if key in record.problems else key
 
     def _unfailed(self, record: Record) -> list[Problem]:
@@ -148,7 +166,20 @@ class Evidence:
     def _evidence(self, problem: Problem) -> list[Finding]:
         """Its check's findings at any severity, as doubt may only warn. What fails at another is another problem."""
         own = (finding for finding in self.report.findings if _check_of(finding) == _check_of(problem))
-        return [finding for finding in own if not finding.is_problem]
+        return [finding for finding in own if not finding.is_problem or finding.severity == problem.severity]
+
+    def _only_follows_drift(self, record: Record, failing: Sequence[Finding]) -> bool:
+        """Outputs drift when inputs do, and one warning of that is enough."""
+        if not all(each.severity == "warn" and change_in(each).pace == "slow" for each in failing):
+            return False
+        drifting = (each for each in self.report.findings if change_in(each).pace and each.severity == "warn")
+        return any(
+            problem.is_open and _is_of(each, problem) for each in drifting for problem in record.problems.values()
+        )
+
+    def _is_settling(self, problem: Problem) -> bool:
+        """Slow drift comes and goes around its limit, and would be told each time."""
+        return not problem.is_break and any(change_in(each).pace == "settling" for each in self._evidence(problem))
 
     def _is_removed(self, problem: Problem) -> bool:
         return problem.check not in _ARRIVAL_CHECKS and not self._evidence(problem)
@@ -162,8 +193,8 @@ class Evidence:
             labels = self.report.labels if problem.check == "labels" else None
             return self.report.data.rows > 0 and (labels is None or labels.were_judged)
         findings = self._evidence(problem)
-        unjudged = [finding.subject for finding in findings if finding.status != "pass"]
-        if any(subject is None or _short(subject) in problem.failed for subject in unjudged):
+        unjudged = [finding.subject for finding in findings if not _is_sound(finding, problem)]
+        if any(subject is None or _has_failed(subject, problem) for subject in unjudged):
             return False
         return len(unjudged) < len(findings)
 
@@ -178,10 +209,23 @@ class Evidence:
     def _causes_and_cost(self, failing: Sequence[Finding]) -> str:
         ranked = sorted(failing, key=lambda each: (each.details.get("importance") or 0, each.value or 0), reverse=True)
         if failing[0].check in _COST_CHECKS:
-            return _sentences(ranked)
+            return f"{_sentences(ranked)} {self._moved_inputs()}".strip()
         valued = [finding for finding in self.report.findings if finding.value is not None]
         costs = [finding for check in _COST_CHECKS for finding in valued if finding.check == check]
         return f"{_sentences(ranked)} {_sentences(costs[:1]) or 'The cost in performance is not known.'}"
+
+    def _moved_inputs(self) -> str:
+        """What may explain a loss, the model's most important features first."""
+        moved = [each for each in self.report.findings if each.check == "feature_drift" and each.status == "fail"]
+        names = {
+            "Broken": [each.subject for each in moved if _is_break(each)],
+            "Drifted": [each.subject for each in moved if not _is_break(each)],
+        }
+        return " ".join(f"{how} inputs: {listed(own, most=MAX_CAUSES)[:500]}." for how, own in names.items() if own)
+
+    @property
+    def _whose(self) -> str:
+        return f"{self.report.model}: " if self.report.model else ""
 
     @cached_property
     def _window(self) -> WindowSummary:
@@ -202,11 +246,36 @@ def _check_of(item: Finding | Problem) -> tuple[str, str | None, str]:
 
 
 def _is_of(finding: Finding, problem: Problem) -> bool:
-    return _check_of(finding) == _check_of(problem) and finding.severity == problem.severity
+    is_alike = _check_of(finding) == _check_of(problem) and finding.severity == problem.severity
+    return is_alike and _is_break(finding) == problem.is_break
+
+
+def _is_break(finding: Finding) -> bool:
+    return change_in(finding).broken is not None
+
+
+def _is_sound(finding: Finding, problem: Problem) -> bool:
+    """A column that has only drifted is not broken."""
+    return finding.status == "pass" or (problem.is_break and finding.status == "fail" and not _is_break(finding))
+
+
+def _mark(finding: Finding) -> str:
+    return _short(finding.subject) + (change_in(finding).broken or "")
+
+
+def _has_failed(subject: str | None, problem: Problem) -> bool:
+    own = _short(subject)
+    return any(mark.startswith(own) for mark in problem.failed)
+
+
+def _is_news(finding: Finding, new_marks: Sequence[str]) -> bool:
+    """To a problem that is open. Real inputs always wander, so one more that does is not."""
+    pace = change_in(finding).pace
+    return pace == "sudden" or (pace != "slow" and _mark(finding) in new_marks)
 
 
 def _likeness(finding: Finding, problem: Problem) -> tuple[bool, bool]:
-    return _short(finding.subject) in problem.failed, finding.is_problem
+    return _has_failed(finding.subject, problem), finding.is_problem
 
 
 def _has_failed_at(problem: Problem, place: float) -> bool:

@@ -24,6 +24,7 @@ from mlgate.workflows.monitoring.window_run import Watch, WindowRun, split_by_ve
 from mlgate.workflows.profile import as_profile
 from mlgate.workflows.windows import (
     HISTORY,
+    Cut,
     WindowLike,
     name_window,
     rows_in,
@@ -120,16 +121,18 @@ def set_up(
     )
 
 
-def _judge(watch: Watch, table: Table, summary: WindowSummary, history: list[Report]) -> Report:
+def _judge(
+    watch: Watch, table: Table, summary: WindowSummary, history: list[Report], *, is_cut_short: bool = False
+) -> Report:
     parts = None
     if profile_of := watch.versions:
         parts = split_by_version(table, watch)
         parts = [part if part.fault else part._replace(profile=profile_of(part.version)) for part in parts]
-    return WindowRun(watch, table, summary, parts).report(history)
+    return WindowRun(watch, table, summary, parts, is_cut_short).report(history)
 
 
-def _in_turn(watch: Watch, windows: Iterable[tuple[WindowSummary, Table]]) -> Iterator[Report]:
+def _in_turn(watch: Watch, windows: Iterable[Cut]) -> Iterator[Report]:
     history: deque[Report] = deque(maxlen=HISTORY)
-    for summary, table in windows:
-        history.append(_judge(watch, table, summary, list(history)))
+    for summary, table, is_cut_short in windows:
+        history.append(_judge(watch, table, summary, list(history), is_cut_short=is_cut_short))
         yield history[-1]

@@ -83,6 +83,7 @@ class WindowRun:
     summary: WindowSummary
     parts: list[Part] | None = None
     """Where each version is judged against its own profile."""
+    is_cut_short: bool = False
 
     def report(self, history: Sequence[Report], before: Report | None = None) -> Report:
         """With the window's report from `before`, only the checks on labels are run again."""
@@ -106,7 +107,7 @@ class WindowRun:
             model=policy.model,
             window=self.summary,
             labels=self.labels,
-            notes=(*self.table.notes, *(labels.notes if labels else ())),
+            notes=(*self.table.notes, *(labels.notes if labels else ()), *self._on_profiles()),
             seconds=time.perf_counter() - started,
         )
 
@@ -117,6 +118,10 @@ class WindowRun:
     @property
     def _takes_labels(self) -> bool:
         return self.table.row_count > 0 and any(check.needs().labels for check in self.watch.policy.monitor)
+
+    def _on_profiles(self) -> list[str]:
+        profiles = filter(None, [self.watch.reference, *(part.profile for part in self.parts or ())])
+        return list(dict.fromkeys(why for each in profiles if (why := each.why_build_again(self.watch.policy.time))))
 
     def _on_arrival(self) -> Iterator[Finding]:
         """Rows and labels that do not come are blocking problems, whatever the severity of the policy's checks."""
@@ -200,6 +205,9 @@ class WindowRun:
             reference_rows=compared,
             now=self.watch.now,
             days=self._extent[0] / timedelta(days=1),
+            start=self._extent[1] and self._extent[1] - self._extent[0],
+            is_bounded=self.summary.end is not None,
+            is_cut_short=self.is_cut_short,
             champion_since=self.watch.champion_since,
             parts=parts,
             findings=_comparable(self._earlier, check, profile),
@@ -224,10 +232,11 @@ def _comparable(
 ) -> dict[str | None, list[Finding]]:
     """The check's findings in these reports that were measured against this profile, by subject."""
     by_subject = defaultdict(list)
-    own = (check.identity, check.name, profile and profile.key)
+    own, key = (check.identity, check.name), profile and profile.key
     for report in reports:
         for finding in report.findings:
             measured = finding.status not in ("skipped", "error")
-            if measured and (finding.identity, finding.name, finding.scope.profile) == own:
+            is_alike = finding.scope.profile == key or not check.about_reference
+            if measured and is_alike and (finding.identity, finding.name) == own:
                 by_subject[finding.subject].append(finding)
     return by_subject

@@ -1,0 +1,153 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist, median
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mlgate.checks.monitoring.variation import MIN_ROWS
+from mlgate.checks.window import SearchOverTime, Window
+from mlgate.measurements import Limit, Measurement, Search, Skipped, State, Unmeasured
+from mlgate.phrases import counted, figure, percent
+from mlgate.profiles.columns.periods import DAY, HOUR, WEEK, cut
+
+_LIKE_WINDOWS = 5
+"""Their median forgets a holiday or two, and follows growth."""
+_SWINGS = 28
+_SPREADS = 5
+"""So many robust standard deviations, since counts of traffic have long tails."""
+_NEW_NORMAL_DAYS = 90
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic(State):
+    """Each window hands on all that was learned before it. Rates are rows a day, newest first."""
+
+    rates: Mapping[str, Sequence[float]]
+    """Of sound windows, by their place in the week."""
+    scales: Sequence[float]
+    """The last few rates over the reference's, which may be only a sample of the traffic."""
+    swings: Sequence[float]
+    """How far the last windows were from what was expected, in logarithms."""
+    days_off: float
+    """How long the volume has been wrong."""
+
+
+class Volume(SearchOverTime):
+    """The window has about as many rows as earlier ones on the same weekday, and at the same hour.
+
+    A change stays a problem until the rows return, or for 90 days, after which it is the new normal.
+    """
+
+    about_rows: ClassVar[bool] = False
+    about_reference: ClassVar[bool] = False
+    retraining_helps: ClassVar[bool] = False
+
+    check: Literal["volume"] = "volume"
+    min_factor: float = Field(1.5, gt=1, description="How many times more or fewer rows are worth an alert, at least.")
+
+    @property
+    def subject(self) -> str:
+        return "rows"
+
+    def measure(self, window: Window) -> Iterator[Measurement]:
+        if window.is_cut_short:
+            yield Skipped(self.subject, "The data ends before this window does.")
+            return
+        if window.rows == 0 and self.where is None:
+            yield Skipped(self.subject, "The window is empty.")
+            return
+        days = window.days if window.is_bounded else max(round(window.days), 1)
+        week, rate = _Week(window, days), max(window.rows, 0.5) / days
+        before = next(iter(window.states(Traffic, self.subject, None)), None)
+        if before is None or before.days_off >= _NEW_NORMAL_DAYS:
+            before = Traffic(rates={}, scales=[], swings=week.swings(), days_off=0)
+
+        expected = [each for place in week.neighbours if (each := _expected(before, week, place))]
+        usual = min(max(rate, min(expected)), max(expected)) if expected else week.in_reference(week.place)
+        measured = self._compare(window, usual * days, before.swings, week.like) if usual else None
+        is_off = bool(expected and measured and measured.stands_out)
+        swings = [abs(math.log(rate / median(expected)))] if expected and not before.days_off else []
+        after = replace(
+            before, swings=_newest(swings, before.swings, _SWINGS), days_off=is_off * (before.days_off + days)
+        )
+        if not is_off:
+            scales = [rate / known] if (known := week.in_reference(week.place)) else []
+            rates = {**before.rates, week.place: _newest([rate], before.rates.get(week.place, ()), _LIKE_WINDOWS)}
+            after = replace(after, rates=rates, scales=_newest(scales, before.scales, _LIKE_WINDOWS))
+        # The reference alone can agree with a window, but it may be too small a sample to convict one.
+        if measured is None or (measured.stands_out and not expected):
+            unknown = f"The window has {counted(window.rows, 'row')}. How many are usual{week.like} is not yet known."
+            yield Unmeasured(
+                self.subject, unknown, value=window.rows, n=window.rows, state=after, doubt_only_warns=True
+            )
+        else:
+            yield replace(measured, state=after)
+
+    def _compare(self, window: Window, usual: float, swings: Sequence[float], like: str) -> Search:
+        """By Poisson's noise, and by the swings between windows."""
+        rows = window.rows
+        factor = max(
+            self.min_factor, math.exp(_SPREADS * 1.48 * median([*swings, *[0] * (_LIKE_WINDOWS - len(swings))]))
+        )
+        # The usual number is itself a count, at worst of one window.
+        z = abs(math.sqrt(rows) - math.sqrt(usual)) * math.sqrt(2)
+        size = f"{percent(rows / usual)} of" if rows < usual else f"{figure(round(rows / usual, 1))} times"
+        has, about = f"The window has {counted(rows, 'row')}", f"the usual {round(usual):,}{like}"
+        return Search(
+            self.subject,
+            f"{has}, against {about}.",
+            if_found=f"{has}, {size} {about}.",
+            blind_spot=f"{has}, against {about}: too few for a fall to show." if usual < MIN_ROWS else None,
+            doubt_only_warns=True,
+            value=rows,
+            n=rows,
+            p_value=2 * NormalDist().cdf(-z),
+            level=self.level(window),
+            limit=Limit(min=round(usual / factor), max=round(usual * factor)),
+        )
+
+
+class _Week:
+    """The places that windows of one length take in a week, and the reference's rates in each."""
+
+    def __init__(self, window: Window, days: float) -> None:
+        has_places = window.start is not None and days < 14 and round(days, 1) != 7
+        unit = DAY if days >= 0.75 else HOUR
+        count = WEEK // unit if has_places else 1
+        place = round(window.start.timestamp() / unit) if window.start else 0
+        self.place = str(place % count)
+        # People keep their hours when the clocks change.
+        self.neighbours = [str((place + step) % count) for step in ((-1, 0, 1) if unit == HOUR else (0,))]
+        self.like = "" if count == 1 else " on this weekday" if unit == DAY else " at this hour of the week"
+        self.needs = 1 if window.start else 3
+        """Windows without a time may be of any weekday."""
+        self._reference: dict[str, list[float]] = {}
+        if own := window.reference and window.start and cut(window.reference.volume, days):
+            for start, (rows,) in zip(own.starts.tolist(), own.tallies.tolist(), strict=True):
+                self._reference.setdefault(str(start // unit % count), []).append(rows * DAY / own.seconds)
+
+    def in_reference(self, place: str) -> float | None:
+        return median(self._reference[place][-8:]) if place in self._reference else None
+
+    def swings(self) -> list[float]:
+        """Those of the reference's windows around their like, as so many quantiles."""
+        groups = (np.log(rates) for rates in self._reference.values() if len(rates) > 1)
+        swings = [each for logs in groups for each in np.abs(logs - np.median(logs)) * (1 + 1 / (len(logs) - 1))]
+        return np.quantile(swings, np.linspace(0.1, 0.9, _SWINGS // 2)).round(3).tolist() if swings else []
+
+
+def _expected(before: Traffic, week: _Week, place: str) -> float | None:
+    """The median of the last like windows. While they are few, the reference's pattern counts as one."""
+    rates = list(before.rates.get(place, ()))
+    if len(rates) < 3 and before.scales and (known := week.in_reference(place)):
+        rates.append(known * median(before.scales))
+    return median(rates) if len(rates) >= week.needs else None
+
+
+def _newest(new: Sequence[float], old: Sequence[float], most: int) -> list[float]:
+    return [*(float(f"{each:.4g}") for each in new), *old][:most]

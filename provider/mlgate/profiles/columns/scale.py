@@ -1,0 +1,115 @@
+"""How large a column's numbers are, which quantiles cannot tell: their last bin holds the high and the absurd alike."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from mlgate.profiles.columns.binning import Binning
+from mlgate.stats.shift import Floats
+from mlgate.tables.bins import OTHER, Bins
+
+RUNG = 4
+"""Sizes are counted on a ladder, of which each rung is so many times the last."""
+_RUNGS = np.arange(-5, 6)
+_ZERO = 1e-30
+
+
+class Sizes(NamedTuple):
+    """Sums over rows, which add up across periods."""
+
+    zeros: float
+    small: float
+    """Not zero, but under an eighth of the typical size."""
+    outer: float
+    """Outside the reference's range by more than its width."""
+    far: float
+    """Outside it by more than ten times its width, which even a long tail rarely is. Codes such as -999 are."""
+    nonzero: float
+    rungs: float
+    squared_rungs: float
+
+
+class Scale(BaseModel):
+    """The median size of the reference's numbers other than zero, and the range of nearly all of them."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    typical: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, numbers: Floats) -> Scale | None:
+        """Takes sorted numbers."""
+        nonzero = numbers[np.abs(numbers) > _ZERO]
+        if not len(nonzero):
+            return None
+        low, high = nonzero[len(nonzero) // 100], nonzero[-1 - len(nonzero) // 100]
+        if len(nonzero) < len(numbers):
+            low, high = min(low, 0), max(high, 0)
+        typical, low, high = (float(f"{each:.4g}") for each in (typical_size(nonzero), low, high))
+        return cls(typical=typical, low=low, high=high)
+
+    @property
+    def edges(self) -> Floats:
+        ladder = self.typical * float(RUNG) ** (_RUNGS[:-1] + 0.5)
+        return np.concatenate(
+            [ladder, -ladder if self.low < 0 else [], [-_ZERO, _ZERO, *self._fences(1), *self._fences(10)]]
+        )
+
+    def sizes(self, numbers: Floats) -> Floats:
+        """What a row with each of these numbers adds to each of the `Sizes`."""
+        nonzero = np.abs(numbers) > _ZERO
+        rungs = np.log(np.maximum(np.abs(numbers), _ZERO) / self.typical) / np.log(RUNG)
+        rungs = np.clip(rungs.round(), _RUNGS[0], _RUNGS[-1]) * nonzero
+        outer, far = ((numbers < low) | (numbers > high) for low, high in (self._fences(1), self._fences(10)))
+        return np.column_stack([~nonzero, rungs < -1, outer, far, nonzero, rungs, rungs**2])
+
+    def _fences(self, widths: int) -> tuple[float, float]:
+        width = self.high - self.low or self.typical
+        return self.low - widths * width, self.high + widths * width
+
+
+def typical_size(numbers: Floats) -> float:
+    return float(np.median(np.abs(numbers[numbers != 0])))
+
+
+class Gauge(Binning):
+    """A binning whose counts are followed by the column's `Sizes`. Its finer bins give both from one histogram."""
+
+    scale: Scale
+
+    @classmethod
+    def over(cls, binning: Binning, scale: Scale | None) -> Binning:
+        return binning if scale is None else cls(**dict(binning), scale=scale)
+
+    @cached_property
+    def bins(self) -> Bins:
+        return Bins(tuple(np.unique([*self._coarse_edges, *self.scale.edges]).tolist()))
+
+    def tally(self, sums: Floats) -> Floats:
+        ends, sizes = self._parts
+        counts = super().tally(np.diff(sums.cumsum(axis=-1)[..., ends], prepend=0))
+        weights = np.atleast_2d(sums)[0]
+        return np.concatenate([counts, weights[:OTHER] @ sizes * (counts.sum() / (weights.sum() or 1))])
+
+    @property
+    def _coarse_edges(self) -> tuple[float, ...]:
+        return cast(Bins, super().bins).edges
+
+    @cached_property
+    def _parts(self) -> tuple[list[int], Floats]:
+        """Where each coarse bin ends among the fine ones, and the sizes of a row in each fine one."""
+        edges = np.array(self.bins.edges)
+        ends = [*np.searchsorted(edges, self._coarse_edges), *range(len(edges), len(edges) + 3)]
+        return ends, self.scale.sizes(np.array([2 * edges[0], *(edges[:-1] / 2 + edges[1:] / 2), 2 * edges[-1]]))
+
+
+def split(binning: Binning, tally: Floats) -> tuple[Floats, Floats]:
+    """The counts, and the sizes if the binning is a gauge."""
+    end = tally.shape[-1] - len(Sizes._fields) * isinstance(binning, Gauge)
+    return tally[..., :end], tally[..., end:]
