@@ -27,11 +27,15 @@ TextHash = Callable[[pl.Series], Array]
 
 def content_hash(table: Table, columns: Sequence[str]) -> str:
     """A name for these columns' content, whatever the order of rows and columns, and whatever libraries are in use."""
-    ordered = sorted(set(columns), key=lambda name: name.strip().casefold())
     rows = total = 0
-    for hashes in _hash_batches(table, ordered, _stable_hashes):
+    for hashes in stable_hashes(table, columns):
         rows, total = rows + len(hashes), (total + int(hashes.sum())) % 2**64
     return hashlib.sha256(f"{rows} {total}".encode()).hexdigest()[:16]
+
+
+def stable_hashes(table: Table, columns: Sequence[str]) -> Iterator[Array]:
+    """Each row's, a batch at a time. They never change, so they can be stored."""
+    return _hash_batches(table, sorted(set(columns), key=lambda name: name.strip().casefold()), _stable_hashes)
 
 
 def occurs_in(table: Table, other: Table, columns: Sequence[str]) -> Array:

@@ -18,7 +18,7 @@ from mlgate.models import Scored
 from mlgate.phrases import counted
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
-from mlgate.predictions.units import COUNT
+from mlgate.predictions.units import COUNT, Units
 from mlgate.roles import Roles
 from mlgate.stats.intervals import confidence_at_attempt
 from mlgate.stats.rows import Array, Outputs, Truth, rows_with
@@ -67,6 +67,8 @@ class Trial:
     """Which of the test rows these are, if not all."""
     stands_for: Array | None = None
     """In a sample, how many rows each one stands for. The weights include it."""
+    other_units: Units | None = None
+    """In place of those that the policy gives."""
 
     def __len__(self) -> int:
         return len(self.scored if self.positions is None else self.positions)
@@ -79,6 +81,10 @@ class Trial:
     @property
     def roles(self) -> Roles:
         return self.scored.roles
+
+    @property
+    def units(self) -> Units:
+        return self.other_units or self.scored.units
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -126,12 +132,12 @@ class Trial:
 
     @cached_property
     def weights(self) -> Array | None:
-        weights = self._here(self.scored.units.weights)
+        weights = self._here(self.units.weights)
         return weights if self.stands_for is None else self.stands_for * (1 if weights is None else weights)
 
     @cached_property
     def clusters(self) -> Array | None:
-        return self._here(self.scored.units.clusters)
+        return self._here(self.units.clusters)
 
     @cached_property
     def truth(self) -> Truth:
@@ -143,7 +149,7 @@ class Trial:
 
     def grouped(self, truth: Truth) -> Truth:
         """Any truth about these rows, with their clusters and blocks of time, which its intervals then heed."""
-        return self.scored.units.grouped(truth, self.positions)
+        return self.units.grouped(truth, self.positions)
 
     @cached_property
     def candidate(self) -> Outputs:
@@ -174,7 +180,7 @@ class Trial:
             "cluster": self.clusters,
         }
         given = {role: pl.Series(f"mlgate {role} given", array) for role, array in arrays.items() if array is not None}
-        time = self.scored.units.time
+        time = self.units.time
         read = map(self.table.require, filter(None, [*columns, time, self.table.find(COUNT)]))
         rows = self.scored.read(read, self.positions).with_columns(*given.values())
         roles = Roles.model_validate({role: values.name for role, values in given.items()} | {"time": time})

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from mlgate.registry.actor import Actor
+from mlgate.registry.sketch import Sketch
 
 Action = Literal[
     "attempt", "pass", "hold", "reject", "error",
@@ -40,6 +41,8 @@ class Entry(BaseModel):
     rules_hash: str | None = None
     fingerprint: str | None = None
     attempt: int | None = None
+    sketch: Sketch | None = Field(None, description="Of an attempt's test rows.")
+    refit_of: int | None = Field(None, description="The version whose gate result this one stands on.")
     families: tuple[str, ...] = Field((), description="The families of checks that a result covers.")
     basis: int | None = Field(None, description="The entry that installed the champion of a result; 0 for none.")
     result: str | None = Field(None, description="Names the results that an answer or a promotion rests on.")
@@ -48,7 +51,7 @@ class Entry(BaseModel):
     last_gated: int | None = Field(None, description="For a reset, the newest version that the lost ledger knew.")
 
     def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", exclude={"sketch"})
 
 
 Entries = Sequence[Entry]
@@ -122,6 +125,13 @@ def attempts(entries: Entries, fingerprint: str) -> dict[int | None, int]:
         if entry.action in ("pass", "hold", "reject"):
             judged.add(entry.version)
     return numbers
+
+
+def attempts_on_like_rows(entries: Entries, fingerprint: str, sketch: Sketch) -> int:
+    """How many attempts on other test sets saw most of these rows. A version that is tried again counts again."""
+    sketches = {entry.fingerprint: entry.sketch for entry in entries if entry.fingerprint and entry.sketch}
+    alike = (name for name, other in sketches.items() if name != fingerprint and sketch.share_in(other) > 0.5)
+    return sum(len(attempts(entries, name)) for name in alike)
 
 
 def profile_in(entries: Entries, version: int) -> str | None:

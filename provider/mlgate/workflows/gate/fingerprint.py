@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
 import polars as pl
 
 from mlgate.changes.values import is_present
-from mlgate.checks.row_hashes import content_hash
+from mlgate.checks.row_hashes import content_hash, stable_hashes
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.errors import CheckError, DataError
 from mlgate.models.classes import MAX_CLASSES
-from mlgate.stats.rows import class_key
+from mlgate.registry.sketch import BUCKET_BITS, KEY_BITS, LABEL_BITS, Sketch
+from mlgate.stats.rows import Array, class_key
 from mlgate.tables.table import Table
 
 _FIRST_ROWS = 1_000
+_MOSTLY_DISTINCT = 0.8
+"""Columns with more repeats than this allows would match in fresh rows too."""
 
 
 def fingerprint(scored: ScoredRows) -> str:
@@ -24,13 +31,54 @@ def fingerprint(scored: ScoredRows) -> str:
             return content_hash(table, [table.require(roles.id), *target])
         except CheckError as error:
             raise DataError(f"The test data lacks the policy's `id`. {error}") from None
-    features = list(filter(None, map(table.find, roles.features or ()))) or _other_than_outputs(scored, target)
+    features = _features(scored, target)
     if not features and roles.task == "classification":
         table.note(
             "With no `id`, this test data is known only by the counts of its labels, so other rows with the same "
             "counts would continue its count of attempts."
         )
     return content_hash(table, [*features, *target] or list(table.schema))
+
+
+def sketch(scored: ScoredRows) -> Sketch | None:
+    """Of the labelled rows, by the fewest columns that tell them apart. None if no columns do."""
+    table, roles = scored.table, scored.roles
+    if not (roles.target and scored.has_labels):
+        return None
+    target = [table.require(roles.target)]
+    table = table.filter(~table.is_missing(roles.target))
+    for columns in _identifying(scored, target) if table.row_count else ():
+        keys = np.concatenate(list(stable_hashes(table, columns)))
+        distinct, first = np.unique(keys, return_index=True)
+        if len(distinct) >= _MOSTLY_DISTINCT * len(keys):
+            return _sketch(distinct, np.concatenate(list(stable_hashes(table, target)))[first])
+    return None
+
+
+def _identifying(scored: ScoredRows, target: list[str]) -> Iterator[list[str]]:
+    table, roles = scored.table, scored.roles
+    named = list(filter(None, map(table.find, filter(None, (roles.id, roles.time)))))
+    if roles.id:
+        yield named
+    if columns := [*named, *_features(scored, target)]:
+        yield columns
+    yield [*columns, *target]
+
+
+def _sketch(keys: Array, labels: Array) -> Sketch:
+    """`keys` are distinct and in order, so each bucket's first is its least."""
+    buckets, least = np.unique((keys >> np.uint64(64 - BUCKET_BITS)).astype(np.uint8), return_index=True)
+    marks = [0] * 2**BUCKET_BITS
+    for bucket, key, label in zip(buckets.tolist(), keys[least].tolist(), labels[least].tolist(), strict=True):
+        of_both = hashlib.sha256(f"{key} {label}".encode()).digest()[0]
+        marks[bucket] = (key % 2**KEY_BITS) << LABEL_BITS | of_both % 2**LABEL_BITS
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    return Sketch.of(marks, len(keys), float(shares @ shares))
+
+
+def _features(scored: ScoredRows, target: list[str]) -> list[str]:
+    named = list(filter(None, map(scored.table.find, scored.roles.features or ())))
+    return named or _other_than_outputs(scored, target)
 
 
 def _other_than_outputs(scored: ScoredRows, target: list[str]) -> list[str]:

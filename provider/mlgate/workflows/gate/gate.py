@@ -6,6 +6,8 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,8 +15,10 @@ from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import gathered
 from mlgate.checks.performance import Overlap
 from mlgate.checks.scored_rows import ScoredRows
+from mlgate.checks.training import labelled
 from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
 from mlgate.errors import CheckError, UsageError
+from mlgate.judge import Finding
 from mlgate.measurements import Errored, Measurement, Skipped, Unmeasured
 from mlgate.models import Scored
 from mlgate.models.model import Model, Python
@@ -29,6 +33,9 @@ from mlgate.roles import TaggedThreshold
 from mlgate.tables.sources import open_table
 from mlgate.tables.writing import write_rows, writer_for
 from mlgate.workflows.gate.fingerprint import fingerprint
+from mlgate.workflows.gate.labels import with_labels
+from mlgate.workflows.gate.refit import ORIGINAL, NoWorseThanOriginal, Original, needs_unseen_rows
+from mlgate.workflows.gate.times import notes_on_time, stale_test_rows, time_columns, unless_blocks_overturn
 from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
 
@@ -44,6 +51,8 @@ def gate(
     train: Any = None,
     attempt: int = 1,
     *,
+    labels: Any = None,
+    refit_of: Any = None,
     only: Iterable[str] | None = None,
     model_python: Python | None = None,
     registry: Registry | None = None,
@@ -53,15 +62,21 @@ def gate(
     """Run the policy's `gate:` checks on test data.
 
     A model is an MLflow URI, a fitted estimator, a function or `Scored(...)`. `attempt` counts the candidates tried
-    on this data. `model_python` is the interpreter for models that are given by URI.
+    on this data. `labels` are joined to it by id. `refit_of` is the model that the candidate repeats, trained before
+    it saw this data. `model_python` is the interpreter for models that are given by URI.
     """
     policy = load_policy(policy)
     if counterexamples is not None:
         writer_for(counterexamples)
-    run = GateRun(
-        candidate, policy, data, champion, train, only=only, model_python=model_python, registry=registry, tables=tables
-    )
-    return run.report(attempt, counterexamples)
+    only = only if only is None or isinstance(only, str) else list(only)
+    given = policy, open_table(data, policy.read), champion, train
+    run = partial(GateRun, labels=labels, only=only, model_python=model_python, registry=registry, tables=tables)
+    original = None
+    if refit_of is not None:
+        gated = run(refit_of, *given).report(attempt)
+        refusal = f"That model failed the gate. {gated.reason}" if gated.verdict == "fail" else None
+        original = Original(refit_of, "the original", gated.findings, refusal)
+    return run(candidate, *given, original=original).report(attempt, counterexamples)
 
 
 class GateRun:
@@ -75,6 +90,8 @@ class GateRun:
         champion: Any = None,
         train: Any = None,
         *,
+        labels: Any = None,
+        original: Original | None = None,
         only: Iterable[str] | None = None,
         model_python: Python | None = None,
         registry: Registry | None = None,
@@ -85,25 +102,31 @@ class GateRun:
         checks = cast(tuple[GateCheck, ...], policy.checks("gate", only))
         # Training rows among the test rows spoil every figure, so they are looked for even if the policy does not ask.
         is_unasked = train is not None and only is None and not any(isinstance(check, Overlap) for check in checks)
-        unasked = [Overlap(severity="warn")] if is_unasked else []
+        unasked = [Overlap(severity="warn")] if is_unasked and not original else []
+        self._inherited = tuple(original.carried_over(checks)) if original else ()
+        if original:
+            no_worse = [NoWorseThanOriginal.under(policy, original)] if policy.target else []
+            checks = (*no_worse, *filterfalse(needs_unseen_rows, checks))
         needs = [_needs(check) for check in (*checks, *unasked)]
         self._checks, self._unasked = checks, unasked
         source = open_table(data, policy.read)
+        if labels is not None:
+            source = with_labels(source, open_table(labels, policy.read), policy)
+        self._labels_may_lack, self._times = labels is not None, time_columns(source, policy)
 
         def opened(model: Any) -> Model:
             return open_for(policy, model, registry, model_python)
 
-        pinned = dict.fromkeys(name for need in needs for name in need.models)
+        pinned = (name for need in needs for name in need.models)
+        others = {name: f"models:/{policy.registered_model}/{name}" if name.isdecimal() else name for name in pinned}
+        others |= {ORIGINAL: original.model} if original else {}
         self.scored = ScoredRows(
             source,
             policy,
-            [*needs, Needs(columns=tuple(also_read))],
+            [*needs, Needs(columns=(*also_read, *self._times))],
             opened(candidate),
             None if champion is None else opened(champion),
-            {
-                name: opened(f"models:/{policy.registered_model}/{name}" if name.isdecimal() else name)
-                for name in pinned
-            },
+            {name: opened(model) for name, model in others.items()},
             max_bytes=MAX_BYTES_HELD,
         )
         named: dict[str | Path, Any] = {path: path for need in needs for path in need.tables if isinstance(path, Path)}
@@ -121,24 +144,31 @@ class GateRun:
             raise UsageError(f"`attempt` counts candidates from 1, so it cannot be {attempt!r}.")
         trial, scored, policy = replace(self._trial, attempt=attempt), self.scored, self._policy
 
-        findings = run_checks(self._checks, lambda check: _measure(check, trial))
+        findings = [*self._inherited]
+        for check in self._checks:
+            findings += unless_blocks_overturn(check, trial, self._times, self._run)
         if counterexamples is not None:
             write_rows(gathered(trial), counterexamples)
-        findings += tuple(
-            f for f in run_checks(self._unasked, lambda check: _measure(check, trial)) if f.status == "fail"
-        )
+        findings += [found for check in self._unasked for found in self._run(check, trial) if found.status == "fail"]
+        findings += stale_test_rows(trial, self._times)
         return Report(
             stage="gate",
-            findings=findings,
+            findings=tuple(findings),
             rules_hash=policy.rules_hash("gate"),
             data=summarise(scored.source, rows=len(trial), fingerprint=self.fingerprint),
             model=policy.model,
             candidate=_summarise_model(scored.candidate, scored),
             champion=_summarise_model(scored.champion, scored) if scored.champion else None,
             attempt=attempt,
-            notes=(*scored.source.notes, *_notes_on_requirements(scored)),
+            notes=(*scored.source.notes, *notes_on_time(trial), *_notes_on_requirements(scored)),
             seconds=time.perf_counter() - self._started,
         )
+
+    def _run(self, check: GateCheck, trial: Trial) -> tuple[Finding, ...]:
+        def measure(check: GateCheck) -> Iterator[Measurement]:
+            return _measure(check, labelled(trial) if self._labels_may_lack and check.needs().labels else trial)
+
+        return run_checks([check], measure)
 
 
 def _needs(check: GateCheck) -> Needs:

@@ -15,11 +15,14 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.faults import DeniedError
 from mlgate.registry.models import open_version
+from mlgate.registry.rules import Standing
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 from mlgate.tables.writing import writer_for
+from mlgate.workflows.gate.fingerprint import sketch
 from mlgate.workflows.gate.gate import GateRun
 from mlgate.workflows.gate.recording import Recording
+from mlgate.workflows.gate.refit import Original, recorded_original
 from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.profile import profiled_columns
 from mlgate.workflows.promotion.standing import Candidacy
@@ -32,6 +35,8 @@ def gate_version(
     *,
     data: Any,
     train: Any = None,
+    labels: Any = None,
+    refit_of: int | Scored | None = None,
     only: Iterable[str] | None = None,
     candidate: Scored | None = None,
     champion: Scored | None = None,
@@ -40,7 +45,10 @@ def gate_version(
     counterexamples: str | os.PathLike[str] | None = None,
     actor: Actor | None = None,
 ) -> Checked:
-    """Run the gate, or the families in `only`. `candidate` and `champion` name outputs that are already in the data."""
+    """Run the gate, or the families in `only`. `candidate` and `champion` name outputs that are already in the data.
+
+    `refit_of` is the gated version that this one repeats, as a number or as `Scored(..., version=7)`.
+    """
     only = only if only is None or isinstance(only, str) else list(only)
     recording = Recording(Candidacy(registry, policy, version, actor), only)
     name = policy.registered_model
@@ -50,25 +58,41 @@ def gate_version(
         table = open_table(data, policy.read)
         model = open_version(registry, name, recording.version, scored=candidate, model_python=model_python)
         rival = _open_champion(registry, name, recording.rival, champion, model_python) if recording.rival else None
+        gated, original = _open_original(recording.candidacy, refit_of, model_python) if refit_of else (None, None)
         run = GateRun(
             model,
             policy,
             table,
             rival,
             train,
+            labels=labels,
+            original=original,
             only=only,
             model_python=model_python,
             registry=registry,
             tables=tables,
             also_read=profiled_columns(policy),
         )
-        report = run.report(recording.claim_attempt(run.fingerprint), counterexamples)
+        if gated:
+            attempt = recording.stand_on(gated, run.fingerprint)
+        else:
+            attempt = recording.claim_attempt(run.fingerprint, sketch(run.scored))
+        report = run.report(attempt, counterexamples)
         # A model that ran here is not run again for its profile.
-        reference = _without_outputs(table, of=champion, keep=candidate) if candidate else run.scored
+        reference = _without_outputs(run.scored.source, of=champion, keep=candidate) if candidate else run.scored
         return recording.finish(report, model, reference)
     except Exception as error:
         recording.fail(error)
         raise
+
+
+def _open_original(refit: Candidacy, given: int | Scored, python: Python | None) -> tuple[Standing, Original]:
+    version, scored = (given.version, given) if isinstance(given, Scored) else (given, None)
+    if version is None:
+        raise UsageError("`refit_of` must say which version the outputs are of, as in Scored(score=..., version=7).")
+    gated, refusal = recorded_original(refit, version)
+    model = open_version(refit.alias.registry, gated.model, version, scored=scored, model_python=python)
+    return gated, Original(model, f"version {version}", gated.findings, refusal)
 
 
 def _open_champion(registry: Registry, name: str, version: int, scored: Scored | None, python: Python | None) -> Model:

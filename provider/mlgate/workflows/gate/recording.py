@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
-from mlgate.errors import MlgateError, UnreachableError
+from mlgate.errors import MlgateError, UnreachableError, UsageError
 from mlgate.judge import decide
 from mlgate.models.model import Model
-from mlgate.registry.entries import Action, Entry, attempts, basis_in, last_move, profile_in
-from mlgate.registry.rules import doubts_on_first_promotion
+from mlgate.registry.entries import Action, Entry, attempts, attempts_on_like_rows, basis_in, last_move, profile_in
+from mlgate.registry.rules import Standing, doubts_on_first_promotion
 from mlgate.registry.runs import save_report
+from mlgate.registry.sketch import Sketch
 from mlgate.report import Report
 from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.promotion.champions import store_profile
@@ -32,16 +34,25 @@ class Recording:
         self.rival = _rival(last_move(entries, self.alias.name), self.version)
         self.fingerprint: str | None = None
         self.attempt: int | None = None
+        self._original: Standing | None = None
 
-    def claim_attempt(self, fingerprint: str) -> int:
-        """This version's place among those tried on the test set. It keeps the number if it has one."""
+    def claim_attempt(self, fingerprint: str, sketch: Sketch | None = None) -> int:
+        """This version's place among those tried on these rows, or most of them. It keeps the number if it has one."""
         self.fingerprint = fingerprint
         while True:
             entries = self.alias.settle()
             taken = attempts(entries, fingerprint)
-            self.attempt = taken.get(self.version) or min(set(range(1, len(taken) + 2)) - set(taken.values()))
-            if self.version in taken or self.alias.ledger.append(self._entry("attempt"), after=entries):
+            first = 1 + (attempts_on_like_rows(entries, fingerprint, sketch) if sketch else 0)
+            self.attempt = taken.get(self.version) or next(each for each in count(first) if each not in taken.values())
+            if self.version in taken or self.alias.ledger.append(self._entry("attempt", sketch=sketch), after=entries):
                 return self.attempt
+
+    def stand_on(self, original: Standing, fingerprint: str) -> int:
+        """For a refit, in place of an attempt of its own. Returns the original's."""
+        if fingerprint != original.entries[-1].fingerprint:
+            raise UsageError(f"A refit needs the test rows that version {original.version} was last gated on.")
+        self.fingerprint, self._original = fingerprint, original
+        return original.entries[-1].attempt or 1
 
     def finish(self, report: Report, model: Model | None = None, reference: Any = None) -> Checked:
         """Record a report, with the model's profile on the reference if the version may come to need one."""
@@ -66,6 +77,9 @@ class Recording:
     def _profile(self, siblings: Iterable[Entry], model: Model, reference: Any) -> str | None:
         """Made even for a policy that monitors nothing yet, so that adding a monitor check voids no result."""
         policy = self.candidacy.policy
+        if self._original:
+            # A refit has seen these rows, and would set monitoring a standard that no later row meets.
+            return profile_in(self._original.entries, self._original.version)
         others = [entry for entry in siblings if not set(entry.families) & set(self.families)]
         try:
             return profile_in(others, self.version) or store_profile(self.alias, policy, model, reference)
@@ -119,7 +133,9 @@ class Recording:
                 return {"mlgate_report": run_id}
         return {"mlgate_verdict": verdict, "mlgate_reason": reason[:250], "mlgate_report": run_id}
 
-    def _entry(self, action: Action, reason: str = "", **runs: str | None) -> Entry:
+    def _entry(self, action: Action, reason: str = "", **fields: Any) -> Entry:
+        refit_of = self._original.version if self._original else None
+        reason = f"As the refit of version {refit_of}. {reason}" if refit_of else reason
         return self.alias.entry(
             action,
             self.version,
@@ -130,7 +146,8 @@ class Recording:
             attempt=self.attempt,
             families=self.families,
             basis=self.basis,
-            **runs,
+            refit_of=refit_of,
+            **fields,
         )
 
 

@@ -12,7 +12,8 @@ from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
-from mlgate.registry.entries import Entry, answers_to
+from mlgate.registry.entries import Entries, Entry, answers_to
+from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.rules import NotAllowedError, Standing, may_answer, weigh
 from mlgate.registry.runs import load_report
 
@@ -34,12 +35,17 @@ class Candidacy:
     def look(self) -> tuple[Standing, list[Entry]]:
         """The standing now, and the entries that it follows from."""
         entries = self.alias.settle(self.version)
+        return self.weigh(entries), entries
+
+    def weigh(self, entries: Entries) -> Standing:
         known = (entries, self.alias.model, self.version, self.policy)
-        return weigh(*known, rules_hash=self.rules_hash, report_of=self.report_of, now=datetime.now(UTC)), entries
+        return weigh(*known, rules_hash=self.rules_hash, report_of=self.report_of, now=datetime.now(UTC))
 
     def entry_on(self, found: Standing, action: Literal["approve", "decline", "promote"], reason: str) -> Entry:
         last = found.entries[-1]
-        evidence = last.model_dump(include={"previous", "rules_hash", "fingerprint", "report"})
+        evidence = last.model_dump(include={"previous", "rules_hash", "fingerprint", "report", "refit_of"})
+        if action == "promote" and last.refit_of:
+            reason = f"As the refit of version {last.refit_of}. {reason}"[:MAX_REASON_LENGTH]
         return self.alias.entry(action, self.version, reason=reason, result=found.result, **evidence)
 
 
