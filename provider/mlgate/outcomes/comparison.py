@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from heapq import nlargest
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
+from mlgate.outcomes.departure import worst_fitted
 from mlgate.outcomes.expected_labels import Outcome, OutcomeModel, fit_outcome_model
-from mlgate.outcomes.input_shift import InputShift
+from mlgate.outcomes.input_shift import InputShift, Outside, strays
 from mlgate.outcomes.learner import one_thread
 from mlgate.profiles.coded_rows import CodedRows
 from mlgate.profiles.labelled_sample import LabelledSample
@@ -23,17 +25,19 @@ from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
 from mlgate.stats.shift import Floats
 
-_MAX_OUTCOMES = 4
-"""Of many classes, only those that fit the window worst are worth the time of a test."""
 _MAX_SUSPECTS = 6
 """Each column that may be behind a loss costs a reweighting of the reference."""
 _MAX_CAUSES = 3
 """More would not help the person on call."""
 _MIN_PART_EXPLAINED = 0.2
 """A column that accounts for less of a loss is not named."""
+_MIN_STRETCH = 30
+_MAX_STRETCHES = 100
 _USUAL = 0.95
-_PLAUSIBLE_ERROR = 0.02
-"""How far the outcome model is typically off in a part of the reference, as a share of the metric."""
+_CLEAR_GAP = 2
+"""In standard errors. Within it, the reference does not show that the calibrated scores are off."""
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class FittedReference:
     rows: CodedRows
     has_unread_features: bool = False
     """Some feature, such as free text, reaches the outcome model only through the model's outputs."""
-    _estimates: dict[tuple[str, float, bool], Estimate] = field(default_factory=dict, init=False)
+    _known: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _last_shift: deque[InputShift] = field(default_factory=lambda: deque(maxlen=1), init=False)
 
     @cached_property
@@ -53,6 +57,10 @@ class FittedReference:
     @cached_property
     def forecast(self) -> Floats:
         return self.model.forecast(self.rows)
+
+    @cached_property
+    def plain_forecast(self) -> Floats:
+        return self.model.plain_forecast(self.rows)
 
     @property
     def real(self) -> tuple[Truth, Outputs]:
@@ -79,22 +87,33 @@ class FittedReference:
         rows = self.rows.take(np.random.default_rng(0).random(len(weights)) * weights.max() < weights)
         return replace(self, rows=replace(rows, truth=replace(rows.truth, weights=None)))
 
-    def shift_to(self, window: CodedRows) -> InputShift:
+    def shift_to(self, window: CodedRows, left_out: Sequence[str]) -> InputShift:
         """A window's checks run one after another, and share the last one's classifier."""
-        shift = InputShift(self.rows, window)
+        shift = InputShift(self.rows, window, left_out)
         shift = next((last for last in tuple(self._last_shift) if last.has_the_inputs_of(shift)), shift)
         self._last_shift.append(shift)
         return shift
 
     def metric(self, metric: Metric, confidence: float, *, expected: bool = False) -> Estimate:
-        """The metric on the true labels, or as the outcome model expects it."""
-        key = metric.model_dump_json(), confidence, expected
-        if key not in self._estimates:
-            rows = self.imagined if expected else self.real
-            if expected and metric.is_custom:
-                rows = self.model.imagine(self.rows, self.forecast, weighted=False)
-            self._estimates[key] = metric.estimate(*rows, confidence)
-        return self._estimates[key]
+        """The metric on the true labels, or as the plain forecast expects it."""
+
+        def estimate() -> Estimate:
+            rows = self.real
+            if expected:
+                rows = self.model.imagine(self.rows, self.plain_forecast, weighted=not metric.is_custom)
+            return metric.estimate(*rows, confidence)
+
+        return self.once((metric.model_dump_json(), confidence, expected), estimate)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._known[key] = compute()
+        return cast(T, self._known[key])
+
+    def stretches(self, days: float) -> list[Array]:
+        """The rows of stretches of time as long as a window, oldest first. Of very many, some from all along."""
+        stretches = [rows for rows in self.rows.stretches(days) if len(rows) >= _MIN_STRETCH]
+        return stretches[:: len(stretches) // _MAX_STRETCHES + 1]
 
 
 _FITTED: WeakKeyDictionary[LabelledSample, FittedReference] = WeakKeyDictionary()
@@ -107,10 +126,17 @@ def fitted_to(sample: LabelledSample) -> FittedReference:
     return _FITTED[sample]
 
 
+@dataclass(frozen=True)
+class ConceptChange(Dependence):
+    outcome: str
+    """The name of the one in which it shows most."""
+
+
 class Comparison:
     """Assumes nothing about the window's labels unless a method says that it reads them."""
 
-    def __init__(self, reference: FittedReference, window: CodedRows) -> None:
+    def __init__(self, reference: FittedReference, window: CodedRows, left_out: Sequence[str] = ()) -> None:
+        """The two sides may differ freely in the features that are `left_out`."""
         # The outcome model may read only the outputs that both sides have.
         known = reference.rows.outputs
         if window.outputs is None or known is None:
@@ -119,40 +145,70 @@ class Comparison:
             reference = reference.without_scores
         elif known.scores is None:
             window = replace(window, outputs=Outputs(window.outputs.predictions))
-        self.reference, self.window = reference, window
+        self.reference, self.window, self.left_out = reference, window, left_out
+
+    def leaving_out(self, features: Sequence[str]) -> Comparison:
+        return Comparison(self.reference, self.window, features) if features else self
+
+    @cached_property
+    def strays(self) -> dict[str, Array]:
+        return strays(self.reference.rows, self.window)
+
+    def plainly_outside(self) -> Outside:
+        """As far as single features show it. No model can have learnt from one that never varied."""
+        features = self.reference.rows.features
+        names = [name for column in features.varying if (name := features.names[column]) in self.strays]
+        names = [name for name in names if name not in self.left_out]
+        rows = np.any([np.zeros(len(self.window), bool), *(self.strays[name] for name in names)], axis=0)
+        return Outside(float(np.average(rows, weights=self.window.truth.weights)), names[:_MAX_CAUSES])
 
     @cached_property
     def shift(self) -> InputShift:
-        return self.reference.shift_to(self.window)
+        return self.reference.shift_to(self.window, self.left_out)
 
     @cached_property
     def forecast(self) -> Floats:
         return self.reference.model.forecast(self.window)
 
-    def imagined(self, metric: Metric) -> tuple[Truth, Outputs]:
-        """The window's rows with the labels that the reference leads one to expect."""
-        return self.reference.model.imagine(self.window, self.forecast, weighted=not metric.is_custom)
+    @cached_property
+    def plain_forecast(self) -> Floats:
+        return self.reference.model.plain_forecast(self.window)
+
+    def imagined(self, metric: Metric, forecast: Floats) -> tuple[Truth, Outputs]:
+        """The window's rows with the labels that a forecast leads one to expect."""
+        return self.reference.model.imagine(self.window, forecast, weighted=not metric.is_custom)
+
+    def plain_change(self, metric: Metric, confidence: float) -> Estimate:
+        expected = self.reference.metric(metric, confidence, expected=True)
+        return newcombe(metric.estimate(*self.imagined(metric, self.plain_forecast), confidence), expected)
 
     def expected_change(self, metric: Metric, confidence: float) -> Estimate:
-        """How far the inputs alone move the metric: a doubly robust estimate, which assumes an unchanged concept.
+        """How far the inputs alone move the metric, if the concept is unchanged.
 
-        The outcome model's error is measured on the reference, reweighted to resemble the window, and taken out.
+        It is what the calibrated scores say, corrected by a doubly robust estimate where that is clearly worse. A
+        correction for the better only widens the interval: new kinds of rows tend to bring unseen changes with them,
+        and those seldom favour the model.
         """
-        reference = self.reference
-        expected = reference.metric(metric, confidence, expected=True)
-        change = newcombe(metric.estimate(*self.imagined(metric), confidence), expected)
+        change = self.plain_change(metric, confidence)
         if metric.is_custom:  # A user's function may take no weights.
             return change
-        real, ratios = reference.metric(metric, _USUAL), self.shift.ratios
-        error = _reweighted(metric, *reference.imagined, ratios) - _reweighted(metric, *reference.real, ratios)
-        extra_error = error - (expected.value - real.value)
-        if not np.isfinite(extra_error + real.high - real.low):
+        robust, noise = self._robust_change(metric)
+        gap = robust - change.value
+        if not abs(gap) > _CLEAR_GAP * noise:
             return change
-        # Where a few rows of the reference carry all the weight, this is mostly noise: shrink it by a normal prior.
+        trust = 1 - (_CLEAR_GAP * noise / gap) ** 2  # Breiman's garrote.
+        gap, reach = trust * gap, np.sqrt(trust) * noise * normal_quantile(confidence)
+        taken = gap if metric.sign * gap < 0 else 0.0
+        return newcombe(change, Estimate(-taken, -max(gap, taken) - reach, -min(gap, taken) + reach, 0))
+
+    def _robust_change(self, metric: Metric) -> tuple[float, float]:
+        """By the whole outcome model, less its error on the reference reweighted to resemble the window; and the
+        standard error of that, which is large where a few rows carry all the weight."""
+        reference, ratios = self.reference, self.shift.ratios
+        real = reference.metric(metric, _USUAL)
+        error = _reweighted(metric, *reference.imagined, ratios) - _reweighted(metric, *reference.real, ratios)
         noise = (real.high - real.low) / 2 / normal_quantile(_USUAL) * ratios.std() / ratios.mean()
-        trust = 1 / (1 + (noise / (_PLAUSIBLE_ERROR * abs(real.value) + 1e-12)) ** 2)
-        extra_error, reach = trust * extra_error, np.sqrt(trust) * noise * normal_quantile(confidence)
-        return newcombe(change, Estimate(extra_error, extra_error - reach, extra_error + reach, 0))
+        return metric.value(*self.imagined(metric, self.forecast)) - error - real.value, noise
 
     def change_at_stake(self, metric: Metric) -> float:
         """How much further the metric would move if the model did no better than chance outside the reference."""
@@ -162,8 +218,7 @@ class Comparison:
         weights, blind = reference.rows.truth.row_weights, self.forecast.copy()
         anywhere = np.random.default_rng(0).choice(len(weights), len(outside), p=weights / weights.sum())
         blind[outside] = reference.forecast[anywhere]
-        imagined = reference.model.imagine(self.window, blind, weighted=not metric.is_custom)
-        return metric.value(*imagined) - metric.value(*self.imagined(metric))
+        return metric.value(*self.imagined(metric, blind)) - metric.value(*self.imagined(metric, self.forecast))
 
     def columns_behind(self, metric: Metric, change: float) -> list[str]:
         """The columns whose shift accounts for this change in the metric, greatest part first.
@@ -199,7 +254,12 @@ class Comparison:
         raked: Floats = ratios * np.divide(wanted, held, out=np.zeros(len(held)), where=held > 0)[groups[~in_window]]
         return raked
 
-    def concept_change(self, level: float) -> Dependence:
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """The window's labels, beside what was expected."""
+        return list(self.reference.model.outcomes(self.window.truth.values, self.forecast))
+
+    def concept_change(self, level: float) -> ConceptChange:
         """Whether the window's labels follow from its features as the reference's do.
 
         The model's outputs sharpen the test, but mislead it if the reference is the model's training data or was
@@ -208,19 +268,19 @@ class Comparison:
         found = self._dependence(level)
         if found.p_value >= level or self.window.outputs is None or self.reference.has_unread_features:
             return found
-        plain = Comparison(self.reference.without_outputs, self.window)._dependence(level)
+        plain = Comparison(self.reference.without_outputs, self.window, self.left_out)._dependence(level)
         return plain if plain.p_value >= level else replace(found, p_value=max(found.p_value, plain.p_value))
 
-    def _dependence(self, level: float) -> Dependence:
+    def _dependence(self, level: float) -> ConceptChange:
         shift, kept, model = self.shift, self.shift.comparable, self.reference.model
         if len(np.unique(shift.in_window[kept])) < 2:
-            return Dependence(1.0, 0.0, ())
+            return ConceptChange(1.0, 0.0, (), self.outcomes[0].name)
         before, now = self.reference.rows.truth, self.window.truth
         labels = np.concatenate([before.values, now.values])[kept]
         outcomes = model.outcomes(labels, np.concatenate([self.reference.forecast, self.forecast])[kept])
         features, in_window, clusters = shift.features.take(kept), shift.in_window[kept], _pooled_clusters(before, now)
 
-        def test(outcome: Outcome) -> Dependence:
+        def test(outcome: Outcome) -> ConceptChange:
             residuals = Residuals(
                 features=features,
                 in_window=in_window,
@@ -232,18 +292,13 @@ class Comparison:
                 weights=shift.weights[kept],
                 clusters=None if clusters is None else clusters[kept],
             )
-            return dependence(residuals, level / model.outcome_count)
+            return ConceptChange(**vars(dependence(residuals, level / model.outcome_count)), outcome=outcome.name)
 
         # All outcomes count in the correction, tested or not.
-        suspects = nlargest(_MAX_OUTCOMES, outcomes, key=lambda outcome: _misfit(outcome, in_window))
         with one_thread():
-            strongest = min(map(test, suspects), key=lambda each: (each.p_value, -each.size))
+            tested = map(test, worst_fitted(list(outcomes), in_window))
+            strongest = min(tested, key=lambda each: (each.p_value, -each.size))
         return replace(strongest, p_value=min(strongest.p_value * model.outcome_count, 1.0))
-
-
-def _misfit(outcome: Outcome, in_window: Array) -> float:
-    residuals, variance = outcome.residuals[in_window], outcome.variances[in_window].sum()
-    return float(max(abs(residuals.sum()), np.sum(residuals**2) - variance) / np.sqrt(variance))
 
 
 def _pooled_clusters(before: Truth, now: Truth) -> Array | None:

@@ -27,11 +27,18 @@ _IMAGINED_ROWS = 200_000
 class Outcome(NamedTuple):
     """One number about each row's label, such as whether it is a given class."""
 
+    name: str
+    """What its mean is called, with `{}` for the target: "share of {} = yes"."""
+    seen: Floats
+    foreseen: Floats
+    """These two are in the label's own units, for people. The rest is scaled for tests."""
     expected: Floats
     residuals: Floats
     variances: Floats
     slopes: Floats
     """How far it moves with a new base rate: a shift in the log odds, or in the label itself."""
+    typical: float
+    """The mean size of a residual, if nothing has changed."""
 
 
 class OutcomeModel(ABC):
@@ -41,6 +48,10 @@ class OutcomeModel(ABC):
 
     @abstractmethod
     def forecast(self, rows: CodedRows) -> Floats: ...
+
+    def plain_forecast(self, rows: CodedRows) -> Floats:
+        """From the model's own scores alone, where it has any."""
+        return self.forecast(rows)
 
     @abstractmethod
     def outcomes(self, labels: Array, forecast: Floats) -> Iterator[Outcome]:
@@ -90,10 +101,16 @@ class ClassModel(OutcomeModel):
         codes = [1] if len(truth.classes) == 2 else range(len(truth.classes))
         commonest = np.argsort(-np.bincount(truth.values, minlength=len(truth.classes)))[:_MAX_CORRECTED_CLASSES]
         self._chances = {code: _Chance(reference, code, corrected=code in commonest) for code in codes}
-        self.outcome_count = len(codes)
+        self._classes, self.outcome_count = truth.classes, len(codes)
 
     def forecast(self, rows: CodedRows) -> Floats:
-        chances = np.column_stack([chance.predict(rows) for chance in self._chances.values()])
+        return self._joined([chance.predict(rows) for chance in self._chances.values()])
+
+    def plain_forecast(self, rows: CodedRows) -> Floats:
+        return self._joined([chance.calibrated(rows) for chance in self._chances.values()])
+
+    def _joined(self, by_class: list[Floats]) -> Floats:
+        chances = np.clip(np.column_stack(by_class), 1e-9, 1 - 1e-9)
         if len(self._chances) == 1:
             return np.hstack([1 - chances, chances])
         forecast: Floats = chances / chances.sum(axis=1, keepdims=True)
@@ -101,8 +118,9 @@ class ClassModel(OutcomeModel):
 
     def outcomes(self, labels: Array, forecast: Floats) -> Iterator[Outcome]:
         for code, chance in self._chances.items():
-            variances = chance.variances(forecast[:, code])
-            yield Outcome(forecast[:, code], (labels == code) - forecast[:, code], variances, slopes=variances)
+            hits, chances = (labels == code).astype(float), forecast[:, code]
+            name, variances = f"share of {{}} = {self._classes[code]}", chance.variances(chances)
+            yield Outcome(name, hits, chances, chances, hits - chances, variances, variances, 2 * variances.mean())
 
     def quantiles(self, forecast: Floats, shares: Floats) -> Array:
         bounds = np.cumsum(forecast, axis=1)[:, :-1]
@@ -123,16 +141,16 @@ class _Chance:
         self._calibrations = [_calibration(signals, places, hits, each) for each in others]
         self._correction = None
         if corrected:
-            guess, inputs = self._calibrated(reference), inputs_of(reference, code)
+            guess, inputs = self.calibrated(reference), inputs_of(reference, code)
             quick = len(reference.truth.classes) > _MAX_THOROUGH_CLASSES
             fitted = inputs, hits - guess, self.variances(guess), weights
             self._correction = Correction(*fitted, quick=quick, max_rows=_QUICK_ROWS if quick else None)
 
     def predict(self, rows: CodedRows) -> Floats:
-        chances = self._calibrated(rows)
+        chances = self.calibrated(rows)
         if self._correction:
             chances += self._correction.predict(inputs_of(rows, self._code), self.variances(chances))
-        return np.clip(chances, 1e-9, 1 - 1e-9)
+        return chances
 
     def variances(self, chances: Floats) -> Floats:
         """No finite reference shows that a class is impossible."""
@@ -146,7 +164,7 @@ class _Chance:
             return np.equal(rows.outputs.predictions, self._code).astype(float)
         return rows.outputs.scores_of(self._code).astype(float)
 
-    def _calibrated(self, rows: CodedRows) -> Floats:
+    def calibrated(self, rows: CodedRows) -> Floats:
         signal, chances = self._signal(rows), np.empty(len(rows))
         for fold, (knots, rates) in enumerate(self._calibrations):
             held: NDArray[np.bool_] = rows.folds == fold
@@ -193,9 +211,11 @@ class ValueModel(OutcomeModel):
         locations, scales = forecast.T
         cap = max(float(np.quantile(np.abs(self._shape), 0.99)), 1.0)
         errors, usual = np.clip((labels - locations) / scales, -cap, cap), np.clip(self._shape, -cap, cap)
-        for seen, known in ((errors, usual), (np.abs(errors), np.abs(usual))):
-            variances = np.full(len(seen), known.var() + 1e-9)
-            yield Outcome(locations - locations.mean(), seen - known.mean(), variances, slopes=1 / scales)
+        mean = "mean of {}", labels, locations + scales * self._shape.mean()
+        scatter = "scatter of {}", np.abs(labels - locations), scales * np.abs(self._shape).mean()
+        for told, seen, known in ((mean, errors, usual), (scatter, np.abs(errors), np.abs(usual))):
+            variances, typical = np.full(len(seen), known.var() + 1e-9), np.abs(known - known.mean()).mean() + 1e-9
+            yield Outcome(*told, locations - locations.mean(), seen - known.mean(), variances, 1 / scales, typical)
 
     def quantiles(self, forecast: Floats, shares: Floats) -> Array:
         labels: Array = forecast[:, :1] + forecast[:, 1:] * np.interp(shares, self._shares, self._shape)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,8 @@ _CLEAR_SHIFT = 5
 _FITTED_ROWS = (5_000, 20_000)
 """The range for each side. The classifier is fitted for every window, so it must be quick."""
 _NOTABLE_SHARE = 0.1
+_STRAYS_BY_LUCK = 30
+"""Over the reference's rows. A small reference leaves some of any window beyond its extremes."""
 
 
 @dataclass(frozen=True)
@@ -56,16 +59,27 @@ class Outside:
         return f"{percent(self.share)} of the window lies outside what the reference covers{where}, {consequence}."
 
 
+def strays(reference: CodedRows, window: CodedRows) -> dict[str, NDArray[np.bool_]]:
+    """The features in which a notable part of the window lies outside the reference, and those rows."""
+    beyond = reference.features.beyond(window.features)
+    shares = np.average(beyond, axis=0, weights=window.truth.weights)
+    notable = np.flatnonzero(shares >= _NOTABLE_SHARE + min(_STRAYS_BY_LUCK / len(reference), 0.5))
+    return {window.features.names[column]: beyond[:, column] for column in notable}
+
+
 class InputShift:
     """A classifier of window against reference. Its arrays hold the reference's rows and then the window's."""
 
-    def __init__(self, reference: CodedRows, window: CodedRows) -> None:
+    def __init__(self, reference: CodedRows, window: CodedRows, left_out: Collection[str] = ()) -> None:
+        reference, window = (replace(side, features=side.features.blanked(left_out)) for side in (reference, window))
         self._reference, self._window = reference, window
         self.in_window = np.repeat([False, True], [len(reference), len(window)])
         window_weight = min(len(window), len(reference), _MAX_WINDOW_WEIGHT)
         reference_weight = min(len(reference), _MAX_IMBALANCE * window_weight)
         self.weights = np.concatenate([_adding_to(reference_weight, reference), _adding_to(window_weight, window)])
-        self._inputs = inputs_of(reference).followed_by(inputs_of(window))
+        # The sides must be split alike, or a period that was held out would look like the window.
+        folds = np.concatenate([reference.random_folds, window.random_folds])
+        self._inputs = replace(inputs_of(reference).followed_by(inputs_of(window)), folds=folds)
         self.features = self._inputs.features
 
     def has_the_inputs_of(self, other: InputShift) -> bool:

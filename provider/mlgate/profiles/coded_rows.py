@@ -16,6 +16,8 @@ from mlgate.stats.codes import Codes
 from mlgate.stats.rows import Array, Outputs, Truth
 
 FOLDS = 3
+_PERIODS = 3 * FOLDS
+"""Enough for each fold to hold early, middle and late rows."""
 _MAX_TWINS = 50
 """More rows than this that are alike are a common case, and not one record repeated."""
 _ENOUGH_STRETCHES = 8
@@ -69,11 +71,25 @@ class CodedRows:
 
     @cached_property
     def folds(self) -> NDArray[np.intp]:
-        """A random fold for each row. A cluster stays whole, or its rows would give each other's labels away."""
-        units = np.arange(len(self))
-        if self.truth.clusters is not None and self.truth.units >= FOLDS:
-            units = np.unique(self.truth.clusters, return_inverse=True)[1]
-        return np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % FOLDS
+        """By stretches of time, where it is known: rows that share a day would give each other's labels away."""
+        if self.hours is None:
+            return self.random_folds
+        hours = self.hours[np.unique(self._units, return_index=True)[1]][self._units]
+        edges = np.quantile(hours, np.arange(1, _PERIODS) / _PERIODS, method="lower")
+        if len(np.unique(edges)) < len(edges):
+            return self.random_folds
+        return np.searchsorted(edges, hours) % FOLDS
+
+    @cached_property
+    def random_folds(self) -> NDArray[np.intp]:
+        return np.random.default_rng(0).permutation(int(self._units.max()) + 1)[self._units] % FOLDS
+
+    @cached_property
+    def _units(self) -> NDArray[np.intp]:
+        """What stays whole in a fold: a cluster, or else a row."""
+        if self.truth.clusters is None or self.truth.units < FOLDS:
+            return np.arange(len(self))
+        return np.unique(self.truth.clusters, return_inverse=True)[1]
 
     def with_twins_as_clusters(self) -> CodedRows:
         """Rows that are alike in every feature are often one record repeated, and then are no further evidence.

@@ -10,8 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from mlgate.phrases import figure, listed
 from mlgate.profiles.columns.binning import Binning
 from mlgate.stats.codes import NULL, Codes
+from mlgate.stats.rows import class_name
 from mlgate.tables.bins import Levels
 from mlgate.tables.table import Table
 
@@ -39,6 +41,20 @@ class Coding(BaseModel):
         codes = table.level_codes(self.column, Levels(self.levels))
         placed = values.replace_strict(codes, default=len(self.levels), return_dtype=pl.UInt8)
         return np.where(values.is_null().to_numpy(), NULL, placed.to_numpy()).astype(np.uint8)
+
+    def describe(self, codes: Sequence[int], among: NDArray[np.uint8]) -> str:
+        """Such as "plan is basic or pro" or "age is at least 30". Of numbers, the codes are a run `among` others."""
+        if not self.edges or NULL in codes:
+            names = dict(enumerate([*map(class_name, self.levels), "a rarer value"])) | {NULL: "missing"}
+            return f"{self.column} is {listed((names[code] for code in codes), most=5, joiner='or')}"
+        first, last, bounds = min(codes), max(codes), []
+        if first == last and first % 2:
+            return f"{self.column} is {figure(self.edges[first // 2])}"
+        if first > among.min():
+            bounds.append(f"{'at least' if first % 2 else 'above'} {figure(self.edges[(first - 1) // 2])}")
+        if last < among[among != NULL].max():
+            bounds.append(f"{'at most' if last % 2 else 'below'} {figure(self.edges[last // 2])}")
+        return f"{self.column} is {' and '.join(bounds) or 'not missing'}"
 
     def _encode_numbers(self, numbers: NDArray[np.float32]) -> NDArray[np.uint8]:
         """A value on an edge has a code of its own, so that a frequent value is told from its neighbours."""

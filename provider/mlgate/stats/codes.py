@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ _MAX_LEVELS = 30
 """Each level with a term of its own adds a degree of freedom, which weakens the test."""
 _MIN_ROWS = 10
 """A level with fewer on either side gets no term, since its mean would be far from normal."""
+_FEW = 5
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,20 @@ class Codes:
             unseen[:NULL] &= self._ranks(column) is None
             lacking[column] = unseen[other.columns[column]]
         return lacking.T
+
+    def beyond(self, other: Codes) -> NDArray[np.bool_]:
+        """The same, or a number further out than all but the few most extreme here."""
+        outside = self.lack(other)
+        for column, codes in enumerate(self.columns):
+            if self.ordered[column]:
+                counts = np.bincount(codes, minlength=NULL + 1)[:NULL]
+                is_far = np.minimum(counts.cumsum(), counts[::-1].cumsum()[::-1]) <= _FEW
+                outside[:, column] |= np.append(is_far, False)[other.columns[column]]
+        return outside
+
+    def blanked(self, names: Collection[str]) -> Codes:
+        """With these features the same in every row, so that nothing can be learnt from them."""
+        return replace(self, values=self.values * ~np.isin(self.names, list(names))) if names else self
 
     def groups(self, column: int) -> NDArray[np.uint8]:
         """The codes of a feature with few levels, else about a dozen groups of equal size. Missing is a group."""

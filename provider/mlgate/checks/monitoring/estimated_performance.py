@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from mlgate.checks.monitoring.clocks import left_out
 from mlgate.checks.monitoring.metric_over_time import (
     MetricOverTime,
     charted,
@@ -17,8 +17,9 @@ from mlgate.checks.monitoring.metric_over_time import (
     too_little,
 )
 from mlgate.checks.window import Window
-from mlgate.measurements import Limit, Measurement, Search, Unmeasured
+from mlgate.measurements import Estimate, Limit, Measurement, Search, Unmeasured
 from mlgate.phrases import figure
+from mlgate.stats.variation import Reading, rarity
 
 if TYPE_CHECKING:
     from mlgate.outcomes.comparison import Comparison
@@ -30,7 +31,8 @@ class EstimatedPerformance(MetricOverTime):
     """The window's inputs do not lead one to expect a worse metric than the reference's. It needs no labels.
 
     It assumes that labels follow from the features as they did in the reference, so it cannot see concept drift.
-    It does not pass if so much of the window lies outside what the reference covers that a loss could hide there.
+    It does not pass if so much of the window lies outside what the reference covers that a loss could hide there, or
+    if the reference's own windows show that the inputs do not tell when the model does badly.
     """
 
     retraining_helps = False
@@ -38,42 +40,49 @@ class EstimatedPerformance(MetricOverTime):
     check: Literal["estimated_performance"] = "estimated_performance"
 
     def measure(self, window: Window) -> Iterator[Measurement]:
+        from mlgate.outcomes.track_record import luck_of_labels, track_record
+
         metric, level = self.metric, self.level(window)
         self.require_outputs(window)
         comparison = self.compare(window, labelled=False)
         if reason := too_little(comparison.reference.rows.truth, comparison.window.truth, "row"):
             yield Unmeasured(metric.subject, reason, n=window.rows)
             return
+        reference = self.reference_value(comparison.reference)
+        record = track_record(comparison.reference, metric, window.days)
 
-        reference, change_at = self.reference_value(comparison.reference), partial(comparison.expected_change, metric)
-        change = change_at(self.confidence)
-        if math.isnan(change.value):
+        def change_at(confidence: float) -> Estimate:
+            return record.believed(comparison.expected_change(metric, confidence))
+
+        if math.isnan((change := change_at(self.confidence)).value):
             yield Unmeasured(metric.subject, f"{metric.heading} is not defined on these rows.", n=window.rows)
             return
-        estimate, limit = self.moved(reference, change), self.allowed_drop(reference)
-        drop, p_value = self.drop(reference, estimate), self.p_value(change_at, change, level)
-        outside = comparison.shift.outside()
+        luck, missed = luck_of_labels(comparison, metric, self.confidence), record.reach(self.confidence)
+        own = reference.high - reference.value, reference.value - reference.low
+        down = math.hypot(change.value - change.low, luck.low, own[1], missed)
+        up = math.hypot(change.high - change.value, luck.high, own[0], missed)
+        estimate = self.moved(reference, replace(change, low=change.value - down, high=change.value + up))
+        drop, limit, outside = self.drop(reference, estimate), self.allowed_drop(reference), comparison.shift.outside()
+        ordinary = record.losses.chance([Reading(-metric.sign * estimate.value, 0, len(comparison.window))])
 
         figures = (
-            f"{metric.heading} is estimated at {figure(estimate.value)}, "
-            f"against {figure(reference.value)} in the reference"
+            f"{metric.heading} is estimated at {figure(estimate.value)} ({figure(estimate.low)} to "
+            f"{figure(estimate.high)}), against {figure(reference.value)} in the reference"
         )
-        remark = window.if_sampled(labelled_sample(window).window_size)
+        remark = sentences(left_out(comparison.left_out), window.if_sampled(labelled_sample(window).window_size))
         search = Search(
             metric.subject,
-            sentences(
-                f"{figures}.", self.if_noise(drop, limit), "Without labels, concept drift would not show.", remark
-            ),
+            sentences(f"{figures}.", "Without labels, concept drift would not show.", remark),
             value=estimate.value,
             interval=(estimate.low, estimate.high),
             effect=drop,
             limit=limit,
-            p_value=p_value,
+            p_value=max(self.p_value(change_at, change, level), min(ordinary * level / rarity(window.days), 1)),
             level=level,
             n=window.rows,
             chart=charted(reference=reference, estimate=estimate),
         )
-        columns = []
+        columns, doubt = [], ""
         if search.stands_out:
             columns = comparison.columns_behind(metric, change.value)
             if_found = sentences(
@@ -85,9 +94,13 @@ class EstimatedPerformance(MetricOverTime):
             )
             search = replace(search, if_found=if_found)
         elif outside.is_notable or self._could_hide_a_loss(comparison, drop, limit):
-            blind_spot = sentences(f"{figures}.", outside.sentence(_DOUBT), "Only labels will tell.", remark)
-            search = replace(search, blind_spot=blind_spot)
-        yield replace(search, details={"drop": drop, "columns": columns} | outside.details)
+            doubt = outside.sentence(_DOUBT)
+        elif not record.slope and not limit.allows(missed):
+            doubt = f"In the reference it swung by {figure(missed)} between windows, and the inputs did not show when."
+        elif not limit.allows(drop):
+            doubt = f"The loss of {figure(drop)} is more than is allowed, but may be luck or ordinary variation."
+        blind_spot = sentences(f"{figures}.", doubt, "Only labels will tell.", remark) if doubt else None
+        yield replace(search, blind_spot=blind_spot, details={"drop": drop, "columns": columns} | outside.details)
 
     def _could_hide_a_loss(self, comparison: Comparison, drop: float, limit: Limit) -> bool:
         at_stake = -self.metric.sign * comparison.change_at_stake(self.metric)

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 
 from mlgate.charts import Performance
 from mlgate.checks.comparisons import Margin, resolve_margin
+from mlgate.checks.monitoring.clocks import without_clocks
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Limit
@@ -64,7 +65,7 @@ class MetricOverTime(SearchOverTime):
         rows = sample.window(
             Predictions(window.table, window.roles, window.profile.task), labelled=labelled, stratify=stratify
         )
-        return Comparison(self.reference(window), rows)
+        return without_clocks(Comparison(self.reference(window), rows), window)
 
     def _takes_weights(self, window: Window) -> bool:
         """A user's function need take them only if the policy has them."""
