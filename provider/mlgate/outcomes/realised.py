@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
 import narwhals as nw
 import numpy as np
@@ -21,13 +21,17 @@ from mlgate.stats.rows import Truth
 from mlgate.tables.sampling import sample_size
 
 
+class Estimator(Protocol):
+    def __call__(self, confidence: float, *, in_time: bool = True) -> Estimate:
+        """The metric with its interval. Unless `in_time`, rows that share a day are not taken to err together."""
+
+
 @dataclass(frozen=True)
 class Realised:
     rows: int
     """How many the value rests on."""
     labels: Truth
-    at: Callable[[float], Estimate]
-    """The metric, with its interval at a given confidence."""
+    at: Estimator
     remark: str = ""
     """What was taken from a sample, if anything."""
 
@@ -48,8 +52,8 @@ def realise(metric: Metric, rows: Predictions) -> Realised:
 
     counted = _from_counts(metric, rows)
 
-    def at(confidence: float) -> Estimate:
-        value, spread = counted.at(confidence).value, sampled.at(confidence)
+    def at(confidence: float, *, in_time: bool = True) -> Estimate:
+        value, spread = counted.at(confidence).value, sampled.at(confidence, in_time=in_time)
         return _around(value, spread.value - spread.low, spread.high - spread.value, metric, counted.rows)
 
     return Realised(
@@ -70,11 +74,18 @@ def _from_counts(metric: Metric, rows: Predictions) -> Realised:
     return _realised(tally, _estimator(metric, tally.usable))
 
 
-def _estimator(metric: Metric, rows: Usable) -> Callable[[float], Estimate]:
-    return lambda confidence: metric.estimate(rows.truth, logged(rows.outputs), confidence)
+def _estimator(metric: Metric, rows: Usable) -> Estimator:
+    def at(confidence: float, *, in_time: bool = True) -> Estimate:
+        return metric.estimate(_truth(rows, in_time), logged(rows.outputs), confidence)
+
+    return at
 
 
-def _realised(tally: Tally, at: Callable[[float], Estimate]) -> Realised:
+def _truth(rows: Usable, in_time: bool) -> Truth:
+    return rows.truth if in_time else replace(rows.truth, blocks=None)
+
+
+def _realised(tally: Tally, at: Estimator) -> Realised:
     return Realised(int(tally["rows"].sum()), replace(tally.usable.truth, counts=tally["rows"]), at)
 
 
@@ -125,7 +136,9 @@ class _ClassByClass:
         return tallier.scores([rows.roles.score]).usable
 
 
-def _added_up(metric: Metric, parts: list[tuple[float, Usable]], confidence: float) -> Estimate:
+def _added_up(
+    metric: Metric, parts: list[tuple[float, Usable]], confidence: float, *, in_time: bool = True
+) -> Estimate:
     """A weighted sum of the metric for each class against the rest, with an interval that errs on the wide side.
 
     A row is a positive of one class only, so the errors that positives cause add in squares. It is a negative of all
@@ -133,7 +146,7 @@ def _added_up(metric: Metric, parts: list[tuple[float, Usable]], confidence: flo
     """
     value, squares, in_full = 0.0, np.zeros(2), np.zeros(2)
     for share, rows in parts:
-        truth, outputs = rows.truth, logged(rows.outputs)
+        truth, outputs = _truth(rows, in_time), logged(rows.outputs)
         part = metric.estimate(truth, outputs, confidence)
         variances = metric.linearised(truth, outputs).influence ** 2 / truth.counts
         by_negatives = variances[truth.values == 0].sum() / (variances.sum() or 1)

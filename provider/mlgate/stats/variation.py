@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-ORDINARY_YEARS = 10
-"""A run of windows is unusual if ordinary variation gives one as bad less than once in this long."""
-
 _HETEROGENEITY_LEVEL = 0.01
 _MAX_PERSISTENCE = 0.9
 """At 1, no number of windows would say more than a single one."""
 _MIN_DEGREES = 5
 """With fewer, Student's t would excuse any loss, and a short reference would make the check blind."""
+_DEGREES_PER_WINDOW = 8
+"""Single windows have heavier tails than a normal curve, from storms and holidays. A mean of many does not."""
 
 
 class Reading(NamedTuple):
@@ -35,9 +34,9 @@ def pooled(readings: Sequence[Reading]) -> Reading:
     return Reading(value, math.hypot(*(each.error * each.size for each in readings)) / size, size)
 
 
-def rarity(days: float) -> float:
-    """The chance under which a run of so many days in all is unusual. Shorter runs are tried more often."""
-    return min(days / (365 * ORDINARY_YEARS), 0.05)
+def rarity(days: float, false_alarms: float = 0.05) -> float:
+    """The chance under which a run of so many days in all is unusual: by default, that of once in ten years."""
+    return min(2 * false_alarms * days / 365, 0.05)
 
 
 class Usual(NamedTuple):
@@ -116,7 +115,7 @@ class Usual(NamedTuple):
         value = weights @ [each.value for each in run]
         return Reading(float(value), math.sqrt(variance), sum(each.size for each in run))
 
-    def chance(self, run: Sequence[Reading]) -> float:
+    def chance(self, run: Sequence[Reading], worst_mean: float = math.inf) -> float:
         """How often ordinary variation gives successive windows that are this bad, by Student's t.
 
         It is 0 where windows differ by sampling error alone, so that a test of that error is all that counts.
@@ -127,5 +126,6 @@ class Usual(NamedTuple):
             return 0.0
         level, rho = self.mean_of(run), self.persistence
         error_of_mean = self.deviation * math.sqrt((1 + rho) / (1 - rho) / self.windows)
-        z = (level.value - self.mean) / math.hypot(level.error, error_of_mean)
-        return float(stdtr(max(self.windows - 1, _MIN_DEGREES), -z))
+        z = (level.value - min(self.mean, worst_mean)) / math.hypot(level.error, error_of_mean)
+        degrees = min(max(self.windows - 1, _MIN_DEGREES), _DEGREES_PER_WINDOW * len(run))
+        return float(stdtr(degrees, -z))

@@ -1,153 +1,131 @@
-"""Performance on the labels, split into what the inputs explain and what they do not."""
+"""Performance on the labels, over as many windows as it takes to tell."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
+from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
-from mlgate.checks.monitoring.metric_over_time import (
-    MIN_EVENTS,
-    MetricOverTime,
-    beyond_commonest,
-    charted,
-    chiefly,
-    labelled_sample,
-    sentences,
-    too_little,
-)
+from mlgate.checks.monitoring.loss_cause import diagnose
+from mlgate.checks.monitoring.metric_over_time import MetricOverTime, charted, sentences, too_little
 from mlgate.checks.window import Window
-from mlgate.errors import CheckError
-from mlgate.measurements import Estimate, Measurement, Search, Unmeasured
-from mlgate.phrases import counted, figure
-from mlgate.predictions.predictions import Predictions
-from mlgate.stats.intervals import newcombe
+from mlgate.measurements import Errored, Measurement, Search, State, Unmeasured
+from mlgate.options import mistake
+from mlgate.phrases import counted
+from mlgate.stats.harm import LONG_BLIND, Phase, Step
+from mlgate.stats.variation import Reading, Usual
 
 if TYPE_CHECKING:
-    from mlgate.outcomes.comparison import Comparison
-    from mlgate.outcomes.input_shift import Outside
-    from mlgate.outcomes.realised import Realised
-    from mlgate.stats.rows import Truth
+    from mlgate.checks.monitoring.sighting import Sighting
 
-Cause = Literal["inputs", "concept", "both", "unknown"]
+_CAUSE_LASTS = 8
+"""Windows. Finding a cause takes several fitted models, and an open alert is not told again."""
 
-_ADVICE: dict[Cause, str] = {
-    "inputs": "The model is meeting harder cases, so find out why the population changed before you retrain.",
-    "concept": "The labels follow from the features in a new way: retrain on recent rows.",
-    "both": "The rest comes from a change of concept: retrain on recent rows, and find out why the population changed.",
-    "unknown": (
-        "No change of concept shows either. Before you retrain, check that the model and its logging are as they were, "
-        "and that the reference is not its training data."
-    ),
-}
-_HINT_OF_CONCEPT = 0.01
-"""The loss is already established, so less evidence will do to say where it comes from."""
+
+@dataclass(frozen=True, kw_only=True)
+class Trail(State):
+    """A `Step`, and the cause that was last found."""
+
+    reading: Sequence[float] | None = None
+    share_of_enough: float = 0.0
+    quiet_before: Sequence[float] = Usual()
+    is_quiet: bool = False
+    phase: Phase = "blind"
+    diagnosis: Mapping[str, Any] | None = None
+
+    @property
+    def step(self) -> Step:
+        reading = Reading(*self.reading) if self.reading else None
+        return Step(reading, self.share_of_enough, Usual._make(self.quiet_before), self.phase)
 
 
 class Performance(MetricOverTime):
-    """The metric on the window's labels is not worse than the reference's.
+    """The metric on the labels is not worse than the reference's, in this window or in the last few together.
 
-    The metric is computed from counts of all the rows. A loss that is found is split, on a sample, into the part that
-    changed inputs explain, with the columns behind it, and the part that they do not, which retraining can win back.
+    A loss must be beyond the limit, beyond sampling error, and beyond the ordinary variation between windows. It is
+    then split into the part that changed inputs explain, and the part that retraining can win back. Its alert ends
+    only when the metric is shown to have recovered.
     """
 
     check: Literal["performance"] = "performance"
+    min: float | None = Field(None, description="A floor that holds whatever the reference, if higher is better.")
+    max: float | None = Field(None, description="A ceiling that holds whatever the reference, if lower is better.")
+
+    @model_validator(mode="after")
+    def _refuse_a_limit_on_the_good_side(self) -> Self:
+        way, fits, other = ("higher", "min", "max") if self.metric.higher_is_better else ("lower", "max", "min")
+        if getattr(self, other) is not None:
+            raise mistake(f"{self.metric.heading} is better when {way}, so its limit is `{fits}`.", at=other)
+        return self
+
+    @property
+    def bound(self) -> float | None:
+        return self.min if self.max is None else self.max
 
     def needs(self) -> Needs:
         return Needs(labels=True)
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        from mlgate.outcomes.realised import realise
+        from mlgate.checks.monitoring.sighting import Sighting
 
-        metric, level, labelled = self.metric, self.level(window), window.labelled
-        fitted = self.reference(window)
-        before = fitted.rows.truth
-        self.require_outputs(labelled)
-        measured = realise(metric, Predictions(labelled.table, window.roles, window.profile.task))
-        reason = too_little(before, measured.labels, "labelled row") or self._lacks_classes(before, measured, level)
-        if reason:
-            yield Unmeasured(metric.subject, reason, n=measured.rows)
-            return
-        reference, realised = self.reference_value(fitted), measured.at(self.confidence)
-        if math.isnan(realised.value):
-            yield Unmeasured(metric.subject, f"{metric.heading} is not defined on these rows.", n=measured.rows)
+        self.require_outputs(window.labelled)
+        seen = Sighting(self, window, self.bound)
+        before = seen.fitted.rows.truth
+        if reason := too_little(before, before, "labelled row"):
+            unmeasured = Unmeasured(self.subject, reason, n=seen.measured.rows, state=Trail())
+            yield self._given_up(unmeasured, reason, len(window.earlier(self.subject)) + 1 >= LONG_BLIND)
             return
 
-        def change_at(confidence: float) -> Estimate:
-            return newcombe(measured.at(confidence), fitted.metric(metric, confidence))
-
-        p_value, limit = self.p_value(change_at, newcombe(realised, reference), level), self.allowed_drop(reference)
-        drop = self.drop(reference, realised)
-        part = "" if measured.rows == window.rows else f" of the window's {window.rows:,}"
-        figures = (
-            f"{metric.heading} is {figure(realised.value)} on {counted(measured.rows, 'labelled row')}{part}, "
-            f"against {figure(reference.value)} in the reference"
+        trails = window.states(Trail, self.subject, seen.batch)
+        step = seen.step(_quiet_so_far(trails, seen))
+        course = seen.course([step, *(trail.step for trail in trails)])
+        trail = Trail(
+            batch=seen.batch,
+            reading=step.reading,
+            share_of_enough=step.share,
+            quiet_before=step.quiet_before,
+            is_quiet=course.is_quiet,
+            phase=course.phase,
         )
-        search = Search(
-            metric.subject,
-            sentences(f"{figures}.", self.if_noise(drop, limit), measured.remark),
-            if_found=sentences(f"{figures}; {self.allowance(reference)}.", measured.remark),
-            value=realised.value,
-            interval=(realised.low, realised.high),
-            effect=drop,
-            limit=limit,
-            p_value=p_value,
-            level=level,
-            n=measured.rows,
-            details={"drop": drop, "cause": None, "columns": []},
-            chart=charted(reference=reference, realised=realised),
-        )
-        yield self._with_cause(search, labelled, reference, realised) if search.stands_out else search
+        measured = replace(seen.measurement(course), state=trail)
+        if isinstance(measured, Search) and measured.stands_out:
+            yield self._with_cause(measured, trail, seen, trails[0].diagnosis if trails else None)
+        else:
+            yield self._given_up(measured, measured.blind_spot or measured.message, course.stays_blind)
 
-    def _with_cause(self, loss: Search, window: Window, reference: Estimate, realised: Estimate) -> Search:
-        """How much of a loss the inputs explain. This is the part that needs rows."""
-        comparison = self.compare(window, labelled=True)
-        estimate = self.moved(reference, comparison.expected_change(self.metric, self.confidence))
-        drop, explained, outside = loss.size, self.drop(reference, estimate), comparison.shift.outside()
-        cause, columns, explanation = self._explain(comparison, drop, explained, outside)
-        details = dict(drop=drop, explained=explained, unexplained=drop - explained, cause=cause, columns=columns)
-        remark = window.if_sampled(labelled_sample(window).window_size, "The cause")
+    def _given_up(self, measured: Measurement, why: str, stays_blind: bool) -> Measurement:
+        """Nobody is told of a doubt, so a blocking check that can never tell would pass for one that finds nothing."""
+        if not stays_blind or self.severity != "block":
+            return measured
+        message = f"{self.metric.heading} could not be judged in any of the last {LONG_BLIND} windows. {why}"
+        return Errored(self.subject, message, state=measured.state)
+
+    def _with_cause(self, loss: Search, trail: Trail, seen: Sighting, known: Mapping[str, Any] | None) -> Search:
+        if known and (age := known["age"] + 1) < _CAUSE_LASTS:
+            words = f"As of {counted(age, 'window')} ago: {known['words']}"
+            details = {**loss.details, "cause": known["cause"], "columns": known["columns"]}
+            state = replace(trail, diagnosis={**known, "age": age})
+            return replace(loss, if_found=sentences(loss.if_found or "", words), details=details, state=state)
+        if seen.shortcoming or not 0 < self.drop(seen.reference, seen.realised) < math.inf:
+            return replace(loss, details={**loss.details, "cause": "unknown"})
+        words, found, estimate = diagnose(self, seen.window.labelled, seen.reference, seen.realised)
         return replace(
             loss,
-            if_found=sentences(loss.if_found or "", explanation, remark),
-            details=details | outside.details,
-            chart=charted(reference=reference, estimate=estimate, realised=realised),
+            if_found=sentences(loss.if_found or "", words),
+            details={**loss.details, **found},
+            chart=charted(reference=seen.reference, estimate=estimate, realised=seen.realised),
+            state=replace(trail, diagnosis=dict(age=0, words=words, cause=found["cause"], columns=found["columns"])),
         )
 
-    def _explain(
-        self, comparison: Comparison, drop: float, explained: float, outside: Outside
-    ) -> tuple[Cause, list[str], str]:
-        """Where a loss comes from, the columns behind the inputs' part, and the two in words."""
-        warning = outside.warning("so the cause is in doubt")
-        if outside.is_most or math.isnan(explained):
-            unplaced = "No feature stands out, so first check that the model and its logging are as they were."
-            advice = "If such rows are here to stay, retrain with them." if outside.columns else unplaced
-            return "unknown", [], sentences(warning, advice)
 
-        by_inputs = explained > drop / 3
-        by_concept = explained < drop * 2 / 3 and comparison.concept_change(_HINT_OF_CONCEPT).p_value < _HINT_OF_CONCEPT
-        cause: Cause = ("both" if by_concept else "inputs") if by_inputs else ("concept" if by_concept else "unknown")
-        columns = comparison.columns_behind(self.metric, -self.metric.sign * explained) if by_inputs else []
-        part = "all" if explained >= drop else "none" if explained < drop / 20 else figure(explained)
-        split = f"The inputs explain {part} of the loss of {figure(drop)}{chiefly(columns)}."
-        return cause, columns, sentences(split, warning, _ADVICE[cause])
-
-    def _lacks_classes(self, reference: Truth, measured: Realised, level: float) -> str | None:
-        """With rare positives a small window often has none. Where that cannot be chance, the labels are broken."""
-        window = measured.labels
-        if window.task != "classification" or not self.metric.definition.per_class:
-            return None
-        if (others := beyond_commonest(window)) >= MIN_EVENTS:
-            return None
-        sentence = (
-            f"All {f'but {others} of the ' if others else ''}{measured.rows:,} labels are of one class, "
-            f"so {self.metric.title} cannot be judged."
-        )
-        chance = np.average(reference.values == window.values[0], weights=reference.weights) ** window.units
-        if not others and chance < level**2:
-            raise CheckError(f"{sentence} That is not chance: see whether the other labels have arrived.")
-        return sentence
+def _quiet_so_far(trails: Sequence[Trail], seen: Sighting) -> Usual:
+    """From the oldest window at hand, since labels that came late may have changed the others' figures."""
+    quiet = trails[-1].step.quiet_before if trails else Usual()
+    for trail in reversed(trails):
+        if trail.is_quiet and (reading := trail.step.reading):
+            quiet = quiet.plus(seen.gauge.scaled(reading))
+    return quiet
