@@ -207,12 +207,12 @@ def _decide_search(measured: Search) -> dict[str, Any]:
         return dict(status="error", n=measured.n, message=message)
     return dict(
         kind="search",
-        status="fail" if measured.stands_out else "pass",
+        status="fail" if measured.stands_out else "inconclusive" if measured.doubt else "pass",
         value=measured.value,
         interval=measured.interval,
         threshold=measured.limit.nearest_bound(measured.size),
         n=measured.n,
-        message=(measured.stands_out and measured.if_found) or measured.message,
+        message=(measured.if_found if measured.stands_out else measured.doubt) or measured.message,
         details={"p_value": measured.p_value},
     )
 

@@ -178,6 +178,8 @@ class Search(Measurement):
     n: int | None = None
     if_found: str | None = None
     """The message for a find, where it differs."""
+    doubt: str | None = None
+    """The message if it is no find and yet no pass, as for a loss that is large but unproven."""
 
     @property
     def size(self) -> float:

@@ -130,7 +130,7 @@ def test_small_windows_raise_no_alarm_though_their_metric_swings():
     findings = [judged("performance", known.rows(50, seed)) for seed in range(1, 11)]
 
     assert max(finding.details["drop"] for finding in findings) > 0.05
-    assert {finding.status for finding in findings} == {"pass"}
+    assert {finding.status for finding in findings} == {"pass", "inconclusive"}
 
 
 def test_one_class_is_inconclusive_by_chance_and_an_error_otherwise():

@@ -77,7 +77,7 @@ class Performance(MetricOverTime):
         before = seen.fitted.rows.truth
         if reason := too_little(before, before, "labelled row"):
             unmeasured = Unmeasured(self.subject, reason, n=seen.measured.rows, state=Trail())
-            yield self._given_up(unmeasured, reason, len(window.earlier(self.subject)) + 1 >= LONG_BLIND)
+            yield self._given_up(unmeasured, len(window.earlier(self.subject)) + 1 >= LONG_BLIND)
             return
 
         trails = window.states(Trail, self.subject, seen.batch)
@@ -95,12 +95,13 @@ class Performance(MetricOverTime):
         if isinstance(measured, Search) and measured.stands_out:
             yield self._with_cause(measured, trail, seen, trails[0].diagnosis if trails else None)
         else:
-            yield self._given_up(measured, measured.blind_spot or measured.message, course.stays_blind)
+            yield self._given_up(measured, course.stays_blind)
 
-    def _given_up(self, measured: Measurement, why: str, stays_blind: bool) -> Measurement:
+    def _given_up(self, measured: Measurement, stays_blind: bool) -> Measurement:
         """Nobody is told of a doubt, so a blocking check that can never tell would pass for one that finds nothing."""
         if not stays_blind or self.severity != "block":
             return measured
+        why = (isinstance(measured, Search) and measured.doubt) or measured.message
         message = f"{self.metric.heading} could not be judged in any of the last {LONG_BLIND} windows. {why}"
         return Errored(self.subject, message, state=measured.state)
 

@@ -107,7 +107,7 @@ class Sighting:
             metric.subject,
             sentences(figures, noise, remarks),
             if_found=sentences(f"{figures[:-1]}; {self._allowance}.", self._allowed_for(look), remarks),
-            blind_spot=doubt and sentences(figures, doubt, remarks),
+            doubt=doubt and sentences(figures, doubt, remarks),
             value=value,
             interval=(self.realised.low, self.realised.high),
             effect=look.reading.value - self.gauge.reference.value,

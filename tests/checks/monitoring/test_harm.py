@@ -1,0 +1,226 @@
+"""`performance` over a series of windows: what the person on call hears."""
+
+from datetime import datetime
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit, ndtri
+
+import mlgate
+from mlgate.errors import PolicyError
+
+AUC = {"check": "performance", "metric": "roc_auc", "max_drop": 0.05}
+RMSE = {"check": "performance", "metric": "rmse", "max_drop": "10%"}
+START = datetime(2026, 1, 5)
+
+
+def days(aucs, rows=100, *, rate=0.3, seed=1, first=100):
+    """A day of rows for each true ROC AUC. The scores are calibrated for 0.92."""
+    rng, day = np.random.default_rng(seed), np.repeat(np.arange(len(aucs)), rows)
+    y, usual = rng.random(len(day)) < rate, np.sqrt(2) * ndtri(0.92)
+    x = rng.normal(size=len(day)) + y * np.sqrt(2) * ndtri(np.asarray(aucs))[day]
+    times = np.datetime64(START, "us") + ((first + day + rng.random(len(day))) * 86_400e6).astype("timedelta64[us]")
+    score = expit(usual * x - usual**2 / 2 + np.log(rate / (1 - rate)))
+    return pl.DataFrame({"ts": times, "day": first + day, "x": x, "score": score, "y": y.astype(int)})
+
+
+def policy(*checks, **keys):
+    return {"model": "m", "target": "y", "time": "ts", "features": ["x"], "monitor": list(checks or [AUC]), **keys}
+
+
+@cache
+def steady():
+    return mlgate.profile(days([0.92] * 56, seed=0, first=0), policy())
+
+
+def stormy(count, seed):
+    return np.random.default_rng(seed).normal(0.8, 0.05, count)
+
+
+@cache
+def stormy_reference():
+    return days(stormy(56, 0), 1_000, seed=0, first=0)
+
+
+def heard(result):
+    places = {report.window.key: place for place, report in enumerate(result.reports)}
+    return [(alert.action, places[alert.window]) for alert in result.alerts]
+
+
+def findings(result):
+    return [report.findings[0] for report in result.reports]
+
+
+def statuses(result):
+    return [finding.status for finding in findings(result)]
+
+
+def test_a_fall_that_no_single_window_shows_is_one_alert_until_it_recovers():
+    result = mlgate.backtest(days([0.92] * 5 + [0.83] * 40 + [0.92] * 16), policy(), steady())
+
+    (trigger, opened), (resolve, closed) = heard(result)
+    assert (trigger, resolve) == ("trigger", "resolve")
+    assert 5 <= opened < 15
+    assert closed >= 45
+    assert "pass" not in statuses(result)[opened:closed]
+    assert f"over the last {findings(result)[opened].details['windows']} windows" in result.alerts[0].summary
+
+
+def test_a_slow_decay_is_not_learnt_as_normal():
+    aucs = np.linspace(0.92, 0.84, 40)
+
+    ((_, opened),) = heard(mlgate.backtest(days(aucs, 4_000), policy(), steady()))
+
+    assert aucs[opened] == pytest.approx(0.92 - 0.05, abs=0.015)
+
+
+def test_days_that_vary_as_the_references_did_raise_no_alarm_but_a_lasting_loss_does():
+    aucs = np.concatenate([stormy(40, 1), stormy(6, 2) - 0.15])
+
+    result = mlgate.backtest(days(aucs, 1_000), policy(), stormy_reference())
+
+    assert min(aucs[:40]) < 0.8 - 2 * 0.05
+    assert heard(result) in ([("trigger", place)] for place in (40, 41, 42, 43))
+    low, high = (float(word.strip(",")) for word in result.alerts[0].summary.split("vary from ")[1].split()[:3:2])
+    assert (low, high) == pytest.approx((0.7, 0.9), abs=0.02)
+
+
+def test_a_reference_without_times_learns_the_variation_from_quiet_windows():
+    aucs = [*np.clip(stormy(24, 1), 0.77, 1), 0.72, 0.8]
+    undated = mlgate.profile(stormy_reference().drop("ts"), policy(time=None))
+
+    def status(windows):
+        return statuses(mlgate.backtest(days(aucs, 2_000).tail(windows * 2_000).drop("ts"), policy(time=None), undated, every=2_000))
+
+    assert status(2)[0] == "fail"
+    assert "fail" not in status(26)
+
+
+def test_the_references_times_survive_saving(tmp_path):
+    mlgate.profile(stormy_reference(), policy()).save(tmp_path)
+
+    (finding,) = mlgate.monitor(days([0.72], 2_000), policy(), tmp_path).findings
+
+    assert (finding.status != "fail", "ordinarily vary" in finding.message) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("check", "auc", "status"),
+    [
+        ({"min": 0.95, "max_drop": 0.5}, 0.92, "fail"),
+        ({"min": 0.85, "max_drop": 0.5}, 0.82, "fail"),
+        ({"min": 0.8, "max_drop": 0.5}, 0.82, "pass"),
+        ({"metric": "brier", "max": 0.08, "max_drop": 1}, 0.92, "fail"),
+        ({"metric": "brier", "max": 0.12, "max_drop": 1}, 0.92, "pass"),
+    ],
+)
+def test_a_floor_or_ceiling_holds_whatever_the_reference(check, auc, status):
+    (finding,) = mlgate.monitor(days([auc], 5_000), policy(AUC | check), steady()).findings
+
+    assert (finding.status, "it should be at" in finding.message) == (status, status == "fail")
+
+
+def test_a_ceiling_on_a_metric_that_should_be_high_is_refused():
+    with pytest.raises(PolicyError, match="better when higher, so its limit is `min`"):
+        mlgate.load_policy(policy(AUC | {"max": 0.6}))
+
+
+def errors(size, seed, scale=1.0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=size)
+    return pl.DataFrame({"x": x, "y": x + scale * rng.normal(size=size), "prediction": x})
+
+
+@pytest.mark.parametrize(("scale", "status"), [(2, "fail"), (1, "inconclusive")])
+def test_one_wild_prediction_hides_no_loss_and_is_no_pass(scale, status):
+    window = errors(500, 1, scale).with_columns(prediction=pl.when(pl.int_range(500) == 7).then(5_000).otherwise("x"))
+
+    (finding,) = mlgate.monitor(window, policy(RMSE, task="regression", time=None), errors(5_000, 0)).findings
+
+    assert (finding.status, finding.value) == (status, pytest.approx(5_000 / np.sqrt(500), rel=0.01))
+
+
+def test_useless_scores_never_pass_on_rare_positives_and_are_told_once_windows_add_up():
+    reference = mlgate.profile(days([0.92] * 56, 1_000, rate=0.004, seed=0, first=0), policy())
+    rows = days([0.5] * 20, 1_000, rate=0.004)
+
+    alone = [mlgate.monitor(day, policy(), reference).findings[0].status for day in rows.partition_by("day")]
+    ((action, opened),) = heard(mlgate.backtest(rows, policy(), reference))
+
+    assert "pass" not in alone
+    assert (action, opened < 8) == ("trigger", True)
+
+
+@pytest.mark.parametrize("every", ["1d", "7d"])
+@pytest.mark.parametrize(("auc", "alerts"), [(0.07, 1), (0.92, 0)])
+def test_windows_of_few_clusters_pool_until_they_can_tell(every, auc, alerts):
+    rules = policy(cluster="day")
+
+    result = mlgate.backtest(days([auc] * 21), rules, days([0.92] * 56, seed=0, first=0), every=every)
+
+    assert (len(result.alerts), statuses(result)[-1]) == (alerts, "fail" if alerts else "pass")
+
+
+@pytest.mark.parametrize(("severity", "told"), [("block", [("trigger", 7), ("resolve", 12)]), ("warn", [])])
+def test_a_blocking_check_that_stays_blind_says_so_once(severity, told):
+    rows = pl.concat([days([0.92] * 12, 2), days([0.92], 500, first=112)])
+
+    result = mlgate.backtest(rows, policy(AUC | {"severity": severity}), steady())
+
+    assert heard(result) == told
+    assert all("could not be judged in any of the last 8 windows" in alert.summary for alert in result.alerts[:1])
+
+
+def test_rows_that_are_read_again_are_no_further_evidence():
+    window, history = days([0.85], 150, seed=3), []
+    for place in range(8):
+        history.append(mlgate.monitor(window, policy(), steady(), history=history, window=place))
+
+    assert history[0].findings[0].details["drop"] > 0.05
+    assert "fail" not in {report.findings[0].status for report in history}
+
+
+def test_a_window_that_fails_on_late_labels_keeps_its_alert_open_and_state_stays_small():
+    def judged(place, rows, history):
+        return mlgate.Report.from_json(mlgate.monitor(rows, policy(), steady(), history=history, window=place).to_json())
+
+    first, second, third = days([0.7, 0.86, 0.88], 300).partition_by("day")
+    history = [judged(0, first.with_columns(y=pl.when(pl.int_range(300) < 20).then("y")), [])]
+    history.append(judged(1, second, history))
+    history[0] = judged(0, first, [])
+
+    (finding,) = judged(2, third, history).findings
+
+    assert (history[0].verdict, finding.status) == ("fail", "fail")
+    assert len(finding.model_dump_json()) < 2_000
+
+
+@pytest.mark.parametrize("labelled", [pl.col("score") > 0.5, (pl.col("y") == 1) | (pl.int_range(pl.len()) % 8 == 0)])
+def test_labels_for_high_scores_or_positives_first_are_no_reason_to_retrain(labelled):
+    window = days([0.92], 3_000).with_columns(y=pl.when(labelled).then("y"))
+
+    (finding,) = mlgate.monitor(window, policy(AUC | {"metric": "brier", "max_drop": "25%"}), steady()).findings
+
+    assert (finding.status, "See which rows get labels" in finding.message) == ("inconclusive", True)
+    assert ("retrain" in finding.message, "harder" in finding.message) == (False, False)
+
+
+@pytest.mark.parametrize("labelled", [pl.col("score") > 0.2, pl.int_range(pl.len()) % 3 == 0])
+def test_a_loss_still_fails_on_labels_that_are_picked_as_the_references_were(labelled):
+    reference, window = (
+        rows.with_columns(y=pl.when(labelled).then("y")) for rows in (days([0.92] * 9, 1_000, seed=0), days([0.6], 5_000))
+    )
+
+    assert mlgate.monitor(window, policy(), reference).verdict == "fail"
+
+
+def test_a_day_of_one_class_is_an_error_only_if_the_reference_has_nothing_like_it():
+    calm = days([0.92], 200).with_columns(y=0)
+    spells = pl.concat(days([0.92], 200, rate=rate, seed=at, first=at) for at, rate in enumerate([0.02, 0.3, 0.7] * 9))
+
+    assert [mlgate.monitor(calm, policy(), each).findings[0].status for each in (steady(), spells)] == [
+        "error",
+        "inconclusive",
+    ]
