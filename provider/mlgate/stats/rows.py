@@ -95,10 +95,6 @@ class Truth:
         return (self[served], new[served]), (self[~served], old[~served])
 
     @property
-    def rows(self) -> int:
-        return len(self) if self.counts is None else int(self.counts.sum())
-
-    @property
     def beyond_commonest(self) -> int:
         """How many rows are not of the commonest class."""
         return self.rows - int(np.bincount(self.values, self.counts).max(initial=0))

@@ -92,7 +92,9 @@ def test_a_reference_without_times_learns_the_variation_from_quiet_windows():
     undated = mlgate.profile(stormy_reference().drop("ts"), policy(time=None))
 
     def status(windows):
-        return statuses(mlgate.backtest(days(aucs, 2_000).tail(windows * 2_000).drop("ts"), policy(time=None), undated, every=2_000))
+        return statuses(
+            mlgate.backtest(days(aucs, 2_000).tail(windows * 2_000).drop("ts"), policy(time=None), undated, every=2_000)
+        )
 
     assert status(2)[0] == "fail"
     assert "fail" not in status(26)
@@ -184,7 +186,9 @@ def test_rows_that_are_read_again_are_no_further_evidence():
 
 def test_a_window_that_fails_on_late_labels_keeps_its_alert_open_and_state_stays_small():
     def judged(place, rows, history):
-        return mlgate.Report.from_json(mlgate.monitor(rows, policy(), steady(), history=history, window=place).to_json())
+        return mlgate.Report.from_json(
+            mlgate.monitor(rows, policy(), steady(), history=history, window=place).to_json()
+        )
 
     first, second, third = days([0.7, 0.86, 0.88], 300).partition_by("day")
     history = [judged(0, first.with_columns(y=pl.when(pl.int_range(300) < 20).then("y")), [])]
@@ -210,7 +214,8 @@ def test_labels_for_high_scores_or_positives_first_are_no_reason_to_retrain(labe
 @pytest.mark.parametrize("labelled", [pl.col("score") > 0.2, pl.int_range(pl.len()) % 3 == 0])
 def test_a_loss_still_fails_on_labels_that_are_picked_as_the_references_were(labelled):
     reference, window = (
-        rows.with_columns(y=pl.when(labelled).then("y")) for rows in (days([0.92] * 9, 1_000, seed=0), days([0.6], 5_000))
+        rows.with_columns(y=pl.when(labelled).then("y"))
+        for rows in (days([0.92] * 9, 1_000, seed=0), days([0.6], 5_000))
     )
 
     assert mlgate.monitor(window, policy(), reference).verdict == "fail"

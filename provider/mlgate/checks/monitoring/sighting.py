@@ -20,7 +20,7 @@ from mlgate.outcomes.label_coverage import could_be_of_one_class, uneven_labels
 from mlgate.outcomes.realised import Realised, realise
 from mlgate.phrases import counted, figure
 from mlgate.predictions.predictions import Predictions
-from mlgate.stats.harm import Course, Look, Standard, Step
+from mlgate.stats.harm import MIN_ROWS, Course, Look, Standard, Step
 from mlgate.stats.intervals import newcombe
 from mlgate.stats.pooling import batch_key
 from mlgate.stats.variation import Reading, Usual
@@ -69,7 +69,8 @@ class Sighting:
 
     @cached_property
     def batch(self) -> str | None:
-        if self._reading is None:
+        """None for so few rows that others could well give the same figures."""
+        if self._reading is None or self.measured.rows < MIN_ROWS:
             return None
         return batch_key(repr([float(f"{each:.9g}") for each in (*self._reading, self.measured.rows)]).encode())
 

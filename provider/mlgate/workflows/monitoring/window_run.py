@@ -17,7 +17,7 @@ import narwhals as nw
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.errors import CheckError
 from mlgate.judge import Finding, judge
-from mlgate.measurements import Errored, Measurement, Rule, Scope, Skipped, Unmeasured
+from mlgate.measurements import Errored, Measurement, Rule, Scope, Skipped, State, Unmeasured
 from mlgate.phrases import counted
 from mlgate.policy import Policy
 from mlgate.profiles import Profile
@@ -235,7 +235,7 @@ def _comparable(
     own, key = (check.identity, check.name), profile and profile.key
     for report in reports:
         for finding in report.findings:
-            measured = finding.status not in ("skipped", "error")
+            measured = finding.status not in ("skipped", "error") or finding.state(State)
             is_alike = finding.scope.profile == key or not check.about_reference
             if measured and is_alike and (finding.identity, finding.name) == own:
                 by_subject[finding.subject].append(finding)
