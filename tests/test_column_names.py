@@ -85,3 +85,13 @@ def test_exported_rows_keep_their_names(kind, tmp_path):
 
     assert mlgate.validate(path, exists).verdict == "pass"
     assert list(READERS[kind](path)) == list(rows)
+
+
+def test_such_a_field_of_a_struct_is_an_error_and_never_another_field():
+    rows = pd.DataFrame({"s": [{"*": 1, "^b$": 2, "b": 3}]})
+    checks = [{"check": "range", "column": f"s.{name}", "min": 3} for name in ("*", "^b$", "b")]
+
+    *odd, plain = mlgate.validate(rows, {"data": checks}).findings
+
+    assert [(each.status, "Rename it" in each.message) for each in odd] == [("error", True)] * 2
+    assert plain.status == "pass"

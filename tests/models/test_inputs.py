@@ -308,6 +308,16 @@ def test_values_that_are_mostly_none_of_the_models_levels_are_an_error(plan):
     assert "100% of the values in plan are none of the levels" in finding.message
 
 
+def test_a_formula_gets_its_levels_back_from_a_text_file(tmp_path):
+    from statsmodels.formula.api import logit
+
+    rows = X.assign(plan=X.plan.map({"a": "NA", "b": "DE", "c": "FR"}), age=pd.cut(X.age, [0, 40, 200]), y=Y)
+    rows.to_csv(tmp_path / "test.csv", index=False)
+    model = logit("y ~ C(plan, Sum) + Q('age')", rows).fit(disp=0)
+
+    assert figures(model, tmp_path / "test.csv") == expected(model.predict(rows))
+
+
 def test_a_few_new_levels_are_for_the_model_to_deal_with():
     model, rows = encoding("plan").fit(X, Y), X.replace({"plan": {"c": "new"}})
 

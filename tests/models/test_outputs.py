@@ -69,6 +69,15 @@ def test_statsmodels_numbers_its_classes_from_zero():
     assert got == pytest.approx([sk.log_loss(labels, model.predict(add_constant(NUMBERS)))])
 
 
+def test_what_catboost_train_gives_is_asked_for_probabilities():
+    import catboost
+
+    options = dict(loss_function="Logloss", iterations=3, verbose=0, thread_count=1, allow_writing_files=False)
+    model = catboost.train(catboost.Pool(NUMBERS, Y), options)
+
+    assert figures(model, ROWS) == expected(model.predict(NUMBERS, prediction_type="Probability")[:, 1])
+
+
 @pytest.mark.parametrize("is_signed", [False, True])
 def test_prophet_sorts_by_date_and_answers_with_yhat(tmp_path, is_signed):
     import mlflow

@@ -109,6 +109,8 @@ class Columns:
         """The column or field as it is, with its NaN and its blank text."""
         found = self.require(name)
         column, *steps = [found] if found in self.schema else self.fields[found].path
+        if not self.in_database and any(quoted(step) != step for step in steps):
+            raise CheckError(f"Polars takes the field {found} for a pattern. Rename it, or make it a column.")
         return reduce(lambda values, step: values.struct.field(step), steps, nw.col(column))
 
     def column(self, name: str) -> nw.Expr:

@@ -28,6 +28,8 @@ _REORDERS = re.compile(
     r"\b(JOIN|AGGREGATE|UNIQUE|SORT|OPAQUE_PYTHON|python_udf)\b|\.(shuffle|sample|unique|value_counts)\("
 )
 """The steps in a Polars plan that may give rows in another order each time."""
+_GLANCE = 100
+_FEW_FIELDS = 100
 
 
 def scan_frame(data: Any) -> pl.LazyFrame:
@@ -86,7 +88,6 @@ def refuse_repeated_names(names: Iterable[str], source: str) -> None:
 
 def from_pandas(column: pd.Series[Any]) -> pl.Series:
     import pandas as pd
-    import pyarrow as pa
 
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(column.to_numpy())
@@ -94,28 +95,47 @@ def from_pandas(column: pd.Series[Any]) -> pl.Series:
         column = column.astype(object)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
-    if column.dtype == object and (images := _from_arrays(column.tolist())) is not None:
-        return images
-    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
-        blank = column.map(lambda value: isinstance(value, str) and not value.strip()).to_numpy(bool)
-        column = column.where(column.notna().to_numpy() & ~blank, None)
-    try:
-        values = pa.array(column, from_pandas=True)
-        if not isinstance(values.type, pa.BaseExtensionType):
-            return pl.Series(values if (held := with_known_zones(values.type)) == values.type else values.cast(held))
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        pass
+    glance = column[column.notna()].head(_GLANCE).tolist() if column.dtype == object else []
+    if any(isinstance(cell, np.ndarray) and cell.ndim > 1 for cell in glance):
+        return _from_arrays(column.tolist())
+    if (converted := _through_arrow(column, glance)) is None and glance:
+        column = column.where(
+            column.map(lambda cell: not isinstance(cell, str) or bool(cell.strip())).astype(bool), None
+        )
+        converted = _through_arrow(column, glance)
+    if converted is not None:
+        return converted
     # Values of several types become text, so that `schema` can count the ones that do not belong.
     spelled = [None if missing else str(value) for value, missing in zip(column, column.isna(), strict=True)]
     return pl.Series(spelled, dtype=pl.String)
 
 
-def _from_arrays(cells: list[Any]) -> pl.Series | None:
+def _through_arrow(column: pd.Series[Any], glance: list[Any]) -> pl.Series | None:
+    """None for values of several types, for a type that Polars lacks, and for dicts that share few of their keys."""
+    import pyarrow as pa
+
+    try:
+        if any(isinstance(cell, dict | list | np.ndarray) for cell in glance):
+            fields = _count_fields(pa.infer_type(column.to_numpy(), from_pandas=True))
+            # Each key takes a cell in every row.
+            if fields > _FEW_FIELDS and fields * len(glance) > len(str(glance)):
+                return None
+        values = pa.array(column, from_pandas=True)
+        if isinstance(values.type, pa.BaseExtensionType):
+            return None
+        return pl.Series(values if (held := with_known_zones(values.type)) == values.type else values.cast(held))
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return None
+
+
+def _count_fields(dtype: Any) -> int:
+    return sum(1 + _count_fields(dtype.field(place).type) for place in range(dtype.num_fields))
+
+
+def _from_arrays(cells: list[Any]) -> pl.Series:
     """Arrays of several dimensions, such as images, which Arrow refuses."""
     arrays = [cell if isinstance(cell, np.ndarray) and cell.ndim > 1 else None for cell in cells]
     shapes = {None if array is None else array.shape for array in arrays}
-    if shapes <= {None}:
-        return None
     if len(shapes) == 1:
         return pl.Series(np.stack(cells))
     first = next(array for array in arrays if array is not None)

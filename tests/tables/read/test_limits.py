@@ -5,8 +5,11 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from xlsxwriter import Workbook
+
+import mlgate
 
 CHILD = """
 import json, resource, sys, mlgate
@@ -65,6 +68,16 @@ FILES = {
         "limit of 200 times its size",
     ),
 }
+
+
+def test_a_frames_dicts_that_share_few_keys_are_not_given_a_column_for_each():
+    rows = pd.DataFrame(
+        {"id": range(3000), "seen": [{"by": {f"p{n}": 1}} for n in range(3000)], "home": [{"a": 1}] * 3000}
+    )
+
+    report = mlgate.validate(rows, {"data": [{"check": "not_null", "columns": ["seen", "home.a"]}]})
+
+    assert (report.verdict, report.data.columns["seen"]) == ("pass", "text")
 
 
 @pytest.fixture(scope="module")

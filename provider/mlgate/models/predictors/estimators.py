@@ -20,7 +20,7 @@ from .parts import (
     library_of,
     names_of,
     readers,
-    spellings,
+    spelled,
 )
 
 _PREDICT_THE_LIKELIEST = ("sklearn.linear_model.", "sklearn.ensemble.", "sklearn.tree.", "lightgbm.", "xgboost.")
@@ -42,8 +42,8 @@ class Estimator(Predictor):
         self.goes_by_position = self.inputs is None and width > 0
         parts = list(readers(estimator, self.inputs or range(width)))
         self._levels = _levels_in(parts)
-        self.levels = _spelled(self._levels)
-        self.likely_levels = _spelled(_levels_in(each for part, _ in parts for each in later_readers(part)))
+        self.levels = spelled(self._levels)
+        self.likely_levels = spelled(_levels_in(each for part, _ in parts for each in later_readers(part)))
         self.forms = {name: "verbatim" for each in parts for name in _text_of_catboost(*each)}
         self._boosters = [(booster_of(part), names) for part, names in parts if booster_of(part) is not None]
         self._categories: dict[Any, Sequence[Any] | None] | None = None
@@ -58,6 +58,8 @@ class Estimator(Predictor):
                 return interpret(estimator.predict(given), frame)
             answer = interpret(getattr(estimator, "inplace_predict", estimator.predict)(given))
             return answer if answer.unnamed is None else answer._replace(classes=[1])
+        if library_of(estimator) == "catboost":  # The class that `catboost.train` gives.
+            return Answer(None, estimator.predict(given, prediction_type="Probability"), self.classes)
         if not self.gives_margins:
             return Answer(self._labels(given))
         margins = np.asarray(estimator.decision_function(given))
@@ -95,10 +97,6 @@ class Estimator(Predictor):
 
 def _levels_in(parts: Iterable[tuple[Any, Sequence[Any]]]) -> dict[Any, list[Any]]:
     return {name: levels for part, columns in parts if columns for name, levels in levels_of(part, columns).items()}
-
-
-def _spelled(levels: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
-    return {name: [each for level in known for each in spellings(level)] for name, known in levels.items()}
 
 
 def _width_of(estimator: Any) -> int:

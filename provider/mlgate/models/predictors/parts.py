@@ -153,6 +153,11 @@ def as_levels(values: pd.Series[Any], levels: Sequence[Any]) -> pd.Series[Any]:
     return values.astype(object).map(lambda cell: spelled.get(cell, cell))
 
 
+def spelled(levels: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
+    """Each column's levels, in every way that a table may hold them."""
+    return {name: [each for level in known for each in spellings(level)] for name, known in levels.items()}
+
+
 def spellings(level: Any) -> list[Any]:
     """pandas writes an interval's whole ends as floats if the column has a gap."""
     if not isinstance(level, pd.Interval) or not isinstance(level.left, Real):
