@@ -39,7 +39,8 @@ def init(
 
 @app.command()
 def lint(files: Annotated[list[Path], Argument(metavar="FILE...", help="The policies.")]) -> None:
-    """Check policies for mistakes. Needs no data."""
+    """Check policies for mistakes, and name what they lack. Needs no data."""
+    from mlgate.policy.advice import advice
     from mlgate.policy.linting import lint_policies
 
     sound = True
@@ -50,6 +51,8 @@ def lint(files: Annotated[list[Path], Argument(metavar="FILE...", help="The poli
         else:
             checks = counted(len(outcome.data + outcome.gate + outcome.monitor), "check")
             print(one_line(f"{file}: {checks}, no mistakes."))
+            for sentence in advice(outcome):
+                print(f"  {sentence}")
     raise Exit(0 if sound else 2)
 
 

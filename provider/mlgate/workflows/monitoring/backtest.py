@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, cast
 
 from mlgate.checks.window import MonitorCheck
+from mlgate.phrases import counted, one_line
 from mlgate.policy import PolicyLike
 from mlgate.registry.problems import Alert, Record
 from mlgate.report import Report
+from mlgate.report.contents import window_label
 from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate.workflows.monitoring.monitor import Versions, replayed, set_up
+from mlgate.workflows.monitoring.window_run import Watch
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,6 +24,84 @@ class Backtest:
     """One for each window, empty ones included."""
     alerts: list[Alert]
     """What a notifier would have heard, in order."""
+    open: list[str | None]
+    """For each window, the gravest severity of any alert that was open after it."""
+    against: Backtest | None = None
+    """The same windows under the other policy."""
+
+    @property
+    def totals(self) -> dict[str, int]:
+        told = Counter(map(_word, self.alerts))
+        return {
+            "windows": len(self.reports),
+            "messages": len(self.alerts),
+            "blocking_alerts": told["block"],
+            "warnings": told["warn"],
+            "resolutions": told["resolved"],
+            "windows_blocked": self.open.count("block"),
+        }
+
+    @property
+    def summary(self) -> str:
+        totals = self.totals
+        return (
+            f"{counted(totals['messages'], 'message')} in {counted(totals['windows'], 'window')}: "
+            f"{counted(totals['blocking_alerts'], 'blocking alert')}, {counted(totals['warnings'], 'warning')} and "
+            f"{counted(totals['resolutions'], 'resolution')}. "
+            f"A blocking alert was open in {counted(totals['windows_blocked'], 'window')}."
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for report in self.reports for note in report.notes))
+
+    def side_by_side(self) -> list[tuple[str, list[Alert], list[Alert]]]:
+        """Each window in which anything was told, with this policy's alerts and the other's."""
+        told: dict[str, tuple[list[Alert], list[Alert]]] = {
+            report.window.key: ([], []) for report in self.reports if report.window
+        }
+        for side, alerts in enumerate([self.alerts, self.against.alerts if self.against else []]):
+            for alert in alerts:
+                told[alert.window][side].append(alert)
+        return [(window, ours, theirs) for window, (ours, theirs) in told.items() if ours or theirs]
+
+    def to_text(self) -> str:
+        names = ("new ", "old ") if self.against else ("", "")
+        lines = []
+        for window, *sides in self.side_by_side():
+            lines.append(window_label(window))
+            for name, alerts in zip(names, sides, strict=True):
+                lines += [f"  {name}{_word(alert):8} {_gist(alert)}" for alert in alerts]
+        lines += [f"New: {self.summary}", f"Old: {self.against.summary}"] if self.against else [self.summary]
+        return "\n".join(map(one_line, [*lines, *self.notes]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Of the reports, it has only the verdicts."""
+        windows = [
+            {"key": report.window and report.window.key, "verdict": report.verdict, "open": severity}
+            for report, severity in zip(self.reports, self.open, strict=True)
+        ]
+        alerts = [alert.model_dump(mode="json", exclude={"report"}) for alert in self.alerts]
+        other = {"against": self.against.to_dict()} if self.against else {}
+        return {"format": 1, "totals": self.totals, "alerts": alerts, "windows": windows, "notes": self.notes, **other}
+
+    def to_html(self) -> str:
+        """One page that needs no network."""
+        from mlgate.report.html import templates
+        from mlgate.report.trend import Point, Trend
+
+        def trend(run: Backtest) -> Trend:
+            """Marks only what was told."""
+            triggers = [alert for alert in run.alerts if alert.action == "trigger"]
+            told = Counter(alert.window for alert in triggers)
+            paged = {alert.window for alert in triggers if alert.severity == "block"}
+            points = map(Point.of, run.reports)
+            return Trend([replace(each, blocks=each.window in paged, problems=told[each.window]) for each in points])
+
+        return templates().get_template("backtest.html").render(backtest=self, trend=trend, word=_word, gist=_gist)
+
+    def __repr__(self) -> str:
+        return f"<Backtest: {self.summary}>"
 
 
 def backtest(
@@ -33,13 +115,34 @@ def backtest(
     versions: Versions | None = None,
     champion_since: datetime | None = None,
     now: datetime | None = None,
+    against: PolicyLike | None = None,
 ) -> Backtest:
     """Replay a history, and put each window's report through the rules that alert in production.
 
-    The arguments are `replay`'s. Nothing is recorded, and nobody is told.
+    `against` is another policy to try on the same windows, and the other arguments are `replay`'s.
+    Nothing is recorded, and nobody is told.
     """
-    watch = set_up(policy, reference, labels, versions, champion_since, now)
+    policies = [policy] if against is None else [policy, against]
+    watches = [set_up(each, reference, labels, versions, champion_since, now) for each in policies]
+    cut_by = watches[0].policy.time or watches[-1].policy.time
+    ours, *theirs = (_told(watch, list(replayed(watch, data, every, timezone, cut_by))) for watch in watches)
+    return replace(ours, against=next(iter(theirs), None))
+
+
+def _told(watch: Watch, reports: list[Report]) -> Backtest:
     checks = cast(tuple[MonitorCheck, ...], watch.policy.checks("monitor"))
-    reports, record = list(replayed(watch, data, every, timezone)), Record()
-    evidence = (Evidence(report=report, checks=checks, now=watch.now) for report in reports)
-    return Backtest(reports, [alert for each in evidence for alert in each.apply(record)])
+    record, result = Record(), Backtest(reports, alerts=[], open=[])
+    for report in reports:
+        result.alerts.extend(Evidence(report=report, checks=checks, now=watch.now).apply(record))
+        severities = {problem.severity for problem in record.problems.values() if problem.is_open}
+        result.open.append(next((each for each in ("block", "warn") if each in severities), None))
+    return result
+
+
+def _word(alert: Alert) -> str:
+    return "resolved" if alert.action == "resolve" else alert.severity
+
+
+def _gist(alert: Alert) -> str:
+    """For a list that already says which window it is."""
+    return window_label(alert.summary.replace(f" in window {alert.window}", "", 1))

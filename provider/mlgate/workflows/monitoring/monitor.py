@@ -78,10 +78,13 @@ def replay(
 
     `every` is a duration such as `1d`, on the policy's `time` column, or a number of rows.
     """
-    return replayed(set_up(policy, reference, labels, versions, champion_since, now), data, every, timezone)
+    watch = set_up(policy, reference, labels, versions, champion_since, now)
+    return replayed(watch, data, every, timezone, watch.policy.time)
 
 
-def replayed(watch: Watch, data: Any, every: int | str | timedelta, timezone: str) -> Iterator[Report]:
+def replayed(
+    watch: Watch, data: Any, every: int | str | timedelta, timezone: str, cut_by: str | None
+) -> Iterator[Report]:
     table = open_table(data, watch.policy.read)
     try:
         length = every if isinstance(every, int) else TypeAdapter(Duration).validate_python(every)
@@ -94,7 +97,7 @@ def replayed(watch: Watch, data: Any, every: int | str | timedelta, timezone: st
         watch = replace(watch, labels=open_table(watch.labels.rows(watch.labels.schema)))
     if isinstance(length, int):
         return _in_turn(watch, split_by_rows(table, length))
-    return _in_turn(watch, split_by_time(table, watch.policy.time, length, zone))
+    return _in_turn(watch, split_by_time(table, cut_by, length, zone))
 
 
 def set_up(

@@ -14,8 +14,8 @@ from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
-from mlgate.registry.entries import Entry, moves, profile_in, shown
-from mlgate.registry.ledger import NEWEST
+from mlgate.registry.entries import Entry, champion_in, moves, profile_in, shown
+from mlgate.registry.ledger import NEWEST, Ledger
 from mlgate.registry.models import open_version
 from mlgate.registry.runs import load_profile, save_profile
 
@@ -59,6 +59,14 @@ def champion(registry: Registry, policy: Policy, version: int | None = None, *, 
     entries = alias.observe(version)
     installed = [move for move in moves(entries, policy.alias) if move.version == version and move.action != "found"]
     return Champion(version, installed[-1].time if installed else None, profile_in(entries, version))
+
+
+def recorded_profile(registry: Registry, policy: Policy) -> Profile:
+    """That of the last champion that the ledger knows of. Unlike `champion`, this never writes."""
+    entries = Ledger(registry, policy.registered_model).read()
+    if (version := champion_in(entries, policy.alias)) is None:
+        raise NoProfileError(f"{policy.registered_model} has no recorded champion; record one with `mlgate adopt`.")
+    return Champion(version, None, profile_in(entries, version)).load_profile(registry)
 
 
 def adopt(
