@@ -1,9 +1,11 @@
 """How often `feature_drift` alerts when nothing changed, and how soon when something did.
 
 python -m benchmarks.drift_alarms [YEARS TRIALS]
+python -m benchmarks.drift_alarms breaks [YEARS]
 """
 
 import sys
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from scipy.special import ndtr
 from mlgate.checks.monitoring import FeatureDrift
 from mlgate.stats.pooling import POOLS
 from mlgate.stats.shift import effective_counts
+from mlgate.workflows.monitoring.backtest import backtest
 from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.profile import profile
 
@@ -124,7 +127,34 @@ def detection(trials):
         print(f"resolved within 2 in {resolved} of {open_at_end}", flush=True)
 
 
+def untidy(rng, first, days):
+    """Independent rows that have, by nature, a little of all that looks like a break. Weekends are higher."""
+    day = np.sort(rng.uniform(first, first + days, rng.poisson(200 * days)))
+    rows = len(day)
+    return pl.DataFrame(
+        {
+            "at": MONDAY + day * np.timedelta64(86_400_000_000, "us"),
+            "gappy": np.where(rng.random(rows) < 0.02, np.nan, rng.normal(0.5 * (day % 7 >= 5))),
+            "sparse": rng.pareto(1, rows) * (rng.random(rows) < 0.05),
+            "level": rng.zipf(1.7, rows).astype(str).astype(object) + "th",
+        }
+    )
+
+
+def false_breaks(years):
+    """Through `backtest`, so with all that is learned from window to window."""
+    rng, alerted = np.random.default_rng(2), Counter()
+    policy = {"time": "at", "monitor": [{"check": "feature_drift"}, {"check": "volume"}]}
+    for _ in range(years):
+        alerted.update({alert.check for alert in backtest(untidy(rng, 21, YEAR), policy, untidy(rng, 0, 21)).alerts})
+    for check in ("feature_drift", "volume"):
+        print(f"untidy columns: an alert from {check} in {alerted[check]} of {years} quiet years")
+
+
 if __name__ == "__main__":
-    years, trials = map(int, sys.argv[1:] or (200, 200))
-    detection(trials)
-    false_alarms(years)
+    if sys.argv[1:2] == ["breaks"]:
+        false_breaks(*map(int, sys.argv[2:] or [60]))
+    else:
+        years, trials = map(int, sys.argv[1:] or (200, 200))
+        detection(trials)
+        false_alarms(years)

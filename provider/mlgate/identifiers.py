@@ -133,7 +133,7 @@ def masked(given: Any) -> Any:
     if isinstance(given, Mapping):
         return {masked(key): masked(item) for key, item in given.items()}
     if isinstance(given, list):
-        return [masked(item) for item in given]
+        return [item if type(item) is int else masked(item) for item in given]
     if not isinstance(given, str):
         return given
     parts, done = [], 0
