@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import narwhals as nw
 import numpy as np
@@ -26,7 +27,9 @@ MIN_GAP = 0.1
 """In standard deviations. Trials of medicines call arms balanced below it."""
 _FALSE_ALARMS = 1e-4
 """At one look, since a rollout may have a hundred."""
-_MAX_INPUTS, _LEVELS, _MAX_DEVIATIONS = 200, 8, 3
+_LEVELS, _MAX_DEVIATIONS = 8, 3
+_TERMS_PER_QUERY = 250
+"""Each takes three columns, and a database allows about a thousand."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,29 +42,34 @@ def balance_of(live: LiveRows, roles: Roles) -> Balance:
     table = live.table
     taken = {ARM, *filter(None, map(table.find, (*roles.columns_with_a_role, *live.candidate.columns)))}
     inputs = roles.features or [name for name in table.schema if name not in taken]
-    terms = dict(_terms(table, [name for name in inputs if table.find(name)][:_MAX_INPUTS]))
-    if not terms:
-        return Balance(balance={})
-    arm, day = nw.col(ARM).cast(nw.Float64), day_of(table, roles)
-    values = [term.cast(nw.Float64).fill_null(0) for term in terms.values()]
-    parts = [arm, *values, *(each * each for each in values), *(each * arm for each in values)]
-    named = {f"mlgate term {index}": part for index, part in enumerate(parts)}
-    sums = {"mlgate rows": nw.len()} | {name: nw.col(name).sum() for name in named}
-    by_day = table.with_columns(**named).grouped({"mlgate key": arm * 0 if day is None else day}, sums)
+    terms = list(_terms(table, [name for name in inputs if table.find(name)]))
+    # Whole clusters are assigned, so their rows vary together.
+    day, alike = day_of(table, roles), Units(table, roles).size
+    balance: dict[str, dict[str, list[float]]] = {}
+    for start in range(0, len(terms), _TERMS_PER_QUERY):
+        names, values = zip(*terms[start : start + _TERMS_PER_QUERY], strict=True)
+        for (name, term), (excess, variance, rows) in zip(names, _against_chance(table, values, day), strict=True):
+            if variance > 1e-9:
+                balance.setdefault(name, {})[term] = np.round([excess, variance * alike, rows / alike], 4).tolist()
+    return Balance(balance=balance)
+
+
+def _against_chance(table: Table, terms: Sequence[nw.Expr], day: nw.Expr | None) -> Iterator[tuple[float, ...]]:
+    arm, names = nw.col(ARM).cast(nw.Float64), [f"mlgate term {index}" for index in range(len(terms))]
+    table = table.with_columns(
+        **{name: each.cast(nw.Float64).fill_null(0) for name, each in zip(names, terms, strict=True)}
+    )
+    products = {f"{name} squared": nw.col(name) ** 2 for name in names} | {
+        f"{name} in arm": nw.col(name) * arm for name in names
+    }
+    sums = {"mlgate rows": nw.len()} | {name: nw.col(name).sum() for name in (ARM, *names, *products)}
+    by_day = table.with_columns(**products).grouped({"mlgate key": arm * 0 if day is None else day}, sums)
     rows, served, *others = by_day.drop("mlgate key").to_numpy().astype(float).T
     totals, squares, in_arm = np.reshape(others, (3, len(terms), len(rows)))
     worth = served * (rows - served) / rows
     excess = (in_arm - totals * served / rows).sum(axis=1)
     variance = (worth * (squares - totals**2 / rows) / np.maximum(rows - 1, 1)).sum(axis=1)
-    # Whole clusters are assigned, so their rows vary together.
-    alike = Units(table, roles).size
-    balance: dict[str, dict[str, list[float]]] = {}
-    for (name, term), more, spread in zip(terms, excess, variance, strict=True):
-        if spread > 1e-9:
-            balance.setdefault(name, {})[term] = [
-                round(each, 4) for each in (more, spread * alike, worth.sum() / alike)
-            ]
-    return Balance(balance=balance)
+    return zip(excess, variance, repeat(worth.sum()))
 
 
 def _terms(table: Table, inputs: Sequence[str]) -> Iterator[tuple[tuple[str, str], nw.Expr]]:
