@@ -23,6 +23,7 @@ def no_cloud(monkeypatch, tmp_path):
         return look_up(host, *rest, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    monkeypatch.setattr("pyarrow.fs.resolve_s3_region", lambda name: only_loopback(f"{name}.s3.amazonaws.com"))
 
 
 @pytest.fixture(scope="session")

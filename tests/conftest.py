@@ -8,6 +8,7 @@ from hypothesis import settings
 import mlgate  # noqa: F401  (switches telemetry off before a test imports MLflow, GX or Evidently)
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["AWS_DEFAULT_REGION"] = "us-east-1"  # Without one, Amazon is asked where a bucket is.
 
 pytest_plugins = ["tests.registry_fixtures", "tests.ledger_fixtures", "tests.airflow_fixtures", "tests.cloud_fixtures"]
 

@@ -4,13 +4,16 @@ import json
 import boto3
 import polars as pl
 import pytest
-from moto.server import ThreadedMotoServer
 
+import mlgate
 from mlgate.airflow.sources import login_for
-from mlgate.errors import DataError, UnreachableError
-from mlgate.jobs.job import Source
+from mlgate.demo.customers import make_customers
+from mlgate.errors import DataError, UnreachableError, UsageError
+from mlgate.jobs.job import Connections, Source
+from mlgate.jobs.monitoring import DrillDown
 from mlgate.tables.logins import locate
 from mlgate.tables.sources import open_table
+from tests import churn
 from tests.tables import lakes
 
 
@@ -19,11 +22,10 @@ def resolve_source(location, conn_id):
 
 
 @pytest.fixture(scope="module")
-def endpoint():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    url = "http://{}:{}".format(*server.get_host_and_port())
-    client = boto3.client("s3", "us-east-1", endpoint_url=url, aws_access_key_id="key", aws_secret_access_key="s3cr3t")
+def endpoint(aws_url):
+    client = boto3.client(
+        "s3", "us-east-1", endpoint_url=aws_url, aws_access_key_id="key", aws_secret_access_key="s3cr3t"
+    )
     client.create_bucket(Bucket="lake")
     pl.DataFrame({"x": [1, 2]}).write_parquet(part := io.BytesIO())
     for key, content in {
@@ -32,8 +34,7 @@ def endpoint():
         "parts/_SUCCESS": b"",
     }.items():
         client.put_object(Bucket="lake", Key=key, Body=content)
-    yield url
-    server.stop()
+    return aws_url
 
 
 @pytest.fixture(autouse=True)
@@ -76,3 +77,41 @@ def test_delta_and_iceberg_tables_are_read_through_a_connection(endpoint, delta,
     assert ids("s3://lake/delta#version=2100-01-01") == [8, 9, 10]
     with pytest.raises(DataError, match="deleted rows"):
         ids(f"{iceberg.location()}/data/*.parquet")
+
+
+def test_rows_and_the_drill_down_page_are_written_to_the_store(run_dag, endpoint, tmp_path):
+    def stored(key):
+        return resolve_source(f"s3://lake/{key}", "lake")
+
+    run = run_dag("lake.exporting")
+    policy = {"monitor": [{"check": "feature_drift"}]}
+    before, after = (churn.write_rows(tmp_path / f"{n}.csv", make_customers(300, seed=n)[["tenure"]]) for n in (1, 2))
+    page = Source(location="s3://lake/out/page.html", connection="lake")
+    job = DrillDown(
+        policy=policy, report=mlgate.monitor(after, policy, before), data=after, reference=before, page=page
+    )
+
+    assert run.returned("validate")["verdict"] == "fail"
+    assert open_table(stored("out/broken.csv")).rows(["x", "mlgate_reason"]).rows() == [(2, "range: x")]
+    assert open_table(stored("out/clean.parquet")).rows(["x"])["x"].to_list() == [1]
+    assert job.run(Connections(logins={page: login_for(page)})) == []
+    with stored("out/page.html").open_bytes() as file:
+        assert b"tenure" in file.read()
+
+
+@pytest.mark.parametrize(
+    ("destination", "kind", "told"),
+    [
+        ("s3://lake/parts/clean.parquet", UsageError, "is part of the data"),
+        ("s3://no-such-bucket/clean.csv", UnreachableError, "cannot be written"),
+        ("http://127.0.0.1/clean.csv", UsageError, "web address"),
+    ],
+)
+def test_a_destination_that_would_spoil_the_data_or_cannot_be_written_is_named(destination, kind, told):
+    where = resolve_source(destination, "lake") if destination.startswith("s3") else destination
+    with pytest.raises(kind, match=told):
+        mlgate.validate(
+            resolve_source("s3://lake/parts", "lake"),
+            {"data": [{"check": "not_null", "column": "x"}]},
+            clean_rows=where,
+        )

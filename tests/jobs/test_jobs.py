@@ -19,10 +19,18 @@ from mlgate.checks import NotNull
 from mlgate.demo.customers import make_customers
 from mlgate.errors import UsageError
 from mlgate.jobs import checking, monitoring, releasing
-from mlgate.jobs.checking import Gate, Validate
+from mlgate.jobs.checking import DryRun, Gate, Validate
 from mlgate.jobs.job import Connections, Job
-from mlgate.jobs.monitoring import AskForRetraining, DrillDown, FindWaiting, Monitor, TakeAlarms, TakeMessage
-from mlgate.jobs.releasing import Answer, Promote, Rollback, Weigh
+from mlgate.jobs.monitoring import (
+    AskForRetraining,
+    CountOpenAlerts,
+    DrillDown,
+    FindWaiting,
+    Monitor,
+    TakeAlarms,
+    TakeMessage,
+)
+from mlgate.jobs.releasing import Answer, Copy, Promote, Rollback, Weigh
 from mlgate.workflows.monitoring.delivery import TASK
 from mlgate.workflows.outcomes import Refusal
 from tests import churn
@@ -56,6 +64,7 @@ def in_a_child(script, jobs, outcomes, **env):
 def without_chance(outcome):
     """Ids are drawn at random, and clocks move on."""
     outcome = re.sub(r'\b[0-9a-f]{32}\b|(?<=^\[")[0-9a-f]{12}', "id", outcome)
+    outcome = re.sub(r"sqlite:///[^\"]+", "registry", outcome)
     return json.loads(re.sub(r'"(seconds|time|taken|block/\w+)":("\d{4}-[^"]*"|[\d.e-]+)', r'"\1":0', outcome))
 
 
@@ -85,6 +94,9 @@ def a_models_life(folder):
         TakeAlarms(**sender),
         AskForRetraining(champion=1, moment=second, again_after=timedelta(days=7), **sender),
         DrillDown(report=report, reference=folder / "gone.csv", page=folder / "page.html", **rows, **on),
+        CountOpenAlerts(model="churn"),
+        DryRun(version=2, data=test, **on),
+        Copy(original="churn/1", model="copied", **on),
     ]
 
 
@@ -100,7 +112,7 @@ def test_every_job_survives_json_and_gives_the_same_outcome_in_a_child_process(r
 
     defined = {each for module in (checking, monitoring, releasing) for each in vars(module).values() if is_a_job(each)}
     assert set(map(type, jobs)) == defined
-    assert [type(outcome) is Refusal for outcome in outcomes] == [False, True] + [False] * 13
+    assert [type(outcome) is Refusal for outcome in outcomes] == [False, True] + [False] * 16
     assert all(outcomes)
     assert (outcomes[8].version, len(outcomes[10])) == (1, 2)
     for job, outcome, own, childs in zip(jobs, outcomes, here, there, strict=True):

@@ -22,9 +22,11 @@ from mlgate.registry.models import download
 from mlgate.registry.names import current_names
 from mlgate.registry.runs import load_report
 from mlgate.workflows.promotion.champions import adopt
+from mlgate.workflows.promotion.copying import copy_version
 from tests import churn
 from tests.registry.managed import Databricks, SageMaker
 from tests.registry.project import Project
+from tests.registry_fixtures import add_version
 from tests.servers import mlflow_server
 from tests.workflows.monitoring.production import Production
 
@@ -144,6 +146,18 @@ def test_operators_and_the_command_take_mlflows_default_registry(connect, monkey
 
     assert connect(host=host).get_conn().registry_address == Registry.from_environment().registry_address == registry
     assert Registry.from_environment().experiment == "/Shared/mlgate"
+
+
+def test_a_version_is_copied_into_unity_catalog_once_and_only_with_a_signature(registry, catalog):
+    rows, policy = make_customers(10, seed=1)[churn.FEATURES], Project.start(catalog, NAME).policy
+    add_version(registry, "trials", churn.fair_model(), signature=infer_signature(rows, [0, 1]))
+    add_version(registry, "trials", churn.fair_model())
+
+    copies = [copy_version(catalog, policy, "trials/1", source=registry) for _ in range(2)]
+
+    assert [(each.version, each.changed) for each in copies] == [(1, True), (1, False)]
+    with pytest.raises(UsageError, match="needs a signature"):
+        copy_version(catalog, policy, "trials/2", source=registry)
 
 
 def test_an_alias_with_a_capital_is_no_move_by_hand(catalog, saved_model):

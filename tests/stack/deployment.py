@@ -94,7 +94,7 @@ def path_of(run):
 
 
 @contextmanager
-def deployed(folder):
+def deployed(folder, settings=None):
     """With the DAGs that are in the folder's `dags`."""
     with postgres(folder) as database, open_mailbox() as mailbox:
         connection = psycopg2.connect(database.replace("+psycopg2", ""))
@@ -105,7 +105,7 @@ def deployed(folder):
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "MLFLOW", "MLGATE"))
         }
-        environment = inherited | SETTINGS | places(folder, database, mailbox.port)
+        environment = inherited | SETTINGS | places(folder, database, mailbox.port) | (settings or {})
         run(COMPOSE["services"]["migrate"]["command"], environment)
         with running(environment, folder / "logs") as stack:
             passwords = folder / "airflow" / "simple_auth_manager_passwords.json.generated"

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mlgate.airflow.checking import MetamorphicCheckOperator as MetamorphicCheckOperator
     from mlgate.airflow.checking import ModelGateOperator as ModelGateOperator
     from mlgate.airflow.checking import ValidateDataOperator as ValidateDataOperator
+    from mlgate.airflow.copying import CopyModelVersionOperator as CopyModelVersionOperator
     from mlgate.airflow.group import gate_and_promote as gate_and_promote
     from mlgate.airflow.hook import MlflowHook as MlflowHook
     from mlgate.airflow.monitoring import DriftMonitorOperator as DriftMonitorOperator
@@ -27,6 +28,7 @@ __getattr__, __dir__ = lazy_names(
     {
         "assets": ["alias_asset", "champion_asset", "drift_asset"],
         "checking": ["FairnessCheckOperator", "MetamorphicCheckOperator", "ModelGateOperator", "ValidateDataOperator"],
+        "copying": ["CopyModelVersionOperator"],
         "group": ["gate_and_promote"],
         "hook": ["MlflowHook"],
         "monitoring": ["DriftMonitorOperator"],

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from airflow import __version__ as airflow_version
-from airflow.providers.common.compat.sdk import AirflowSkipException
+from airflow.providers.common.compat.sdk import AirflowSkipException, conf
 from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 from airflow.sdk import Context, Param
@@ -28,6 +28,8 @@ MAX_FINDINGS = 30
 RECORD_AGAIN_AFTER = timedelta(seconds=30)
 _KEEPS_FIRST_REQUEST = Version(airflow_version).release < (3, 4)
 """Whether a task that is cleared goes on showing what it asked the first time."""
+_MATCHES_USERS_BY_NAME = Version(airflow_version).release < (3, 1, 6)
+"""Whether an answer is taken only from a user whose id and name are both as the request lists them."""
 
 
 class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc]  # Both have `notifiers`.
@@ -59,7 +61,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         self.params = ParamsDict({"reason": reason})
         if _KEEPS_FIRST_REQUEST:
             self.params["result"] = Param(found.result, type="string", description="What is shown here. Leave it.")
-        self.assigned_users = [{"id": user, "name": user} for user in self.rules.promotion.approvers or ()] or None
+        self.assigned_users = assigned_users(self.rules.promotion.approvers)
         if found.expires:
             self.response_timeout = max(found.expires - datetime.now(UTC), timedelta(seconds=1))
         self.notifiers = ()  # They have been told, with the `mlgate` fields that Airflow's own call would lack.
@@ -106,6 +108,14 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         if not given["approved"]:
             raise AirflowSkipException("The promotion was rejected.")
         return {"approved_by": given["user"], "reason": given["reason"]}
+
+
+def assigned_users(approvers: Sequence[str] | None) -> Any:
+    """We know a user's name only where it is the id. Elsewhere the ledger alone then refuses another's approval."""
+    names_are_ids = conf.get("core", "auth_manager", fallback="SimpleAuthManager").endswith("SimpleAuthManager")
+    if not approvers or (_MATCHES_USERS_BY_NAME and not names_are_ids):
+        return None
+    return [{"id": user, "name": user} for user in approvers]
 
 
 def _own_xcom(context: Context, key: str) -> Any:

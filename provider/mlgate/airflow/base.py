@@ -14,6 +14,7 @@ from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, Conte
 from airflow.sdk.definitions.template import literal
 
 from mlgate.airflow.hook import MlflowHook
+from mlgate.airflow.metrics import count_verdict
 from mlgate.airflow.notifying import Notice, Notifiers, route, tell_each
 from mlgate.errors import MlgateError, UnreachableError, UsageError
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from mlgate.policy import Policy, PolicyLike
     from mlgate.registry.actor import Actor
     from mlgate.registry.connection import Registry
+    from mlgate.report import Report
     from mlgate.tables.logins import Login
     from mlgate.workflows.outcomes import Checked
 
@@ -82,6 +84,8 @@ class PolicyOperator(BaseOperator):
         self.notifiers = notifiers
         self.report_url = ""
         self._logins: dict[Source, Login | None] = {}
+        self._inputs: list[Any] = []
+        self._report: Report | None = None
         route(notifiers, "block")
         if self.emits and self.emits not in self.outlets:
             self.outlets = [*self.outlets, self.emits]
@@ -113,13 +117,26 @@ class PolicyOperator(BaseOperator):
         return self.hook.get_conn()
 
     def source(self, location: Any) -> Any:
+        """Where rows are read from."""
+        self._inputs.append(source := self._connected(location))
+        return source
+
+    def destination(self, location: Any) -> Any:
+        """A file to write. Beside a database's connection, a plain name is still a file, and not a table."""
+        return (
+            self._connected(location)
+            if isinstance(location, ObjectStoragePath) or "://" in str(location)
+            else given(location)
+        )
+
+    def _connected(self, location: Any) -> Any:
         """A location as a Job holds it. Its connection is looked up here, and stays out of the Job."""
         from mlgate.airflow.sources import login_for
         from mlgate.jobs.job import Source
 
         conn_id = given(self.data_conn_id)
         if isinstance(location, ObjectStoragePath):
-            location, conn_id = f"{location.protocol or 'file'}://{location.path}", conn_id or location.conn_id
+            location, conn_id = f"{location.protocol or 'file'}://{location.path}", location.conn_id or conn_id
         if not (conn_id and isinstance(given(location), str)):
             return given(location)
         source = Source(location=location, connection=conn_id)
@@ -134,10 +151,10 @@ class PolicyOperator(BaseOperator):
         actor = self.actor(context, approver=approver)
         return {"policy": find_policy(self, self.policy), "model": given(self.model), "actor": actor}
 
-    def perform(self, job: Job[T], *, with_mlflow: bool = True) -> T:
+    def perform(self, job: Job[T], *, with_mlflow: bool = True, source: Registry | None = None) -> T:
         from mlgate.jobs.job import Connections
 
-        return job.run(Connections(self.registry if with_mlflow else None, self._logins))
+        return job.run(Connections(self.registry if with_mlflow else None, self._logins, source))
 
     def actor(self, context: Context, *, approver: str | None = None) -> Actor:
         from mlgate.registry.actor import Actor
@@ -173,6 +190,8 @@ class PolicyOperator(BaseOperator):
         """Log a report and link to it. Returns its summary, which a task that fails also leaves behind."""
         ti, report, run_id = context["ti"], outcome.report, outcome.run_id
         self.log.info("%s", report.to_text())
+        self._report = report
+        count_verdict(report, unnamed=ti.dag_id)
         if run_id:
             self.link_to(context, self.url_of(run_id))
         else:
@@ -193,6 +212,12 @@ class PolicyOperator(BaseOperator):
         }
         ti.xcom_push("return_value", summary)
         return summary
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        """OpenLineage's provider also asks this of a task that failed."""
+        from mlgate.airflow.lineage import lineage
+
+        return lineage(self._inputs, self._logins, self._connected(getattr(self, "data", None)), self._report)
 
     def notify(self, context: Context, title: str, summary: str, severity: str = "block") -> None:
         ti = context["ti"]

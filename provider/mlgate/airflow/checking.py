@@ -77,8 +77,8 @@ class ValidateDataOperator(VerdictOperator):
         job = Validate(
             data=self.source(self.data),
             tables=self.sources(self.tables),
-            broken_rows=local_path(self.broken_rows),
-            clean_rows=local_path(self.clean_rows),
+            broken_rows=self.destination(self.broken_rows),
+            clean_rows=self.destination(self.clean_rows),
             record=bool(self.rules.model and self.hook.is_configured),
             **self.request(context),
         )
@@ -135,7 +135,8 @@ def run_gate(task: PolicyOperator, context: Context, given: Mapping[str, Any]) -
         version=as_version(given["version"]),
         tables=task.sources(given.get("tables")),
         **{name: task.source(given.get(name)) for name in ("data", "train")},
-        **{name: local_path(given.get(name)) for name in ("model_python", "counterexamples")},
+        model_python=local_path(given.get("model_python")),
+        counterexamples=task.destination(given.get("counterexamples")),
         **{name: given.get(name) for name in ("only", "candidate", "champion")},
         **task.request(context),
     )

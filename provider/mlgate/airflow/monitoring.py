@@ -11,8 +11,9 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import drift_asset
-from mlgate.airflow.base import PolicyOperator, is_given, local_path
+from mlgate.airflow.base import PolicyOperator, is_given
 from mlgate.airflow.intervals import context_for, window_of_run
+from mlgate.airflow.metrics import gauge_open_alerts, is_collected
 from mlgate.airflow.notifying import Channel, Notice, channels, undelivered
 from mlgate.errors import UnreachableError
 from mlgate.phrases import one_line
@@ -74,10 +75,10 @@ class DriftMonitorOperator(PolicyOperator):
             raise ValueError("`drill_down` needs `reference`, because a profile holds no rows.")
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.jobs.monitoring import DrillDown, Monitor, TakeAlarms
+        from mlgate.jobs.monitoring import CountOpenAlerts, DrillDown, Monitor, TakeAlarms
         from mlgate.workflows.monitoring.delivery import TASK
 
-        page, paged = local_path(self.drill_down), channels(self.notifiers, "block")
+        page, paged = self.destination(self.drill_down), channels(self.notifiers, "block")
         told = [*paged, *channels(self.notifiers, "warn")]
         window, run_type = self.window, context["dag_run"].run_type
         if not is_given(window):
@@ -102,6 +103,9 @@ class DriftMonitorOperator(PolicyOperator):
         if not outcome.alerts:
             self.log.info("This run is a backfill, or gives its window no name or date, so it changes no alert.")
         setbacks = [*outcome.setbacks, *self._deliver(context, told if outcome.alerts else [])]
+        if is_collected():
+            timeline = {"model": self.rules.registered_model, "timeline": self.timeline}
+            gauge_open_alerts(by_severity=self.perform(CountOpenAlerts(**timeline)), **timeline)
         if page and outcome.report.data.rows and summary["failed"]:
             setbacks += self.perform(DrillDown(report=outcome.report, page=page, **request))
         for setback in setbacks:

@@ -21,11 +21,18 @@ Notifiers = BaseNotifier | Sequence[BaseNotifier] | Mapping[str, BaseNotifier | 
 # any of them would act on become their full-width twins, which read the same and do nothing.
 _SIGNS = '<>{}[]`*"\\@'
 _INERT = str.maketrans(_SIGNS, "".join(chr(ord(sign) + 0xFEE0) for sign in _SIGNS))
+MAX_SUMMARY, MAX_TITLE = 1024, 130
+"""What PagerDuty takes as a summary, and Opsgenie as a message."""
 _WORDING = re.compile(r"\{[{%].*\bmlgate\b")
 
 
 def inert(text: str) -> str:
     return one_line(text).translate(_INERT).replace("://", "\N{FULLWIDTH COLON}//")
+
+
+def _cut(text: str, most: int) -> str:
+    """In bytes, since a service may count those."""
+    return text if len(text.encode()) <= most else f"{text.encode()[: most - 3].decode(errors='ignore')}…"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +48,9 @@ class Notice:
     version: int | None = None
 
     def send(self, notifier: BaseNotifier, context: Context) -> None:
-        fields = vars(self) | {"title": inert(self.title), "summary": inert(self.summary)}
+        whole = inert(self.summary)
+        texts = {"title": _cut(inert(self.title), MAX_TITLE), "summary": _cut(whole, MAX_SUMMARY), "details": whole}
+        fields = vars(self) | texts
         # A notifier renders its templates in place, and writes its fields into the context.
         own_context: Any = {**context, "mlgate": fields}
         copy.deepcopy(notifier)(own_context)

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import os
+import re
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from airflow.sdk import BaseHook
 
-from mlgate.errors import UsageError
+from mlgate.errors import UnreachableError, UsageError
 from mlgate.jobs.job import Source
 from mlgate.tables.logins import DatabaseLogin, Login, StoreLogin, names_files
-from mlgate.tables.sql.urls import KINDS, kind_of_database
+from mlgate.tables.sql.urls import KINDS, is_query, kind_of_database
+
+_AZURE = ("az", "wasb", "wasbs")
+"""Other names for what Airflow opens as `abfs`."""
+_PACKAGES = {
+    ("s3", "s3a", "s3n"): "apache-airflow-providers-amazon[s3fs]",
+    ("gs", "gcs"): "apache-airflow-providers-google",
+    ("abfs", "abfss", "adl", *_AZURE): "apache-airflow-providers-microsoft-azure",
+}
 
 
 def login_for(source: Source) -> Login | None:
@@ -21,12 +32,38 @@ def login_for(source: Source) -> Login | None:
     if is_file and (not is_uri or scheme == "iceberg"):
         return None
     connection = BaseHook.get_connection(source.connection)
+    if not is_file and _names_a_bigquery_table(source.location, connection):
+        return _bigquery_login(connection)
+    if not is_file and (connection.conn_type == "redshift" or connection.extra_dejson.get("redshift")):
+        # Its hook says that it is PostgreSQL, but it lacks much that our queries use.
+        raise UsageError("Checks cannot run in Redshift. UNLOAD the rows to S3, and check them there.")
     hook = None if is_file else _sql_hook(connection)
     if hook or connection.conn_type in KINDS:
         return None if is_file else _database_login(connection, hook)
     if not is_file:
         return None
-    return StoreLogin(scheme, _filesystem(scheme, connection), partial(_store_keys, scheme, connection))
+    bucket = urlsplit(source.location).netloc
+    return StoreLogin(scheme, _filesystem(scheme, bucket, connection), partial(_store_keys, scheme, bucket, connection))
+
+
+def _names_a_bigquery_table(text: str, connection: Any) -> bool:
+    """A Google Cloud connection is for buckets too, beside which `labels.csv` is a file on the worker."""
+    if connection.conn_type != "google_cloud_platform":
+        return bool(connection.conn_type == "gcpbigquery")
+    is_table = re.fullmatch(r"[\w`.:$-]+", text) and not re.search(r"\.(csv|tsv|parquet|jsonl?|xlsx|gz)$", text.lower())
+    return bool((is_table and not Path(text).exists()) or (is_query(text) and " " in text))
+
+
+def _bigquery_login(connection: Any) -> DatabaseLogin:
+    """The hook's own connection speaks legacy SQL, and its client knows neither the project nor the location."""
+    name = connection.conn_id
+    try:
+        hook = import_module("airflow.providers.google.cloud.hooks.bigquery").BigQueryHook(gcp_conn_id=name)
+        driver = import_module("google.cloud.bigquery.dbapi")
+    except ImportError:
+        raise UsageError(f"Airflow has no hook for {name}; install apache-airflow-providers-google.") from None
+    location = connection.extra_dejson.get("location") or None
+    return DatabaseLogin("bigquery", name, lambda: driver.connect(hook.get_client(hook.project_id, location)))
 
 
 def _sql_hook(connection: Any) -> Any:
@@ -53,10 +90,6 @@ def _database_login(connection: Any, hook: Any) -> DatabaseLogin:
         case "sqlite":
             # The hook would create a file that is missing.
             return DatabaseLogin(kind, name, hook.get_uri())
-        case "bigquery":
-            # The hook's own connection speaks legacy SQL.
-            driver = import_module("google.cloud.bigquery.dbapi")
-            return DatabaseLogin(kind, name, lambda: driver.connect(hook.get_client()))
         case "databricks":
             # The connection's own hook is the one for jobs.
             hooks = import_module("airflow.providers.databricks.hooks.databricks_sql")
@@ -77,7 +110,24 @@ def _has_plain_keys(scheme: str, connection: Any) -> bool:
     return scheme == "s3" and bool(connection.login) and "role_arn" not in connection.extra_dejson
 
 
-def _store_keys(scheme: str, connection: Any) -> dict[str, str]:
+def _s3_place(bucket: str, connection: Any) -> tuple[str, str | None]:
+    """The region and the endpoint. Unlike boto3, the libraries that read for us follow no redirect to a region."""
+    extra, setting = connection.extra_dejson, os.environ.get
+    endpoint = extra.get("service_config", {}).get("s3", {}).get("endpoint_url") or extra.get("endpoint_url")
+    endpoint = endpoint or setting("AWS_ENDPOINT_URL_S3") or setting("AWS_ENDPOINT_URL")
+    if region := extra.get("region_name") or setting("AWS_REGION") or setting("AWS_DEFAULT_REGION"):
+        return region, endpoint
+    if endpoint:
+        return "us-east-1", endpoint
+    from pyarrow.fs import resolve_s3_region
+
+    try:
+        return resolve_s3_region(bucket), None
+    except (OSError, ValueError):
+        raise UnreachableError(f"S3 did not say where the bucket {bucket} is. Set the connection's region.") from None
+
+
+def _store_keys(scheme: str, bucket: str, connection: Any) -> dict[str, str]:
     """For Delta's and Iceberg's libraries, which would otherwise use the worker's own credentials."""
     extra = connection.extra_dejson
     if _has_plain_keys(scheme, connection):
@@ -89,17 +139,18 @@ def _store_keys(scheme: str, connection: Any) -> dict[str, str]:
             f"Delta and Iceberg tables are read through AWS connections only, which {connection.conn_id!r} is not. "
             "Leave the connection out, and give the store's credentials in the environment."
         )
+    region, endpoint = _s3_place(bucket, connection)
     keys = {
         "aws_access_key_id": key,
         "aws_secret_access_key": secret,
         "aws_session_token": token,
-        "aws_region": extra.get("region_name", "us-east-1"),
-        "aws_endpoint_url": extra.get("endpoint_url"),
+        "aws_region": region,
+        "aws_endpoint_url": endpoint,
     }
     return {name: value for name, value in keys.items() if value}
 
 
-def _filesystem(scheme: str, connection: Any) -> Any:
+def _filesystem(scheme: str, bucket: str, connection: Any) -> Any:
     from airflow.sdk.io import get_fs
 
     conn_id, extra = connection.conn_id, connection.extra_dejson
@@ -108,18 +159,18 @@ def _filesystem(scheme: str, connection: Any) -> Any:
         from fsspec.implementations.arrow import ArrowFSWrapper
         from pyarrow.fs import S3FileSystem
 
+        region, endpoint = _s3_place(bucket, connection)
         store = S3FileSystem(
             access_key=connection.login,
             secret_key=connection.password,
             session_token=extra.get("aws_session_token"),
-            region=extra.get("region_name", "us-east-1"),
-            endpoint_override=extra.get("endpoint_url"),
+            region=region,
+            endpoint_override=endpoint,
         )
         return ArrowFSWrapper(store, skip_instance_cache=True)
     try:
-        return get_fs(scheme, conn_id)
+        return get_fs("abfs" if scheme in _AZURE else scheme, conn_id)
     except (ImportError, ValueError):
-        raise UsageError(
-            f"Airflow cannot open {scheme}:// with the connection {conn_id!r}. "
-            "Install the store's Airflow provider, and its fsspec package such as s3fs or gcsfs."
-        ) from None
+        package = next((package for schemes, package in _PACKAGES.items() if scheme in schemes), None)
+        advice = f"Install {package}." if package else "Leave the connection out, if fsspec can open it alone."
+        raise UsageError(f"Airflow cannot open {scheme}:// with the connection {conn_id!r}. {advice}") from None

@@ -26,6 +26,7 @@ ModelPython = Annotated[
 Tables = Annotated[list[str] | None, Option("--table", metavar="NAME=DATA", help="A table that a check refers to.")]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write the report as a page.")]
+Markdown = Annotated[Path | None, Option("--markdown", metavar="FILE", help="Write the report for a pull request.")]
 
 
 def connect(policy: Path, model: str | None) -> tuple[Registry, Policy]:

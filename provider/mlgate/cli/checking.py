@@ -3,7 +3,6 @@
 import os
 import sys
 from itertools import dropwhile
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
@@ -12,12 +11,12 @@ from mlgate.cli.arguments import (
     Data,
     Html,
     Json,
+    Markdown,
     Model,
     ModelPython,
     PolicyFile,
     Reference,
     Tables,
-    Version,
     named_tables,
 )
 from mlgate.cli.output import exit_by_verdict, perform, quiet_output, show_report, unless_refused
@@ -36,49 +35,69 @@ def validate(
     data: Data,
     policy: PolicyFile,
     table: Tables = None,
-    broken_rows: Annotated[Path | None, Option(metavar="FILE", help="Write the rows that broke a rule.")] = None,
-    clean_rows: Annotated[Path | None, Option(metavar="FILE", help="Write the rows that broke none.")] = None,
+    broken_rows: Annotated[str | None, Option(metavar="FILE", help="Write the rows that broke a rule.")] = None,
+    clean_rows: Annotated[str | None, Option(metavar="FILE", help="Write the rows that broke none.")] = None,
     as_json: Json = False,
     html: Html = None,
+    markdown: Markdown = None,
 ) -> None:
     """Run the policy's data checks."""
     from mlgate.jobs.checking import Validate
 
     job = Validate(policy=policy, data=data, tables=named_tables(table), broken_rows=broken_rows, clean_rows=clean_rows)
     report = perform(job).report
-    show_report(report, as_json=as_json, html=html)
+    show_report(report, as_json=as_json, html=html, markdown=markdown)
     exit_by_verdict(report)
 
 
 @app.command()
 def gate(
     policy: PolicyFile,
-    version: Version,
     data: Annotated[str, Option(metavar="DATA", help="The test rows.")],
+    version: Annotated[int | None, Option(metavar="N", help="The registered version.")] = None,
+    candidate: Annotated[
+        str | None, Option(metavar="URI", help="A model's folder or URI, in place of --version.")
+    ] = None,
+    champion: Annotated[
+        str | None, Option(metavar="URI", help="What --candidate or a dry run is compared with.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Record nothing, and count no attempt.")] = False,
     train: Annotated[str | None, Option(metavar="DATA", help="The rows that the version was trained on.")] = None,
     promote: Annotated[bool, Option("--promote", help="Move the alias if the results allow it.")] = False,
     only: Annotated[list[str] | None, Option(metavar="FAMILY", help="Run only this family of checks.")] = None,
-    counterexamples: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the rows that broke a relation.")
-    ] = None,
+    counterexamples: Annotated[str | None, Option(metavar="FILE", help="Write the rows that broke a relation.")] = None,
     table: Tables = None,
     reference: Reference = None,
     model: Model = None,
     model_python: ModelPython = None,
     as_json: Json = False,
     html: Html = None,
+    markdown: Markdown = None,
 ) -> None:
-    """Judge a registered version, and record the result."""
-    from mlgate.jobs.checking import Gate
+    """Judge a registered version, and record the result. With --candidate or --dry-run, nothing is recorded."""
+    from mlgate.jobs.checking import DryRun, Gate
     from mlgate.jobs.releasing import Promote
 
+    is_recorded = candidate is None and not dry_run
+    if (version is None) == (candidate is None):
+        raise UsageError("Give either --version or --candidate.")
+    if promote and not is_recorded:
+        raise UsageError("Only a recorded result can be promoted, so --promote needs --version, and no --dry-run.")
+    if champion and is_recorded:
+        raise UsageError("A recorded result is about the registry's champion. Add --dry-run to compare with another.")
     if reference and not promote:
         raise UsageError("--reference is recorded with a promotion, so it needs --promote.")
     request: dict[str, Any] = {"policy": policy, "model": model, "version": version, "model_python": model_python}
-    tables = named_tables(table)
-    job = Gate(data=data, train=train, only=only or None, tables=tables, counterexamples=counterexamples, **request)
+    inputs = dict(
+        data=data, train=train, only=only or None, tables=named_tables(table), counterexamples=counterexamples
+    )
+    job = (
+        Gate(**inputs, **request)
+        if is_recorded
+        else DryRun(candidate=candidate, champion=champion, **inputs, **request)
+    )
     report = perform(job).report
-    show_report(report, as_json=as_json, html=html)
+    show_report(report, as_json=as_json, html=html, markdown=markdown)
     if not promote:
         exit_by_verdict(report)
     move = unless_refused(perform(Promote(reference=reference, **request)))
@@ -104,6 +123,7 @@ def monitor(
     model: Model = None,
     as_json: Json = False,
     html: Html = None,
+    markdown: Markdown = None,
 ) -> None:
     """Judge a window of production data.
 
@@ -124,7 +144,7 @@ def monitor(
             report = monitor(**given)
     else:
         raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
-    show_report(report, as_json=as_json, html=html, trend=trend)
+    show_report(report, as_json=as_json, html=html, markdown=markdown, trend=trend)
     if setbacks:
         raise UnreachableError(" ".join(setbacks))
     exit_by_verdict(report)

@@ -15,6 +15,7 @@ from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.jobs.job import Job
+    from mlgate.registry.connection import Registry
     from mlgate.report import Report
     from mlgate.report.trend import Trend
     from mlgate.workflows.outcomes import Refusal
@@ -27,14 +28,16 @@ def quiet_output() -> AbstractContextManager[Any]:
     return redirect_stdout(sys.stderr)
 
 
-def perform(job: Job[T]) -> T:
+def perform(job: Job[T], source: Registry | None = None) -> T:
     from mlgate.jobs.job import Connections
 
     with quiet_output():
-        return job.run(Connections())
+        return job.run(Connections(source=source))
 
 
-def show_report(report: Report, *, as_json: bool, html: Path | None, trend: Trend | None = None) -> None:
+def show_report(
+    report: Report, *, as_json: bool, html: Path | None, markdown: Path | None = None, trend: Trend | None = None
+) -> None:
     if as_json:
         print(report.to_json(indent=2))
     else:
@@ -51,6 +54,8 @@ def show_report(report: Report, *, as_json: bool, html: Path | None, trend: Tren
         from mlgate.report.html import report_page
 
         write_page(html, report_page(report, trend))
+    if markdown:
+        write_page(markdown, report.to_markdown())
 
 
 def show_result(fields: Any, sentence: str, *, as_json: bool) -> None:

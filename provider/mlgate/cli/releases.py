@@ -1,5 +1,7 @@
-"""approve, adopt, rollback, reset, history and card: the commands that work on the ledger."""
+"""copy, approve, adopt, rollback, reset, history and card: the commands that work on the registry."""
 
+import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +12,35 @@ from mlgate.cli.output import perform, quiet_output, show_result, unless_refused
 from mlgate.phrases import listed, one_line
 
 app = Typer()
+
+
+@app.command()
+def copy(
+    policy: PolicyFile,
+    original: Annotated[str, Option("--from", metavar="NAME/VERSION", help="What to copy. NAME@ALIAS also does.")],
+    from_registry: Annotated[
+        str | None,
+        Option(
+            metavar="URI",
+            help="The MLflow that has it. It is sent MLGATE_FROM_TOKEN, or MLGATE_FROM_USERNAME and "
+            "MLGATE_FROM_PASSWORD, and never MLflow's own variables.",
+        ),
+    ] = None,
+    model: Model = None,
+    as_json: Json = False,
+) -> None:
+    """Bring a version from another model or registry into the policy's model, where it has yet to be gated."""
+    from mlgate.jobs.releasing import Copy
+    from mlgate.registry.access import Access
+    from mlgate.registry.connection import Registry
+
+    login: dict[str, Any] = {
+        name: os.environ.get(f"MLGATE_FROM_{name.upper()}") or None
+        for name in ("token", "username", "password", "workspace", "server_cert_path")
+    }
+    source = Registry(from_registry, access=Access(**login)) if from_registry else None
+    copied = perform(Copy(policy=policy, model=model, original=original), source)
+    show_result(asdict(copied), str(copied), as_json=as_json)
 
 
 @app.command()

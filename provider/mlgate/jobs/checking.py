@@ -12,8 +12,8 @@ from mlgate.workflows.outcomes import Checked
 class Validate(PolicyJob[Checked]):
     data: Data
     tables: dict[str, Data] = Field(default_factory=dict)
-    broken_rows: str | Path | None = None
-    clean_rows: str | Path | None = None
+    broken_rows: Data = None
+    clean_rows: Data = None
     record: bool = False
 
     def run(self, connections: Connections) -> Checked:
@@ -33,9 +33,35 @@ class Gate(PolicyJob[Checked]):
     candidate: Scored | None = None
     champion: Scored | None = None
     model_python: str | Path | None = None
-    counterexamples: str | Path | None = None
+    counterexamples: Data = None
 
     def run(self, connections: Connections) -> Checked:
         from mlgate.workflows.gate.recorded import gate_version
 
         return gate_version(connections.registry, **self.arguments(connections))
+
+
+class DryRun(PolicyJob[Checked]):
+    """A gate that records nothing. The models are URIs, or a registered `version` and its champion."""
+
+    version: int | None = None
+    candidate: str | None = None
+    champion: str | None = None
+    data: Data
+    train: Data = None
+    tables: dict[str, Data] = Field(default_factory=dict)
+    only: str | tuple[str, ...] | None = None
+    model_python: str | Path | None = None
+    counterexamples: Data = None
+
+    def run(self, connections: Connections) -> Checked:
+        from mlgate.workflows.gate.gate import gate
+
+        arguments = self.arguments(connections, but=("version", "actor"))
+        if self.version is not None:
+            policy = arguments["policy"]
+            name = policy.registered_model
+            arguments["candidate"] = f"models:/{name}/{self.version}"
+            if not self.champion and (holder := connections.registry.model(name).aliases.get(policy.alias)):
+                arguments["champion"] = f"models:/{name}/{holder}"
+        return Checked(gate(registry=connections.mlflow, **arguments), None)

@@ -40,6 +40,8 @@ class Connections:
 
     mlflow: Registry | None = None
     logins: dict[Source, Login | None] = field(default_factory=dict)
+    source: Registry | None = None
+    """The other MLflow, from which a version is copied."""
 
     @cached_property
     def registry(self) -> Registry:

@@ -1,8 +1,8 @@
 """The Jobs that judge a window, and those that take what is due afterwards."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any, Generic
 
 from pydantic import Field
@@ -41,17 +41,19 @@ class DrillDown(PolicyJob[list[str]]):
     report: Report
     data: Data
     reference: Data
-    page: Path
+    page: Data
 
     def run(self, connections: Connections) -> list[str]:
         """What went wrong, since a page that is missing must hold up no alert."""
+        from mlgate.tables.destinations import drafting
         from mlgate.workflows.monitoring.drill_down import drill_down
 
         try:
-            self.page.write_text(drill_down(**self.arguments(connections, but=("page", "actor"))), encoding="utf-8")
+            with drafting(connections.locate(self.page)) as draft:
+                draft.write_text(drill_down(**self.arguments(connections, but=("page", "actor"))), encoding="utf-8")
         except Exception as error:
-            cause = error if isinstance(error, MlgateError) else getattr(error, "strerror", type(error).__name__)
-            return [f"The page {self.page} could not be written: {cause}"]
+            cause = error if isinstance(error, MlgateError) else type(error).__name__
+            return [f"The drill-down page could not be written: {cause}"]
         return []
 
 
@@ -74,6 +76,13 @@ class FindWaiting(TimelineJob[list[WindowSummary]]):
 
         waiting = waiting_windows(Timeline(connections.registry, self.model, self.timeline), datetime.now(UTC))
         return [name_window(self.window), *map(summary_of, waiting)]
+
+
+class CountOpenAlerts(TimelineJob[dict[str, int]]):
+    def run(self, connections: Connections) -> dict[str, int]:
+        """By severity."""
+        problems = self.store(connections).read().problems.values()
+        return dict(Counter(problem.severity for problem in problems if problem.is_open))
 
 
 class TakeMessage(TimelineJob[tuple[str, Message] | None]):

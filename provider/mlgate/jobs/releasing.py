@@ -5,7 +5,7 @@ from typing import Literal
 
 from mlgate.jobs.job import Connections, Data, PolicyJob
 from mlgate.registry.rules import NotAllowedError, Standing
-from mlgate.workflows.outcomes import Move, Refusal
+from mlgate.workflows.outcomes import Copied, Move, Refusal
 from mlgate.workflows.promotion.standing import answer, standing
 
 
@@ -51,3 +51,12 @@ class Rollback(PolicyJob[Move]):
         from mlgate.workflows.promotion.promote import rollback
 
         return rollback(connections.registry, **self.arguments(connections))
+
+
+class Copy(PolicyJob[Copied]):
+    original: str
+
+    def run(self, connections: Connections) -> Copied:
+        from mlgate.workflows.promotion.copying import copy_version
+
+        return copy_version(connections.registry, source=connections.source, **self.arguments(connections))

@@ -169,6 +169,13 @@ class Registry:
     def versions_above(self, name: str, number: int) -> list[int]:
         """The ready versions above a number, in order, up to the first that is still being registered."""
         self.model(name)
+        status = {int(each.version): each.status for each in self.search_versions(name) if int(each.version) > number}
+        unfinished = [version for version in status if status[version] == "PENDING_REGISTRATION"]
+        end = min(unfinished, default=float("inf"))
+        return sorted(version for version in status if status[version] == "READY" and version < end)
+
+    def search_versions(self, name: str) -> list[Any]:
+        """As MLflow's search gives them, and perhaps some twice."""
         quoted = f'"{name}"' if "'" in name else f"'{name}'"
         with self.calling():
             search = partial(self.models.search_model_versions, f"name={quoted}", VERSIONS_PER_PAGE)
@@ -176,10 +183,11 @@ class Registry:
             if len(found) > VERSIONS_PER_PAGE:
                 # The order is by last change, so a version that changes meanwhile can slip between two pages.
                 found += pages(search)
-        status = {int(version.version): version.status for version in found if int(version.version) > number}
-        unfinished = [version for version in status if status[version] == "PENDING_REGISTRATION"]
-        end = min(unfinished, default=float("inf"))
-        return sorted(version for version in status if status[version] == "READY" and version < end)
+        return found
+
+    def delete_version(self, name: str, number: int) -> None:
+        with suppress(MissingError), self.calling():
+            self.models.delete_model_version(name, str(number))
 
     def tag_version(self, name: str, number: int, tags: Mapping[str, str]) -> None:
         """Show something in MLflow's UI. Nothing depends on it, so a tag that is refused is only logged."""
@@ -239,13 +247,15 @@ class Registry:
             raise UsageError(f"The MLflow experiment {self.experiment!r} was deleted; restore it, with its ledgers.")
         return str(found.experiment_id)
 
-    def run_url(self, run_id: str) -> str | None:
+    def run_url(self, run_id: str, experiment_id: str | None = None) -> str | None:
         """A run's page in MLflow's UI, if there is one."""
         if not is_web(self.address):
             return None
         page = f"{self.address}/{'ml' if self.service.kind == 'databricks' else '#'}/experiments"
         workspace = self.service.tracking_access and self.service.tracking_access.workspace
-        return f"{page}/{self.experiment_id}/runs/{run_id}" + (f"?workspace={workspace}" if workspace else "")
+        return f"{page}/{experiment_id or self.experiment_id}/runs/{run_id}" + (
+            f"?workspace={workspace}" if workspace else ""
+        )
 
 
 def pages(search: Callable[..., Any]) -> Iterator[Any]:

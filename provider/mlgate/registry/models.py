@@ -55,6 +55,13 @@ def open_version(
     return replace(model, name=name, version=version, tags=tags)
 
 
+def named_version(registry: Registry, text: str) -> tuple[str, int]:
+    """The model and the number that `NAME/VERSION` or `NAME@ALIAS` stands for."""
+    if not (registered := _REGISTERED.fullmatch(f"models:/{text.strip().removeprefix('models:/')}")):
+        raise UsageError(f"Name a version as NAME/VERSION or NAME@ALIAS, not as {without_login(text)[:80]!r}.")
+    return registered["name"], _version_number(registry, **registered.groupdict())
+
+
 def _version_number(registry: Registry, name: str, version: str | None, alias: str | None) -> int:
     if version and version.isdecimal():
         return int(version)

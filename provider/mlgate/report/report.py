@@ -20,6 +20,12 @@ class Report(Contents):
 
         return plain_text(self)
 
+    def to_markdown(self) -> str:
+        """For a comment on a pull request."""
+        from mlgate.report.markdown import markdown
+
+        return markdown(self)
+
     def to_html(self, history: Iterable[Report] = ()) -> str:
         """One page that needs no network. With the reports of earlier windows, it draws performance over time."""
         from mlgate.report.html import report_page

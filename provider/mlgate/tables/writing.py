@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from mlgate.column_names import unquoted
-from mlgate.errors import UnreachableError, UsageError
+from mlgate.errors import UsageError
 from mlgate.phrases import listed
+from mlgate.tables.destinations import Destination, drafting, located
 from mlgate.tables.values import NUMBER
 
 FORMULA = r"^\s*[=+\-@＝＋－＠]"  # noqa: RUF001  (spreadsheets take the full-width signs too)
@@ -20,20 +19,14 @@ _INERT = rf"^\s*(?:{NUMBER}|[+-]+|[+-]\p{{Sc}}?[0-9.,]+ ?[%\p{{Sc}}]?|[+-][0-9()
 """What starts like a formula but is none: a number, an amount, a dash, or digits in groups such as +44 20 7946."""
 
 
-def write_rows(rows: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]) -> None:
+def write_rows(rows: pl.DataFrame | pl.LazyFrame, path: Destination) -> None:
     """Write in the format that the name ends in. The file appears whole or not at all, and holds no formula."""
-    write, target = writer_for(path), Path(path)
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=target.parent, prefix=".") as folder:
-            draft = Path(folder, target.name)
-            write(rows.lazy(), draft)
-            draft.replace(target)
-    except OSError as error:
-        raise UnreachableError(f"{path} cannot be written: {error.strerror or type(error).__name__}.") from None
+    write = writer_for(path)
+    with drafting(path) as draft:
+        write(rows.lazy(), draft)
 
 
-def writer_for(path: str | os.PathLike[str]) -> Callable[[pl.LazyFrame, Path], object]:
+def writer_for(path: Destination) -> Callable[[pl.LazyFrame, Path], object]:
     """Call this before long work, so that a name that cannot be written is refused at once."""
     writers: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
         ".csv": lambda rows, file: _defused(rows).sink_csv(file, include_bom=True, quote_style="non_numeric"),
@@ -42,9 +35,9 @@ def writer_for(path: str | os.PathLike[str]) -> Callable[[pl.LazyFrame, Path], o
         ".jsonl": lambda rows, file: rows.rename(unquoted).sink_ndjson(file),
         ".xlsx": _write_workbook,
     }
-    suffix = Path(path).suffix.lower()
-    if suffix not in writers or "://" in str(path):
-        raise UsageError(f"Rows are written to a local file whose name ends in {listed(writers, joiner='or')}.")
+    suffix = Path(located(path).file_name).suffix
+    if suffix not in writers:
+        raise UsageError(f"Rows are written to a file whose name ends in {listed(writers, joiner='or')}.")
     return writers[suffix]
 
 

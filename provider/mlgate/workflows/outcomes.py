@@ -65,3 +65,15 @@ class Refusal:
 
     reason: str
     standing: Standing | None
+
+
+@dataclass(frozen=True)
+class Copied:
+    model: str
+    version: int
+    origin: str
+    changed: bool
+
+    def __str__(self) -> str:
+        since = "is now" if self.changed else "was already"
+        return f"Version {self.version} of {self.model} {since} a copy of {self.origin}."

@@ -36,5 +36,5 @@ with DAG("from_queries", schedule=CronDataIntervalTimetable("@daily", "Europe/Pa
     monitor(data="SELECT * FROM log WHERE run = '{{ ds }}' AND 's3cr3t' > ''", data_conn_id="log")
 
 with DAG("half_broken", schedule=timedelta(days=1), **OPTIONS) as half_broken:
-    page = {"reference": f"{FOLDER}/reference.csv", "drill_down": f"{FOLDER}/no/such/folder.html"}
+    page = {"reference": f"{FOLDER}/reference.csv", "drill_down": f"{FOLDER}/reference.csv/page.html"}
     monitor(data="{{ params.folder }}/{{ ds }}.csv", labels=None, notifiers=[Broken(), MAIL], **page)

@@ -74,6 +74,7 @@ class Location:
             name = address if local.exists(address) else _PASSWORD.sub("***", address)
             return cls(local, local._strip_protocol(address), name, version=version)
         name = _SECRETS_IN_URL.sub("", address)
+        address = re.sub(r"^wasbs?://", "abfs://", address)  # fsspec knows Azure's blobs by their newer name.
         try:
             filesystem = filesystem or fsspec.core.url_to_fs(address)[0]
         except ImportError as error:

@@ -20,7 +20,7 @@ from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.extras import import_extra
 from mlgate.tables.sql.databases import Database
 from mlgate.tables.sql.engine import SqlEngine
-from mlgate.tables.sql.urls import kind_of_database
+from mlgate.tables.sql.urls import is_query, kind_of_database
 from mlgate.tables.sql.vendors import duckdb, spark, through_driver
 from mlgate.tables.table import Table
 
@@ -115,9 +115,10 @@ def open_frame(frame: Any) -> Table:
 def open_query(database: Database, wanted: str) -> Table:
     """`wanted` is a table's name as SQL would spell it, or one SELECT."""
     dialect = database.dialect.dialect
-    is_query = re.match(r"\s*(\(|--|/\*|(select|with|from|values)\b)", wanted, re.IGNORECASE)
     try:
-        parsed = sqlglot.parse(wanted, dialect) if is_query else [sqlglot.parse_one(wanted, dialect, into=sql.Table)]
+        parsed = (
+            sqlglot.parse(wanted, dialect) if is_query(wanted) else [sqlglot.parse_one(wanted, dialect, into=sql.Table)]
+        )
     except sqlglot.errors.SqlglotError:
         parsed = []
     match [each for each in parsed if each and not isinstance(each, sql.Semicolon)]:

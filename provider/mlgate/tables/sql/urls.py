@@ -35,6 +35,11 @@ def is_database_url(text: str) -> bool:
     return bool(found and (found[1] in KINDS or ("#" in text and found[1] not in fsspec.available_protocols())))
 
 
+def is_query(wanted: str) -> bool:
+    """And not a table's name."""
+    return bool(re.match(r"\s*(\(|--|/\*|(select|with|from|values)\b)", wanted, re.IGNORECASE))
+
+
 def kind_of_database(name: str) -> str:
     if name not in KINDS:
         raise UsageError(f"Checks cannot run in {name} databases. They run in {listed(_OTHER_NAMES, most=len(KINDS))}.")

@@ -13,6 +13,7 @@ from mlgate.phrases import listed
 from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
+from mlgate.registry.copies import Origin, origin_of
 from mlgate.registry.entries import MOVES, RESULTS, Entry, shown
 from mlgate.registry.ledger import Ledger
 from mlgate.registry.runs import StoredReport, find_reports, load_report
@@ -57,6 +58,8 @@ class Card:
     withheld: bool
     """Records were left out that the reader may not see."""
     made: datetime
+    origin: Origin | None = None
+    """Where it was copied from."""
 
     def to_html(self) -> str:
         return templates().get_template("card.html").render(self.page_context())
@@ -80,6 +83,7 @@ class Card:
                 {"window": each.window, "verdict": each.verdict, "reason": each.reason} for each in self.windows
             ],
             "not_tested": self.not_tested,
+            "origin": self.origin and self.origin.model_dump(mode="json"),
             "made": self.made.isoformat(),
         }
 
@@ -100,7 +104,8 @@ def gather_card(
     policy: Policy | None = None,
     may_see: Callable[[Actor], bool] = lambda actor: True,
 ) -> Card:
-    tags = registry.version(model, version).tags
+    registered = registry.version(model, version)
+    tags, origin = registered.tags, origin_of(registry, registered)
     entries = [entry for entry in shown(Ledger(registry, model).read()) if _is_about(entry, version)]
     results = _latest_result(entries)
     runs = {(entry.actor.dag_id or "", entry.actor.run_id) for entry in results if may_see(entry.actor)}
@@ -141,6 +146,7 @@ def gather_card(
         not_tested=not_tested,
         withheld=len(windows) < len(served) or not all(may_see(entry.actor) for entry in entries),
         made=datetime.now(UTC),
+        origin=origin if origin and may_see(origin.actor) else None,
     )
 
 

@@ -13,30 +13,39 @@ from mlgate.checks.batch import Batch, DataCheck
 from mlgate.errors import UsageError
 from mlgate.measurements import Rule
 from mlgate.phrases import counted, listed
-from mlgate.tables.read.files import VERSION
+from mlgate.tables.destinations import Destination, located
+from mlgate.tables.read.files import VERSION, Location
 from mlgate.tables.table import ROW_NUMBER
 from mlgate.tables.writing import write_rows, writer_for
 from mlgate.workflows.validation.scanning import Part, narrowed
 
-Destination = str | os.PathLike[str] | None
-
 ROW, REASON = "mlgate_row", "mlgate_reason"
 
 
-def refuse_bad_destinations(sources: Sequence[object], *destinations: Destination) -> None:
+def refuse_bad_destinations(sources: Sequence[object], *destinations: Destination | None) -> None:
     """Refuse an unknown format, and any file that would take the place of the data or be read with it next time."""
-    named = (os.fspath(source) for source in sources if isinstance(source, str | os.PathLike))
-    taken = [Path(name.partition(VERSION)[0]).resolve() for name in named]
-    for destination in filter(None, destinations):
+    taken = [_place(source) for source in sources if isinstance(source, str | os.PathLike | Location)]
+    for destination in map(located, filter(None, destinations)):
         writer_for(destination)
-        path = Path(destination).resolve()
+        path = _place(destination)
         if any(path.is_relative_to(other) or path.match(str(other)) for other in taken):
-            raise UsageError(f"{destination} is part of the data, or is named twice; choose another file for the rows.")
+            raise UsageError(f"{destination.name} is part of the data, or is named twice; choose another file.")
         taken.append(path)
 
 
+def _place(given: Destination) -> Path:
+    """Only to be compared with another. A store's address becomes a path that no file has."""
+    text = (given.address or given.path) if isinstance(given, Location) else os.fspath(given)
+    return Path(text.partition(VERSION)[0].removeprefix("file://")).resolve()
+
+
 def export_rows(
-    checks: Sequence[tuple[DataCheck, list[Part]]], whole: Batch, *, broken: Destination, clean: Destination, sure: bool
+    checks: Sequence[tuple[DataCheck, list[Part]]],
+    whole: Batch,
+    *,
+    broken: Destination | None,
+    clean: Destination | None,
+    sure: bool,
 ) -> None:
     """Unless `sure` that every blocking check ran, no row is known to be clean."""
     numbered = replace(whole, table=whole.table.numbered())

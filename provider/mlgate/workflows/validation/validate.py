@@ -17,11 +17,12 @@ from mlgate.measurements import Measurement, Rule
 from mlgate.options import read_beside_policy
 from mlgate.policy import PolicyLike, load_policy
 from mlgate.report import Report
+from mlgate.tables.destinations import Destination
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 from mlgate.workflows.running import run_checks
 from mlgate.workflows.summaries import summarise
-from mlgate.workflows.validation.exporting import Destination, export_rows, refuse_bad_destinations
+from mlgate.workflows.validation.exporting import export_rows, refuse_bad_destinations
 from mlgate.workflows.validation.scanning import Part, plan, scan
 
 
@@ -31,8 +32,8 @@ def validate(
     *,
     tables: Mapping[str, Any] | None = None,
     now: datetime | None = None,
-    broken_rows: Destination = None,
-    clean_rows: Destination = None,
+    broken_rows: Destination | None = None,
+    clean_rows: Destination | None = None,
 ) -> Report:
     """Check a batch of rows against the policy's `data:` section.
 

@@ -1,0 +1,34 @@
+"""The README's install command, resolved but not run."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from packaging.version import Version
+
+from tests.airflow_fixtures import ROOT
+
+PROVIDERS = [f"apache-airflow-providers-{name}" for name in ("fab", "amazon", "google", "snowflake", "databricks")]
+
+
+def resolve(*wanted):
+    """The newest versions that go together, with no constraints."""
+    command = [sys.executable, "-m", "uv", "pip", "compile", "--quiet", "--no-annotate", "--no-header", "-"]
+    done = subprocess.run(command, input="\n".join(wanted), cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return {name: Version(version) for name, version in re.findall(r"^(\S+)==(\S+)", done.stdout, re.MULTILINE)}
+
+
+@pytest.mark.slow
+def test_installing_beside_the_usual_providers_lowers_none_of_them():
+    ours = shlex.split(re.search(r"`pip install ([^`]+)`", (ROOT / "README.md").read_text())[1])
+
+    image = resolve("apache-airflow", *PROVIDERS)
+    with_ours = resolve("apache-airflow", *PROVIDERS, *ours)
+
+    assert "mlflow" in with_ours
+    airflows = {name: version for name, version in image.items() if name.startswith("apache-airflow")}
+    assert airflows.keys() >= {*PROVIDERS}
+    assert {name: with_ours[name] for name in airflows} == airflows
