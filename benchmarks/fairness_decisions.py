@@ -1,6 +1,6 @@
 """How often `fairness` and `slices` decide rightly, by simulation through the public functions.
 
-python -m benchmarks.fairness_decisions [gate] [slices] [monitor]
+python -m benchmarks.fairness_decisions [gate] [many] [slices] [monitor]
 """
 
 import sys
@@ -28,6 +28,13 @@ def gate(rng):
     for sizes, rates in (([1000, 200, 30], [0.3] * 3), ([1000, 1000], [0.3, 0.18]), ([1000, 1000], [0.3, 0.24])):
         runs = (gated(selected(rng, sizes, rates), FAIRNESS).verdict for _ in range(600))
         show(f"Groups of {sizes} with rates {rates}", runs)
+
+
+def many(rng):
+    for groups in (6, 10):
+        for first in (0.2, 0.12, 0.1):
+            runs = (gated(selected(rng, [300] * groups, [first] + [0.2] * (groups - 1)), FAIRNESS) for _ in range(300))
+            show(f"{groups} groups of 300 with a rate of 0.2, the first {first}", (run.verdict for run in runs))
 
 
 def slices(rng):
@@ -65,6 +72,6 @@ def monitored(rng):
 
 
 if __name__ == "__main__":
-    tasks = {"gate": gate, "slices": slices, "monitor": monitored}
+    tasks = {"gate": gate, "many": many, "slices": slices, "monitor": monitored}
     for name in sys.argv[1:] or tasks:
         tasks[name](np.random.default_rng(0))

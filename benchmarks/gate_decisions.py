@@ -1,18 +1,25 @@
-"""How often the gate's intervals cover the truth, and how often it promotes a model that is no better."""
+"""How often the gate's intervals cover the truth, and how often it promotes a model that is no better.
+
+python -m benchmarks.gate_decisions [TRIALS] [rows] [days]
+"""
 
 import math
+import re
 import sys
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
 from mlgate.errors import CheckError
+from mlgate.judge import judge
+from mlgate.measurements import Claim, Limit
 from mlgate.predictions.task import Regression
 from mlgate.stats.intervals import confidence_at_attempt
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Outputs, Truth
 
-TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+TRIALS = next(map(int, filter(str.isdecimal, sys.argv[1:])), 2000)
 POPULATION = 2_000_000
 LABELS = ["accuracy", "balanced_accuracy", "precision", "recall", "f1", {"name": "fbeta", "beta": 2}, "mcc"]
 SCORES = ["roc_auc", "average_precision", {"name": "recall_at_fpr", "fpr": 0.1}, "log_loss", "brier"]
@@ -94,7 +101,58 @@ def promotions(title, draw, names, trials=TRIALS):
     print(f"  {title}: " + ", ".join(f"{m.subject} {s:.1%}" for m, s in zip(metrics, shares, strict=True)), flush=True)
 
 
-def main():
+def on_days(drawn, days):
+    truth, *outputs = drawn
+    return replace(truth, blocks=np.arange(len(truth)) * days // len(truth)), *outputs
+
+
+def judged(truth, candidate, champion):
+    gain = Metric(name="accuracy").gain(truth, candidate, champion)
+    return judge(Claim(None, "", estimate=gain, limit=Limit(above=0), quantity="gain"), check="beats_champion")
+
+
+def settled(title, draw, size):
+    """Each hold is tried again on as many fresh rows, or days, as its message asks for. Gains are 0.5 to 2 points."""
+    rng, outcomes = np.random.default_rng(4), []
+    while len(outcomes) < TRIALS // 2:
+        lead = rng.uniform(0.005, 0.02)
+        if asked := re.search(r"about ([\d,]+)", judged(*draw(rng, size, lead)).message):
+            # Fifty times the rows settle any of these gains, so more need not be drawn.
+            again = min(int(asked[1].replace(",", "")), 50 * size)
+            outcomes.append(judged(*draw(rng, again, lead)).status != "inconclusive")
+    print(f"  {title}: {np.mean(outcomes):.1%}", flush=True)
+
+
+def growing(rng, days=30):
+    """Whether any of a month's equal candidates is promoted on a test set that gains 100 rows a day."""
+    truth, *candidates, champion = disagreeing(rng, 2000 + 100 * days, 0, candidates=days)
+    sizes = 2000 + 100 * np.arange(days)
+    for day, (size, candidate) in enumerate(zip(sizes, candidates, strict=True)):
+        attempt = 1 + np.count_nonzero(sizes[:day] > size / 2)
+        if promotes(Metric(name="accuracy"), truth[:size], candidate[:size], champion[:size], attempt):
+            return True
+    return False
+
+
+def in_time():
+    print("Equal forecasts with day-level errors are promoted, with `time` (at most 4%)")
+    for days in (3, 5, 7, 28):
+        promotions(f"{days} days", lambda rng, days=days: on_days(forecasts(rng, days, False), days), REGRESSION)
+
+    print("A model that is 3 points more accurate on 2,000 rows is promoted, with `time` (95% on 14 days, 90% on 7)")
+    for days in (3, 7, 14):
+        promotions(f"{days} days", lambda rng, days=days: on_days(disagreeing(rng, 2000, 0.03), days), ["accuracy"])
+
+    print("What a hold says would settle it does so (80%)")
+    settled("rows", disagreeing, 2000)
+    settled("days", lambda rng, days, lead: on_days(disagreeing(rng, 300 * days, lead), days), 7)
+
+    rng = np.random.default_rng(5)
+    share = np.mean([growing(rng) for _ in range(TRIALS // 2)])
+    print(f"Any of 30 equal candidates on a growing test set is promoted (at most 7%): {share:.1%}")
+
+
+def independent_rows():
     coverage("two classes", two_classes, TWO_CLASSES)
     coverage("three classes", three_classes, THREE_CLASSES)
     coverage("regression", regression, REGRESSION)
@@ -105,7 +163,7 @@ def main():
         names = TWO_CLASSES if rows < 20_000 else ["accuracy", "f1", "recall", "roc_auc", "log_loss"]
         promotions(f"{rows:,} rows", lambda rng, rows=rows: two_classes(rng, rows), names)
         promotions("  0.3% positives", lambda rng, rows=rows: two_classes(rng, rows, rate=0.003), names, 2 * TRIALS)
-    for days in (10, 30, 90):
+    for days in (5, 10, 30, 90):
         promotions(f"{days} days, with `cluster`", lambda rng, days=days: forecasts(rng, days, True), REGRESSION)
     promotions("30 days, without it (no target)", lambda rng: forecasts(rng, 30, False), ["mae"])
 
@@ -121,4 +179,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"rows": independent_rows, "days": in_time}
+    for name in [name for name in sys.argv[1:] if name in parts] or parts:
+        parts[name]()

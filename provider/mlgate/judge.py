@@ -33,7 +33,7 @@ Kind = Literal["rule", "claim", "guard", "search"]
 S = TypeVar("S", bound=State)
 
 _ROOM_FOR_LUCK = (1.96 + 1.28) / 1.96
-"""New rows then settle a true figure 90% of the time, and one that was itself only measured about 80%."""
+"""New rows then settle a true figure 90% of the time, which leaves room for the luck in one that was measured."""
 
 
 class Finding(BaseModel):

@@ -315,3 +315,21 @@ def test_a_column_that_identifies_people_names_nobody(rows_each, policy, options
 
     assert (report.verdict != "pass", len(report.findings)) == (True, 1)
     assert "example.com" not in report.to_json()
+
+
+@pytest.mark.parametrize("groups", [6, 10])
+def test_many_equal_groups_are_not_held_to_the_luckiest(groups):
+    rng, entry = np.random.default_rng(0), {"check": "fairness", "by": "group"}
+
+    def passes(first):
+        draws = (selected(rng, [300] * groups, [first] + [0.2] * (groups - 1)) for _ in range(40))
+        return sum(gated(rows, entry).verdict == "pass" for rows in draws)
+
+    assert passes(0.2) >= 34
+    assert passes(0.1) <= 2
+
+
+def test_one_group_that_is_far_behind_does_not_hide_among_many_equal_ones():
+    rows = exactly(behind=(33, 0, 0, 267), **{f"g{n}": (60 + n % 15 - 7, 0, 0, 240) for n in range(60)})
+
+    assert by_subject(gated(rows, {"check": "fairness", "by": "group"}))["group=behind"].status != "pass"

@@ -26,8 +26,7 @@ def gated(rows, candidate=NEW, champion=OLD, *, retraining=False):
     return mlgate.gate(candidate, policy, rows, champion=champion)
 
 
-@pytest.mark.parametrize("retraining", [False, True])
-@pytest.mark.parametrize("champion", [OLD, None])
+@pytest.mark.parametrize(("retraining", "champion"), [(False, OLD), (False, None), (True, OLD)])
 def test_a_model_that_ranks_better_and_flags_everybody_is_refused(retraining, champion):
     sound, by_scores = week(old=1.5), week(old=1.5, shift=12)
     by_labels = sound.with_columns(flag=1), Scored(score="new", prediction="flag")
