@@ -50,6 +50,8 @@ class Gauge:
         if truth.clusters is not None and truth.units < _MANY_CLUSTERS:
             expected = self.reference.error * math.sqrt(self.rows.truth.units / truth.units)
             error = expected if has_too_few_clusters(truth) else max(error, expected)
+        elif (estimate.low, estimate.high) == self.metric.definition.bounds and not self.metric.is_custom:
+            return None  # Such as the precision of a window in which no row is flagged.
         elif not math.isfinite(error) or size < MIN_SIZE:
             error = max(error, expected) if math.isfinite(error) else expected
         return Reading(self.signed(estimate.value), error, size)

@@ -82,7 +82,7 @@ def matthews(truth: Truth, outputs: Outputs) -> Linearised:
     total = counts.actual.sum()
     actual, predicted, right = counts.actual / total, counts.predicted / total, counts.hits.sum() / total
     if min(np.count_nonzero(actual), np.count_nonzero(predicted)) < 2:
-        return Linearised(0.0, np.zeros(len(truth)), 0)
+        return Linearised(0.0, np.zeros(len(truth)), truth.beyond_commonest)
 
     actual_spread, predicted_spread = 1 - actual @ actual, 1 - predicted @ predicted
     scale = math.sqrt(actual_spread * predicted_spread)

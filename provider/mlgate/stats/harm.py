@@ -140,6 +140,11 @@ class Course:
         return None
 
     @property
+    def telling(self) -> Look | None:
+        """The windows on which the phase rests."""
+        return self.harm or self.recovery or self.suspect or next(iter(self.looks), None)
+
+    @property
     def is_green(self) -> bool:
         """Too few windows are known to show how they vary."""
         return self.usual.windows + self.steps[-1].quiet_before.windows < _KNOWN_WINDOWS

@@ -112,6 +112,11 @@ class Metric(Options):
         return self.definition.higher_is_better
 
     @property
+    def is_proper(self) -> bool:
+        """It is best for the true probabilities, so it sees a new base rate as well as a worse ranking."""
+        return self.name in ("brier", "log_loss")
+
+    @property
     def sign(self) -> int:
         """What a rise in the metric is multiplied by to make a gain."""
         return 1 if self.higher_is_better else -1

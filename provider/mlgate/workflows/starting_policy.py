@@ -106,10 +106,9 @@ def starting_policy(
         "monitor:",
         _entry("volume", severity="warn"),
         _entry("feature_drift", severity="warn"),
-        "  # The rest need the model's logged outputs, and the last two need labels.",
+        "  # The rest need the model's logged outputs, and all but the first need labels.",
         _entry("prediction_drift", severity="warn"),
-        _entry("performance", metric=metric, max_drop="10%" if regression else 0.05),
-        _entry("concept_drift"),
+        *_outcome_checks(metric),
     ]
     return "\n".join(lines) + "\n"
 
@@ -215,6 +214,21 @@ def _gate_checks(metric: str, *, retraining: bool) -> Iterator[str]:
 
 def _no_worse(metric: str) -> str:
     return _entry("beats_champion", metric=metric, by=_MARGINS[metric], require="estimate")
+
+
+def _outcome_checks(metric: str) -> Iterator[str]:
+    if metric == "roc_auc":
+        yield _entry("performance", metric=metric, max_drop=0.05, min=0.5)
+        yield "  # A new base rate leaves the ranking as it was. This needs scores that are probabilities."
+        yield _entry("performance", metric="brier", max_drop="25%")
+        yield "  # Sound scores can still be turned into useless decisions."
+        yield _entry("performance", metric="balanced_accuracy", max_drop=0.05, false_alarms=0.001)
+    elif metric == "rmse":
+        yield _entry("performance", metric=metric, max_drop="10%")
+    else:
+        yield _entry("performance", metric=metric, max_drop=0.05)
+        yield _entry("performance", metric="accuracy", max_drop=0.1)
+    yield _entry("concept_drift")
 
 
 def _rounded(bound: float, reach: float) -> float:

@@ -6,10 +6,14 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from scipy.special import expit, ndtri
 
 import mlgate
 from mlgate.errors import PolicyError
+from mlgate.outcomes.baseline import doubt_about
+from mlgate.policy.advice import advice
+from mlgate.workflows.starting_policy import starting_policy
 
 AUC = {"check": "performance", "metric": "roc_auc", "max_drop": 0.05}
 RMSE = {"check": "performance", "metric": "rmse", "max_drop": "10%"}
@@ -229,3 +233,84 @@ def test_a_day_of_one_class_is_an_error_only_if_the_reference_has_nothing_like_i
         "error",
         "inconclusive",
     ]
+
+
+@cache
+def starting_outcome_checks():
+    written = yaml.safe_load(starting_policy(days([0.92] * 9).select("ts", "x", "y"), target="y"))
+    return [check for check in written["monitor"] if check["check"] in ("performance", "concept_drift")]
+
+
+def under_inits_policy(*stretches):
+    reference = days([0.92] * 28, 500, rate=0.12, seed=0, first=0)
+    rows = pl.concat(
+        change(days([auc] * count, 500, rate=0.12, seed=at, first=100 + sum(each[0] for each in stretches[:at])))
+        for at, (count, auc, change) in enumerate(stretches)
+    )
+    return mlgate.backtest(rows, policy(*starting_outcome_checks()), reference)
+
+
+def unchanged(rows):
+    return rows
+
+
+def more_positives(rows):
+    """The base rate goes from 12% to 45%, and the ranking is as good as it was."""
+    negatives = rows.filter(y=0)
+    return pl.concat([rows.filter(y=1), negatives.sample(fraction=0.12 / 0.45 * 0.55 / 0.88, seed=0)])
+
+
+@pytest.mark.parametrize(
+    ("auc", "change", "subject"),
+    [
+        (0.92, more_positives, "brier"),
+        (0.92, lambda rows: rows.with_columns(prediction=1), "balanced_accuracy"),
+        (0.5, unchanged, "roc_auc"),
+    ],
+)
+def test_inits_policy_tells_each_kind_of_loss_once(auc, change, subject):
+    def decided(rows):
+        return rows.with_columns(prediction=(pl.col("score") >= 0.5).cast(pl.Int32))
+
+    result = under_inits_policy((2, 0.92, decided), (4, auc, lambda rows: change(decided(rows))), (4, 0.92, decided))
+
+    trigger, resolve = result.alerts
+    assert (trigger.severity, trigger.subjects, resolve.key) == ("block", (subject,), trigger.key)
+    assert heard(result)[1][1] >= 6
+
+
+def test_a_ranking_that_is_lost_long_after_the_base_rate_moved_is_news():
+    result = under_inits_policy((8, 0.92, more_positives), (1, 0.5, more_positives))
+
+    assert [alert.subjects for alert in result.alerts] == [("brier",), ("roc_auc",)]
+
+
+def test_two_metrics_have_an_alert_each_unless_a_check_sees_every_loss():
+    def alerts(*checks):
+        return len(mlgate.backtest(days([0.5], 1_000), policy(AUC, *checks), steady()).alerts)
+
+    assert (alerts(AUC | {"metric": "recall"}), alerts({"check": "concept_drift"})) == (2, 1)
+
+
+def test_a_champion_that_is_worse_than_chance_fails_under_inits_policy():
+    reference, rules = days([0.47] * 28, 500, seed=0, first=0), policy(starting_outcome_checks()[0])
+
+    result = mlgate.backtest(days([0.47] * 16, 1_000), rules, reference)
+
+    assert "it should be at least 0.5" in result.alerts[0].summary
+    assert "no better than the baseline" in doubt_about(mlgate.profile(reference, rules))
+    assert doubt_about(steady()) is None
+
+
+def test_lint_names_what_a_policy_that_watches_only_the_ranking_lacks():
+    def lacks(*checks):
+        return " ".join(advice(mlgate.load_policy(policy(*checks))))
+
+    assert ("brier" in lacks(AUC), "balanced_accuracy" in lacks(AUC)) == (True, True)
+    assert "performance" not in lacks(*starting_outcome_checks())
+
+
+def test_decisions_that_are_all_alike_fail_on_mcc():
+    window = days([0.92], 1_000).with_columns(prediction=0)
+
+    assert mlgate.monitor(window, policy(AUC | {"metric": "mcc"}), steady()).verdict == "fail"

@@ -19,6 +19,7 @@ from mlgate.options import Confidence
 from mlgate.phrases import counted, figure, listed
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Binary
+from mlgate.stats.harm import MIN_ROWS
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters, normal_quantile
 from mlgate.stats.metrics import Metric
 from mlgate.tables.table import count_of
@@ -30,8 +31,6 @@ if TYPE_CHECKING:
     from mlgate.profiles.labelled_sample import LabelledSample
     from mlgate.stats.rows import Truth
 
-MIN_ROWS = 30
-"""With fewer, neither a metric nor a model of the labels means much."""
 MAX_UNLOGGED = 0.2
 """Rows without an output are left out. Beyond this share, the rest are no fair sample of the window."""
 MIN_EVENTS = 3
@@ -134,22 +133,13 @@ def labelled_sample(window: Window) -> LabelledSample:
 def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
     """Why no comparison can be made, if so."""
     for side, truth, noun in (("reference", reference, "labelled row"), ("window", window, rows)):
-        if (size := _size(truth)) < MIN_ROWS:
+        if (size := truth.rows) < MIN_ROWS:
             return f"The {side} has {counted(size, noun)}; at least {MIN_ROWS} are needed."
         if has_too_few_clusters(truth):
             return f"The {side} has {counted(truth.units, 'cluster')}; at least {MIN_CLUSTERS} are needed."
-    if reference.task == "classification" and beyond_commonest(reference) < MIN_EVENTS:
+    if reference.task == "classification" and reference.beyond_commonest < MIN_EVENTS:
         return "Nearly all the reference's labels are of one class, so it does not show what leads to another."
     return None
-
-
-def beyond_commonest(truth: Truth) -> int:
-    """How many rows are not of the commonest class."""
-    return _size(truth) - int(np.bincount(truth.values, truth.counts).max())
-
-
-def _size(truth: Truth) -> int:
-    return len(truth) if truth.counts is None else int(truth.counts.sum())
 
 
 def charted(**estimates: Estimate) -> Performance:

@@ -35,6 +35,8 @@ class Trail(State):
     quiet_before: Sequence[float] = Usual()
     is_quiet: bool = False
     phase: Phase = "blind"
+    windows: int = 1
+    """How many were pooled to find that phase."""
     diagnosis: Mapping[str, Any] | None = None
 
     @property
@@ -90,6 +92,7 @@ class Performance(MetricOverTime):
             quiet_before=step.quiet_before,
             is_quiet=course.is_quiet,
             phase=course.phase,
+            windows=course.telling.windows if course.telling else 1,
         )
         measured = replace(seen.measurement(course), state=trail)
         if isinstance(measured, Search) and measured.stands_out:

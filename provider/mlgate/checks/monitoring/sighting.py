@@ -95,12 +95,11 @@ class Sighting:
 
     def measurement(self, course: Course) -> Measurement:
         metric, value, rows = self.check.metric, self.realised.value, self.measured.rows
-        if not course.looks or not math.isfinite(value):
+        if (look := course.telling) is None or not math.isfinite(value):
             why = self._uneven if math.isfinite(value) else self.shortcoming
             why = why or self.shortcoming or f"{metric.heading} is not defined on these rows."
             return Unmeasured(metric.subject, sentences(self._figures(), why), value=value, n=rows)
-        look = course.harm or course.recovery or course.suspect or course.looks[0]
-        figures, doubt = self._figures(look), self._doubt(course)
+        figures, doubt = self._figures(look), self._doubt(course, look)
         remarks = sentences(self._capping, self._uneven or "", self.measured.remark)
         drop, limit = self.check.drop(self.reference, self.realised), self._standard.worst - self.gauge.reference.value
         noise = "" if not look.is_beyond else self._allowed_for(look) or f"The loss of {figure(drop)} may be noise."
@@ -116,7 +115,7 @@ class Sighting:
             p_value=look.p_value if course.harm else max(look.p_value, course.level),
             level=course.level,
             n=rows,
-            details={"drop": drop, "windows": look.windows, "cause": None, "columns": []},
+            details={"drop": drop, "cause": None, "columns": []},
             chart=charted(reference=self.reference, realised=self.realised),
         )
 
@@ -224,7 +223,7 @@ class Sighting:
         value = figure(self.gauge.signed(self._reading.value))
         return f"A few errors are far larger than any in the reference; cut down to that size, they leave {value}."
 
-    def _doubt(self, course: Course) -> str | None:
+    def _doubt(self, course: Course, look: Look) -> str | None:
         if self._reading is None and self._uneven:
             return "That says little about the model."
         if course.phase == "harmed":
@@ -232,6 +231,5 @@ class Sighting:
         if course.phase == "blind":
             return self.shortcoming or "These are too few rows to show even a large loss."
         if course.phase == "doubtful" or (self._is_beyond and self._capping):
-            look = course.suspect or course.looks[0]
             return sentences(f"That is not proven to be a loss, though {self._allowance}.", self._allowed_for(look))
         return None

@@ -18,6 +18,7 @@ from mlgate.judge import Finding
 from mlgate.phrases import listed
 from mlgate.registry.problems import Alert, Problem, Record
 from mlgate.report import Report, WindowSummary
+from mlgate.workflows.monitoring.same_loss import SameLoss
 
 MAX_CAUSES = 3
 """An alert should be read at a glance, and it links to the rest."""
@@ -52,7 +53,7 @@ class Evidence:
 
     def open(self, record: Record) -> list[Alert]:
         failing: dict[tuple[object, ...], list[Finding]] = {}
-        for finding in self.report.findings:
+        for finding in sorted(self.report.findings, key=self._same_loss.rank):
             if finding.is_problem:
                 failing.setdefault((*_check_of(finding), finding.severity, _is_break(finding)), []).append(finding)
         return [alert for findings in failing.values() if (alert := self._open(record, findings))]
@@ -77,7 +78,7 @@ class Evidence:
         if known and _has_failed_at(known, place) and not (known.is_open and is_latest):
             return None
         ongoing = known if known and known.is_open else None
-        if not ongoing and self._only_follows_drift(record, failing):
+        if not ongoing and (self._only_follows_drift(record, failing) or self._joins_another(record, first)):
             return None
         earlier = ongoing.failed if ongoing else ()
         if ongoing and ongoing.is_break and is_latest:
@@ -177,6 +178,22 @@ class Evidence:
             problem.is_open and _is_of(each, problem) for each in drifting for problem in record.problems.values()
         )
 
+    def _joins_another(self, record: Record, failure: Finding) -> bool:
+        """If another check's problem has told of this loss, it now lasts until this check passes too."""
+        place, shared = self._window.position, self._same_loss
+        for problem in record.problems.values():
+            if failure.status != "fail" or not shared.is_shared(failure, problem):
+                continue
+            if problem.is_open and (_has_failed(failure.subject, problem) or shared.is_told(failure, problem)):
+                problem.failed = tuple(dict.fromkeys([*problem.failed, _mark(failure)]))
+                problem.failed_at = tuple(sorted({*problem.failed_at, place})[-REMEMBERED_FAILURES:])
+                if self._has_a_say(problem):
+                    problem.position = self._reach
+                return True
+            if not problem.is_open and _has_failed_at(problem, place):
+                return True
+        return False
+
     def _is_settling(self, problem: Problem) -> bool:
         """Slow drift comes and goes around its limit, and would be told each time."""
         return not problem.is_break and any(change_in(each).pace == "settling" for each in self._evidence(problem))
@@ -192,7 +209,8 @@ class Evidence:
         if problem.check in _ARRIVAL_CHECKS:
             labels = self.report.labels if problem.check == "labels" else None
             return self.report.data.rows > 0 and (labels is None or labels.were_judged)
-        findings = self._evidence(problem)
+        joined = (each for each in self.report.findings if self._same_loss.is_shared(each, problem))
+        findings = [*self._evidence(problem), *(each for each in joined if _has_failed(each.subject, problem))]
         unjudged = [finding.subject for finding in findings if not _is_sound(finding, problem)]
         if any(subject is None or _has_failed(subject, problem) for subject in unjudged):
             return False
@@ -226,6 +244,10 @@ class Evidence:
     @property
     def _whose(self) -> str:
         return f"{self.report.model}: " if self.report.model else ""
+
+    @cached_property
+    def _same_loss(self) -> SameLoss:
+        return SameLoss(self.checks, self._window)
 
     @cached_property
     def _window(self) -> WindowSummary:

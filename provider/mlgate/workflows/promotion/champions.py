@@ -80,8 +80,12 @@ def adopt(
 ) -> Entry:
     """Record the version that is in production, with a profile made from `reference`. Nothing moves.
 
-    `scored` names the version's outputs in the reference, in place of running it.
+    `scored` names the version's outputs in the reference, in place of running it. The entry's `reason` says so if
+    the version is no better there than a constant.
     """
+    from mlgate.outcomes.baseline import doubt_about
+    from mlgate.workflows.profile import profile
+
     alias = Alias(registry, policy.registered_model, policy.alias, actor)
     entries = alias.settle()
     version = _live_version(alias)
@@ -89,8 +93,10 @@ def adopt(
         if (entry.action, entry.version) == ("adopt", version) and alias.actor.is_retry_of(entry.actor):
             return entry
     model = open_version(registry, alias.model.name, version, scored=scored, model_python=model_python)
-    profile = store_profile(alias, policy, model, reference)
-    return alias.record(alias.entry("adopt", version, profile=profile, reason="Its reference profile was recorded."))
+    built = profile(reference, policy, model=model)
+    run = save_profile(registry, built, alias.actor, model=alias.model.name, version=version)
+    reason = f"Its reference profile was recorded. {doubt_about(built) or ''}".strip()
+    return alias.record(alias.entry("adopt", version, profile=run, reason=reason))
 
 
 def store_profile(alias: Alias, policy: Policy, model: Model, reference: Any) -> str:
