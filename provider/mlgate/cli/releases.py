@@ -76,7 +76,7 @@ def adopt(
     registry, rules = connect(policy, model)
     with quiet_output():
         entry = adopt(registry, rules, reference=reference, model_python=model_python)
-    sentence = f"Version {entry.version} of {rules.model} is adopted, and can now be monitored."
+    sentence = f"Version {entry.version} of {rules.model} is adopted, and can now be monitored. {entry.reason}"
     show_result(entry.to_dict(), sentence, as_json=as_json)
 
 
