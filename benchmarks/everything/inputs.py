@@ -128,6 +128,7 @@ class Inputs:
             "label_drift": {},
             "performance": {"metric": "roc_auc"},
             "prediction_drift": {},
+            "volume": {},
         }
 
     def policy(self, checks, severity="block"):

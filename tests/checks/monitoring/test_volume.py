@@ -71,3 +71,15 @@ def test_a_new_reference_does_not_make_it_forget():
     report = mlgate.monitor(rows([200], 7), POLICY, rows([300]), history=history, window="2026-01-12/2026-01-13")
 
     assert report.verdict == "fail"
+
+
+def test_a_shop_that_closes_on_sundays_is_missed_only_on_other_days():
+    week = np.array([500] * 6 + [0])
+
+    result = mlgate.backtest(rows([*week, 500, 0, 500], 28), POLICY, rows(np.tile(week, 4)))
+
+    assert [(alert.window[:10], alert.check) for alert in result.alerts] == [
+        ("2026-02-10", "window"),
+        ("2026-02-11", "window"),
+    ]
+    assert result.reports[6].verdict == "hold"

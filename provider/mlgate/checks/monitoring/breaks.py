@@ -142,6 +142,10 @@ class Inspection:
         if sign == "zeroed" and self._sizes:
             # Rounded numbers that pass through zero, as temperatures do, leave some rows on it.
             limit += min(self._sizes.small / self._counts.sum(), 0.15)
+            # Where zero is an ordinary value, its share swings as any other's does.
+            limit = max(limit, usual + min(4 * usual, 0.2) * (1 - usual))
+            if usual and self.distribution.binning.layout == "values":
+                return max(limit, self.records["sameness"])
         if sign == "unseen" and most and self._gone.sum() < (self._shares[sign] - usual) / 2:
             # Where new levels have come before, a few more that displace none are ordinary.
             limit += _NEW_LEVELS

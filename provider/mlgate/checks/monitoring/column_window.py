@@ -163,7 +163,8 @@ class ColumnWindow:
 
     def _pace(self, has_shifted: bool, is_sudden: bool) -> Pace | None:
         was_slow = self._days_since_slow is not None
-        if has_shifted and is_sudden:
+        # A jump in the middle of one window is completed in the next.
+        if has_shifted and is_sudden and not (self._last and self._last.pace == "sudden"):
             return "sudden"
         if has_shifted:
             follows_a_jump = self._last and self._last.pace in ("sudden", "lasting")

@@ -136,7 +136,7 @@ class _Week:
 
     def swings(self) -> list[float]:
         """Those of the reference's windows around their like, as so many quantiles."""
-        groups = (np.log(rates) for rates in self._reference.values() if len(rates) > 1)
+        groups = (np.log(rates) for rates in self._reference.values() if len(rates) > 1 and all(rates))
         swings = [each for logs in groups for each in np.abs(logs - np.median(logs)) * (1 + 1 / (len(logs) - 1))]
         return np.quantile(swings, np.linspace(0.1, 0.9, _SWINGS // 2)).round(3).tolist() if swings else []
 

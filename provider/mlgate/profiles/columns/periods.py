@@ -23,6 +23,7 @@ _MOST = {DAY: 400, HOUR: 14 * 24}
 """The newest are kept: enough to see each season, and each hour of the week twice."""
 _MAX_CELLS = 600_000
 """A wide table keeps fewer periods, so that its profile stays at a few megabytes."""
+_BUSY = 20
 _SEASON = 30 * DAY
 """How far from the same date of an earlier year is still the same time of year."""
 
@@ -89,15 +90,22 @@ def cut(periods: Sequence[Periods], days: float) -> Stretches | None:
 
 
 def count_rows(sample: Table, roles: Roles, rows: int) -> tuple[Periods, ...]:
-    """How many of the reference's rows are in each period."""
-    return tuple(
-        Periods(
-            seconds=seconds,
-            places=tuple(sizes),
-            tallies=tuple((round(size * rows / sample.row_count),) for size in sizes.values()),
-        )
-        for seconds, _, sizes in _periods(sample, roles)
-    )
+    """How many of the reference's rows are in each period, empty ones included."""
+    found = []
+    for seconds, _, sizes in _periods(sample, roles):
+        places = range(min(sizes), max(sizes) + 1)[-_MOST[seconds] :]
+        tallies = [(round(sizes.get(place, 0) * rows / sample.row_count),) for place in places]
+        found.append(Periods(seconds=seconds, places=places, tallies=tallies))
+    return tuple(found)
+
+
+def is_usually_empty(volume: Sequence[Periods], start: float, days: float) -> bool:
+    """As the nights or Sundays of a shop are. In a thin reference, windows are empty by chance and excuse nothing."""
+    if (own := cut(volume, days)) is None:
+        return False
+    rows, unit = own.tallies[:, 0], DAY if own.seconds >= DAY else HOUR
+    alike = rows[(own.starts - round(start / unit) * unit) % WEEK == 0]
+    return bool(len(alike) and np.median(alike) == 0 and rows.any() and np.median(rows[rows > 0]) >= _BUSY)
 
 
 def count_periods(sample: Table, binnings: Sequence[Binning], roles: Roles) -> list[tuple[Periods, ...]]:

@@ -21,7 +21,9 @@ from mlgate.measurements import Errored, Measurement, Rule, Scope, Skipped, Stat
 from mlgate.phrases import counted
 from mlgate.policy import Policy
 from mlgate.profiles import Profile
+from mlgate.profiles.columns.periods import is_usually_empty
 from mlgate.profiles.outputs import with_predictions
+from mlgate.profiles.times import in_utc
 from mlgate.report import LabelSummary, Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.table import Table
@@ -128,6 +130,11 @@ class WindowRun:
         recent = nlargest(HISTORY + 1, self._history, key=lambda report: report.window.position if report.window else 0)
         failed_before = {each.check for report in recent for each in report.findings if each.is_problem}
         rows = self.table.row_count
+        if rows == 0 and self._is_usually_empty:
+            yield judge(
+                Skipped(None, "The window is empty, as the reference is at this time of the week."), check="window"
+            )
+            return
         if rows == 0:
             yield judge(
                 Rule(None, "The window is empty: data has stopped arriving.", holds=False, value=0), check="window"
@@ -140,6 +147,13 @@ class WindowRun:
                 yield judge(self._arrival.overdue, check="labels")
             elif self._arrival.obstacle is None and "labels" in failed_before:
                 yield judge(Rule(None, "Labels have arrived.", holds=True), check="labels")
+
+    @property
+    def _is_usually_empty(self) -> bool:
+        reference, start, end = self.watch.reference, self.summary.start, self.summary.end
+        if not (reference and start and end):
+            return False
+        return is_usually_empty(reference.volume, in_utc(start).timestamp(), self._extent[0] / timedelta(days=1))
 
     def _findings(self, check: MonitorCheck) -> list[Finding]:
         """One for each subject, so that a problem stays the same problem when the champion changes."""
