@@ -65,6 +65,7 @@ class Registry:
         self.artifact_location = artifact_location
         self.recorded_names: dict[str, str] = {}
         """What `names.recorded_name` has looked up."""
+        self._searched: list[str] = []
 
     @classmethod
     def from_environment(cls) -> Registry:
@@ -246,6 +247,12 @@ class Registry:
         if found.lifecycle_stage != "active":
             raise UsageError(f"The MLflow experiment {self.experiment!r} was deleted; restore it, with its ledgers.")
         return str(found.experiment_id)
+
+    def experiments_to_search(self) -> list[str]:
+        """Ours, or none before anything was stored. Reading makes no experiment."""
+        if not self._searched and (found := self.find_experiment(self.experiment)):
+            self._searched = [found.experiment_id]
+        return self._searched
 
     def run_url(self, run_id: str, experiment_id: str | None = None) -> str | None:
         """A run's page in MLflow's UI, if there is one."""

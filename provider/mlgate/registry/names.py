@@ -122,10 +122,10 @@ def _first_name(began: set[tuple[str, int]], model: RegisteredModel) -> str | No
 def _has_runs(registry: Registry, name: str) -> bool:
     from mlflow.entities import ViewType
 
-    if (experiment := registry.find_experiment(registry.experiment)) is None:
+    if not (experiments := registry.experiments_to_search()):
         return False
     with registry.calling():
-        query = [experiment.experiment_id], tag_filter("model", name), ViewType.ACTIVE_ONLY
+        query = experiments, tag_filter("model", name), ViewType.ACTIVE_ONLY
         found = pages(partial(registry.tracking.search_runs, *query, 20))
         return any(run.data.tags[f"{PREFIX}model"] == name for run in found)
 

@@ -178,12 +178,12 @@ def find_runs(
     """The finished runs with these tags that meet the filter terms in `where`, newest first unless ordered."""
     from mlflow.entities import ViewType
 
-    if (experiment := registry.find_experiment(registry.experiment)) is None:
+    if not (experiments := registry.experiments_to_search()):
         return
     tags = as_recorded(registry, tags)
     terms = ["attributes.status = 'FINISHED'", *(tag_filter(key, value) for key, value in tags.items())]
     with registry.calling():
-        query = [experiment.experiment_id], " and ".join([*terms, *where]), ViewType.ACTIVE_ONLY
+        query = experiments, " and ".join([*terms, *where]), ViewType.ACTIVE_ONLY
         for run in pages(partial(registry.tracking.search_runs, *query, page_size, list(order_by))):
             if tags.items() <= _own_tags(run).items():
                 yield run
