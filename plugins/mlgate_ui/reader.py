@@ -105,7 +105,11 @@ class Reader:
             windows = newest_windows(
                 self._registry, stored.model, timeline=timeline, count=WINDOWS_ON_A_REPORT, up_to=stored
             )
-        return load_report(self._registry, run_id), stored, self._visible(windows)
+        try:
+            return load_report(self._registry, run_id), stored, self._visible(windows)
+        except MissingError as lost:
+            # This user may know that the record exists, and so why it cannot be shown.
+            raise UsageError(str(lost)) from None
 
     def task_report(self, task: Actor) -> Report:
         """A report that is not in MLflow, from the XCom of the task that made it."""
@@ -120,7 +124,7 @@ class Reader:
             # Airflow's own way of reading would build any object that the value names.
             return Report.from_json(xcom.value)
 
-    def _view(self, name: str, problems: Iterable[Problem], about: float = 0) -> ModelView:
+    def _view(self, name: str, problems: Iterable[Problem | MissingError], about: float = 0) -> ModelView:
         """Raises unless the user may read a DAG that handles the model."""
         view = ModelView(name)
         entries: Sequence[Entry] = ()
@@ -138,7 +142,12 @@ class Reader:
             raise HiddenError
         latest_first = sorted(shown(entries), key=lambda entry: -entry.seq)
         view.ledger = [entry for entry in latest_first if self._may_see(entry.actor)]
-        view.alerts = sorted(filter(self._may_see_alert, problems), key=lambda problem: problem.severity)
+        for problem in problems:
+            if isinstance(problem, MissingError):
+                view.fault = view.fault or str(problem)
+            elif self._may_see_alert(problem):
+                view.alerts.append(problem)
+        view.alerts.sort(key=lambda problem: problem.severity)
         return view
 
     def _may_see(self, actor: Actor) -> bool:

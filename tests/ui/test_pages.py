@@ -15,7 +15,7 @@ from fastapi.testclient import TestClient
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.problems import ProblemStore
-from mlgate.registry.runs import find_reports, get_run, save_report
+from mlgate.registry.runs import find_reports, find_runs, get_run, save_report
 from mlgate.registry.timeline import Timeline
 from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate_ui.app import app
@@ -152,6 +152,26 @@ def test_the_list_leads_to_the_model_and_on_to_each_report(visit, reports):
     assert "2 windows" in read(visit(reports["drifted"], MONITORING)).text
 
 
+def test_a_renamed_model_and_a_check_with_a_very_long_name_are_listed_like_any_other(visit, registry, windows):
+    findings = tuple(finding.model_copy(update={"name": "n" * 2700}) for finding in windows[-1].findings)
+    reports = record(registry, [windows[-1].model_copy(update={"findings": findings})])
+    registry.models.rename_registered_model("churn", "attrition")
+
+    listing = read(visit("/mlgate/", GATING, MONITORING))
+
+    assert ("/mlgate/model?name=attrition" in listing.links, MODEL_PAGE in listing.links) == (True, False)
+    assert "✕ block nnn" in listing.text
+    assert reports["drifted"] in read(visit("/mlgate/model?name=attrition", GATING, MONITORING)).links
+
+
+def test_a_lost_record_of_alerts_is_not_shown_as_no_alerts(visit, reports, registry):
+    [page] = (run.info.run_id for run in find_runs(registry, {"kind": "alerts"}))
+    registry.tracking.delete_run(page)
+
+    for path in ("/mlgate/", MODEL_PAGE):
+        assert f"alerts cannot be read. The MLflow run {page} was deleted." in read(visit(path, MONITORING)).text
+
+
 def test_a_user_sees_only_the_results_of_dags_that_they_may_read(visit, reports):
     assert visit(reports["drifted"], GATING).status_code == 404
     assert visit(reports["passed"], MONITORING).status_code == 404
@@ -211,7 +231,7 @@ def test_a_report_is_drawn_from_its_json_and_the_stored_page_is_never_served(vis
     assert "A pass." in read(visit(reports["passed"], GATING)).text
 
     (files / "report.json").write_text("[]")
-    assert "it is damaged" in visit(reports["passed"], GATING).text
+    assert "is damaged" in visit(reports["passed"], GATING).text
 
 
 @pytest.mark.parametrize("name", ["<script>alert(1)<script>", TEMPLATE, 'it\'s "a" & b?'])

@@ -164,10 +164,7 @@ class ProblemStore:
         try:
             yield
         except MissingError as fault:
-            raise MissingError(
-                f"The record of alerts for {self.model!r} cannot be read. {fault} "
-                "Restore the run, or start afresh with `mlgate reset --policy FILE --reason TEXT`."
-            ) from None
+            raise _lost(fault) from None
 
 
 def timelines(registry: Registry) -> dict[tuple[str, str], Record | MissingError]:
@@ -180,13 +177,22 @@ def timelines(registry: Registry) -> dict[tuple[str, str], Record | MissingError
     return found
 
 
-def open_problems(registry: Registry) -> dict[str, list[Problem]]:
-    """Every model's open problems, by its recorded name."""
-    found: dict[str, list[Problem]] = {}
+def open_problems(registry: Registry) -> dict[str, list[Problem | MissingError]]:
+    """Every model's open problems, by its recorded name. A record that is lost may have held some, so it is listed."""
+    found: dict[str, list[Problem | MissingError]] = {}
     for (model, _), record in timelines(registry).items():
-        if isinstance(record, Record):
+        if isinstance(record, MissingError):
+            found.setdefault(model, []).append(_lost(record))
+        else:
             found.setdefault(model, []).extend(problem for problem in record.problems.values() if problem.is_open)
     return found
+
+
+def _lost(fault: MissingError) -> MissingError:
+    return MissingError(
+        f"The model's record of alerts cannot be read. {fault} "
+        "Restore the run, or start afresh with `mlgate reset --policy FILE --reason TEXT`."
+    )
 
 
 def _record(document: Document) -> Record:
