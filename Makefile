@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: demo test test-oldest test-slow test-extras lint bench docs constraints
+.PHONY: demo test test-oldest test-slow test-extras test-warehouses lint bench docs constraints
 
 demo: .venv/.product
 	@$(BIN)/mlgate demo
@@ -17,11 +17,15 @@ test-oldest: .venv-oldest/.test
 
 # Needs PostgreSQL, MariaDB, Chromium, Java and Docker Compose.
 test-slow: .venv/.slow
-	$(PYTEST) -m "slow and not extras"
+	$(PYTEST) -m "slow and not extras and not warehouses"
 
 # Downloads PyTorch and two pretrained models.
 test-extras: .venv/.extras
 	$(PYTEST) -m extras
+
+# Needs conda-forge's trino-server on PATH.
+test-warehouses: .venv/.test .venv/.warehouses
+	$(PYTEST) -m warehouses
 
 lint: .venv/.slow .venv/.lint
 	$(BIN)/ruff check
@@ -36,7 +40,7 @@ docs: .venv/.product
 	$(BIN)/python -m docs.generate
 
 # Pins what is installed. Run it once all the tests pass on newer versions.
-constraints: .venv/.slow .venv/.extras .venv/.lint .venv/.bench
+constraints: .venv/.slow .venv/.extras .venv/.lint .venv/.bench .venv/.warehouses
 	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable | sed -E '/^(pip|setuptools|uv)==/d; s/\+cpu$$//' > constraints.txt
 
 $(BIN)/uv:
@@ -68,6 +72,6 @@ $(BIN)/uv:
 	$(INSTALL) --editable ".[vision,onnx,attacks,energy]" --group pretrained
 	@touch $@
 
-.venv/.lint .venv/.bench: .venv/.%: .venv/.product
+.venv/.lint .venv/.bench .venv/.warehouses: .venv/.%: .venv/.product
 	$(INSTALL) --group $*
 	@touch $@

@@ -10,6 +10,7 @@ from tests.engines.hosts import (
     mariadb,
     spark_session,
 )
+from tests.engines.warehouses import BigQueryHost, TrinoHost, trino_server
 from tests.servers import postgres
 
 SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("postgresql", "maria", "spark")]
@@ -31,6 +32,17 @@ def spark(tmp_path_factory):
 def maria(tmp_path_factory):
     with mariadb(tmp_path_factory.mktemp("mariadb")) as port:
         yield MariaDBHost(port)
+
+
+@pytest.fixture(scope="package")
+def trino(tmp_path_factory):
+    with trino_server(tmp_path_factory.mktemp("trino")) as port:
+        yield TrinoHost(port)
+
+
+@pytest.fixture(scope="package")
+def bigquery():
+    return BigQueryHost()
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 import mlgate
+from tests.engines.conftest import SLOW
+from tests.engines.hosts import InMemory
 
 NAN, INF = float("nan"), float("inf")
 NOW = datetime(2026, 3, 10, tzinfo=UTC)
@@ -92,6 +94,14 @@ RULES = [
 ]
 POLICY = {"target": "label", "data": [rule for rule, _ in RULES]}
 KNOWN = pl.DataFrame({"id": ["1", "2", "e", HOSTILE]})
+
+
+WAREHOUSES = [pytest.param(name, marks=[pytest.mark.slow, pytest.mark.warehouses]) for name in ("trino", "bigquery")]
+
+
+@pytest.fixture(params=["pandas", "lazy", "duck", "sqlite", *SLOW, *WAREHOUSES])
+def engine(request):
+    return InMemory(request.param) if request.param in ("pandas", "lazy") else request.getfixturevalue(request.param)
 
 
 def said(report):

@@ -1,5 +1,6 @@
 """Databases that the tests do not run on. Their SQL is compiled, and MariaDB stands in for one without amendments."""
 
+import json
 import re
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ from ibis.backends.sql.compilers import MySQLCompiler
 import mlgate
 from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.sql.databases import Database, DbApi
-from mlgate.tables.sql.opening import open_query
+from mlgate.tables.sql.opening import open_connection, open_query
 from mlgate.tables.sql.urls import KINDS
 from mlgate.tables.sql.vendors import mysql, postgres
 from mlgate.tables.sql.vendors.others import DIALECTS, as_ibis_has_it
@@ -129,3 +130,62 @@ def test_the_known_answers_can_be_given(request, monkeypatch, host, dialect):
     monkeypatch.setattr(type(dialect), "is_tested", False)
 
     assert mlgate.validate(data, POLICY, tables={"known": KNOWN}, now=NOW).findings == expected.findings
+
+
+TEXTS = ["e", "é", "E", "٣", "7", "a b", "a\u2003b", "a\nb", "e\n", "ab", "xay", "-", "x"]
+PATTERNS = [
+    (dict(regex=r"\w"), 7),
+    (dict(regex=r"\d"), 11),
+    (dict(regex=r"a\sb"), 10),
+    (dict(regex=r"a.b"), 11),
+    (dict(regex=r"[\d-]|(?:ab)"), 9),
+    (dict(regex=r"\W"), 12),
+    (dict(regex="a|E", anywhere=True), 7),
+]
+
+
+def broken_by_patterns(table):
+    report = mlgate.validate(table, {"data": [{"check": "pattern", "column": "text", **rule} for rule, _ in PATTERNS]})
+    return [each.message if each.status == "error" else each.value for each in report.findings]
+
+
+@pytest.mark.slow
+@pytest.mark.warehouses
+@pytest.mark.parametrize("host", ["trino", "bigquery"])
+def test_patterns_match_as_counted_by_hand(request, host):
+    table = request.getfixturevalue(host).put(pl.DataFrame({"text": TEXTS}))
+
+    assert broken_by_patterns(table) == [broken for _, broken in PATTERNS]
+
+
+@pytest.mark.slow
+@pytest.mark.warehouses
+def test_patterns_match_in_clickhouse():
+    from chdb import dbapi
+
+    texts = f"SELECT arrayJoin({json.dumps(TEXTS, ensure_ascii=False).replace(chr(34), chr(39))}) AS text"
+
+    assert broken_by_patterns(open_connection("clickhouse", "clickhouse", dbapi.connect, texts)) == [
+        broken for _, broken in PATTERNS
+    ]
+
+
+def test_patterns_for_snowflake_match_where_classes_know_only_ascii():
+    """DuckDB runs its SQL. As in Snowflake's manual, REGEXP_LIKE matches whole texts, and `\\w` is ASCII."""
+
+    class StandIn(Database):
+        def describe(self, query):
+            return ibis.schema({"text": "string"})
+
+        def run(self, query, schema):
+            parsed = sqlglot.parse_one(re.sub(r"COLLATE\((\(.*?\)), ''\)", r"\1", query), "snowflake")
+            for like in list(parsed.find_all(sqlglot.exp.RegexpLike)):
+                assert "(?" not in like.expression.name
+                like.replace(sqlglot.func("regexp_full_match", like.this, like.expression, like.args["flag"]))
+            with duckdb.connect() as connection:
+                connection.register("texts", pl.DataFrame({"text": TEXTS}))
+                yield from connection.execute(parsed.sql("duckdb")).to_arrow_table().to_batches()
+
+    table = open_query(StandIn("snowflake", DIALECTS["snowflake"]), "texts")
+
+    assert broken_by_patterns(table) == [broken for _, broken in PATTERNS]

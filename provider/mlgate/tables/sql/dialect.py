@@ -147,7 +147,9 @@ class Dialect(_Compiler):
     def source(self, query: str, stored: ibis.Schema) -> Any:
         """The rows of a query, as a table of Ibis."""
         read = {quoted(name): self.read(sql.column(name, quoted=True), dtype) for name, dtype in stored.items()}
-        columns = self.spell(sql.select(*(column.as_(name, quoted=True) for name, (column, _) in read.items())))
+        # Ibis refers to a column by the name that the database would take as an alias.
+        named = (column.as_(self._gen_valid_name(name), quoted=True) for name, (column, _) in read.items())
+        columns = self.spell(sql.select(*named))
         schema = ibis.schema({name: dtype for name, (_, dtype) in read.items()})
         return ops.SQLQueryResult(f"{columns} FROM ({query}) stored_rows", schema, None).to_expr()
 
@@ -158,7 +160,7 @@ class Dialect(_Compiler):
         numbered = [f"column{number + 1}" for number in range(rows.width)]
         values = sql.values(rows.rows() or [(None,) * rows.width], "inlined", numbered)
         typed = (
-            self.cast(sql.column(column), dtype).as_(name, quoted=True)
+            self.cast(sql.column(column), dtype).as_(self._gen_valid_name(name), quoted=True)
             for column, (name, dtype) in zip(numbered, schema.items(), strict=True)
         )
         query = sql.select(*typed).from_(values, copy=False).limit(len(rows), copy=False)

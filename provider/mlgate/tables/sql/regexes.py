@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
+
+import polars as pl
 
 from mlgate.errors import CheckError
 
@@ -47,7 +51,7 @@ def _respelled(token: str, spellings: Mapping[str, str | None], ambiguous: re.Pa
     return spelled
 
 
-_WORD, _SPACE = r"\pL\pM\p{Nd}\p{Pc}", r"\t-\r\x85\pZ"
+_WORD, _SPACE = r"\p{L}\p{M}\p{Nd}\p{Pc}", r"\t-\r\x85\p{Z}"
 _DIGITS = {r"\d": r"\p{Nd}", r"\D": r"\P{Nd}"}
 
 RE2 = RegexSyntax(
@@ -61,3 +65,24 @@ RE2 = RegexSyntax(
 PERL = RegexSyntax({"$": r"\z", ".": r"[^\n]"})
 ICU = RegexSyntax(PERL.tokens, group="${}")
 JAVA = RegexSyntax(PERL.tokens, flags="(?U)", group="${}")
+
+
+@cache
+def posix() -> RegexSyntax:
+    """POSIX has no classes for Unicode, so their members are written out."""
+
+    def members(name: str) -> str:
+        runs = pl.Series([_every_character()]).str.extract_all(f"{name}+")[0]
+        return "".join(f"{run[0]}-{run[-1]}" for run in runs)
+
+    classes = {name: members(name) for name in (r"\d", r"\s", r"\w")}
+    opposites = {name.upper(): each for name, each in classes.items()}
+    tokens = {name: f"[{each}]" for name, each in classes.items()} | {
+        name: f"[^{each}]" for name, each in opposites.items()
+    }
+    others = {"(?:": "(", ".": "[^\n]", **dict.fromkeys([r"\b", r"\B", "(?i)", "(?i:"])}
+    return RegexSyntax(tokens | others, classes | dict.fromkeys(opposites))
+
+
+def _every_character() -> str:
+    return "".join(map(chr, (*range(0xD800), *range(0xE000, sys.maxunicode + 1))))
