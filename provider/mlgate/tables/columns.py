@@ -30,6 +30,12 @@ from mlgate.tables.values import (
 if TYPE_CHECKING:
     from mlgate.tables.bins import Levels
 
+_HOW_TO_WRITE = {
+    "duration": " Give a unit, as in 500ms, 60s, 5m, 2h or 7d.",
+    "date": " Write a date as 2024-01-31.",
+    "datetime": " Write a time as 2024-01-31T09:00.",
+}
+
 
 class Field(NamedTuple):
     path: tuple[str, ...]
@@ -226,8 +232,7 @@ class Columns:
             raise self.unfit(name, "single ones")
         adapted = adapt(given, self.dtype(name))
         if adapted is None:
-            hint = self.hint_on_dates(name) if adapt(given, nw.Date()) else ""
-            hint = " Give a unit, as in 500ms, 60s, 5m, 2h or 7d." if self.kind(name) == "duration" else hint
+            hint = _HOW_TO_WRITE.get(self.kind(name), self.hint_on_dates(name) if adapt(given, nw.Date()) else "")
             raise CheckError(f"{name} holds {self.kind(name)} values, which cannot be compared with '{given}'.{hint}")
         return adapted
 

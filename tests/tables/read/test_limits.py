@@ -33,12 +33,12 @@ def zipped(start, filling):
     return lambda path: path.write_bytes(gzip.compress(start) + gzip.compress(filling * (2**20 // len(filling))) * 1000)
 
 
-def workbook(cells, **settings):
+def workbook(cells, sheets=1, **settings):
     def write(path):
         with Workbook(path, settings) as book:
-            sheet = book.add_worksheet()
-            for cell in [(0, 0, "id"), *cells]:
-                sheet.write(*cell)
+            for sheet in [book.add_worksheet() for _ in range(sheets)]:
+                for cell in [(0, 0, "id"), *cells]:
+                    sheet.write(*cell)
 
     return write
 
@@ -50,6 +50,7 @@ FILES = {
     "wide.jsonl": (lines([{f"p{n}": 1 for n in range(20_000)}]), "limit of 10,000 different keys"),
     "deep.jsonl": (lambda path: path.write_text('{"id": 1, "a": ' + '{"a": ' * 1000 + "1" + "}" * 1001), "32 levels"),
     "deep lists.jsonl": (lambda path: path.write_text('{"a": ' + "[" * 10**6 + "]" * 10**6 + "}"), "32 levels"),
+    "wide.csv": (lambda path: path.write_text("id" + ",a" * 200_000), "limit of 50,000 columns"),
     "one line.csv.gz": (zipped(b"id", b"a"), "limit of 2,000,000 characters"),
     "one late line.csv.gz": (zipped(b"id\n" + b"1\n" * 10**5, b"a"), "limit of"),
     "one line.jsonl.gz": (zipped(b'{"id": "', b"a"), "limit of 16,000,000 characters"),
@@ -58,6 +59,7 @@ FILES = {
     "zipped twice.xlsx.gz": (zipped(b"PK", b"a"), "limit of 200 times its size"),
     "far cell.xlsx": (workbook([(1_048_575, 16_383, 1)]), "column XFD and row 1,048,576"),
     "cell just near enough.xlsx": (workbook([(1, 0, 1), (49_999, 99, 1)]), "fail on 2 rows"),
+    "many sparse sheets.xlsx": (workbook([(49_999, 99, 1)], sheets=200), "limit of 5,000,000 empty"),
     "shared text.xlsx": (workbook((n, 0, text) for text in ["a" * 32_000] for n in range(1, 30_000)), "of 200 MB"),
     "text just short enough.xlsx": (
         workbook((n, 0, text) for text in ["a" * 32_000] for n in range(1, 6000)),

@@ -103,7 +103,8 @@ def _as_served(values: pd.Series[Any]) -> pd.Series[Any]:
     if isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
         return values
     gappy = np.dtype(float if dtype.kind != "b" else object)
-    return values.astype(gappy if values.hasnans else np.dtype(getattr(dtype, "numpy_dtype", gappy)))
+    plain: pd.Series[Any] = values.astype(gappy if values.hasnans else getattr(dtype, "numpy_dtype", gappy))
+    return plain
 
 
 def _as_type(values: pd.Series[Any], kind: str) -> pd.Series[Any]:

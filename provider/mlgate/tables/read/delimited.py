@@ -21,6 +21,7 @@ from mlgate.tables.read.sniffing import csv_shape
 
 MAX_ROW_CHARACTERS = 2_000_000
 """Arrow reads up to 32 blocks ahead, and each must be able to hold a row."""
+MAX_COLUMNS = 50_000
 _BATCH_BYTES = 16 * 2**20
 _SAMPLE_CHARACTERS = 2**16
 
@@ -65,10 +66,14 @@ def _lines(text: IO[str], source: str) -> Iterator[str]:
 
 
 def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
+    # The sniffer needs memory for each column, so the header is counted first.
+    header = re.sub(r'"[^"]*"?', "", next(line for line in lines if line.strip()))
+    _require_few_columns(1 + max(map(header.count, options.separator or ",;\t|")), source)
     sample = "".join(line if line.strip() else "\n" for line in lines)
     if (found := csv_shape(sample, options, 4 * MAX_ROW_CHARACTERS)) is None:
         raise _uneven(source)
     separator, has_quotes, skip, width = found
+    _require_few_columns(width, source)
     # Where the sample shows no quoted cell, a later row may still have one.
     quote = options.quote or ("none" if not has_quotes and separator == "\t" and '"' in sample else '"')
     bare = lines if quote == "none" else [re.sub(r'"[^"]*"?', '""', line) for line in lines]
@@ -80,6 +85,11 @@ def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
         raise _uneven(source)
     is_spaced = quote != "none" and f"{separator} " in table[0] and f"{separator} {quote}" in sample
     return Dialect(separator, quote, skip, width, is_spaced)
+
+
+def _require_few_columns(width: int, source: str) -> None:
+    if width > MAX_COLUMNS:
+        raise DataError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns. Give it as Parquet.")
 
 
 class _Utf8:

@@ -16,9 +16,8 @@ from mlgate.tables.options import ReadOptions
 def offline_duckdb() -> Any:
     import duckdb
 
-    return duckdb.connect(
-        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
-    )
+    settings: Any = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
+    return duckdb.connect(config=settings).execute("SET enable_progress_bar = false")
 
 
 def csv_shape(sample: str, options: ReadOptions, longest_line: int) -> tuple[str, bool, int, int] | None:

@@ -20,7 +20,7 @@ from mlgate.errors import DataError
 from mlgate.tables.read.compression import require_modest_expansion
 
 MAX_EMPTY_CELLS = 5_000_000
-"""Between a sheet's outermost cells, unless a tenth of them are filled."""
+"""Between the outermost cells of each sheet, in all, unless a tenth of them are filled."""
 MAX_SHARED_TEXT_BYTES = 200_000_000
 
 DAMAGE = (BadZipFile, zlib.error, ElementTree.ParseError, LookupError, EOFError, NotImplementedError)
@@ -37,10 +37,10 @@ def require_workbook_limits(content: bytes, only_sheet: str | None, source: str)
         return
     with ZipFile(BytesIO(content)) as archive:
         require_modest_expansion(len(content), sum(part.file_size for part in archive.infolist()), source)
-        lengths = _text_lengths(archive)
+        lengths, room = _text_lengths(archive), MAX_EMPTY_CELLS
         for name, part in _sheets(archive):
             if only_sheet in (None, name):
-                _require_sheet_limits(_chunks(archive, part), lengths, f"The sheet {name!r} of {source}")
+                room -= _require_sheet_limits(_chunks(archive, part), lengths, room, f"The sheet {name!r} of {source}")
 
 
 def _sheets(archive: ZipFile) -> Iterator[tuple[str, str]]:
@@ -61,7 +61,7 @@ def _text_lengths(archive: ZipFile) -> NDArray[np.int64]:
     parts = [name for name in archive.namelist() if name.lower() == "xl/sharedstrings.xml"]
     texts = archive.read(parts[0]) if parts else b""
     starts = np.fromiter((found.start() for found in _TEXT.finditer(texts)), np.int64)
-    return np.append(starts[1:], len(texts)) - starts
+    return np.diff(starts, append=len(texts)).astype(np.int64)
 
 
 def _chunks(archive: ZipFile, part: str) -> Iterator[bytes]:
@@ -73,7 +73,8 @@ def _chunks(archive: ZipFile, part: str) -> Iterator[bytes]:
             yield rows
 
 
-def _require_sheet_limits(chunks: Iterator[bytes], lengths: NDArray[np.int64], sheet: str) -> None:
+def _require_sheet_limits(chunks: Iterator[bytes], lengths: NDArray[np.int64], room: int, sheet: str) -> int:
+    """Gives how much it takes of the `room` for empty cells, which all sheets share."""
     filled = text = rows = 0
     letters, has_long_text = set[str](), lengths.max(initial=0) > _SHORT_TEXT_BYTES
     for chunk in chunks:
@@ -88,14 +89,16 @@ def _require_sheet_limits(chunks: Iterator[bytes], lengths: NDArray[np.int64], s
         raise DataError(
             f"{sheet} repeats long text beyond the limit of {MAX_SHARED_TEXT_BYTES // 10**6} MB. Save it as Parquet."
         )
-    if filled:
-        last = max(letters, key=_column_number)
-        spanned = rows * (_column_number(last) - min(map(_column_number, letters)) + 1)
-        if spanned - filled > max(MAX_EMPTY_CELLS, 9 * filled):
-            raise DataError(
-                f"{sheet} reaches column {last} and row {rows:,}, beyond the limit of {MAX_EMPTY_CELLS:,} empty "
-                "cells. Delete the cells that lie far from the table."
-            )
+    if not filled:
+        return 0
+    last = max(letters, key=_column_number)
+    empty = rows * (_column_number(last) - min(map(_column_number, letters)) + 1) - filled
+    if empty > max(room, 9 * filled):
+        raise DataError(
+            f"{sheet} reaches column {last} and row {rows:,}, beyond the limit of {MAX_EMPTY_CELLS:,} empty "
+            "cells. Delete the cells that lie far from the table."
+        )
+    return empty if empty > 9 * filled else 0
 
 
 def _column_number(letters: str) -> int:
