@@ -32,6 +32,8 @@ _LEAST_FACTOR = math.log(5, RUNG)
 _MIN_NUMBERS = 5
 _GLANCE = 10_000
 _SIGNS = 6
+_PLAIN = ("value", "seconds")
+"""The aspects that are a column's own values. In any other, only missing ones are a break."""
 
 Records = Mapping[str, float]
 """The most that each sign has reached in a sound window."""
@@ -93,8 +95,10 @@ class Inspection:
     @property
     def is_mended(self) -> bool:
         """A window may be too small to have held any of the broken rows."""
-        if self.was is None or self.was.kind not in self._shares:
-            return bool(self._counts.any())
+        if self.was is None or not self._counts.any():
+            return False
+        if self.was.kind not in self._shares:
+            return self.was.kind != "unit" or not math.isnan(self._signs["larger"])
         return self._z(self._shares[self.was.kind], self.was.share, self._rows * 100) < -1.5
 
     def learned(self) -> dict[str, float]:
@@ -103,15 +107,15 @@ class Inspection:
         for sign, value in self._signs.items():
             if not math.isnan(value) and (sign not in self._shares or value <= self._limit(sign)):
                 records[sign] = round(max(value, records.get(sign, value)), 5)
-        if not self._is_constant:
-            records["sameness"] = min(records.get("sameness", 0), max(self.records.get("sameness", 0), 0.999))
+        if records.get("sameness") == 1 != self.records.get("sameness") and not self._is_constant:
+            records["sameness"] = 0.999
         return records
 
     def _breaks(self) -> Iterator[Break]:
         name, binning = self.distribution.binning.column, self.distribution.binning
         if self._stands_out("missing"):
             yield self._share_of_rows("missing", f"{name} is missing")
-        if binning.aspect not in ("value", "seconds"):
+        if binning.aspect not in _PLAIN:
             return
         if self._stands_out("unseen"):
             what = "text that is not a number" if binning.layout == "ranges" else "a value that was rare or unseen"
@@ -119,8 +123,12 @@ class Inspection:
         if self._is_stuck():
             at_zero = " zero" if self._sizes and self._sizes.zeros else " the same value"
             yield Break("stuck", 1.0, f"{name} is stuck: it holds{at_zero} in every row, which it never has before.")
-        if self._sizes is None or (self._is_constant and not self.was):
-            return  # One value for a whole window, and not for the first time, is how a calendar turns.
+        found = next(self._breaks_of_size(name), None) if self._sizes else None
+        # One value for a whole window, and not for the first time, is how a calendar turns.
+        if found and (self.was or not self._is_constant):
+            yield found
+
+    def _breaks_of_size(self, name: str) -> Iterator[Break]:
         if self._is_rescaled():
             yield Break("unit", 1.0, f"{name} is about {self._factor()}, as if it were in another unit.")
         if self._stands_out("zeroed"):
@@ -218,7 +226,8 @@ class Inspection:
         """One bin may hold many values, so the rows are read where the counts leave doubt."""
         if self._signs["sameness"] != 1:
             return False
-        if self.distribution.binning.layout != "ranges" and not self._counts[OTHER]:
+        binning = self.distribution.binning
+        if binning.aspect not in _PLAIN or (binning.layout != "ranges" and not self._counts[OTHER]):
             return True
         return self._values.drop_nulls().n_unique() == 1
 

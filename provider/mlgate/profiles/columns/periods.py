@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.columns.binning import Binning, count_by, stored
+from mlgate.profiles.columns.choosing import MIN_ROWS
 from mlgate.roles import Roles
 from mlgate.stats.shift import Floats
 from mlgate.tables.table import Table
@@ -113,6 +114,8 @@ def count_periods(sample: Table, binnings: Sequence[Binning], roles: Roles) -> l
     room = max(_MAX_CELLS // sum(each.bins.size for each in binnings), 21)
     found: list[list[Periods]] = [[] for _ in binnings]
     for seconds, place, sizes in _periods(sample, roles):
+        if median(sizes.values()) < MIN_ROWS:
+            continue  # Such counts would be single rows, each with its time.
         places = tuple(sizes)[-room:]
         counted = count_by(sample.filter(place.is_between(places[0], places[-1])), binnings, place, roles.weight)
         for index, own in enumerate(found):
