@@ -182,6 +182,8 @@ class _Look:
         }
         # Where windows wander, many are no worse although their labels are not as expected.
         least = 0 if any(self._usual(name).varies for name in self.symptoms.readings) else -_SURELY
+        if min(leads.values(), default=0) < -_SURELY:
+            least = _SURELY
         costly = (name for name in leads if leads[name] > least and self._chance(name) < _COSTLY)
         return sorted(costly, key=leads.__getitem__, reverse=True) if leads else [""]
 
