@@ -41,7 +41,7 @@ def account_of(
     overall = {"of": f"The {name}", "realised": next(means), "estimate": next(means)}
     told = changes[:_MAX_TOLD]
     untold = [each for each in change.features if all(each != one["feature"] for one in told)]
-    cost = [_cost(Metric(name=metric), comparison) for metric in costs[:1] if metric]
+    cost = [_cost(Metric(name=metric), comparison) for metric in costs[:1]]
     words = sentences(
         *(f"Where {each['where']}, {moved(**each)}" for each in told),
         f"The effect of {listed(untold)} is not what it was." if untold else "",

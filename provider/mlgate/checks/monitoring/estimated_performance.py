@@ -77,7 +77,10 @@ class EstimatedPerformance(MetricOverTime):
             interval=(estimate.low, estimate.high),
             effect=drop,
             limit=limit,
-            p_value=max(self.p_value(change_at, change, level), min(ordinary * level / rarity(window.days), 1)),
+            p_value=max(
+                self.p_value(change_at, change, level),
+                min(ordinary * level / rarity(window.days, self.false_alarms), 1),
+            ),
             level=level,
             n=window.rows,
             chart=charted(reference=reference, estimate=estimate),
@@ -98,7 +101,8 @@ class EstimatedPerformance(MetricOverTime):
         elif not record.slope and not limit.allows(missed):
             doubt = f"In the reference it swung by {figure(missed)} between windows, and the inputs did not show when."
         elif not limit.allows(drop):
-            doubt = f"The loss of {figure(drop)} is more than is allowed, but may be luck or ordinary variation."
+            unproven = f"The loss of {figure(drop)} is more than is allowed, but may be luck or ordinary variation."
+            search = replace(search, doubt=sentences(f"{figures}.", unproven, remark))
         blind_spot = sentences(f"{figures}.", doubt, "Only labels will tell.", remark) if doubt else None
         yield replace(search, blind_spot=blind_spot, details={"drop": drop, "columns": columns} | outside.details)
 
