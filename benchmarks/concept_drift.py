@@ -15,6 +15,7 @@ from tests.checks.monitoring import known_concepts as known
 # The task's metric, its reference and window rows, and how many quiet and changed windows are tried.
 SET_UPS = {
     "two classes": ("roc_auc", 5_000, 2_000, 1_000, 100),
+    "two classes, dated": ("roc_auc", 5_000, 2_000, 200, 100),
     "small windows": ("f1", 1_000, 100, 200, 0),
     "rare": ("recall", 20_000, 5_000, 100, 0),
     "rare, large": ("average_precision", 100_000, 40_000, 3, 3),
@@ -22,17 +23,22 @@ SET_UPS = {
     "regression": ("rmse", 5_000, 2_000, 100, 10),
 }
 WINDOWS_PER_REFERENCE = 25
+ROWS_A_DAY = 250
 
 
 def reports(name, count, seed, checks, **change):
     """A new reference every few windows, since its luck is shared by all that are compared with it."""
     _, reference_rows, window_rows, *_ = SET_UPS[name]
     task = next((task for task in known.BASE if name.startswith(task)), "two classes")
-    policy = known.policy(*checks, task=task)
+    keys = {"task": task, "time": "at" if name.endswith("dated") else None}
+
+    def rows(size, side, first_day, **change):
+        return known.dated(known.rows(size, [seed, index, side], task, **change), first_day, -(-size // ROWS_A_DAY))
+
     for index in range(count):
         if index % WINDOWS_PER_REFERENCE == 0:
-            reference = known.profile(known.rows(reference_rows, [seed, index, 0], task), task=task)
-        yield monitor(known.rows(window_rows, [seed, index, 1], task, **change), policy, reference)
+            reference = known.profile(rows(reference_rows, 0, 0), **keys)
+        yield monitor(rows(window_rows, 1, 1_000, **change), known.policy(*checks, **keys), reference)
 
 
 def false_alarms(name, count):

@@ -44,6 +44,12 @@ def rows(size, seed, task="two classes", *, shift=None, spread=None, plans=(0.5,
     return pl.DataFrame({**x, "plan": np.array([*PLANS])[plan], **outcome})
 
 
+def dated(given, first_day, days):
+    """Spread evenly over some days, in a column `at`."""
+    seconds = (20_458 + first_day) * 86_400 + pl.int_range(pl.len()) * days * 86_400 // pl.len()
+    return given.with_columns(at=pl.from_epoch(seconds))
+
+
 def policy(*checks, task="two classes", **keys):
     kind = {"regression": {"task": "regression"}, "rare": {"threshold": 0.05}}.get(task, {})
     return {"target": "y", "features": [*EFFECTS, "plan"], "monitor": list(checks), **kind, **keys}

@@ -54,9 +54,8 @@ class ConceptDrift(SearchOverTime):
         target, sample = str(window.roles.target), labelled_sample(window)
         reference, whole = fitted_to(sample), Predictions(window.table, window.roles, window.profile.task)
         rows = sample.window(replace(whole, table=window.labelled.table), labelled=True)
-        if reason := uneven_labels(whole, reference.rows) or too_little(
-            reference.rows.truth, rows.truth, "labelled row"
-        ):
+        uneven = uneven_labels(whole, reference.rows)
+        if reason := uneven or too_little(reference.rows.truth, rows.truth, "labelled row"):
             yield Unmeasured(target, reason, n=len(rows))
             return
 

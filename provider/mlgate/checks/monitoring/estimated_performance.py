@@ -64,6 +64,7 @@ class EstimatedPerformance(MetricOverTime):
         estimate = self.moved(reference, replace(change, low=change.value - down, high=change.value + up))
         drop, limit, outside = self.drop(reference, estimate), self.allowed_drop(reference), comparison.shift.outside()
         ordinary = record.losses.chance([Reading(-metric.sign * estimate.value, 0, len(comparison.window))])
+        by_variation = min(ordinary * level / rarity(window.days, self.false_alarms), 1)
 
         figures = (
             f"{metric.heading} is estimated at {figure(estimate.value)} ({figure(estimate.low)} to "
@@ -77,10 +78,7 @@ class EstimatedPerformance(MetricOverTime):
             interval=(estimate.low, estimate.high),
             effect=drop,
             limit=limit,
-            p_value=max(
-                self.p_value(change_at, change, level),
-                min(ordinary * level / rarity(window.days, self.false_alarms), 1),
-            ),
+            p_value=max(self.p_value(change_at, change, level), by_variation),
             level=level,
             n=window.rows,
             chart=charted(reference=reference, estimate=estimate),

@@ -117,9 +117,6 @@ class MetricOverTime(SearchOverTime):
             raise CheckError(f"{self.metric.heading} is not defined on the reference.")
         return reference
 
-    def if_noise(self, drop: float, limit: Limit) -> str:
-        return "" if limit.allows(drop) else f"The loss of {figure(drop)} may be noise."
-
     def allowance(self, reference: Estimate) -> str:
         return f"a loss of up to {figure(self.allowed_drop(reference).max or 0)} is allowed"
 
