@@ -131,15 +131,24 @@ class PolarsEngine:
 
         totals: dict[Any, dict[str, Any]] = defaultdict(lambda: dict.fromkeys(bins, 0))
         for batch in self.batches(table.frame.select(**selected)):
-            groups = {(None,): batch} if by is None else batch.partition_by("by", as_dict=True)
-            for (group,), rows in groups.items():
-                weights = None if weight is None else rows["weight"].fill_null(0).to_numpy()
-                for index, (name, each) in enumerate(bins.items()):
-                    if isinstance(each, Levels):
-                        totals[group][name] += _count_levels(rows[f"v{index}"], each, codes[name], weights)
-                    else:
-                        is_other = rows.get_column(f"other{index}", default=None)
-                        totals[group][name] += _count_in_bins(rows[f"v{index}"], each, is_other, weights)
+            keys, groups = ([None], None) if by is None else _coded(batch["by"])
+            weights = None if weight is None else batch["weight"].fill_null(0).to_numpy()
+            for index, (name, each) in enumerate(bins.items()):
+                values, is_other = batch[f"v{index}"], batch.get_column(f"other{index}", default=None)
+                if groups is None and weights is None:
+                    totals[None][name] += (
+                        _count_levels(values, each, codes[name])
+                        if isinstance(each, Levels)
+                        else _count_in_bins(values, each, is_other)
+                    )
+                    continue
+                if isinstance(each, Levels):
+                    seen, which = _coded(values)
+                    places = _places_of_levels(seen, each, codes[name])[which]
+                else:
+                    places = _places_in_bins(values, each, is_other)
+                for key, sums in zip(keys, _sums(places, each.size, groups, len(keys), weights), strict=True):
+                    totals[key][name] += sums
         return dict(totals)
 
     def sample(
@@ -173,17 +182,9 @@ def _digest(names: list[str], first_seed: int) -> pl.Expr:
     return pl.sum_horizontal(reduce(add, hashes[start : start + _COLUMNS_PER_SUM]) for start in starts)
 
 
-def _count_in_bins(
-    values: pl.Series, bins: Bins, is_other: pl.Series | None, weights: NDArray[Any] | None
-) -> NDArray[Any]:
-    numbers = values.to_numpy()
-    if weights is not None:
-        places = np.where(np.isnan(numbers), bins.size + MISSING, np.searchsorted(bins.edges, numbers))
-        if is_other is not None:
-            places[is_other.to_numpy()] = bins.size + OTHER
-        return np.stack([np.bincount(places, each, bins.size) for each in (weights, weights**2)])
+def _count_in_bins(values: pl.Series, bins: Bins, is_other: pl.Series | None) -> NDArray[Any]:
     # NumPy's vectorised sort is several times quicker than placing each value among the edges.
-    ends = np.searchsorted(np.sort(numbers), [*bins.edges, np.inf, np.inf], side="right")
+    ends = np.searchsorted(np.sort(values.to_numpy()), [*bins.edges, np.inf, np.inf], side="right")
     counts = np.diff(ends, prepend=0, append=len(values))
     if is_other is not None:
         counts[OTHER] = is_other.sum()
@@ -191,17 +192,42 @@ def _count_in_bins(
     return counts
 
 
-def _count_levels(
-    values: pl.Series, levels: Levels, codes: Mapping[Any, int], weights: NDArray[Any] | None
-) -> NDArray[Any]:
-    if weights is None:
-        seen, *sums = values.value_counts()
-    else:
-        seen, *sums = pl.DataFrame({"value": values, "weight": weights, "square": weights**2}).group_by("value").sum()
+def _count_levels(values: pl.Series, levels: Levels, codes: Mapping[Any, int]) -> NDArray[Any]:
+    seen, counts = values.value_counts()
+    places = _places_of_levels(seen.to_list(), levels, codes)
+    return np.bincount(places, counts.to_numpy(), levels.size).astype(np.int64)
+
+
+def _places_in_bins(values: pl.Series, bins: Bins, is_other: pl.Series | None) -> NDArray[np.intp]:
+    numbers = values.to_numpy()
+    places = np.where(np.isnan(numbers), bins.size + MISSING, np.searchsorted(bins.edges, numbers))
+    if is_other is not None:
+        places[is_other.to_numpy()] = bins.size + OTHER
+    return places
+
+
+def _places_of_levels(values: list[Any], levels: Levels, codes: Mapping[Any, int]) -> NDArray[np.intp]:
     other, missing = levels.size + OTHER, levels.size + MISSING
     places = [
         missing if value is None or (isinstance(value, str) and not value.strip()) else codes.get(value, other)
-        for value in seen.to_list()
+        for value in values
     ]
-    counts = np.stack([np.bincount(np.array(places, np.intp), each.to_numpy(), levels.size) for each in sums])
-    return counts[0].astype(np.int64) if weights is None else counts
+    return np.array(places, np.intp)
+
+
+def _coded(values: pl.Series) -> tuple[list[Any], NDArray[np.intp]]:
+    """The distinct values, and each row's place among them."""
+    seen, rows = values.to_frame("value").with_row_index("row").group_by("value").agg("row")
+    places = np.empty(len(values), np.intp)
+    places[rows.explode().drop_nulls().to_numpy()] = np.repeat(np.arange(len(seen)), rows.list.len().to_numpy())
+    return seen.to_list(), places
+
+
+def _sums(
+    places: NDArray[np.intp], size: int, groups: NDArray[np.intp] | None, count: int, weights: NDArray[Any] | None
+) -> NDArray[Any]:
+    """A histogram for each of so many groups, all in one pass."""
+    cells = places if groups is None else groups * size + places
+    if weights is None:
+        return np.bincount(cells, minlength=count * size).reshape(count, size)
+    return np.stack([np.bincount(cells, each, count * size).reshape(count, size) for each in (weights, weights**2)], 1)

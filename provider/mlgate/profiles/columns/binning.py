@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import narwhals as nw
@@ -92,26 +92,29 @@ class Binning(BaseModel):
         margin = margin_around(values)
         return Bins(tuple(np.column_stack([values - margin, values + margin]).ravel()))
 
-    def tally(self, sums: Floats) -> Floats:
-        """Counts from a histogram in `bins`, which has two rows where there are weights."""
-        return self.fold(sums.astype(float)) if sums.ndim == 1 else effective_counts(self.layout, *map(self.fold, sums))
+    def tally(self, histograms: Array) -> Floats:
+        """A row of counts for each histogram in `bins`. Where there are weights, a histogram has two rows."""
+        folded = self.fold(histograms.astype(float))
+        return folded if folded.ndim == 2 else np.array([effective_counts(self.layout, *each) for each in folded])
 
     def fold(self, counts: Floats) -> Floats:
         """A histogram in `bins` as counts in this layout: what falls between values is "other"."""
         if self.layout != "values":
             return counts
-        return np.array([*counts[1:OTHER:2], counts[0:OTHER:2].sum() + counts[OTHER], counts[MISSING]])
+        other = counts[..., 0:OTHER:2].sum(axis=-1) + counts[..., OTHER]
+        return np.concatenate([counts[..., 1:OTHER:2], other[..., None], counts[..., MISSING:]], axis=-1)
 
 
 def count(table: Table, binnings: Sequence[Binning], weight: str | None = None) -> list[Floats]:
     """The table's counts in each binning, from one scan. With `weight`, they are `effective_counts`."""
     if weight is None:
         measured, bins = _measured(table, binnings)
-        return _folded(binnings, measured.histogram(bins).values())
+        histograms = measured.histogram(bins).values()
+        return [each.tally(sums[None])[0] for each, sums in zip(binnings, histograms, strict=True)]
     by_soundness = count_by(table, binnings, has_sound_weight(table, weight), weight)
     if False in by_soundness:
         refuse_broken_weights(table, weight)
-    return by_soundness.get(True) or [each.tally(np.zeros(each.bins.size)) for each in binnings]
+    return by_soundness.get(True) or [each.tally(np.zeros((1, each.bins.size)))[0] for each in binnings]
 
 
 def count_by(
@@ -121,17 +124,17 @@ def count_by(
     measured, bins = _measured(table, binnings)
     weights = None if weight is None else nw.when(has_sound_weight(table, weight)).then(table.numbers(weight))
     groups = measured.histograms(bins, by, weights)
-    return {group: _folded(binnings, histograms.values()) for group, histograms in groups.items()}
+    if not groups:
+        return {}
+    stacked = (np.array([histograms[name] for histograms in groups.values()]) for name in bins)
+    tallies = [each.tally(sums) for each, sums in zip(binnings, stacked, strict=True)]
+    return {group: [each[index] for each in tallies] for index, group in enumerate(groups)}
 
 
 def _measured(table: Table, binnings: Sequence[Binning]) -> tuple[Table, dict[str, Bins | Levels]]:
     named = {each.column if each.aspect == "value" else f"{each.column} ({each.aspect})": each for each in binnings}
     derived = {name: each.measure(table) for name, each in named.items() if each.aspect != "value"}
     return table.with_columns(**derived) if derived else table, {name: each.bins for name, each in named.items()}
-
-
-def _folded(binnings: Sequence[Binning], histograms: Iterable[Array]) -> list[Floats]:
-    return [each.tally(sums) for each, sums in zip(binnings, histograms, strict=True)]
 
 
 def stored(counts: Floats) -> tuple[int | float, ...]:

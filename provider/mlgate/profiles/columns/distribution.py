@@ -34,11 +34,12 @@ class Season(BaseModel):
             # One odd month cannot fill a stretch that is nearly as long as the whole reference.
             showing[:, 0] = np.clip(2 - 2 * days / self.reference_days, 0, 1)
         else:
-            lengths = np.array(np.broadcast_arrays(days, self.reference_days))
+            lengths = np.array([days, [self.reference_days] * len(days)])
             left_over = np.abs(lengths - np.round(lengths / self.cycle_days) * self.cycle_days)
             showing[:, 0] = np.minimum((np.minimum(left_over, self.cycle_days / 4) / lengths).sum(axis=0), 1)
-        reach = showing * np.add(self.below, self.above)
-        return Usual(np.minimum(self.below, reach), np.minimum(self.above, reach), showing**2 * self.noise)
+        below, above = np.array(self.below), np.array(self.above)
+        reach = showing * (below + above)
+        return Usual(np.minimum(below, reach), np.minimum(above, reach), showing**2 * self.noise)
 
 
 class Past(BaseModel):

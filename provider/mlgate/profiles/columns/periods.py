@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.profiles.columns.binning import Binning, count_by, stored
+from mlgate.profiles.columns.binning import Binning, count_by
 from mlgate.profiles.columns.choosing import MIN_ROWS
 from mlgate.roles import Roles
 from mlgate.stats.shift import Floats
@@ -119,7 +119,8 @@ def count_periods(sample: Table, binnings: Sequence[Binning], roles: Roles) -> l
         places = tuple(sizes)[-room:]
         counted = count_by(sample.filter(place.is_between(places[0], places[-1])), binnings, place, roles.weight)
         for index, own in enumerate(found):
-            tallies = tuple(stored(counted[each][index].round(2)) for each in places)
+            sums = np.array([counted[each][index] for each in places])
+            tallies = tuple(map(tuple, (sums.round(2) if roles.weight else sums.astype(int)).tolist()))
             own.append(Periods.model_construct(seconds=seconds, places=places, tallies=tallies))
     return list(map(tuple, found))
 

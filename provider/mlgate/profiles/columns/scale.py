@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.columns.binning import Binning
+from mlgate.stats.rows import Array
 from mlgate.stats.shift import Floats
 from mlgate.tables.bins import OTHER, Bins
 
@@ -91,11 +92,12 @@ class Gauge(Binning):
     def bins(self) -> Bins:
         return Bins(tuple(np.unique([*self._coarse_edges, *self.scale.edges]).tolist()))
 
-    def tally(self, sums: Floats) -> Floats:
+    def tally(self, histograms: Array) -> Floats:
         ends, sizes = self._parts
-        counts = super().tally(np.diff(sums.cumsum(axis=-1)[..., ends], prepend=0))
-        weights = np.atleast_2d(sums)[0]
-        return np.concatenate([counts, weights[:OTHER] @ sizes * (counts.sum() / (weights.sum() or 1))])
+        counts = super().tally(np.diff(histograms.cumsum(axis=-1)[..., ends], prepend=0))
+        weights = histograms if histograms.ndim == 2 else histograms[:, 0]
+        worth = counts.sum(axis=1, keepdims=True) / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        return np.hstack([counts, weights[:, :OTHER] @ sizes * worth])
 
     @property
     def _coarse_edges(self) -> tuple[float, ...]:
