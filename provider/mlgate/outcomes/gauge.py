@@ -54,7 +54,7 @@ class Gauge:
             return None  # Such as the precision of a window in which no row is flagged.
         elif not math.isfinite(error) or size < MIN_SIZE:
             error = max(error, expected) if math.isfinite(error) else expected
-        return Reading(self.signed(estimate.value), error, size)
+        return Reading(self.signed(estimate.value), error, size) if math.isfinite(error) else None
 
     def expected_error(self, size: float) -> float:
         return self.reference.error * math.sqrt(self.reference.size / size)
@@ -91,8 +91,9 @@ class Gauge:
 
     @property
     def gross_loss(self) -> float:
-        """What no check should miss: a quarter of the metric, or of its distance from perfection if that is more."""
-        return max(abs(self.reference.value), self._shortfall) / 4
+        """What no check should miss: half of a loss, or a quarter of a score or of what it lacks to be perfect."""
+        least, most = self.metric.definition.bounds
+        return max(abs(self.reference.value), self._shortfall) / (4 if math.isfinite(most - least) else 2)
 
     @cached_property
     def _shortfall(self) -> float:

@@ -314,3 +314,10 @@ def test_decisions_that_are_all_alike_fail_on_mcc():
     window = days([0.92], 1_000).with_columns(prediction=0)
 
     assert mlgate.monitor(window, policy(AUC | {"metric": "mcc"}), steady()).verdict == "fail"
+
+
+def test_a_nightly_batch_is_judged_as_a_day_though_its_rows_share_one_moment():
+    def nightly(rows):
+        return rows.with_columns(pl.col("ts").dt.truncate("1d"))
+
+    assert mlgate.monitor(nightly(days([0.4], 1_000)), policy(), nightly(stormy_reference())).verdict == "fail"

@@ -85,7 +85,8 @@ class Sighting:
             scaled=self.gauge.scaled,
             level=self.check.level(self.window),
             false_alarms=self.check.false_alarms / self.window.parts,
-            days=self.window.days,
+            # A nightly batch has all its rows within minutes, and still comes once a day.
+            days=self.window.days if self.window.is_bounded else max(self.window.days, 1),
         )
         if self._reading is None or self.shortcoming:
             return course
@@ -134,6 +135,8 @@ class Sighting:
 
     @cached_property
     def _uneven(self) -> str | None:
+        if self.window.labelled.rows == self.window.rows:
+            return None
         return uneven_labels(replace(self._labelled, table=self.window.table), self.fitted.rows)
 
     @cached_property
@@ -229,7 +232,7 @@ class Sighting:
         if course.phase == "harmed":
             return "It was worse, and is not yet shown to have recovered."
         if course.phase == "blind":
-            return self.shortcoming or "These are too few rows to show even a large loss."
+            return self.shortcoming or "These rows and the reference's are too few to show even a large loss."
         if course.phase == "doubtful" or (self._is_beyond and self._capping):
             return sentences(f"That is not proven to be a loss, though {self._allowance}.", self._allowed_for(look))
         return None
