@@ -164,6 +164,14 @@ def test_a_gate_that_cannot_run_is_on_record(registry, train, tmp_path):
     assert (entry.action, "absent.csv" in entry.reason) == ("error", True)
 
 
+def test_adoption_says_when_the_model_is_no_better_than_a_constant(registry, rows, train):
+    train("calls", alias="champion")
+
+    sound, reversed_ = (adopt(registry, POLICY, reference=each) for each in (rows, rows.eval("left = 1 - left")))
+
+    assert ("baseline" in sound.reason, "no better than the baseline" in reversed_.reason) == (False, True)
+
+
 def test_adoption_records_the_live_model_and_moves_nothing(registry, rows, train):
     version = train("calls", alias="production")
     with pytest.raises(UsageError, match="if serving reads 'production'"):

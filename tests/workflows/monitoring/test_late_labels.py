@@ -40,6 +40,17 @@ def test_each_run_judges_the_windows_whose_labels_have_just_matured(registry, tm
     assert [stored.verdict for stored in production.windows()] == ["hold", "hold", "pass", "fail"]
 
 
+def test_windows_whose_labels_come_at_once_are_pooled_in_their_order(registry, tmp_path):
+    production = Production(registry, tmp_path, monitor=PERFORMANCE)
+    small = {number: unlabelled(number)[:25] for number in range(1, 8)}
+    labels = pd.concat(small.values()).eval("churned = 1 - prediction")[["customer_id", "churned"]]
+
+    heard = [production.run(number, rows, labels=labels[: 175 * (number == 7)]) for number, rows in small.items()]
+
+    assert heard == [[]] * 6 + [[OPENS]]
+    assert re.search(r"over the last [2-7] windows", production.heard[0].summary)
+
+
 def test_a_window_is_judged_again_as_its_labels_come_and_only_then(registry, tmp_path):
     production, labels = Production(registry, tmp_path, monitor=PERFORMANCE), unrelated_labels(1)
 
