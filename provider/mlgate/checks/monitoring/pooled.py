@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
+from mlgate.charts import Shares
 from mlgate.checks.monitoring.change import Change, change_in
 from mlgate.checks.monitoring.column_window import ColumnWindow, Look
 from mlgate.checks.monitoring.shift_account import chart, describe
@@ -83,8 +84,9 @@ class PooledDrift(SearchOverTime):
         return self.min_shift
 
     def calls_for_retraining(self, failure: Finding) -> bool:
-        """Not for a broken column. That is the pipeline's fault, and a model would learn it."""
-        return not change_in(failure).broken
+        """Not for a column that is broken, or constant and so may be. A model would learn the pipeline's fault."""
+        is_constant = isinstance(shares := failure.chart, Shares) and max(shares.window) == 1
+        return not (change_in(failure).broken or is_constant)
 
     def search(
         self,
