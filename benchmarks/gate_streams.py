@@ -33,7 +33,7 @@ def by_higher_score(stream, **_):
 
 
 def equal_pairs(stream, rng):
-    """Two models from alternate weeks. A coin decides for each day which is the candidate, so neither side is better."""
+    """Two models from alternate weeks. A coin decides for each day which is the candidate, so neither is better."""
     training = stream.days(0, TRAINING_DAYS)
     is_odd = training["at"].dt.isocalendar().week % 2 == 1
     models = stream.fit(training[is_odd]), stream.fit(training[~is_odd])

@@ -44,6 +44,20 @@ def test_validate_exits_by_its_verdict_and_prints_only_json_on_request(mlgate, p
     assert (code, json.loads(shown)["findings"][0]["value"]) == (1, 500 // 25)
 
 
+def test_a_refit_is_promoted_on_test_rows_whose_labels_are_kept_apart(mlgate, registry, policy, tmp_path):
+    rows = make_customers(8000, seed=2)
+    data = churn.write_rows(tmp_path / "rows.csv", rows.drop(columns="churned"))
+    labels = churn.write_rows(tmp_path / "labels.csv", rows[["customer_id", "churned"]])
+    gate = "gate", "--policy", policy, "--data", data, "--labels", labels, "--version"
+    original, refit = (add_version(registry, "churn", churn.good_model()) for _ in range(2))
+
+    assert mlgate(*gate, refit, "--refit-of", original, "--promote")[0] == 2
+    assert mlgate(*gate, original)[0] == 0
+    assert mlgate(*gate, refit, "--refit-of", original, "--promote")[0] == 0
+    assert registry.model("churn").aliases == {"champion": refit}
+    assert "As the refit of version 1" in mlgate("history", "--policy", policy)[1].splitlines()[-1]
+
+
 def test_a_models_life_through_the_command(mlgate, registry, policy, tmp_path):
     data = churn.write_test_rows(tmp_path)
     for model in (churn.fair_model(), churn.fair_model(), churn.good_model()):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 from airflow.sdk import Context
 
-from mlgate.airflow.base import PolicyOperator, as_version, local_path
+from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
 from mlgate.phrases import one_line, unknown
 
 if TYPE_CHECKING:
@@ -41,13 +41,14 @@ class VerdictOperator(PolicyOperator):
 
     def conclude(self, context: Context, outcome: Checked) -> dict[str, Any]:
         report, summary = outcome.report, self.publish(context, outcome)
+        warnings = [found.message for found in report.findings if found.is_problem and found.severity == "warn"][:3]
         if report.verdict not in self.goes_on_after:
-            self.notify(context, f"{report.title}: {report.verdict}", report.reason)
+            self.notify(context, f"{report.title}: {report.verdict}", " ".join([report.reason, *warnings]))
             if self.if_not_passed != "record":
                 stop = AirflowFailException if self.if_not_passed == "fail" else AirflowSkipException
                 raise stop(one_line(f"The verdict is {report.verdict}. {report.reason}"))
-        elif report.verdict == "pass" and (warnings := [found for found in report.findings if found.is_problem]):
-            self.notify(context, f"{report.title}: pass, with warnings", warnings[0].message, "warn")
+        elif warnings:
+            self.notify(context, f"{report.title}: {report.verdict}, with warnings", " ".join(warnings), "warn")
         return summary
 
 
@@ -90,6 +91,8 @@ class ModelGateOperator(VerdictOperator):
 
     :param version: The candidate.
     :param train: The rows that it was trained on.
+    :param labels: The test rows' labels, if they are kept apart. They are joined by the policy's `id`.
+    :param refit_of: The gated version that this one repeats, trained again with the test rows.
     :param only: The families of checks to run, such as `["performance"]`.
     :param candidate: Its outputs, where they are already columns of the data.
     :param champion: The champion's, likewise.
@@ -99,7 +102,7 @@ class ModelGateOperator(VerdictOperator):
 
     template_fields: Sequence[str] = (
         *VerdictOperator.template_fields,
-        *("version", "train", "only", "candidate", "champion", "model_python", "counterexamples"),
+        *("version", "train", "labels", "refit_of", "only", "candidate", "champion", "model_python", "counterexamples"),
     )
     families: ClassVar[tuple[str, ...] | None] = None
 
@@ -108,6 +111,8 @@ class ModelGateOperator(VerdictOperator):
         *,
         version: Any,
         train: Any = None,
+        labels: Any = None,
+        refit_of: Any = None,
         only: str | Sequence[str] | None = None,
         candidate: Scored | None = None,
         champion: Scored | None = None,
@@ -118,6 +123,8 @@ class ModelGateOperator(VerdictOperator):
         super().__init__(**kwargs)
         self.version = version
         self.train = train
+        self.labels = labels
+        self.refit_of = refit_of
         self.only = only or self.families
         self.candidate = candidate
         self.champion = champion
@@ -133,14 +140,23 @@ def run_gate(task: PolicyOperator, context: Context, given: Mapping[str, Any]) -
 
     job = Gate(
         version=as_version(given["version"]),
+        refit_of=_original(given.get("refit_of")),
         tables=task.sources(given.get("tables")),
-        **{name: task.source(given.get(name)) for name in ("data", "train")},
+        **{name: task.source(given.get(name)) for name in ("data", "train", "labels")},
         model_python=local_path(given.get("model_python")),
         counterexamples=task.destination(given.get("counterexamples")),
         **{name: given.get(name) for name in ("only", "candidate", "champion")},
         **task.request(context),
     )
     return task.perform(job)
+
+
+def _original(templated: Any) -> int | Scored | None:
+    from mlgate.models import Scored
+
+    if isinstance(templated, Scored):
+        return templated
+    return as_version(templated) if is_given(templated) else None
 
 
 class FairnessCheckOperator(ModelGateOperator):

@@ -63,6 +63,10 @@ def gate(
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Record nothing, and count no attempt.")] = False,
     train: Annotated[str | None, Option(metavar="DATA", help="The rows that the version was trained on.")] = None,
+    labels: Annotated[str | None, Option(metavar="DATA", help="The test rows' labels, joined on `id`.")] = None,
+    refit_of: Annotated[
+        int | None, Option(metavar="N", min=1, help="The gated version that this one repeats, with the test rows.")
+    ] = None,
     promote: Annotated[bool, Option("--promote", help="Move the alias if the results allow it.")] = False,
     only: Annotated[list[str] | None, Option(metavar="FAMILY", help="Run only this family of checks.")] = None,
     counterexamples: Annotated[str | None, Option(metavar="FILE", help="Write the rows that broke a relation.")] = None,
@@ -88,11 +92,12 @@ def gate(
     if reference and not promote:
         raise UsageError("--reference is recorded with a promotion, so it needs --promote.")
     request: dict[str, Any] = {"policy": policy, "model": model, "version": version, "model_python": model_python}
-    inputs = dict(
-        data=data, train=train, only=only or None, tables=named_tables(table), counterexamples=counterexamples
-    )
+    if refit_of and not is_recorded:
+        raise UsageError("A refit stands on a recorded result, so --refit-of needs --version, and no --dry-run.")
+    inputs: dict[str, Any] = dict(data=data, train=train, labels=labels, tables=named_tables(table))
+    inputs |= dict(only=only or None, counterexamples=counterexamples)
     job = (
-        Gate(**inputs, **request)
+        Gate(refit_of=refit_of, **inputs, **request)
         if is_recorded
         else DryRun(candidate=candidate, champion=champion, **inputs, **request)
     )

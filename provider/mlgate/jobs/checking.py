@@ -26,8 +26,10 @@ class Validate(PolicyJob[Checked]):
 
 class Gate(PolicyJob[Checked]):
     version: int
+    refit_of: int | Scored | None = None
     data: Data
     train: Data = None
+    labels: Data = None
     tables: dict[str, Data] = Field(default_factory=dict)
     only: str | tuple[str, ...] | None = None
     candidate: Scored | None = None
@@ -49,6 +51,7 @@ class DryRun(PolicyJob[Checked]):
     champion: str | None = None
     data: Data
     train: Data = None
+    labels: Data = None
     tables: dict[str, Data] = Field(default_factory=dict)
     only: str | tuple[str, ...] | None = None
     model_python: str | Path | None = None

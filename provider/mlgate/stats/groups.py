@@ -118,14 +118,14 @@ def _degrees(sums: Sums) -> float:
 
 
 def without_luck(values: Array, errors: Array) -> Array:
-    """Several groups' figures, drawn together as far as chance alone would have spread them (James and Stein).
+    """Several groups' figures, drawn together as far as chance alone would have spread them (empirical Bayes).
 
-    Two are left as they are. None moves further than the luckiest of so many is expected to stray (Efron and Morris),
-    so one that is far out stays so among any number of equals.
+    None moves further than the luckiest of so many is expected to stray (Efron and Morris), so one that is far out
+    stays so among any number of equals.
     """
     count, precisions = len(values), 1 / np.square(errors)
     apart = values - np.average(values, weights=precisions)
-    pull = min((count - 2) / max(float(precisions @ apart**2), 1e-300), 1)
+    pull = min((count - 1) / max(float(precisions @ apart**2), 1e-300), 1)
     furthest = NormalDist().inv_cdf((count - 0.375) / (count + 0.25)) * errors
     return np.asarray(values - np.clip(pull * apart, -furthest, furthest))
 

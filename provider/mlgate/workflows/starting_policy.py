@@ -201,7 +201,9 @@ def _gate_checks(metric: str, *, retraining: bool) -> Iterator[str]:
     if metric == "roc_auc":
         yield "  # A model can rank well and still flag everybody, so its scores and its decisions must hold up too."
         yield from map(_no_worse, ("brier", "accuracy", "balanced_accuracy"))
-        yield _entry("beats_baseline", metric="accuracy", by="-50%", require="estimate")
+        # A single week can be nearly all of one class, and then no sound model is near the best constant.
+        lenient = {"severity": "warn"} if retraining else {}
+        yield _entry("beats_baseline", metric="accuracy", by="-50%", require="estimate", **lenient)
     if retraining:
         yield "  # Pin a version that you trust, so that small losses cannot add up from week to week:"
         pinned = {"metric": metric, "baseline": {"version": 1}, "by": _MARGINS[metric], "require": "estimate"}
