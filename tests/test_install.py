@@ -13,20 +13,22 @@ from tests.airflow_fixtures import ROOT
 PROVIDERS = [f"apache-airflow-providers-{name}" for name in ("fab", "amazon", "google", "snowflake", "databricks")]
 
 
-def resolve(*wanted):
-    """The newest versions that go together, with no constraints."""
-    command = [sys.executable, "-m", "uv", "pip", "compile", "--quiet", "--no-annotate", "--no-header", "-"]
+def resolve(installed, *wanted):
+    """As an installer does, it keeps the versions in the file `installed` where it can, and then writes that anew."""
+    command = [sys.executable, "-m", "uv", "pip", "compile", "--quiet", "--output-file", installed, "-"]
     done = subprocess.run(command, input="\n".join(wanted), cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return {name: Version(version) for name, version in re.findall(r"^(\S+)==(\S+)", done.stdout, re.MULTILINE)}
+    return {
+        name: Version(version) for name, version in re.findall(r"^(\S+)==(\S+)", installed.read_text(), re.MULTILINE)
+    }
 
 
 @pytest.mark.slow
-def test_installing_beside_the_usual_providers_lowers_none_of_them():
+def test_installing_beside_the_usual_providers_lowers_none_of_them(tmp_path):
     ours = shlex.split(re.search(r"`pip install ([^`]+)`", (ROOT / "README.md").read_text())[1])
 
-    image = resolve("apache-airflow", *PROVIDERS)
-    with_ours = resolve("apache-airflow", *PROVIDERS, *ours)
+    image = resolve(tmp_path / "image.txt", "apache-airflow", *PROVIDERS)
+    with_ours = resolve(tmp_path / "image.txt", "apache-airflow", *PROVIDERS, *ours)
 
     assert "mlflow" in with_ours
     airflows = {name: version for name, version in image.items() if name.startswith("apache-airflow")}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -30,6 +29,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.models import open_model, open_version
 from mlgate.report import ModelSummary, Report
 from mlgate.roles import TaggedThreshold
+from mlgate.tables.destinations import Destination
 from mlgate.tables.sources import open_table
 from mlgate.tables.writing import write_rows, writer_for
 from mlgate.workflows.gate.fingerprint import fingerprint
@@ -57,7 +57,7 @@ def gate(
     model_python: Python | None = None,
     registry: Registry | None = None,
     tables: Mapping[str, Any] | None = None,
-    counterexamples: str | os.PathLike[str] | None = None,
+    counterexamples: Destination | None = None,
 ) -> Report:
     """Run the policy's `gate:` checks on test data.
 
@@ -139,7 +139,7 @@ class GateRun:
         )
         self.fingerprint = fingerprint(self.scored)
 
-    def report(self, attempt: int, counterexamples: str | os.PathLike[str] | None = None) -> Report:
+    def report(self, attempt: int, counterexamples: Destination | None = None) -> Report:
         if not isinstance(attempt, int) or attempt < 1:
             raise UsageError(f"`attempt` counts candidates from 1, so it cannot be {attempt!r}.")
         trial, scored, policy = replace(self._trial, attempt=attempt), self.scored, self._policy

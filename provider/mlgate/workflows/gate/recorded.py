@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,6 +15,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.faults import DeniedError
 from mlgate.registry.models import open_version
 from mlgate.registry.rules import Standing
+from mlgate.tables.destinations import Destination
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 from mlgate.tables.writing import writer_for
@@ -42,7 +42,7 @@ def gate_version(
     champion: Scored | None = None,
     model_python: Python | None = None,
     tables: Mapping[str, Any] | None = None,
-    counterexamples: str | os.PathLike[str] | None = None,
+    counterexamples: Destination | None = None,
     actor: Actor | None = None,
 ) -> Checked:
     """Run the gate, or the families in `only`. `candidate` and `champion` name outputs that are already in the data.
