@@ -18,7 +18,7 @@ from mlgate.airflow import ValidateDataOperator
 from mlgate.checks import NotNull
 from mlgate.demo.customers import make_customers
 from mlgate.errors import UsageError
-from mlgate.jobs import checking, monitoring, releasing
+from mlgate.jobs import checking, monitoring, releasing, rollout
 from mlgate.jobs.checking import DryRun, Gate, Validate
 from mlgate.jobs.job import Connections, Job
 from mlgate.jobs.monitoring import (
@@ -31,6 +31,7 @@ from mlgate.jobs.monitoring import (
     TakeMessage,
 )
 from mlgate.jobs.releasing import Answer, Copy, Promote, Rollback, Weigh
+from mlgate.jobs.rollout import FindUnlabelled, Rollout
 from mlgate.workflows.monitoring.delivery import TASK
 from mlgate.workflows.outcomes import Refusal
 from tests import churn
@@ -76,6 +77,8 @@ def a_models_life(folder):
     today = churn.logged(make_customers(600, seed=4, newcomers=True)).drop(columns="churned")
     rows = {"data": str(churn.write_rows(folder / "today.csv", today))}
     first, second = (pendulum.datetime(2026, 3, day, tz="Europe/Paris") for day in (1, 2))
+    rules = {"extends": str(on["policy"]), "rollout": [{"check": "beats_champion", "metric": "roc_auc"}]}
+    rolling = {"policy": rules, "actor": task("rolling")}
     sender = {"model": "churn", "sender": "run"}
     report = mlgate.monitor(today, churn.POLICY, reference=test)
     return [
@@ -97,6 +100,10 @@ def a_models_life(folder):
         CountOpenAlerts(model="churn"),
         DryRun(version=2, data=test, **on),
         Copy(original="churn/1", model="copied", **on),
+        Gate(version=2, data=test, **on),
+        Promote(version=2, **rolling),
+        Rollout(window=(first, second), **rows, **rolling),
+        FindUnlabelled(window=second, **rolling),
     ]
 
 
@@ -110,9 +117,14 @@ def test_every_job_survives_json_and_gives_the_same_outcome_in_a_child_process(r
     here = [job.outcomes().dump_json(outcome).decode() for job, outcome in zip(jobs, outcomes, strict=True)]
     there = in_a_child(RUN_THEM, jobs, here, MLFLOW_TRACKING_URI=f"sqlite:///{twin}")
 
-    defined = {each for module in (checking, monitoring, releasing) for each in vars(module).values() if is_a_job(each)}
+    defined = {
+        each
+        for module in (checking, monitoring, releasing, rollout)
+        for each in vars(module).values()
+        if is_a_job(each)
+    }
     assert set(map(type, jobs)) == defined
-    assert [type(outcome) is Refusal for outcome in outcomes] == [False, True] + [False] * 16
+    assert [type(outcome) is Refusal for outcome in outcomes] == [False, True] + [False] * (len(jobs) - 2)
     assert all(outcomes)
     assert (outcomes[8].version, len(outcomes[10])) == (1, 2)
     for job, outcome, own, childs in zip(jobs, outcomes, here, there, strict=True):

@@ -1,6 +1,7 @@
-"""One registered model, whose gate results are dictated by the test instead of measured."""
+"""One registered model, whose verdicts are dictated by the test instead of measured."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import count
 
 from mlgate.checks.base import Check
@@ -10,6 +11,7 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.report import DataSummary, Report
 from mlgate.workflows.gate.recording import Recording
+from mlgate.workflows.promotion.challengers import Challengers, Judgement, release
 from mlgate.workflows.promotion.champions import history
 from mlgate.workflows.promotion.promote import promote, rollback
 from mlgate.workflows.promotion.standing import Candidacy, answer, standing
@@ -18,7 +20,10 @@ from tests.registry_fixtures import add_version
 STATUS = {"pass": "pass", "hold": "inconclusive", "fail": "fail", "error": "error"}
 WRITES = {
     "tracking": ("create_experiment", "create_run", "log_batch", "log_param", "update_run_info"),
-    "models": ("set_registered_model_alias", "set_registered_model_tag", "set_model_version_tag"),
+    "models": (
+        *("set_registered_model_alias", "delete_registered_model_alias"),
+        *("set_registered_model_tag", "set_model_version_tag"),
+    ),
 }
 _runs = count()
 
@@ -50,6 +55,9 @@ class Project:
         """The same model, with some of the policy's keys changed."""
         return replace(self, policy=load_policy({"model": self.policy.model, "gate": self.policy.gate} | keys))
 
+    def rolling(self, **promotion):
+        return self.under(target="y", rollout=[{"check": "beats_champion", "metric": "brier"}], promotion=promotion)
+
     def add(self, alias=None):
         return add_version(self.registry, self.policy.model, alias=alias)
 
@@ -79,6 +87,26 @@ class Project:
         self.gate(version)
         self.promote(version, actor=actor)
         return version
+
+    def submit(self, version=None, **options):
+        """The promote step under a policy with a rollout; by default, for a new version that has passed."""
+        if version is None:
+            self.gate(version := self.add())
+        return release(self.registry, self.policy, version, **options)
+
+    def contest(self, guard=False):
+        lineup = Challengers(self.registry, self.policy, None).look()
+        return lineup.guard(datetime.now(UTC)) if guard else lineup.challenge
+
+    def judge(self, verdict, contest=None, overdue=False, actor=None):
+        """End a period with this verdict, and return the turns."""
+        challengers, contest = Challengers(self.registry, self.policy, actor), contest or self.contest()
+        challengers.conclude(Judgement(contest, verdict, f"A {verdict}.", datetime.now(UTC), overdue))
+        challengers.follow_up()
+        return [(turn.state, turn.version) for turn in challengers.turns if turn.title]
+
+    def aliases(self):
+        return dict(self.registry.model(self.policy.model).aliases)
 
     def standing(self, version):
         return standing(self.registry, self.policy, version)

@@ -53,6 +53,26 @@ def race_has_one_winner(project):
     return winners == promoted == [project.champion()] and sorted(attempts) == list(range(1, RACERS + 1))
 
 
+def _take_a_turn(url, model, method, arguments, barrier, outcomes):
+    project = Project.start(Registry(url), model).rolling(guard_for="1d")
+    barrier.wait()
+    outcome = getattr(project, method)(*arguments, actor=task(f"racer-{os.getpid()}"))
+    outcomes.put([(turn.state, turn.version) for turn in outcome.turns] if method == "submit" else outcome)
+
+
+def race_turns(project, calls):
+    """Make each call, such as `("judge", "pass", contest)`, from a process of its own. Returns all that is told."""
+    barrier, outcomes = _processes.Barrier(len(calls), timeout=200), _processes.Queue()
+    place = project.registry.address, project.policy.model
+    racers = [_processes.Process(target=_take_a_turn, args=(*place, c[0], c[1:], barrier, outcomes)) for c in calls]
+    for racer in racers:
+        racer.start()
+    for racer in racers:
+        racer.join()
+    assert [racer.exitcode for racer in racers] == [0] * len(racers)
+    return sorted(turn for _ in racers for turn in outcomes.get())
+
+
 def _promote_and_die(url, model, version, writes):
     project = Project.start(Registry(url), model).dying(writes, die=lambda: os.kill(os.getpid(), signal.SIGKILL))
     project.promote(version, actor=task("killed"))

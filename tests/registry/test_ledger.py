@@ -39,11 +39,37 @@ def test_a_stored_ledger_of_format_1_opens_and_carries_on(registry):
     assert project.rollback().version == 1
 
 
+def formats(project):
+    """Of each page, from the one at which every reader starts."""
+    params = project.registry.tracking.get_run(project.registry.model("churn").tags[POINTER]).data.params
+    while (opening := json.loads(params["opening"])) and opening["previous"]:
+        yield opening["format"]
+        params = project.registry.tracking.get_run(opening["previous"]).data.params
+    yield opening["format"]
+
+
+def test_a_ledger_has_format_1_until_its_first_rollout_and_older_readers_then_meet_format_2_first(registry):
+    project = Project.start(registry, versions=3)
+    project.move_by_hand(2)
+    install(project, json.loads(Path(__file__).with_name("ledger_format_1.json").read_text()))
+    project = project.rolling()
+    project.gate(project.add())
+    before = project.history()
+    assert set(formats(project)) == {1}
+
+    project.submit(4)
+
+    assert list(formats(project))[:2] == [2, 1]
+    assert project.history() == [*before, ("stage", 4)]
+    project.submit(), project.submit()
+    assert list(formats(project))[:2] == [2, 2]
+
+
 def test_a_newer_format_is_refused(registry):
     project = Project.start(registry, versions=1)
-    install(project, {"PAGE-1": {"opening": '{"format": 2}'}})
+    install(project, {"PAGE-1": {"opening": '{"format": 3}'}})
 
-    with pytest.raises(UsageError, match="format 2; upgrade mlgate"):
+    with pytest.raises(UsageError, match="format 3; upgrade mlgate"):
         project.gate(1)
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from mlgate.registry.connection import Registry
 from tests.registry.project import Project
-from tests.registry.races import RACERS, kill_between_all_writes, race, race_has_one_winner
+from tests.registry.races import RACERS, kill_between_all_writes, race, race_has_one_winner, race_turns
 from tests.servers import mlflow_server, postgres
 
 
@@ -29,6 +29,31 @@ def test_of_eight_promoting_the_same_version_one_reports_the_change(server):
     project.gate(version)
 
     assert race(project, [version] * RACERS)[0] == [version] == [project.champion()]
+
+
+def test_racing_for_each_turn_of_a_rollout_makes_it_once(server):
+    project = Project.start(server, "raced-rollout").rolling(guard_for="1d")
+    project.submit()
+    versions = [project.add() for _ in range(4)]
+    for version in versions:
+        project.gate(version)
+
+    told = race_turns(project, [("submit", version) for version in versions])
+    first = project.aliases()["challenger"]
+    *older, newest = (version for version in versions if version != first)
+    assert told == [("staged", first), *(("waiting", version) for version in (*older, newest))]
+
+    told = race_turns(project, [("judge", verdict, project.contest()) for verdict in ("pass", "fail") * 2])
+    champion = project.champion()
+    assert project.aliases() == {"champion": champion, "challenger": newest}
+    assert (champion, told) in [
+        (first, [("promoted", first), ("staged", newest)]),
+        (1, [("staged", newest), ("withdrawn", first)]),
+    ]
+
+    project.judge("pass")
+    assert race_turns(project, [("judge", "fail", project.contest(guard=True))] * 4) == [("rolled_back", newest)]
+    assert project.aliases() == {"champion": champion}
 
 
 def test_a_promotion_killed_between_any_two_writes_is_completed_by_its_retry(server):

@@ -219,9 +219,10 @@ class PolicyOperator(BaseOperator):
 
         return lineage(self._inputs, self._logins, self._connected(getattr(self, "data", None)), self._report)
 
-    def notify(self, context: Context, title: str, summary: str, severity: str = "block") -> None:
-        ti = context["ti"]
-        key = f"mlgate/{ti.dag_id}/{ti.run_id}/{ti.task_id}/{ti.map_index}"[:255]
+    def notify(self, context: Context, title: str, summary: str, severity: str = "block", topic: str = "") -> None:
+        """A task that has several things to tell gives each a `topic`, or a pager would take them for one."""
+        ti, suffix = context["ti"], topic and f"/{topic}"
+        key = f"mlgate/{ti.dag_id}/{ti.run_id}/{ti.task_id}/{ti.map_index}"[: 255 - len(suffix)] + suffix
         notice = Notice(
             dedup_key=key, severity=severity, title=title, summary=f"{title}. {summary}", url=self.report_url
         )

@@ -1,4 +1,4 @@
-"""Gate, ask a person if the policy says so, and promote."""
+"""Gate or roll out, ask a person if the policy says so, and promote."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ from airflow.sdk import Context, TaskGroup
 from mlgate.airflow.approval import ApproveModelOperator
 from mlgate.airflow.checking import IfNotPassed, ModelGateOperator, run_gate
 from mlgate.airflow.releasing import PromoteModelOperator
+from mlgate.airflow.rollout import AWAITING_KEY, RolloutOperator
 
 if TYPE_CHECKING:
     from mlgate.models import Scored
     from mlgate.policy import PolicyLike
     from mlgate.workflows.outcomes import Move, Refusal
+    from mlgate.workflows.promotion.turns import Turns
 
 
 def gate_and_promote(
@@ -55,6 +57,38 @@ def gate_and_promote(
     return group
 
 
+def rollout_and_promote(*, policy: PolicyLike, group_id: str = "rollout_and_promote", **options: Any) -> TaskGroup:
+    """The tasks `rollout`, `approve` and `promote`. The last two are skipped unless a challenger awaits approval.
+
+    The options are `RolloutOperator`'s.
+    """
+    own = ("data", "labels", "window", "span", "candidate", "champion", "former", "model_python")
+    shared = {"policy": policy} | {name: value for name, value in options.items() if name not in own}
+    with TaskGroup(group_id) as group:
+        rollout = RolloutOperator(task_id="rollout", policy=policy, **options)
+        version = rollout.output[AWAITING_KEY]
+        # The rollout has told them.
+        approve = ApproveAfterRollout(task_id="approve", version=version, **shared | {"notifiers": None})
+        rollout >> approve >> PromoteAfterRollout(task_id="promote", version=version, **shared)
+    return group
+
+
+class ApproveAfterRollout(ApproveModelOperator):
+    def run(self, context: Context) -> None:
+        if not self.version:
+            raise AirflowSkipException("No challenger awaits approval.")
+        super().run(context)
+
+
+class PromoteAfterRollout(PromoteModelOperator):
+    def promote(self, context: Context) -> Move | Turns | Refusal:
+        from mlgate.workflows.outcomes import Refusal
+
+        if isinstance(outcome := super().promote(context), Refusal):
+            raise AirflowSkipException(outcome.reason)
+        return outcome
+
+
 class GateBeforeApproval(ModelGateOperator):
     goes_on_after = ("pass", "hold")
 
@@ -70,7 +104,7 @@ class PromoteAfterGate(PromoteModelOperator):
         self.gated = gated
         self.inputs = inputs
 
-    def promote(self, context: Context) -> Move | Refusal:
+    def promote(self, context: Context) -> Move | Turns | Refusal:
         from mlgate.workflows.outcomes import Refusal
 
         summary = self.gated

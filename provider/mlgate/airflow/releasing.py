@@ -10,9 +10,11 @@ from airflow.sdk import AssetAlias, Context
 from mlgate.airflow.assets import alias_asset, champion_asset
 from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
 from mlgate.errors import UnreachableError, UsageError
+from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.workflows.outcomes import Move, Refusal
+    from mlgate.workflows.promotion.turns import Turns
 
 
 class MoveOperator(PolicyOperator):
@@ -24,15 +26,31 @@ class MoveOperator(PolicyOperator):
         self.log.info("%s", move)
         # An earlier try that moved the alias and then died has told nobody.
         if move.changed or move.repeated:
-            try:
-                self.notify(context, title, str(move), "warn")
-            except UnreachableError as undelivered:
-                # A task that fails emits nothing, and a rollback must be deployed even while mail is down.
-                self.log.error("%s", undelivered)
-            if self._still_stands(move):
-                asset = champion_asset(move.model) if move.role == "champion" else alias_asset(move.model, move.alias)
-                self.emit(context, asset, move.to_dict())
+            self.tell(context, title, str(move), "warn")
+            self._emit_move(context, move)
         return move.to_dict()
+
+    def announce_turns(self, context: Context, outcome: Turns) -> dict[str, Any]:
+        self.log.info("%s", one_line(" ".join([str(outcome), *outcome.setbacks])))
+        for turn in outcome.turns:
+            if turn.title:
+                severity = "block" if turn.needs_a_person else "warn"
+                self.tell(context, turn.title, turn.summary, severity, topic=f"{turn.state}-{turn.version}")
+            if turn.move:
+                self._emit_move(context, turn.move)
+        return outcome.to_dict()
+
+    def tell(self, context: Context, title: str, summary: str, severity: str, topic: str = "") -> None:
+        try:
+            self.notify(context, title, summary, severity, topic)
+        except UnreachableError as undelivered:
+            # A task that fails emits nothing, and a rollback must be deployed even while mail is down.
+            self.log.error("%s", undelivered)
+
+    def _emit_move(self, context: Context, move: Move) -> None:
+        if self._still_stands(move):
+            asset = champion_asset(move.model) if move.role == "champion" else alias_asset(move.model, move.alias)
+            self.emit(context, asset, move.to_dict())
 
     def _still_stands(self, move: Move) -> bool:
         """An event that came after that of a later move would deploy the wrong version."""
@@ -44,6 +62,8 @@ class MoveOperator(PolicyOperator):
 
 class PromoteModelOperator(MoveOperator):
     """Make a version the champion, if its recorded results on one test set cover every check and allow it.
+
+    With `rollout:` in the policy, it stages the version as a challenger, or has it wait.
 
     :param version: The candidate.
     :param data: The reference that monitoring will compare production with. By default, the gate's test rows.
@@ -60,12 +80,15 @@ class PromoteModelOperator(MoveOperator):
 
     def run(self, context: Context) -> dict[str, Any]:
         from mlgate.workflows.outcomes import Refusal
+        from mlgate.workflows.promotion.turns import Turns
 
         if isinstance(move := self.promote(context), Refusal):
             raise UsageError(move.reason)
+        if isinstance(move, Turns):
+            return self.announce_turns(context, move)
         return self.announce(context, move, f"{move.model} has a new {move.role}")
 
-    def promote(self, context: Context) -> Move | Refusal:
+    def promote(self, context: Context) -> Move | Turns | Refusal:
         from mlgate.jobs.releasing import Promote, Weigh
 
         request = {"version": as_version(self.version), **self.request(context)}

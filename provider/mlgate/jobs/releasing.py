@@ -7,6 +7,7 @@ from mlgate.jobs.job import Connections, Data, PolicyJob
 from mlgate.registry.rules import NotAllowedError, Standing
 from mlgate.workflows.outcomes import Copied, Move, Refusal
 from mlgate.workflows.promotion.standing import answer, standing
+from mlgate.workflows.promotion.turns import Turns
 
 
 class Weigh(PolicyJob[Standing]):
@@ -29,16 +30,18 @@ class Answer(PolicyJob[Standing | Refusal]):
             return Refusal(str(refusal), refusal.standing)
 
 
-class Promote(PolicyJob[Move | Refusal]):
+class Promote(PolicyJob[Move | Turns | Refusal]):
     version: int
     reference: Data = None
     model_python: str | Path | None = None
 
-    def run(self, connections: Connections) -> Move | Refusal:
+    def run(self, connections: Connections) -> Move | Turns | Refusal:
+        from mlgate.workflows.promotion.challengers import release
         from mlgate.workflows.promotion.promote import promote
 
+        arguments = self.arguments(connections)
         try:
-            return promote(connections.registry, **self.arguments(connections))
+            return (release if arguments["policy"].rollout else promote)(connections.registry, **arguments)
         except NotAllowedError as refusal:
             return Refusal(str(refusal), refusal.standing)
 

@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import (
@@ -35,12 +36,20 @@ Entry = Annotated[Check, BeforeValidator(_parse_entry)]
 
 
 class Promotion(Options):
-    """When a person must agree before the alias moves."""
+    """What must happen between a passing gate and a move of the alias."""
 
     approval: Literal["never", "on_hold", "always"] = Field("never", description="When to ask a person.")
     approvers: Several[str] | None = Field(None, description="Only the Airflow users with these ids may approve.")
     expires: Duration | None = Field(None, description="How long after its result an approval can be given and used.")
-    via: str | None = Field(None, description="An alias that a version must hold before it can become champion.")
+    via: str | None = Field(
+        None, description="An alias that a version must hold first. With `rollout:`, it is `challenger` by default."
+    )
+    rollout_for: Duration = Field(
+        timedelta(days=30), description="How long after its first labels an undecided challenger is withdrawn."
+    )
+    guard_for: Duration | None = Field(
+        None, description="How long after a promotion the former champion comes back if the new one proves worse."
+    )
 
 
 class Policy(Roles):
@@ -48,7 +57,7 @@ class Policy(Roles):
 
     model: str | None = Field(None, description="The registered model in MLflow. Needed only for registry work.")
     alias: str = Field("champion", description="The alias that serving reads.")
-    promotion: Promotion = Field(default_factory=Promotion, description="When a person must agree to a promotion.")
+    promotion: Promotion = Field(default_factory=Promotion, description="Approval, and how a rollout goes.")
     read: ReadOptions = Field(default_factory=ReadOptions, description="What settles a file that is ambiguous.")
     extends: PolicyPath | None = Field(None, description="A file of shared rules.")
 
@@ -69,6 +78,16 @@ class Policy(Roles):
             if repeated := [repr(name) for name, count in names.items() if count > 1]:
                 raise mistake(f"More than one {stage} check is named {listed(repeated)}.", at=stage)
         return self
+
+    def require_a_sound_rollout(self) -> None:
+        self.checks("rollout")
+        guard_for, mature_after = self.promotion.guard_for, self.labels.mature_after
+        if guard_for and not any(
+            (check.check, check.severity) == ("beats_champion", "block") for check in self.rollout
+        ):
+            raise PolicyError("`guard_for` needs a blocking `beats_champion` under `rollout:`, to tell which is worse.")
+        if guard_for and mature_after and guard_for <= mature_after:
+            raise PolicyError("`guard_for` would end before any label is mature. Make it longer than `mature_after`.")
 
     @field_serializer(*STAGES)
     def _spell_checks(self, checks: tuple[Check, ...], info: SerializationInfo) -> list[dict[str, Any]]:
@@ -104,6 +123,14 @@ class Policy(Roles):
         if self.model is None:
             raise PolicyError("The policy needs a `model` key with the registered model's name.")
         return self.model
+
+    @property
+    def via(self) -> str | None:
+        """The alias that a version holds before it becomes champion."""
+        via = self.promotion.via or ("challenger" if self.rollout else None)
+        if self.rollout and via and via.casefold() == self.alias.casefold():
+            raise PolicyError(f"A rollout needs two aliases, but `alias` and `promotion.via` are both {via!r}.")
+        return via
 
     def rules_hash(self, stage: Stage) -> str:
         """A hash of all that decides this stage's findings, the content of its files included, and nothing else."""

@@ -24,9 +24,10 @@ class Alias:
     model: RegisteredModel
     """As it was when last settled."""
 
-    def __init__(self, registry: Registry, model: str, name: str, actor: Actor | None) -> None:
+    def __init__(self, registry: Registry, model: str, name: str, actor: Actor | None, via: str | None = None) -> None:
         self.registry = registry
         self.name = name
+        self._watched = (name, via) if via else (name,)
         self.actor = actor or Actor()
         self.ledger = Ledger(registry, model)
         self.found_unfinished: dict[int, float] = {}
@@ -37,14 +38,21 @@ class Alias:
     def entry(self, action: Action, version: int | None, **fields: Any) -> Entry:
         return Entry(action=action, alias=self.name, version=version, actor=self.actor, **fields)
 
+    def own(self, entries: Entries) -> set[int]:
+        """The entries that a try of this task wrote, and the moves that one finished."""
+        own = (entry for entry in entries if self.actor.is_retry_of(entry.actor))
+        return {entry.seq - 1 if entry.action == "applied" else entry.seq for entry in own}
+
     def settle(self, about: float = 0) -> list[Entry]:
         """Read the ledger once it agrees with the alias: close a move that was cut short, record one made by hand."""
         while intent := unfinished(entries := self._read(about)):
             if not self._is_abandoned(intent):
                 time.sleep(0.1)
-            elif intent.action == "promote" and self.model.aliases.get(intent.alias) == intent.previous:
+            elif intent.action in ("promote", "stage") and self.model.aliases.get(intent.alias) == intent.previous:
                 # The alias may have moved and been put back by hand, so only a new request may move it again.
-                self._close(intent, "cancel", "The promotion was interrupted.")
+                self._close(
+                    intent, "cancel", f"The {'promotion' if intent.action == 'promote' else 'staging'} was interrupted."
+                )
             else:
                 self._finish(intent)
         return entries
@@ -91,9 +99,10 @@ class Alias:
             # In this order: if we move the alias between the two reads, the ledger has grown and the entry will lose.
             entries = self.ledger.read(about)
             self.model = self.registry.model(self.ledger.model)
-            if unfinished(entries) or self.model.aliases.get(self.name) == champion_in(entries, self.name):
+            astray = [name for name in self._watched if self.model.aliases.get(name) != champion_in(entries, name)]
+            if unfinished(entries) or not astray:
                 return entries
-            self.ledger.append(self._by_hand(self.name), after=entries)
+            self.ledger.append(self._by_hand(astray[0]), after=entries)
 
     def _is_abandoned(self, intent: Entry) -> bool:
         waited = time.monotonic() - self.found_unfinished.setdefault(intent.seq, time.monotonic())
@@ -134,6 +143,8 @@ class Alias:
         reason = (
             "It was the champion when the ledger began." if action == "found" else "The alias was moved outside mlgate."
         )
+        if alias != self.name:
+            reason = f"The alias {alias!r} was {'set' if version else 'removed'} outside mlgate."
         # MLflow does not say who moved an alias, and whoever noticed is not to blame.
         nobody, previous = Actor(user="unknown"), champion_in(everything, alias)
         return Entry(action=action, alias=alias, version=version, previous=previous, actor=nobody, reason=reason)

@@ -15,14 +15,16 @@ Action = Literal[
     "attempt", "pass", "hold", "reject", "error",
     "approve", "decline",
     "promote", "rollback", "applied", "cancel",
+    "stage", "unstage", "wait", "rollout_pass", "withdraw", "expire",
     "found", "move_by_hand", "revert_by_hand", "adopt", "reset",
 ]  # fmt: skip
 
 RESULTS = ("pass", "hold", "reject", "error")
-INTENTS = ("promote", "rollback")
+INTENTS = ("promote", "rollback", "stage", "unstage")
 """Written before the alias moves, and followed by `applied` or `cancel`."""
 MOVES = (*INTENTS, "found", "move_by_hand", "revert_by_hand")
 RETREATS = ("rollback", "revert_by_hand")
+ROLLOUT = ("stage", "unstage", "wait", "rollout_pass", "withdraw", "expire")
 
 
 class Entry(BaseModel):
@@ -49,6 +51,8 @@ class Entry(BaseModel):
     report: str | None = Field(None, description="The run that holds the report.")
     profile: str | None = Field(None, description="The run that holds the version's profile.")
     last_gated: int | None = Field(None, description="For a reset, the newest version that the lost ledger knew.")
+    towards: str | None = Field(None, description="The alias for which a version is staged.")
+    moment: datetime | None = Field(None, description="Where the live rows of a rollout's pass end.")
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"sketch"})

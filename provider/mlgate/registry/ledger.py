@@ -16,14 +16,15 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.errors import MissingError, UsageError
+from mlgate.errors import MissingError, UnreachableError, UsageError
 from mlgate.registry.connection import Registry
-from mlgate.registry.entries import Entries, Entry, last_move, unfinished
+from mlgate.registry.entries import ROLLOUT, Entries, Entry, last_move, unfinished
 from mlgate.registry.names import NAME_TAG, POINTER, election_name, recorded_name
 from mlgate.registry.once import MAX_PARAMETER_BYTES, elect, keep, write_once
 from mlgate.registry.runs import find_runs, finish_run, get_run, log_on_run, start_run
 
-FORMAT = 1
+FORMAT = 2
+"""A ledger keeps format 1 until its first rollout, whose actions the first release does not know."""
 PAGE_SIZE = 100
 """Small enough to read at each step, and far below the 1,600 parameters that Databricks allows a run."""
 MAX_REASON_LENGTH = 1000
@@ -44,7 +45,7 @@ class Opening(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    format: int = FORMAT
+    format: int = 1
     previous: str | None = None
     first: int = 1
     size: int
@@ -63,6 +64,16 @@ class Page:
     @property
     def next_seq(self) -> int:
         return self.opening.first + len(self.entries)
+
+    @property
+    def format(self) -> int:
+        return 2 if any(entry.action in ROLLOUT for entry in self.entries) else self.opening.format
+
+    @property
+    def is_full(self) -> bool:
+        """An opening cannot be changed, so a page also ends with an entry that needs a newer format."""
+        has_room = len(self.entries) < self.opening.size and self.format == self.opening.format
+        return not (has_room or unfinished(self.entries))
 
 
 class Ledger:
@@ -98,7 +109,7 @@ class Ledger:
         _require_short(entry.reason)
         entry = entry.model_copy(update={"seq": after[-1].seq + 1 if after else 1})
         page = self._head or self._page(self._elect())
-        if len(page.entries) >= page.opening.size and not unfinished(page.entries):
+        if page.is_full:
             page = self._page(self._turn(page))
         self._head = page
         if page.next_seq != entry.seq:
@@ -109,6 +120,11 @@ class Ledger:
         if write_once(self.registry, page.run_id, f"seq.{entry.seq}", value) != value:
             return None
         page.entries.append(entry)
+        if page.is_full and page.format > page.opening.format:
+            # An older reader starts at the pointer, where it is told to upgrade. The next writer would see to it too.
+            with suppress(UnreachableError):
+                self._head = self._page(self._turn(page))
+                self._point_to(self._head)
         return entry
 
     def reset(self, entry: Entry) -> Entry | None:
@@ -195,7 +211,9 @@ class Ledger:
         last_moves = filter(None, (last_move(known, alias) for alias in {entry.alias for entry in known}))
         named = [version or 0 for entry in page.entries for version in (entry.version, entry.previous)]
         highest = max(page.opening.highest_version, *named)
-        opening = Opening(previous=page.run_id, first=page.next_seq, size=PAGE_SIZE, highest_version=highest)
+        opening = Opening(
+            format=page.format, previous=page.run_id, first=page.next_seq, size=PAGE_SIZE, highest_version=highest
+        )
         mine = self._new_page(opening, carried=[*last_moves, known[-1]])
         return keep(self.registry, write_once(self.registry, page.run_id, "next", mine), mine)
 

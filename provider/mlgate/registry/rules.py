@@ -27,9 +27,11 @@ from mlgate.registry.entries import (
     last_move,
     moves,
 )
+from mlgate.registry.lineup import Lineup
 from mlgate.report import Report
 
-Decision = Literal["champion", "allowed", "needs_approval", "refused"]
+Decision = Literal["champion", "allowed", "needs_approval", "refused", "stageable", "staged"]
+"""In a rollout, `staged` is also a version that waits to be."""
 
 MAX_UNWATCHED = timedelta(minutes=15)
 """How long an interrupted promotion may lie before its retry needs approval. By default, Airflow takes five minutes to
@@ -55,10 +57,14 @@ class Standing:
     ask: bool = False
     """Approval is needed, and the policy says to ask for it."""
     expires: datetime | None = None
+    admission: Entry | None = None
+    """What staged it, or has it wait."""
+    win: Entry | None = None
+    """Its rollout's pass."""
 
     @property
     def reports(self) -> tuple[str, ...]:
-        return tuple(entry.report for entry in self.entries if entry.report)
+        return tuple(entry.report for entry in (*self.entries, self.win) if entry and entry.report)
 
 
 class NotAllowedError(UsageError):
@@ -85,8 +91,15 @@ def weigh(
     if version == standing.champion:
         return replace(standing, decision="champion", reason=f"{name} is the champion already.")
 
+    if not policy.rollout and (alias := _staged_under(entries, model, policy.alias, version)):
+        way_out = f"To promote it without one, remove the alias {alias!r} first."
+        return replace(standing, reason=f"{name} is in a rollout, and this policy has no `rollout:`. {way_out}")
+
+    lineup = Lineup(entries, policy) if policy.rollout and standing.champion else None
+    admission = lineup.admission(version) if lineup else None
     results = results_in(entries, policy.alias, version)
-    basis = basis_in(entries, policy.alias)
+    # A rollout goes on against a new champion, and is what compares the two.
+    basis = results[-1].basis if admission and results else basis_in(entries, policy.alias)
     valid = [entry for entry in results if (entry.rules_hash, entry.basis) == (rules_hash, basis)]
     if not valid:
         return replace(standing, reason=f"{name} {_why_void(results, rules_hash)}.")
@@ -106,16 +119,60 @@ def weigh(
     if missing := sorted({check.family for check in policy.gate} - latest.keys()):
         return replace(standing, reason=f"{name} has no result for the {listed(missing)} checks on its last test set.")
 
+    standing = replace(standing, verdict=verdict, admission=admission)
+    held = f"is on hold. {obstacles[0].message}" if obstacles else None
+    if lineup:
+        standing = (
+            _in_rollout(standing, lineup, held, now) if admission else _before_rollout(standing, lineup, held, now)
+        )
+        return replace(standing, reason=f"{name} {standing.reason}")
+
     # An approval from before an interruption is no answer to the doubt that it raises.
-    grounds = (*counting, *_long_interruptions(entries, policy.alias, version))
-    result = "+".join([*(str(entry.seq) for entry in grounds), *(doubt.check for doubt in doubts)])
-    expires = counting[0].time + policy.promotion.expires if policy.promotion.expires else None
-    standing = replace(standing, verdict=verdict, result=result, expires=expires)
-    doubt = f"is on hold. {obstacles[0].message}" if obstacles else _why_wait(entries, policy, version)
-    standing = _with_answer(standing, entries, policy.promotion, doubt, now)
-    if (via := policy.promotion.via) and standing.decision != "refused" and model.aliases.get(via) != version:
+    standing = _resting_on(standing, _long_interruptions(entries, policy.alias, version), policy, doubts)
+    standing = _with_answer(standing, entries, policy.promotion, held or _why_wait(entries, policy, version), now)
+    via = None if policy.rollout else policy.via
+    if via and standing.decision != "refused" and model.aliases.get(via) != version:
         return replace(standing, decision="refused", ask=False, reason=f"{name} must first hold the alias {via!r}.")
     return replace(standing, reason=f"{name} {standing.reason}")
+
+
+def _before_rollout(standing: Standing, lineup: Lineup, held: str | None, now: datetime) -> Standing:
+    """Approval is for the last step. Only a hold and a second rollout need it to begin."""
+    tried = lineup.earlier("stage", standing.version)
+    standing = _resting_on(standing, tried, lineup.policy)
+    if any(entry.result == standing.result for entry in lineup.earlier("wait", standing.version)):
+        return replace(standing, reason="was passed over while it waited, and must be gated again.")
+    again = "passed, but has had a rollout already, and another waits for a person." if tried else None
+    standing = _with_answer(standing, lineup.entries, lineup.policy.promotion, held or again, now)
+    return replace(standing, decision="stageable") if standing.decision == "allowed" else standing
+
+
+def _in_rollout(standing: Standing, lineup: Lineup, held: str | None, now: datetime) -> Standing:
+    entries, policy, admission = lineup.entries, lineup.policy, standing.admission
+    if admission != lineup.staged or (win := lineup.win) is None:
+        reason = "has yet to pass its rollout." if admission == lineup.staged else "waits for its rollout."
+        return replace(_resting_on(standing, (), policy), decision="staged", reason=reason)
+    assert admission
+    interruptions = _long_interruptions(entries, policy.alias, standing.version)
+    standing = _resting_on(replace(standing, win=win), (win, *interruptions), policy)
+    # A hold that let it in has been approved.
+    is_new = any(str(entry.seq) not in (admission.result or "").split("+") for entry in standing.entries)
+    doubt = (held if is_new else None) or _why_wait(entries, policy, standing.version)
+    return _with_answer(standing, entries, policy.promotion, doubt, now)
+
+
+def _resting_on(standing: Standing, further: Entries, policy: Policy, doubts: Iterable[Finding] = ()) -> Standing:
+    """With the name of all that an answer is bound to, and the time until which one can be given."""
+    names = [*(str(entry.seq) for entry in (*standing.entries, *further)), *(doubt.check for doubt in doubts)]
+    since, lasting = (standing.win or standing.entries[0]).time, policy.promotion.expires
+    return replace(standing, result="+".join(names), expires=since + lasting if lasting else None)
+
+
+def _staged_under(entries: Entries, model: RegisteredModel, alias: str, version: int) -> str | None:
+    """The alias that a version holds for a rollout towards this one."""
+    last_moves = (last_move(entries, each) for each in {entry.alias for entry in entries if entry.towards == alias})
+    staged = (move.alias for move in last_moves if move and (move.towards, move.version) == (alias, version))
+    return next((each for each in staged if model.aliases.get(each) == version), None)
 
 
 def results_in(entries: Entries, alias: str, version: int) -> list[Entry]:
@@ -130,7 +187,7 @@ def may_answer(actor: Actor, promotion: Promotion) -> bool:
 
 def doubts_on_first_promotion(model: RegisteredModel, policy: Policy, version: int) -> list[Finding]:
     """A model with no champion but other aliases may well be serving under one of them."""
-    staged = ((policy.promotion.via or "").lower(), version)
+    staged = ((policy.via or "").lower(), version)
     others = {name: held for name, held in model.aliases.items() if (name.lower(), held) != staged}
     if policy.alias in model.aliases or not (others or model.stages):
         return []
@@ -204,7 +261,9 @@ def _with_answer(
     if answer and answer.action == "decline":
         return replace(standing, reason=f"was declined by {answer.actor.user}: {answer.reason}")
     if doubt is None:
-        return replace(standing, decision="allowed", reason="passed the gate.")
+        return replace(
+            standing, decision="allowed", reason=f"passed the gate{' and its rollout' * bool(standing.win)}."
+        )
     if promotion.expires and standing.expires and now > standing.expires:
         reason = f"needs approval, but its result is over {spell_duration(promotion.expires)} old; gate it again."
         return replace(standing, result=None, reason=reason)

@@ -1,4 +1,4 @@
-"""A model's monitoring history: one MLflow run for each window, however often it is judged."""
+"""A model's windows, of monitoring or of a rollout: one MLflow run for each window, however often it is judged."""
 
 from __future__ import annotations
 
@@ -32,9 +32,9 @@ _POSITION = "metrics.window_position"
 class Timeline:
     """Every search is ordered and cut by the server, so the 1,000th window costs what the 20th does."""
 
-    def __init__(self, registry: Registry, model: str, name: str = "main") -> None:
+    def __init__(self, registry: Registry, model: str, name: str = "main", stage: str = "monitor") -> None:
         self._registry = registry
-        self._tags = {"model": model, "timeline": name}
+        self._tags = {"model": model, "timeline": name, "stage": stage}
 
     def newest(self, count: int, *, before: float | None = None) -> list[StoredReport]:
         where = [] if before is None else [f"{_POSITION} < {before:.6f}"]

@@ -41,11 +41,12 @@ class Move:
     changed: bool
     repeated: bool = False
     """An earlier try of the same task made this move, and may have died before it could tell anyone."""
+    is_via: bool = False
 
     @property
     def role(self) -> Literal["champion", "challenger"]:
         """Serving reads a champion's alias, whatever its name. It does not read a challenger's."""
-        return "challenger" if self.alias.casefold() == "challenger" else "champion"
+        return "challenger" if self.is_via or self.alias.casefold() == "challenger" else "champion"
 
     def __str__(self) -> str:
         if self.version is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -10,15 +9,10 @@ from functools import cached_property
 from typing import Any, cast
 
 from mlgate.checks.window import MonitorCheck
-from mlgate.errors import MissingError
-from mlgate.policy import Policy
 from mlgate.profiles import Profile
-from mlgate.registry.actor import Actor
-from mlgate.registry.connection import Registry
 from mlgate.registry.entries import moves, profile_in
 from mlgate.registry.models import open_version
-from mlgate.registry.runs import StoredReport, load_report
-from mlgate.registry.timeline import Timeline
+from mlgate.registry.runs import StoredReport
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.table import Table
 from mlgate.workflows.monitoring.monitor import set_up
@@ -26,21 +20,13 @@ from mlgate.workflows.monitoring.window_run import Watch, WindowRun, split_by_ve
 from mlgate.workflows.profile import as_profile, lacks_outputs, open_reference
 from mlgate.workflows.promotion import champions
 from mlgate.workflows.promotion.champions import Champion, NoProfileError
-from mlgate.workflows.windows import HISTORY, name_window, rows_in
-
-log = logging.getLogger(__name__)
+from mlgate.workflows.stored_windows import StoredWindows
+from mlgate.workflows.windows import HISTORY, rows_in
 
 
 @dataclass
-class History:
-    registry: Registry
-    policy: Policy
-    windows: Timeline
-    labels: Any
-    reference: Any
-    actor: Actor
-    now: datetime
-    _reports: dict[str, Report | MissingError] = field(default_factory=dict)
+class History(StoredWindows[WindowRun]):
+    reference: Any = None
     _profiles: dict[int, Profile] = field(default_factory=dict)
 
     def judging(self, table: Table, window: WindowSummary, version: int) -> WindowRun:
@@ -67,43 +53,16 @@ class History:
                 return held[-1]
         return self.champion.version
 
-    @property
-    def latest(self) -> Iterator[WindowSummary]:
-        """Looked up only if it is read."""
-        yield from map(summary_of, self.windows.newest(1))
-
     def after(self, report: Report) -> list[StoredReport]:
         assert report.window
         return self.windows.following(HISTORY, report.window.position)
-
-    def window_of(self, stored: StoredReport) -> WindowSummary:
-        """Only the report knows the zone of its times."""
-        report = self.load(stored)
-        return (report and report.window) or summary_of(stored)
-
-    def load(self, stored: StoredReport) -> Report | None:
-        """None if it is gone or damaged."""
-        if stored.run_id not in self._reports:
-            try:
-                self._reports[stored.run_id] = load_report(self.registry, stored.run_id)
-            except MissingError as fault:
-                log.warning("The window %s is left out. %s", stored.window, fault)
-                self._reports[stored.run_id] = fault
-        return found if isinstance(found := self._reports[stored.run_id], Report) else None
-
-    def remember(self, run_id: str, report: Report) -> None:
-        self._reports[run_id] = report
 
     @cached_property
     def champion(self) -> Champion:
         return champions.champion(self.registry, self.policy, actor=self.actor)
 
     def _before(self, window: WindowSummary, earlier: StoredReport | None, notes: list[str]) -> Iterator[Report]:
-        for stored in self.windows.newest(HISTORY, before=window.position):
-            if report := self.load(stored):
-                yield report
-            elif (note := f"The window {stored.window} is left out. {self._reports[stored.run_id]}") not in notes:
-                notes.append(note)
+        yield from self.load_each(self.windows.newest(HISTORY, before=window.position), notes)
         if earlier and (report := self.load(earlier)):
             yield report
 
@@ -131,11 +90,6 @@ class History:
                 model = open_version(self.registry, self.policy.registered_model, self.champion.version)
             reference = as_profile(reference, self.policy, model)
         return set_up(self.policy, reference, self.labels, None, self.champion.since, self.now)
-
-
-def summary_of(stored: StoredReport) -> WindowSummary:
-    """From its run's tags alone, with its times in UTC."""
-    return name_window(stored.window).model_copy(update={"position": stored.metrics["window_position"]})
 
 
 def _middle(start: datetime, end: datetime) -> datetime:

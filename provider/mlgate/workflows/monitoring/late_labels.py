@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from mlgate.errors import AbsentError, DataError, MissingError, UnreachableError
@@ -15,12 +16,11 @@ from mlgate.registry.runs import StoredReport
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report
 from mlgate.tables.logins import Login, locate
-from mlgate.tables.sources import open_table
+from mlgate.tables.sources import location_of, open_table
 from mlgate.tables.stamps import file_address
 from mlgate.tables.table import Table
-from mlgate.workflows.monitoring.history import History
-from mlgate.workflows.monitoring.window_run import WindowRun
 from mlgate.workflows.promotion.champions import NoProfileError
+from mlgate.workflows.stored_windows import Judging, StoredWindows
 from mlgate.workflows.windows import awaits_labels, is_cut_by_time
 
 MAX_WINDOWS = 32
@@ -34,9 +34,16 @@ def waiting_windows(windows: Timeline, now: datetime) -> list[StoredReport]:
     return sorted(windows.awaiting_labels(MAX_WINDOWS, now), key=lambda stored: stored.metrics["window_position"])
 
 
+def address_of(data: Any, located: Any) -> str:
+    """Where a later run finds these rows again, if they are files."""
+    if location_of(located) is None:
+        return ""
+    return file_address(data if "://" in str(data) else Path(str(data)).absolute()) or ""
+
+
 @dataclass
 class LateLabels:
-    history: History
+    history: StoredWindows[Any]
     login: Login | None
     data: Any
     """This run's."""
@@ -87,13 +94,13 @@ class LateLabels:
         history.windows.record(report, history.actor, stored.run_id, labels_due=back_of_the_line, tags=tags)
         history.remember(stored.run_id, report)
 
-    def _rows_again(self, stored: StoredReport, before: Report) -> WindowRun:
+    def _rows_again(self, stored: StoredReport, before: Report) -> Judging:
         window, fault = self.history.window_of(stored), None
         is_cut = is_cut_by_time(window, self.history.policy.time)
         for place in self._places(stored, is_cut):
             try:
                 table = self._open(place, is_cut) if place else self._own_table
-                run = self.history.judging(table, window, int(stored.tags["champion"]))
+                run: Judging = self.history.judging(table, window, int(stored.tags["champion"]))
             except AbsentError as absence:
                 fault = fault or absence
                 continue

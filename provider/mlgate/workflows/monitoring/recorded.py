@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, cast
 
 import polars as pl
@@ -27,12 +26,12 @@ from mlgate.registry.runs import StoredReport
 from mlgate.registry.timeline import BY_HAND, Timeline
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.logins import Login, locate
-from mlgate.tables.sources import location_of, open_table
-from mlgate.tables.stamps import file_address, stamp_of
+from mlgate.tables.sources import open_table
+from mlgate.tables.stamps import stamp_of
 from mlgate.workflows.monitoring import delivery
 from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate.workflows.monitoring.history import History
-from mlgate.workflows.monitoring.late_labels import LateLabels
+from mlgate.workflows.monitoring.late_labels import LateLabels, address_of
 from mlgate.workflows.outcomes import Monitored
 from mlgate.workflows.windows import WindowLike, awaits_labels, is_cut_by_time, name_window
 
@@ -84,7 +83,9 @@ class Monitoring:
         moment = min(in_utc(named.end or named.start or self.now), self.now)
         outcome = Monitored(report, run_id, timeline, history.champion.version, moment, alerts)
         if not backfill:
-            self._revisit(LateLabels(history, self.login, data, _address(data, located), earlier_data), outcome)
+            self._revisit(
+                history, LateLabels(history, self.login, data, address_of(data, located), earlier_data), outcome
+            )
         if alerts and self.channels and (after := self.remind_after) is not None:
             self.store.change(lambda record: delivery.remind(record, self.channels or (), after, self.now))
         return outcome
@@ -95,7 +96,7 @@ class Monitoring:
 
     def _history(self, timeline: str) -> History:
         windows = Timeline(self.registry, self.policy.registered_model, timeline)
-        return History(self.registry, self.policy, windows, self.labels, self.reference, self.actor, self.now)
+        return History(self.registry, self.policy, windows, self.labels, self.actor, self.now, self.reference)
 
     def _look_again(self, located: Any) -> Monitored | None:
         """By hand, on the very files of a recorded window. That is judged as it was served, and stays as it is."""
@@ -130,7 +131,7 @@ class Monitoring:
         # A run that alerts nobody leaves a live window's labels to one that does.
         unheard = bool(earlier and was_live and not alerts and earlier.metrics["labels_due"])
         due = awaits_labels(report) or (self.now if unheard else None)
-        tags |= {"champion": str(version), "location": _address(data, located)}
+        tags |= {"champion": str(version), "location": address_of(data, located)}
         tags |= {"backfill": str(not (alerts or was_live)), "unheard": str(unheard)}
         store = partial(windows.record, report, self.actor, labels_due=due, stamp=stamp, tags=tags)
         run_id, own = earlier.run_id if earlier else store(shown=False), windows.names(summary.key, stamp)
@@ -156,14 +157,14 @@ class Monitoring:
         history.remember(run_id, report)
         return report, run_id
 
-    def _revisit(self, late: LateLabels, outcome: Monitored) -> None:
+    def _revisit(self, history: History, late: LateLabels, outcome: Monitored) -> None:
         """An earlier window that cannot be reached holds up nothing else."""
         for stored in late.due(but=outcome.run_id):
             try:
                 if report := late.judge(stored):
                     if stored.is_live:
                         evidence = self._evidence(late.news_in(report), stored.run_id, int(stored.tags["champion"]))
-                        self.store.change(partial(self._hear, late.history, evidence))
+                        self.store.change(partial(self._hear, history, evidence))
                     late.record(stored, report)
                     outcome.matured.append(report)
             except MlgateError as fault:
@@ -183,10 +184,3 @@ class Monitoring:
         return Evidence(
             report=report, checks=checks, now=self.now, timeline=self.timeline, version=version, run_id=run_id
         )
-
-
-def _address(data: Any, located: Any) -> str:
-    """Where a later run finds these rows again, if they are files."""
-    if location_of(located) is None:
-        return ""
-    return file_address(data if "://" in str(data) else Path(str(data)).absolute()) or ""

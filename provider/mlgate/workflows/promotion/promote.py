@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from mlgate.errors import UnreachableError, UsageError
@@ -12,10 +13,10 @@ from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
-from mlgate.registry.entries import Entries, champion_in, earlier_champions, last_move, moves, profile_in
+from mlgate.registry.entries import Action, Entries, Entry, champion_in, earlier_champions, last_move, moves, profile_in
 from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.models import open_version
-from mlgate.registry.rules import NotAllowedError
+from mlgate.registry.rules import NotAllowedError, Standing
 from mlgate.workflows.outcomes import Move
 from mlgate.workflows.promotion.champions import store_profile
 from mlgate.workflows.promotion.standing import Candidacy
@@ -35,33 +36,55 @@ def promote(
 
     Its profile is made from `reference`, or else is the one that its gate made from the test data.
     """
+    require_database(registry)
+    bid = Bid(Candidacy(registry, policy, version, actor), reference, scored, model_python)
+    while True:
+        found, entries = bid.look()
+        if found.decision == "champion":
+            return as_it_stands(bid.candidacy.alias, entries)
+        if found.decision != "allowed":
+            raise NotAllowedError(found.reason, found)
+        if bid.candidacy.alias.move(bid.entry_on(found, "promote"), after=entries):
+            return Move(found.model, policy.alias, found.version, found.champion, changed=True)
+
+
+def require_database(registry: Registry) -> None:
     if registry.is_file_store:
         raise UsageError(
             "Promotion is refused on MLflow's file store, where two promotions at once can both win."
             " Keep MLflow's records in a database; SQLite will do."
         )
-    candidacy = Candidacy(registry, policy, version, actor)
-    alias, version, profile = candidacy.alias, candidacy.version, None
-    while True:
-        found, entries = candidacy.look()
-        if found.decision == "champion":
-            return _as_it_stands(alias, entries)
-        if found.decision != "allowed":
-            raise NotAllowedError(found.reason, found)
-        if reference is not None and profile is None:
-            model = open_version(registry, found.model, version, scored=scored, model_python=model_python)
-            profile = store_profile(alias, policy, model, reference)
-            # That may have taken minutes, in which a person may have moved the alias.
-            continue
-        profile_run = profile or profile_in(found.entries, version)
-        if policy.monitor and profile_run is None:
+
+
+@dataclass
+class Bid:
+    """A version's request to go on from the gate, with the profile that it would be monitored with."""
+
+    candidacy: Candidacy
+    reference: Any = None
+    scored: Scored | None = None
+    model_python: Python | None = None
+    _profile: str | None = field(default=None, init=False)
+
+    def look(self) -> tuple[Standing, list[Entry]]:
+        found, entries = self.candidacy.look()
+        if self.reference is None or self._profile or found.decision not in ("allowed", "stageable"):
+            return found, entries
+        alias, python = self.candidacy.alias, self.model_python
+        model = open_version(alias.registry, found.model, found.version, scored=self.scored, model_python=python)
+        self._profile = store_profile(alias, self.candidacy.policy, model, self.reference)
+        # That may have taken minutes, in which a person may have moved the alias.
+        return self.candidacy.look()
+
+    def entry_on(self, found: Standing, action: Action) -> Entry:
+        profile = self._profile or profile_in([*found.entries, *filter(None, [found.admission])], found.version)
+        if self.candidacy.policy.monitor and profile is None:
             raise NotAllowedError(
-                f"Version {version} of {found.model} has no profile to be monitored with, because its test data could"
-                " not be profiled. Give the promotion a reference."
+                f"Version {found.version} of {found.model} has no profile to be monitored with, because its test data"
+                " could not be profiled. Give the promotion a reference."
             )
-        intent = candidacy.entry_on(found, "promote", found.reason[:MAX_REASON_LENGTH])
-        if alias.move(intent.model_copy(update={"previous": found.champion, "profile": profile_run}), after=entries):
-            return Move(found.model, policy.alias, version, found.champion, changed=True)
+        entry = self.candidacy.entry_on(found, action, found.reason[:MAX_REASON_LENGTH])
+        return entry.model_copy(update={"previous": found.champion, "profile": profile})
 
 
 def rollback(
@@ -74,7 +97,7 @@ def rollback(
         entries = alias.settle()
         champion = champion_in(entries, policy.alias)
         if _has_rolled_back(alias, entries, to) or (to is not None and to == champion):
-            return _as_it_stands(alias, entries)
+            return as_it_stands(alias, entries)
 
         earlier = earlier_champions(entries, policy.alias)
         if not earlier:
@@ -93,7 +116,7 @@ def rollback(
 
 def _has_rolled_back(alias: Alias, entries: Entries, to: int | None) -> bool:
     """Whether this request is met already, by an earlier try or by a rollback that was under way when it came."""
-    own = _own_moves(alias, entries)
+    own = alias.own(entries)
     return any(
         move.seq in own or (move.seq in alias.found_unfinished and to in (None, move.version))
         for move in moves(entries, alias.name)
@@ -101,15 +124,9 @@ def _has_rolled_back(alias: Alias, entries: Entries, to: int | None) -> bool:
     )
 
 
-def _own_moves(alias: Alias, entries: Entries) -> set[int]:
-    """The moves that a try of this task decided or finished."""
-    own = (entry for entry in entries if alias.actor.is_retry_of(entry.actor))
-    return {entry.seq - 1 if entry.action == "applied" else entry.seq for entry in own}
-
-
-def _as_it_stands(alias: Alias, entries: Entries) -> Move:
+def as_it_stands(alias: Alias, entries: Entries) -> Move:
     move = last_move(entries, alias.name)
     assert move is not None
     changed = move.seq in alias.finished
-    repeated = not changed and move.seq in _own_moves(alias, entries)
+    repeated = not changed and move.seq in alias.own(entries)
     return Move(alias.model.name, alias.name, move.version, move.previous, changed, repeated)

@@ -12,20 +12,26 @@ from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
-from mlgate.registry.entries import Entries, Entry, answers_to
+from mlgate.registry.entries import Action, Entries, Entry, answers_to
 from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.rules import NotAllowedError, Standing, may_answer, weigh
 from mlgate.registry.runs import load_report
 
 
+def alias_of(registry: Registry, policy: Policy, actor: Actor | None) -> Alias:
+    return Alias(registry, policy.registered_model, policy.alias, actor, policy.via if policy.rollout else None)
+
+
 class Candidacy:
     """One version's bid for the policy's alias."""
 
-    def __init__(self, registry: Registry, policy: Policy, version: int, actor: Actor | None) -> None:
+    def __init__(
+        self, registry: Registry, policy: Policy, version: int, actor: Actor | None, alias: Alias | None = None
+    ) -> None:
         policy.checks("gate")
         self.policy = policy
         self.rules_hash = policy.rules_hash("gate")
-        self.alias = Alias(registry, policy.registered_model, policy.alias, actor)
+        self.alias = alias or alias_of(registry, policy, actor)
         found = registry.version(policy.registered_model, version)
         if not found.ready:
             raise UsageError(f"Version {version} of {policy.model} is not ready: its registration has not succeeded.")
@@ -34,16 +40,18 @@ class Candidacy:
 
     def look(self) -> tuple[Standing, list[Entry]]:
         """The standing now, and the entries that it follows from."""
-        entries = self.alias.settle(self.version)
+        # Any version may be the challenger, or wait to be.
+        entries = self.alias.settle(0 if self.policy.rollout else self.version)
         return self.weigh(entries), entries
 
     def weigh(self, entries: Entries) -> Standing:
         known = (entries, self.alias.model, self.version, self.policy)
         return weigh(*known, rules_hash=self.rules_hash, report_of=self.report_of, now=datetime.now(UTC))
 
-    def entry_on(self, found: Standing, action: Literal["approve", "decline", "promote"], reason: str) -> Entry:
+    def entry_on(self, found: Standing, action: Action, reason: str) -> Entry:
         last = found.entries[-1]
         evidence = last.model_dump(include={"previous", "rules_hash", "fingerprint", "report", "refit_of"})
+        evidence |= found.win.model_dump(include={"previous", "report"}) if found.win else {}
         if action == "promote" and last.refit_of:
             reason = f"As the refit of version {last.refit_of}. {reason}"[:MAX_REASON_LENGTH]
         return self.alias.entry(action, self.version, reason=reason, result=found.result, **evidence)
@@ -76,7 +84,7 @@ def answer(
         found, entries = candidacy.look()
         if found.decision == "champion" and action == "approve":
             return found
-        if found.result is None:
+        if found.result is None or (found.decision == "staged" and action == "approve"):
             raise NotAllowedError(found.reason, found)
         if result not in (None, found.result):
             raise NotAllowedError(f"The results of version {found.version} have changed since they were shown.", found)

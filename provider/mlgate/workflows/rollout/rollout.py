@@ -63,7 +63,9 @@ def rollout(
     if not all(isinstance(report, Report) and report.stage == "rollout" for report in history):
         raise UsageError("`history` is a list of earlier rollout Reports. `Report.from_json` reads a saved one.")
     table = open_table(data, policy.read)
-    summary = name_window(_span(table, policy) if window is None else window, filter(None, (r.window for r in history)))
+    summary = name_window(
+        span_of(table, policy) if window is None else window, filter(None, (r.window for r in history))
+    )
     return RolloutRun(
         policy,
         *(open_for(policy, model, registry, model_python) for model in (candidate, champion)),
@@ -75,7 +77,7 @@ def rollout(
     ).report()
 
 
-def _span(table: Table, policy: Policy) -> tuple[datetime, datetime] | None:
+def span_of(table: Table, policy: Policy) -> tuple[datetime, datetime] | None:
     """A window with no name is known by its times, so that rows that are given again do not count twice."""
     dated = with_times(table, policy.time)
     seen = span(dated, policy.time) if dated and policy.time else None
@@ -106,7 +108,7 @@ class RolloutRun:
             candidate=_summary(self.candidate),
             champion=_summary(self.champion),
             window=self.window,
-            labels=self._arrival.summary if self._takes_labels else None,
+            labels=self.arrival.summary if self.takes_labels else None,
             notes=(*self.table.notes, *self._notes()),
             seconds=time.perf_counter() - started,
         )
@@ -128,7 +130,7 @@ class RolloutRun:
         assert wanted
         if self.table.row_count == 0:
             return None
-        if labelled and (obstacle := self._arrival.obstacle):
+        if labelled and (obstacle := self.arrival.obstacle):
             if isinstance(obstacle, Errored):
                 raise CheckError(obstacle.message)
             return None
@@ -139,7 +141,7 @@ class RolloutRun:
 
     def _measure_all(self, check: GateCheck, windows: dict[str, Counts]) -> Iterator[Measurement]:
         if not windows:
-            obstacle = self._arrival.obstacle if self._takes_labels else None
+            obstacle = self.arrival.obstacle if self.takes_labels else None
             yield Unmeasured(check.subject, obstacle.message if obstacle else "There are no rows to judge yet.", n=0)
         elif self._uneven:
             yield Unmeasured(check.subject, self._uneven)
@@ -163,8 +165,8 @@ class RolloutRun:
 
     def _on_arrival(self) -> Iterator[Finding]:
         """Neither is the candidate's fault, so neither withdraws it."""
-        if self._takes_labels and self._arrival.overdue:
-            yield judge(self._arrival.overdue, check="labels", severity="warn")
+        if self.takes_labels and self.arrival.overdue:
+            yield judge(self.arrival.overdue, check="labels", severity="warn")
         if self._uneven:
             yield judge(Unmeasured(None, self._uneven, state=self._balance), check="assignment")
         elif self._balance:
@@ -222,17 +224,17 @@ class RolloutRun:
     @cached_property
     def _live(self) -> LiveRows:
         needs = [(*check.needs().columns, *(check.where.columns if check.where else ())) for check in self._checks]
-        table = self._arrival.table if self._takes_labels else self.table
+        table = self.arrival.table if self.takes_labels else self.table
         return live_rows(table, self.policy, self.candidate, self.champion, (name for each in needs for name in each))
 
     @cached_property
-    def _arrival(self) -> Arrival:
+    def arrival(self) -> Arrival:
         negative = _negative(self.labels or self.table, self.policy)
         end = extent(self.table, self.window, self.policy.time)[1]
         return receive_labels(self.table, self.labels, self.policy, negative, end, self.now)
 
     @property
-    def _takes_labels(self) -> bool:
+    def takes_labels(self) -> bool:
         return self.table.row_count > 0 and any(check.needs().labels for check in self._checks)
 
     @cached_property
