@@ -117,7 +117,9 @@ class Course:
 
     @cached_property
     def suspect(self) -> Look | None:
-        """A loss that is not proven, but is clear, or lasts, or misses the floor."""
+        """A loss that is not proven, but is clear, or lasts, or misses the floor. Not if it is over."""
+        if not any(look.is_beyond for look in self.looks if look.windows <= _LASTING):
+            return None
         for look in self.looks:
             is_clear = max(look.by_sampling, look.by_variation) < _SUSPICION
             stays = look is self.looks[-1] and (look.windows >= _LASTING or look.reading.value > self.standard.floor)

@@ -321,3 +321,11 @@ def test_a_nightly_batch_is_judged_as_a_day_though_its_rows_share_one_moment():
         return rows.with_columns(pl.col("ts").dt.truncate("1d"))
 
     assert mlgate.monitor(nightly(days([0.4], 1_000)), policy(), nightly(stormy_reference())).verdict == "fail"
+
+
+def test_a_loss_that_was_never_proven_is_no_doubt_once_it_is_over():
+    aucs = [0.7, 0.69, 0.7, 0.69, 0.7, 0.69, 0.8, 0.79, 0.8, 0.79]
+
+    found = statuses(mlgate.backtest(days(aucs, 3_000), policy(AUC | {"false_alarms": 1e-9}), stormy_reference()))
+
+    assert (found[5], found[-1]) == ("inconclusive", "pass")
