@@ -45,6 +45,10 @@ def test_a_change_stays_open_while_it_lasts_and_after_90_days_is_the_new_normal(
     assert heard([*[500] * 7, *[500 * factor] * 100]) == [(7, "trigger"), (104, "resolve")]
 
 
+def test_a_change_near_the_limit_is_told_once():
+    assert heard([*[5000] * 7, *[3200, 3450] * 5, 5000]) == [(7, "trigger"), (17, "resolve")]
+
+
 def test_growth_and_traffic_that_always_swings_are_quiet():
     assert heard(np.tile(WEEK, 12) * 1.01 ** np.arange(84)) == []
     swinging = np.random.default_rng(0).lognormal(6, 0.3, 100)

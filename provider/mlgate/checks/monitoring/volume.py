@@ -69,7 +69,7 @@ class Volume(SearchOverTime):
 
         expected = [each for place in week.neighbours if (each := _expected(before, week, place))]
         usual = min(max(rate, min(expected)), max(expected)) if expected else week.in_reference(week.place)
-        measured = self._compare(window, usual * days, before.swings, week.like) if usual else None
+        measured = self._compare(window, usual * days, before, week.like) if usual else None
         is_off = bool(expected and measured and measured.stands_out)
         swings = [abs(math.log(rate / median(expected)))] if expected and not before.days_off else []
         after = replace(
@@ -88,12 +88,12 @@ class Volume(SearchOverTime):
         else:
             yield replace(measured, state=after)
 
-    def _compare(self, window: Window, usual: float, swings: Sequence[float], like: str) -> Search:
+    def _compare(self, window: Window, usual: float, before: Traffic, like: str) -> Search:
         """By Poisson's noise, and by the swings between windows."""
         rows = window.rows
-        factor = max(
-            self.min_factor, math.exp(_SPREADS * 1.48 * median([*swings, *[0] * (_LIKE_WINDOWS - len(swings))]))
-        )
+        spread = 1.48 * median([*before.swings, *[0] * (_LIKE_WINDOWS - len(before.swings))])
+        # A change near the limit would otherwise come and go.
+        factor = max(self.min_factor, math.exp(_SPREADS * spread)) ** (2 / 3 if before.days_off else 1)
         # The usual number is itself a count, at worst of one window.
         z = abs(math.sqrt(rows) - math.sqrt(usual)) * math.sqrt(2)
         size = f"{percent(rows / usual)} of" if rows < usual else f"{figure(round(rows / usual, 1))} times"
