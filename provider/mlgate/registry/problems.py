@@ -74,6 +74,8 @@ class Problem(Alert):
     """Whether `position` is a time. A count cannot be set against one."""
     failed_at: tuple[float, ...] = ()
     """The places of the last windows that failed, which are no news if they are run again."""
+    jumped_at: dict[str, float] = {}
+    """For those in `failed` that shifted suddenly, the place of the last window in which they did."""
     needs_retraining: bool = False
     retraining: Retraining | None = None
     told: dict[str, datetime] = {}

@@ -1,10 +1,12 @@
 """What each channel hears, from reports written by hand."""
 
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import mlgate
+from mlgate.checks.monitoring.change import Change
 from mlgate.judge import Finding
 from mlgate.registry.problems import Record
 from mlgate.report import DataSummary, LabelSummary, Report, WindowSummary
@@ -143,3 +145,11 @@ def test_retraining_is_asked_for_again_after_a_while_and_only_for_the_version_at
 
     assert [asks(1, 1, 1), asks(1, 1, 1), asks(1, 1, 1, "cleared"), asks(7, 1, 1)] == [True, True, False, False]
     assert [asks(8, 1, 1), asks(20, 1, 2), asks(21, 2, 2), asks(22, 2, 2)] == [True, False, True, False]
+
+
+def test_a_jump_is_told_once_though_two_runs_see_it_and_a_further_jump_is_news(record):
+    def news(number, **change):
+        jump = found("feature_drift", "fail", "tenure", details=asdict(Change(pace="sudden", **change)))
+        return len(window(number, jump).apply(record))
+
+    assert [news(3), news(3), news(2), news(5, is_first=True), news(7)] == [1, 0, 0, 0, 1]

@@ -18,6 +18,8 @@ class Change(State):
     broken: str | None = None
     """How, if it is."""
     pace: Pace | None = None
+    is_first: bool = False
+    """No earlier window had this profile and these options, so a shift that is old looks sudden."""
 
 
 def change_in(finding: Finding) -> Change:

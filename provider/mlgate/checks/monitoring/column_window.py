@@ -118,6 +118,7 @@ class ColumnWindow:
             broken=broken and broken.kind,
             broken_share=round(broken.share, 5) if broken else 0,
             pace=pace,
+            is_first=last is None,
             days_since_slow=0 if pace == "slow" else self._days_since_slow,
             records=self.inspection.learned() if teaches else self.inspection.records,
             steps=steps or (last.steps if last else {}),

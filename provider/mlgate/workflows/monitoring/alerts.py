@@ -6,6 +6,7 @@ A failure is told whenever it is found. Only a window that reaches at least as f
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -90,7 +91,9 @@ class Evidence:
         status = "fail" if "fail" in statuses else "error"
         # A check that could not run and now fails is as much news as one that had passed.
         is_worse = ongoing is not None and status != ongoing.status
-        news = [each for each in failing if is_worse or not ongoing or _is_news(each, failed[len(earlier) :])]
+        new_marks = failed[len(earlier) :]
+        news = [each for each in failing if is_worse or not ongoing or self._is_news(each, ongoing, new_marks)]
+        jumps = {_mark(each): place for each in failing if change_in(each).pace == "sudden" and _mark(each) in failed}
 
         name = (first.name or first.check)[:MAX_NAME]
         outcome = "found broken data" if _is_break(first) else "failed" if status == "fail" else "could not run"
@@ -100,6 +103,7 @@ class Evidence:
         fields: dict[str, Any] = {
             "status": status,
             "failed": failed,
+            "jumped_at": (ongoing.jumped_at if ongoing else {}) | jumps,
             "failed_at": sorted({*(known.failed_at if known else ()), place})[-REMEMBERED_FAILURES:],
         }
         said = {
@@ -123,6 +127,15 @@ class Evidence:
         problem = Problem.model_validate(before | fields)
         record.problems[problem.key] = problem
         return Alert.model_validate(before | said) if news else None
+
+    def _is_news(self, finding: Finding, ongoing: Problem, new_marks: Sequence[str]) -> bool:
+        """Real inputs always wander, so one more that does is not news. A further jump is."""
+        change, mark = change_in(finding), _mark(finding)
+        if mark in new_marks:
+            return change.pace != "slow"
+        # This window in an earlier run, or its neighbour in a run at the same time, saw the very same jump.
+        is_told = abs(self._window.position - ongoing.jumped_at.get(mark, -math.inf)) <= 1.5 * self._length
+        return change.pace == "sudden" and not (change.is_first or is_told)
 
     def _resolve(self, problem: Problem, outcome: str) -> Alert:
         passed = [finding for finding in self._evidence(problem) if _has_failed(finding.subject, problem)]
@@ -259,8 +272,13 @@ class Evidence:
         """No window reaches into the future, where a slip of the pen would keep all others from having a say."""
         if self._window.start is None:
             return self._window.position
-        length = (self._window.end or self._window.start) - self._window.start
-        return min(self._window.position + length.total_seconds(), self.now.timestamp())
+        return min(self._window.position + self._length, self.now.timestamp())
+
+    @cached_property
+    def _length(self) -> float:
+        """In the unit of its position: seconds, or else a count of windows."""
+        start, end = self._window.start, self._window.end
+        return 1 if start is None else ((end or start) - start).total_seconds()
 
 
 def _check_of(item: Finding | Problem) -> tuple[str, str | None, str]:
@@ -288,12 +306,6 @@ def _mark(finding: Finding) -> str:
 def _has_failed(subject: str | None, problem: Problem) -> bool:
     own = _short(subject)
     return any(mark.startswith(own) for mark in problem.failed)
-
-
-def _is_news(finding: Finding, new_marks: Sequence[str]) -> bool:
-    """To a problem that is open. Real inputs always wander, so one more that does is not."""
-    pace = change_in(finding).pace
-    return pace == "sudden" or (pace != "slow" and _mark(finding) in new_marks)
 
 
 def _likeness(finding: Finding, problem: Problem) -> tuple[bool, bool]:
