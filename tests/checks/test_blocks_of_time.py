@@ -172,3 +172,20 @@ def test_a_slice_that_is_weak_every_day_does_not_pass(days, verdict):
     report = gated(rows, SLICES, time="at")
 
     assert (report.verdict, set(report.findings[0].details["where"])) == (verdict, {"c0", "x0"})
+
+
+def test_monitored_fairness_adds_up_the_days_of_its_windows():
+    rng, is_b = np.random.default_rng(0), np.arange(1400) % 2
+    policy = {"target": "y", "time": "at", "monitor": [{"check": "fairness", "by": "group"}]}
+
+    def week(number):
+        flagged = (rng.random(1400) < 0.4 - 0.2 * is_b) * 1
+        at = stamps(1400, 7) + timedelta(weeks=number)
+        return pl.DataFrame({"at": at, "group": is_b.astype(str), "y": is_b, "prediction": flagged})
+
+    reference, history = mlgate.profile(week(0), policy), []
+    for number in range(1, 5):
+        history.append(mlgate.monitor(week(number), policy, reference, history=history))
+
+    assert (history[0].verdict, history[-1].verdict) == ("hold", "fail")
+    assert "on 28 periods" in history[-1].reason

@@ -1,5 +1,7 @@
 """The gate and monitoring read the same rows alike, wherever the rows are."""
 
+from datetime import datetime
+
 import numpy as np
 import polars as pl
 import pytest
@@ -74,6 +76,24 @@ def test_each_metric_and_fairness_have_one_figure_and_one_sampling_error(classes
                 stage,
                 ours.subject,
             )
+
+
+@pytest.mark.parametrize("days", [9, 1])
+def test_every_database_finds_the_gates_blocks_of_time(database, days):
+    rows = (
+        visits(2)
+        .drop_nulls()
+        .with_columns(at=datetime(2026, 3, 2) + pl.duration(seconds=pl.col("customer") * days * 172))
+    )
+    policy = {"target": "y", "time": "at"}
+    entry = {"check": "fairness", "by": "group", "max_gap": 0.5}
+    gated = mlgate.gate(Scored(), policy | {"gate": [entry | {"confidence": 1 - 0.05 / len(POOLS)}]}, rows)
+    policy["monitor"] = [entry | {"per_windows": 1}]
+
+    monitored = mlgate.monitor(database.put(rows), policy, mlgate.profile(rows, policy))
+
+    for ours, theirs in zip(monitored.findings, gated.findings, strict=True):
+        assert (ours.message, ours.interval) == (theirs.message, pytest.approx(theirs.interval))
 
 
 def test_a_customer_who_comes_four_times_is_no_more_evidence_of_unfairness(database):

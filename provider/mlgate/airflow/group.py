@@ -9,6 +9,7 @@ from airflow.providers.common.compat.sdk import AirflowSkipException
 from airflow.sdk import Context, TaskGroup
 
 from mlgate.airflow.approval import ApproveModelOperator
+from mlgate.airflow.base import is_given
 from mlgate.airflow.checking import IfNotPassed, ModelGateOperator, run_gate
 from mlgate.airflow.releasing import PromoteModelOperator
 from mlgate.airflow.rollout import AWAITING_KEY, RolloutOperator
@@ -26,6 +27,8 @@ def gate_and_promote(
     version: Any,
     data: Any,
     train: Any = None,
+    labels: Any = None,
+    refit_of: Any = None,
     tables: Mapping[str, Any] | None = None,
     reference: Any = None,
     candidate: Scored | None = None,
@@ -42,9 +45,8 @@ def gate_and_promote(
     `model`, `mlflow_conn_id`, `notifiers` or `retries`, go to all three tasks.
     """
     shared = {"policy": policy, "version": version, **options}
-    inputs = dict(
-        data=data, train=train, tables=tables, candidate=candidate, champion=champion, model_python=model_python
-    )
+    inputs = dict(data=data, train=train, labels=labels, tables=tables, model_python=model_python)
+    inputs |= dict(candidate=candidate, champion=champion, refit_of=refit_of)
     with TaskGroup(group_id) as group:
         gate = GateBeforeApproval(
             task_id="gate", counterexamples=counterexamples, if_not_passed=if_not_passed, **inputs, **shared
@@ -126,5 +128,6 @@ class PromoteAfterGate(PromoteModelOperator):
         return summary
 
     def _may_gate_again(self, context: Context) -> bool:
-        # Outputs computed elsewhere are the old champion's, and a run that was cleared is no longer in a race.
-        return self.inputs.get("champion") is None and not getattr(context["dag_run"], "clear_number", 0)
+        # Stored outputs, and the result that a refit stands on, are the old champion's. A cleared run is in no race.
+        is_bound = self.inputs.get("champion") is not None or is_given(self.inputs.get("refit_of"))
+        return not is_bound and not getattr(context["dag_run"], "clear_number", 0)
