@@ -1,65 +1,99 @@
 """How often `performance` alerts on independent rows when nothing changed, and how soon when the model got worse.
 
 python -m benchmarks.performance_alarms [YEARS TRIALS] [SET_UP...]
+
+Windows go to the check's statistics as arrays, which is twenty times as quick as through tables and reports.
 """
 
+import math
 import sys
-from collections import Counter
+from itertools import pairwise
 
 import numpy as np
-import polars as pl
 
-from mlgate.workflows.monitoring.monitor import replay
-from mlgate.workflows.profile import profile
+from mlgate.checks.monitoring import Performance
+from mlgate.outcomes.gauge import ONE_ERROR, Gauge
+from mlgate.predictions.task import Binary, Regression
+from mlgate.profiles.coded_rows import CodedRows
+from mlgate.stats.harm import Course, Standard, Step
+from mlgate.stats.intervals import newcombe
+from mlgate.stats.rows import Outputs
+from mlgate.stats.variation import Usual
+from mlgate.workflows.windows import HISTORY
 from tests.checks.monitoring import known_concepts as known
 
-# The task, its metric, the rows of a day, and a change of concept that a single day shows only at times.
+# For each metric: the task, the rows of a day, and a change of concept that a single day shows only at times.
 SET_UPS = {
-    "roc_auc": ("two classes", "roc_auc", 500, dict(effects={"x0": 0.7})),
-    "f1": ("two classes", "f1", 100, dict(effects={"x0": 0.2})),
-    "brier": ("rare", "brier", 1_000, dict(lift=1.3)),
-    "rmse": ("regression", "rmse", 100, dict(lift=1.2)),
+    "roc_auc": ("two classes", 500, dict(effects={"x0": 0.6})),
+    "f1": ("two classes", 100, dict(effects={"x0": 0.0})),
+    "brier": ("rare", 1_000, dict(lift=1.5)),
+    "rmse": ("regression", 100, dict(lift=1.3)),
 }
-REFERENCE_DAYS, QUIET_DAYS = 28, 6
-START = np.datetime64("2026-01-05", "us")
+REFERENCE_DAYS, QUIET_DAYS = 28, 16
 
 
-def days(name, first, count, seed, **change):
-    task, _, per_day, _ = SET_UPS[name]
-    elapsed = first + np.arange(count * per_day) / per_day
-    rows = known.rows(len(elapsed), seed, task, **change)
-    return rows.with_columns(at=START + elapsed * np.timedelta64(86_400_000_000, "us"))
+def draw(metric, days, seed, **change):
+    kind, per_day, _ = SET_UPS[metric]
+    rows = known.rows(days * per_day, seed, kind, **change)
+    if kind == "regression":
+        task, outputs = Regression(), Outputs(rows["prediction"].to_numpy())
+    else:
+        task, scores = Binary((0, 1)), rows["score"].to_numpy()
+        outputs = Outputs(task.decide(scores), scores)
+    return CodedRows(task, None, task.truth(rows["y"].to_numpy()), outputs, np.arange(len(rows)) * 24 // per_day)
 
 
-def statuses(name, rows, seed, **options):
-    """Against a new reference each time, since its luck is shared by all windows."""
-    task, metric, *_ = SET_UPS[name]
-    policy = known.policy({"check": "performance", "metric": metric, **options}, task=task, time="at", features=["x0"])
-    reference = profile(days(name, -REFERENCE_DAYS, REFERENCE_DAYS, [*seed, 0]), policy)
-    return (report.findings[0].status for report in replay(rows, policy, reference))
+def windows(metric, days, seed, **change):
+    rows, per_day = draw(metric, days, seed, **change), SET_UPS[metric][1]
+    bounds = pairwise(range(0, len(rows) + 1, per_day))
+    return [(rows.truth[first:after], rows.outputs[first:after]) for first, after in bounds]
 
 
-def false_alarms(name, years):
-    """With `max_drop: 0`, so that nothing but the budget keeps alerts away."""
-    found = [Counter(statuses(name, days(name, 0, 365, [0, year, 1]), [0, year], max_drop=0)) for year in range(years)]
-    alerts = sum(bool(each["fail"] or each["error"]) for each in found)
-    print(f"{name}: any alert in {alerts} of {years} quiet years", flush=True)
+def failures(check, days, seed):
+    """For each day whether the check fails, and whether a test of that day alone would, on the whole budget."""
+    metric, level = check.metric, check.false_alarms / check.per_windows
+    gauge = Gauge(metric, before := draw(metric.name, REFERENCE_DAYS, [*seed, 0]))
+    strict = 1 - 2 * level
+    reference = {each: metric.estimate(before.truth, before.outputs, each) for each in (check.confidence, strict)}
+    limit = check.allowed_drop(reference[strict]).max
+    standard = Standard(gauge.reference, len(before) - 1, gauge.reference.value + limit, math.inf, gauge.gross_loss)
+    steps, quiet = [], Usual()
+    for day in days:
+
+        def change_at(confidence, day=day):
+            return newcombe(metric.estimate(*day, confidence), reference[confidence])
+
+        step = Step(gauge.read(metric.estimate(*day, ONE_ERROR), day[0]), 1, quiet)
+        alone = check.p_value(change_at, change_at(check.confidence), level)
+        given = dict(usual=gauge.usual(1), scaled=gauge.scaled, level=level, false_alarms=check.false_alarms, days=1)
+        course = Course(steps=[step, *steps], standard=standard, alone=alone, **given)
+        steps = [step._replace(phase=course.phase), *steps][:HISTORY]
+        quiet = quiet.plus(gauge.scaled(step.reading)) if course.is_quiet else quiet
+        yield bool(course.harm), bool(step.reading and alone < level and step.reading.value > standard.worst)
 
 
-def delays(name, trials):
+def false_alarms(metric, years):
+    """With `max_drop: 0`, so that nothing but the budget keeps alerts away. Each year has a reference of its own."""
+    check = Performance(metric=metric, max_drop=0)
+    found = [np.any([*failures(check, windows(metric, 365, [0, year, 1]), [0, year])], axis=0) for year in range(years)]
+    pooled, alone = np.sum(found, axis=0)
+    print(f"{metric}: any alert in {pooled} of {years} quiet years; {alone} with each day alone", flush=True)
+
+
+def delays(metric, trials):
     found = []
     for trial in range(trials):
-        worse = days(name, QUIET_DAYS, 8, [1, trial, 2], **SET_UPS[name][3])
-        heard = statuses(name, pl.concat([days(name, 0, QUIET_DAYS, [1, trial, 1]), worse]), [1, trial])
-        found.append(next((day for day, status in enumerate(heard, 1 - QUIET_DAYS) if status == "fail"), np.inf))
-    within = ", ".join(f"{sum(0 < day <= most for day in found)} within {most}" for most in (1, 2, 4, 8))
-    print(f"{name}: of {trials} losses, found {within} days", flush=True)
+        days = windows(metric, QUIET_DAYS, [1, trial, 1]) + windows(metric, 8, [1, trial, 2], **SET_UPS[metric][2])
+        found.append([*failures(Performance(metric=metric), days, [1, trial])][QUIET_DAYS:])
+    by_day = np.logical_or.accumulate(found, axis=1).sum(axis=0)
+    within = ", ".join("{} ({}) within {}".format(*by_day[most - 1], most) for most in (1, 2, 4, 8))
+    print(f"{metric}: of {trials} losses, found (with each day alone) {within} days", flush=True)
 
 
-def main(years="40", trials="100", *names):
-    for name in names or SET_UPS:
-        false_alarms(name, int(years))
-        delays(name, int(trials))
+def main(years="100", trials="100", *metrics):
+    for metric in metrics or SET_UPS:
+        false_alarms(metric, int(years))
+        delays(metric, int(trials))
 
 
 if __name__ == "__main__":
