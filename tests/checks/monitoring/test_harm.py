@@ -285,6 +285,12 @@ def test_a_ranking_that_is_lost_long_after_the_base_rate_moved_is_news():
     assert [alert.subjects for alert in result.alerts] == [("brier",), ("roc_auc",)]
 
 
+def test_a_ranking_that_is_lost_again_while_the_base_rate_keeps_the_alert_open_is_news():
+    result = under_inits_policy((1, 0.5, more_positives), (2, 0.92, more_positives), (1, 0.5, more_positives))
+
+    assert heard(result) == [("trigger", 0), ("trigger", 3)]
+
+
 def test_two_metrics_have_an_alert_each_unless_a_check_sees_every_loss():
     def alerts(*checks):
         return len(mlgate.backtest(days([0.5], 1_000), policy(AUC, *checks), steady()).alerts)

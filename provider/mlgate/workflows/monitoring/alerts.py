@@ -70,6 +70,10 @@ class Evidence:
                 )
                 problem.position, problem.is_timed = self._reach, self._window.start is not None
                 problem.failed_at = tuple(place for place in problem.failed_at if place != self._window.position)
+            elif self._has_a_say(problem):
+                # A metric that recovers while another check keeps the problem open is news if it falls again.
+                well = {_mark(each) for each in self.report.findings if self._same_loss.has_left(each, problem)}
+                problem.failed = tuple(mark for mark in problem.failed if mark not in well)
         return news
 
     def _open(self, record: Record, failing: Sequence[Finding]) -> Alert | None:

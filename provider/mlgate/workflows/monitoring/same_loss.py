@@ -42,6 +42,11 @@ class SameLoss:
         alike = {key: check for key, check in on_outcomes.items() if check.where == rows}
         return finding.identity in alike and any(map(_breadth, alike.values()))
 
+    def has_left(self, finding: Finding, problem: Problem) -> bool:
+        """Whether it shows that one of the problem's metrics has recovered."""
+        is_own = finding.identity == problem.identity and finding.check == "performance"
+        return finding.status == "pass" and not self.rank(finding) and (is_own or self.is_shared(finding, problem))
+
     def is_told(self, failure: Finding, problem: Problem) -> bool:
         """Whether an open problem has told of this loss. A metric that only falls long after it began is news."""
         if self.rank(failure) or problem.since == self.window.key:
