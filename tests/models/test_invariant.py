@@ -39,23 +39,24 @@ TEXT_GAPS = [(object, None), (object, np.nan), ("string", pd.NA)]
 CLASSES = [[0, 1], [1, 2, 10], ["1", "2", "10"]]
 
 
-def pick(rng, options):
-    return list(options)[rng.integers(len(options))]
+def pick(turn, options):
+    """Over its nine turns each library meets every option, and one of three with every source and wrapping."""
+    return list(options)[(turn + turn // 3 if len(options) == 3 else turn) % len(options)]
 
 
-def draw(rng, *, gaps):
+def draw(rng, turn, *, gaps):
     """Features that all bear on the target. `gaps` names the columns that have missing values."""
-    codes, number_type = rng.integers(3, size=(4, ROWS)), pick(rng, GAPS)
-    category = CATEGORIES[pick(rng, CATEGORIES)]
+    codes, number_type = rng.integers(3, size=(4, ROWS)), pick(turn, GAPS)
+    category = CATEGORIES[pick(turn, CATEGORIES)]
     rows = pd.DataFrame(
         {
             "x": rng.normal(size=ROWS).round(3),
             "count": pd.Series(codes[0] * 5, dtype=number_type),
             "level": pd.Categorical.from_codes(np.array([0, 2, 3])[codes[1]], dtype=category),
-            "text": np.array(TEXTS[pick(rng, TEXTS)])[codes[2]],
+            "text": np.array(TEXTS[pick(turn, TEXTS)])[codes[2]],
         }
     )
-    dtype, mark = pick(rng, TEXT_GAPS)
+    dtype, mark = pick(turn, TEXT_GAPS)
     rows["text"] = rows.text.astype(dtype)
     for name in gaps:
         rows.loc[rng.random(ROWS) < 0.1, name] = {"count": GAPS[number_type], "text": mark}.get(name, np.nan)
@@ -194,13 +195,16 @@ CASES = list(product(FLAVOURS, ["bare", "mlflow", "signed"], ["frame", "parquet"
 
 @pytest.mark.parametrize(("fit", "wrapping", "source"), CASES)
 def test_outputs_are_the_models_own(fit, wrapping, source, tmp_path):
-    rng = np.random.default_rng([SEED, CASES.index((fit, wrapping, source))])
+    turn = SEED + CASES.index((fit, wrapping, source))
+    rng = np.random.default_rng(turn)
     gaps = {formula: [], matrix: [], catboost: ["count"]}.get(fit, ["count", "level", "text"])
-    rows, rank = draw(rng, gaps=gaps)
+    rows, rank = draw(rng, turn, gaps=gaps)
+    if fit is function:
+        rows["seen"] = pd.to_datetime(rng.choice(["2024-01-15", "2024-02-15", None], ROWS))
     if source != "frame" and rows.level.cat.categories.dtype == "interval" and (source, fit) not in SPELL_INTERVALS:
         rows["level"] = rows.level.cat.rename_categories(str)  # Parquet cannot hold them.
     rows = as_its_library_takes(fit, rows)
-    classes = pick(rng, CLASSES) if fit in (pipeline, search, lightgbm, lightgbm_in_a_search, catboost) else [0, 1]
+    classes = pick(turn, CLASSES) if fit in (pipeline, search, lightgbm, lightgbm_in_a_search, catboost) else [0, 1]
     y = pd.Series(np.array(classes)[np.minimum(rank * len(classes), len(classes) - 1).astype(int)])
     if fit is function and wrapping == "signed":
         rows = as_served(rows)
@@ -211,6 +215,8 @@ def test_outputs_are_the_models_own(fit, wrapping, source, tmp_path):
     is_fitted_as_read = fit in (function, formula, matrix)
     rows, y = (read if is_fitted_as_read else test)[list(rows)], test.y
     model = fit(rows, y)
+    if source == "parquet" and fit in (pipeline, search):
+        rows = rows.assign(text=read.text)  # Before version 3, pandas reads missing text as None, whatever it was.
     if fit is function:
         scores = model(rows)
     else:

@@ -12,7 +12,10 @@ from xlsxwriter import Workbook
 import mlgate
 
 CHILD = """
-import json, resource, sys, mlgate
+import json, os, resource, sys
+if os.fork():  # A process that is merely started inherits its parent's peak of memory.
+    sys.exit(os.wait()[1])
+import mlgate
 for path in sys.argv[1:]:
     try:
         report = mlgate.validate(path, {"data": [{"check": "not_null", "column": "id"}]})

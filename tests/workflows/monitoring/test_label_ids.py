@@ -76,7 +76,8 @@ def test_uuids_join_to_their_text(kind, tmp_path):
 @pytest.mark.parametrize("in_file", [False, True])
 def test_a_model_still_gets_them_as_pandas_has_them(cells, in_file, tmp_path):
     rows = ROWS.assign(key=cells)
-    rows.to_parquet(path := tmp_path / "rows.parquet")
+    stored = pa.array([key.bytes for key in KEYS], pa.uuid() if cells is KEYS else pa.binary())
+    pq.write_table(pa.table(ROWS).append_column("key", stored), path := tmp_path / "rows.parquet")
     answers = dict(zip((pd.read_parquet(path) if in_file else rows)["key"], ROWS["y"], strict=True))
     policy = {"target": "y", "features": "key", "gate": [{"check": "metric", "metric": "accuracy", "min": 0.5}]}
 

@@ -96,15 +96,14 @@ def _as_served(values: pd.Series[Any]) -> pd.Series[Any]:
     if isinstance(dtype, pd.CategoricalDtype):
         return pd.Series(np.asarray(values), values.index, name=values.name)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        naive = values.dt.tz_localize(None)
+        naive: pd.Series[Any] = values.dt.tz_localize(None)
         if not naive.equals(values.dt.tz_convert(None)):
             raise Refusal(f"MLflow takes no time zones; give {values.name} without one, on the clock of training")
         return naive
     if isinstance(dtype, np.dtype) or dtype.kind not in "biuf":
         return values
     gappy = np.dtype(float if dtype.kind != "b" else object)
-    plain: pd.Series[Any] = values.astype(gappy if values.hasnans else getattr(dtype, "numpy_dtype", gappy))
-    return plain
+    return values.astype(gappy if values.hasnans else np.dtype(getattr(dtype, "numpy_dtype", gappy)))
 
 
 def _as_type(values: pd.Series[Any], kind: str) -> pd.Series[Any]:

@@ -68,7 +68,8 @@ class Typed(Original):
         import pandas as pd
 
         if isinstance(self._dtype, pd.PeriodDtype | pd.IntervalDtype) and not values.dtype.is_temporal():
-            return pd.Series(self._dtype.__from_arrow__(values.to_arrow()))  # From the numbers that Arrow stores.
+            dtype: Any = self._dtype
+            return pd.Series(dtype.__from_arrow__(values.to_arrow()))  # From the numbers that Arrow stores.
         is_exact = not isinstance(self._dtype, np.dtype) and values.dtype.is_integer()  # Floats would round large ids.
         column = values.to_pandas(use_pyarrow_extension_array=is_exact)
         with suppress(TypeError, ValueError):  # A change of the user's own may give values of another type.
