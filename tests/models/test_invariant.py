@@ -184,10 +184,11 @@ def saved(fit, model, example, path):
 
 
 def as_served(rows):
-    """A signature has no categories, and no nullable types."""
+    """A signature has no categories, no nullable types, and times in nanoseconds only."""
     text = {name: rows[name].astype(str).astype(object).where(rows[name].notna()) for name in ("level", "text")}
     is_whole = pd.api.types.is_integer_dtype(np.asarray(rows.level.dropna()))
-    return rows.astype({"count": float}).assign(**text | ({"level": rows.level.astype(float)} if is_whole else {}))
+    rows = rows.astype({"count": float, "seen": "datetime64[ns]"})
+    return rows.assign(**text | ({"level": rows.level.astype(float)} if is_whole else {}))
 
 
 CASES = list(product(FLAVOURS, ["bare", "mlflow", "signed"], ["frame", "parquet", "csv"]))
