@@ -142,7 +142,8 @@ class Evidence:
         return change.pace == "sudden" and not (change.is_first or is_told)
 
     def _resolve(self, problem: Problem, outcome: str) -> Alert:
-        passed = [finding for finding in self._evidence(problem) if _has_failed(finding.subject, problem)]
+        own = (finding for finding in self._evidence(problem) if _has_failed(finding.subject, problem))
+        passed = [*own, *(finding for finding in self._joined(problem) if finding.status == "pass")]
         problem.action, problem.failed = "resolve", ()
         problem.window, problem.version, problem.report = self._window.key, self.version, self.run_id
         problem.subjects = tuple(finding.subject for finding in passed if finding.subject)
@@ -186,6 +187,11 @@ class Evidence:
         own = (finding for finding in self.report.findings if _check_of(finding) == _check_of(problem))
         return [finding for finding in own if not finding.is_problem or finding.severity == problem.severity]
 
+    def _joined(self, problem: Problem) -> list[Finding]:
+        """The findings of other checks that have failed for the same loss."""
+        shared = (finding for finding in self.report.findings if self._same_loss.is_shared(finding, problem))
+        return [finding for finding in shared if _has_failed(finding.subject, problem)]
+
     def _only_follows_drift(self, record: Record, failing: Sequence[Finding]) -> bool:
         """Outputs drift when inputs do, and one warning of that is enough."""
         if not all(each.severity == "warn" and change_in(each).pace == "slow" for each in failing):
@@ -226,8 +232,7 @@ class Evidence:
         if problem.check in _ARRIVAL_CHECKS:
             labels = self.report.labels if problem.check == "labels" else None
             return self.report.data.rows > 0 and (labels is None or labels.were_judged)
-        joined = (each for each in self.report.findings if self._same_loss.is_shared(each, problem))
-        findings = [*self._evidence(problem), *(each for each in joined if _has_failed(each.subject, problem))]
+        findings = [*self._evidence(problem), *self._joined(problem)]
         unjudged = [finding.subject for finding in findings if not _is_sound(finding, problem)]
         if any(subject is None or _has_failed(subject, problem) for subject in unjudged):
             return False
