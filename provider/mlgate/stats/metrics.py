@@ -200,7 +200,7 @@ class Metric(Options):
 
         ours, theirs = (self.linearised(*each) for each in truth.of_each(new, old))
         if (served := truth.served_by_new) is not None:
-            ours, theirs = _among(ours, served), _among(theirs, ~served)
+            ours, theirs = _of_arm(ours, truth, served), _of_arm(theirs, truth, ~served)
         margin_slope = relative_margin * math.copysign(1, theirs.value)
         lead = self.sign * (ours.influence - theirs.influence)
         gain = Linearised(
@@ -258,10 +258,14 @@ class Metric(Options):
         return float(imported(self.name)(actual, outputs.require_scores() if self.on_scores else predicted, **weights))
 
 
-def _among(figure: Linearised, own: Array) -> Linearised:
-    """The other rows have no influence on it."""
+def _of_arm(figure: Linearised, truth: Truth, own: Array) -> Linearised:
+    """Assumes that the arms were weighted to one mix of classes, so that all rows share in the luck of that mix."""
     influence = np.zeros(len(own))
     influence[own] = figure.influence
+    if truth.classes:
+        labels, weights = truth.values, truth.row_weights
+        of_all, of_own = (each / np.bincount(labels, each)[labels].clip(1e-300) for each in (weights, weights * own))
+        influence += np.bincount(labels, influence)[labels] * (of_all - of_own)
     return replace(figure, influence=influence)
 
 

@@ -73,13 +73,21 @@ class Pool:
 
     @property
     def with_even_arms(self) -> Pool:
-        """Each day weighs the same in both arms, so that a canary whose share grows is not judged on other days."""
+        """Each day weighs the same in both arms, so that a canary whose share grows is not judged on other days.
+
+        So does each class, since which arm drew more of the hard class is most of the luck in a canary.
+        """
         if not self.is_canary:
             return self
         weight, days = pl.col(WEIGHT), self.entries.filter(pl.col(ARM).n_unique().over(DAY) == 2)
         day, arm = weight.sum().over(DAY), weight.sum().over(DAY, ARM)
         # In proportion to what the day says about the difference, which rests on its smaller arm.
-        return replace(self, entries=days.with_columns(weight * (day - arm) / day))
+        even = days.with_columns(weight * (day - arm) / day)
+        if self.roles.task == "classification":
+            label = str(self.roles.target)
+            by_rows = weight * pl.col(COUNT).sum().over(ARM) / pl.col(COUNT).sum()
+            even = even.with_columns(weight * by_rows.sum().over(label) / weight.sum().over(label, ARM))
+        return replace(self, entries=even)
 
     @property
     def rows(self) -> int:
