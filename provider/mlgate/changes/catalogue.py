@@ -17,7 +17,7 @@ from mlgate.phrases import unknown
 @cache
 def built_in_changes() -> dict[str, type[Change]]:
     """Every change that the package has imported, by its kind."""
-    family: list[type[Change]] = [Change]
+    family = Change.__subclasses__()
     for cls in family:
         family += cls.__subclasses__()
     own = (cls for cls in family if _is_change(cls) and cls.policy_name().isidentifier())

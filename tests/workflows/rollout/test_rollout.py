@@ -203,6 +203,12 @@ class TestForms:
         expected = metrics.roc_auc_score(ours.y, ours.score) - metrics.roc_auc_score(theirs.y, theirs.score)
         assert (finding.value, assignment.status) == (pytest.approx(expected, abs=5e-4), "pass")
 
+    def test_an_arm_that_drew_more_of_the_hard_class_loses_nothing_by_it(self):
+        rows = day(0, 2000).with_columns(score=0.2)
+        unlucky = rows.filter((pl.col("version") == 3) | (pl.col("y") == 1) | (pl.col("id") % 5 > 0))
+
+        assert roll([unlucky], policy(), CANARY)[0].findings[0].value == pytest.approx(0, abs=1e-9)
+
     def test_a_canary_that_grows_as_days_get_easier_gains_nothing_by_it(self):
         easier = {"score": pl.col("y") * 0.8 + 0.1}
         days = [day(0, 4000, share=0.05), day(1, 4000, share=0.5).with_columns(**easier)]

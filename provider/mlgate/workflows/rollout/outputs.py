@@ -57,7 +57,7 @@ def _logged(model: Model, table: Table, roles: Roles) -> Scored | None:
     if not isinstance(model.source, Scored):
         return None
     logged = logged_as(model.source, roles, list(table.schema))
-    if roles.target and table.find(roles.target) in map(table.require, logged.columns):
+    if roles.target and table.find(roles.target) in [table.require(name) for name in logged.columns]:
         raise CheckError(f"{roles.target} is the target, so it cannot also be a model's output.")
     if roles.task == "regression" and isinstance(logged.score, str):
         logged = Scored(prediction=logged.prediction or logged.score)

@@ -115,7 +115,9 @@ class Pool:
         # Any other threshold was applied before the rows were counted.
         threshold = self.roles.threshold if isinstance(self.roles.threshold, float) else 0.5
         roles = self.roles.model_copy(update=own | {"threshold": threshold})
-        scored = ScoredRows(open_table(self.entries), roles, [Needs(every_column=True)], *map(adapt, self.models))
+        candidate, *rivals = map(adapt, self.models)
+        needs = [Needs(every_column=True)]
+        scored = ScoredRows(open_table(self.entries), roles, needs, candidate, next(iter(rivals), None))
         return (_Arms if self.is_canary else Trial)(scored)
 
 

@@ -68,7 +68,8 @@ def rollout(
     )
     return RolloutRun(
         policy,
-        *(open_for(policy, model, registry, model_python) for model in (candidate, champion)),
+        open_for(policy, candidate, registry, model_python),
+        open_for(policy, champion, registry, model_python),
         table=table if window is None else rows_in(table, summary, policy.time),
         window=summary,
         labels=None if labels is None else open_table(labels, policy.read),
