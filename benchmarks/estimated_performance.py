@@ -1,51 +1,95 @@
-"""What the checks on performance say about real histories: census, electricity and bike sharing.
+"""How close the estimate without labels comes, beside plain calibration and beside assuming no change.
 
-MLGATE_TEST_DATA=FOLDER python -m benchmarks.estimated_performance [census | electricity | bike]...
+pip download --no-deps nannyml==0.13.1
+MLGATE_TEST_DATA=FOLDER NANNYML_WHEEL=FILE python -m benchmarks.estimated_performance [car_loan | census | STREAM]...
+
+The car loan data is NannyML's own, and synthetic. It is read from their wheel.
 """
 
 import os
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
+import pandas as pd
+from sklearn import metrics
+from sklearn.isotonic import IsotonicRegression
 
-from mlgate.workflows.monitoring.monitor import replay
+import mlgate
+from benchmarks.real_alerts import REFERENCE, Deployment
+from benchmarks.streams import load
 from tests.checks.monitoring import real_histories
 
-
-def census(folder):
-    reference, production, roles = real_histories.census(folder)
-    metrics = ["roc_auc", "accuracy", "f1"]
-    checks = [
-        {"check": check, "metric": each} for check in ("estimated_performance", "performance") for each in metrics
-    ]
-    policy = roles | {"monitor": [*checks, {"check": "concept_drift"}]}
-    reports = list(replay(production.head(41 * 5_000), policy, reference, every=5_000))
-    values = np.array([[finding.value for finding in report.findings[:6]] for report in reports])
-    for metric, error in zip(metrics, np.abs(values[:, :3] - values[:, 3:]).mean(axis=0), strict=True):
-        print(f"Mean error of the estimate, {metric}: {error:.4f}")
-    for index, report in enumerate(reports):
-        for finding in report.findings:
-            if finding.status != "pass":
-                print(f"{index} {finding.check} {finding.status}: {finding.message}")
-
-
-def show(history, metric, every):
-    reference, production, roles = history
-    checks = [{"check": check, "metric": metric} for check in ("estimated_performance", "performance")]
-    policy = roles | {"monitor": [*checks, {"check": "concept_drift"}]}
-    for report in replay(production, policy, reference, every=every):
-        for finding in report.findings:
-            print(f"{report.window.key} {finding.check} {finding.status}: {finding.message}")
-
-
-HISTORIES = {
-    "census": census,
-    "electricity": lambda folder: show(real_histories.electricity(folder), "accuracy", 60 * 48),
-    "bike": lambda folder: show(real_histories.bike(folder), "mae", 60 * 24),
+WINDOW = 5_000
+TRUE_VALUE = {
+    "roc_auc": lambda rows: metrics.roc_auc_score(rows["y"], rows["score"]) if rows["y"].nunique() > 1 else np.nan,
+    "brier": lambda rows: ((rows["y"] - rows["score"]) ** 2).mean(),
+    "rmse": lambda rows: metrics.root_mean_squared_error(rows["y"], rows["prediction"]),
 }
 
+
+def car_loan():
+    with ZipFile(os.environ["NANNYML_WHEEL"]) as wheel:
+        reference, production, labels = (
+            pd.read_csv(wheel.open(f"nannyml/datasets/data/synthetic_car_loan_{part}.csv"))
+            for part in ("reference", "analysis", "analysis_target")
+        )
+    names = {"repaid": "y", "y_pred": "prediction", "y_pred_proba": "score"}
+    sides = (rows.rename(columns=names) for rows in (reference, production.merge(labels, on="id")))
+    return in_even_windows(*sides, {"id": "id", "time": "timestamp"})
+
+
+def census():
+    *sides, roles = real_histories.census(Path(os.environ["MLGATE_TEST_DATA"]))
+    names = {roles["target"]: "y", roles["score"]: "score"}
+    return in_even_windows(*(rows.rename(names).to_pandas() for rows in sides), {"features": roles["features"]})
+
+
+def in_even_windows(reference, production, roles):
+    windows = [production[start : start + WINDOW] for start in range(0, len(production) - WINDOW + 1, WINDOW)]
+    return reference, windows, roles, WINDOW
+
+
+def stream(name):
+    deployment = Deployment(*load(name))
+    roles = {key: value for key, value in deployment.policy.items() if key in ("task", "time")}
+    reference = deployment.rows[deployment.day < REFERENCE]
+    return reference, list(deployment.windows.values()), roles, f"{deployment.length}d"
+
+
+def by_calibration(reference, windows, metric):
+    """Each row counts as a positive and as a negative, by its isotonically calibrated score."""
+    calibration = IsotonicRegression(out_of_bounds="clip").fit(reference["score"], reference["y"])
+    measure = metrics.roc_auc_score if metric == "roc_auc" else metrics.brier_score_loss
+    for rows in windows:
+        chances, labels = calibration.predict(rows["score"]), np.repeat([1, 0], len(rows))
+        yield measure(labels, np.tile(rows["score"], 2), sample_weight=np.concatenate([chances, 1 - chances]))
+
+
+def show(name, reference, windows, roles, every):
+    names = ["roc_auc", "brier"] if "score" in reference else ["rmse"]
+    policy = roles | {"target": "y", "monitor": [{"check": "estimated_performance", "metric": each} for each in names]}
+    reports = mlgate.replay(pd.concat(windows).drop(columns="y"), policy, reference, every=every)
+    by_metric = zip(*(report.findings[: len(names)] for report in reports if report.data.rows), strict=True)
+    for metric, findings in zip(names, by_metric, strict=True):
+        realised = np.array([TRUE_VALUE[metric](rows) for rows in windows])
+        estimates = np.array([finding.value for finding in findings], float)
+        guesses = {"mlgate": estimates, "no change": TRUE_VALUE[metric](reference)}
+        if "score" in reference:
+            guesses["calibration"] = np.array(list(by_calibration(reference, windows, metric)))
+        known = np.isfinite(realised + estimates)
+        errors = ", ".join(f"{way} {np.abs(guess - realised)[known].mean():.5f}" for way, guess in guesses.items())
+        answers = [
+            finding.interval[0] <= value <= finding.interval[1]
+            for finding, value in zip(findings, realised, strict=True)
+            if finding.status in ("pass", "fail") and np.isfinite(value)
+        ]
+        held = f"answers in {len(answers)} of {len(findings)} windows, and its interval holds in {sum(answers)}"
+        print(f"{name}, {metric}: mean error of {errors}; {held}", flush=True)
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or HISTORIES:
-        print(f"--- {name}")
-        HISTORIES[name](Path(os.environ["MLGATE_TEST_DATA"]))
+    tables = {"car_loan": car_loan, "census": census}
+    for name in sys.argv[1:] or [*tables, "flights", "bike", "electricity", "air"]:
+        show(name, *(tables[name]() if name in tables else stream(name)))

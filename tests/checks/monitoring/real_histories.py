@@ -14,15 +14,13 @@ def census(folder):
     return reference, production.with_columns(labels["employed"]), roles | {"features": features}
 
 
-def electricity(folder):
-    """Half-hours of one day share their errors. The model learns from 120 days, and the next 120 are the reference."""
-    rows = pl.read_csv(folder / "electricity.csv", infer_schema_length=None)
-    features = [name for name in rows.columns if name != "class"]
-    rows, cut = rows.with_columns(date=pl.int_range(pl.len()) // 48), 120 * 48
+def flights(folder):
+    """The model learns from January and February, and has scored the flights up to September."""
+    rows = pl.read_parquet(folder / "flights.parquet").filter(pl.col("ts").dt.month() < 10)
+    inputs, early = rows.drop("ts", "y").select(pl.all().rank("dense")), rows["ts"].dt.month() < 3
     with threadpool_limits(1):
-        model = HistGradientBoostingClassifier(max_iter=40).fit(rows[:cut, features], rows[:cut, "class"])
-        rows = rows.with_columns(score=model.predict_proba(rows[features])[:, 1])
-    return rows[cut : 2 * cut], rows[2 * cut :], {"target": "class", "features": features, "cluster": "date"}
+        model = HistGradientBoostingClassifier(max_iter=20).fit(inputs.filter(early), rows["y"].filter(early))
+        return rows.filter(~early).with_columns(score=model.predict_proba(inputs.filter(~early))[:, 1])
 
 
 def bike(folder):

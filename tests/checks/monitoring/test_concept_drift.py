@@ -1,3 +1,4 @@
+import re
 from functools import cache
 
 import numpy as np
@@ -74,6 +75,26 @@ def test_the_message_gives_the_cost_and_says_to_retrain():
     assert rate["realised"] == pytest.approx(window["y"].mean())
     assert rate["estimate"] == pytest.approx(unchanged["y"].mean(), abs=0.02)
     assert "retrain" in finding.message
+
+
+def test_the_message_says_which_range_changed_and_which_way():
+    window = known.rows(4_000, 1)
+    is_high = pl.col("x5") > 1
+
+    finding = judged(window.with_columns(y=pl.when(is_high).then(1).otherwise("y")))
+
+    change = finding.details["changes"][0]
+    assert float(change["where"].split()[-1]) == pytest.approx(1, abs=0.15)
+    assert change["realised"] == pytest.approx(1, abs=0.1)
+    assert change["estimate"] == pytest.approx(window.filter(is_high)["y"].mean(), abs=0.05)
+    assert re.search(r"Where x5 is (above|at least) [\d.]+, the share of y = 1 is up from", finding.message)
+
+
+@pytest.mark.parametrize("change", [dict(lift=-1.0), dict(effects={"x0": 3.0})])
+def test_a_change_that_leaves_the_model_no_worse_passes(change):
+    finding = judged(known.rows(3_000, 1, **change))
+
+    assert (finding.status, "the model is no worse for it" in finding.message) == ("pass", True)
 
 
 def test_noisier_labels_are_a_new_concept_in_regression():
