@@ -31,6 +31,8 @@ _COSTLY, _STILL_COSTLY = 0.1, 0.5
 """A loss that ordinary windows reach more often is not put down to a change, or to one that is established."""
 _RETEST_AFTER, _RETEST_BEYOND = 8, 1.5
 """A lasting change is tested in full again after so many windows, or once its size has moved by this factor."""
+_GONE_AFTER, _GONE_BELOW = 4, 1 / 3
+"""A change is over once it has not shown in so many windows, or is down to this part of its size."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,7 @@ class SoFar(State):
     """The one that is under way, as the last full test found it."""
     size_at_test: float = 0.0
     windows_since_test: int = 0
+    windows_since_seen: int = 0
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,14 @@ class Inquiry:
 
     @property
     def may_be_a_freak(self) -> bool:
-        return self.by_luck < self.level <= self.p_value and self._is_doubtful
+        return self.by_luck < self.level <= self.p_value and self._is_doubtful and self.is_costly
+
+    @property
+    def lingers(self) -> bool:
+        """Whether an established change may still be there, although this window does not prove it."""
+        before = self.before
+        has_gone = self.p_value >= _HINT and self.size < before.size_at_test * _GONE_BELOW
+        return before.change is not None and not has_gone and before.windows_since_seen + 1 < _GONE_AFTER
 
     @property
     def is_costly(self) -> bool:
@@ -100,9 +110,12 @@ class Inquiry:
     @cached_property
     def change(self) -> ConceptChange | None:
         """None unless there is something to explain."""
-        if self.is_tested:
-            return self.comparison.concept_change(self.strict_level)
-        return ConceptChange(**self.before.change) if self._is_suspect and self.before.change else None
+        known = ConceptChange(**self.before.change) if self._is_suspect and self.before.change else None
+        if not self.is_tested:
+            return known
+        found = self.comparison.concept_change(self.strict_level)
+        # A hint confirms a change, but cannot size it or name its features.
+        return known if known and self.strict_level <= found.p_value < _HINT else found
 
     @cached_property
     def is_tested(self) -> bool:
@@ -115,7 +128,9 @@ class Inquiry:
         if failed and self.is_tested:
             return SoFar(quiet_windows=before.quiet_windows, change=vars(self.change), size_at_test=self.size)
         if failed:
-            return replace(before, windows_since_test=before.windows_since_test + 1)
+            return replace(before, windows_since_test=before.windows_since_test + 1, windows_since_seen=0)
+        if self.lingers:
+            return replace(before, windows_since_seen=before.windows_since_seen + 1)
         run, quiet = [*before.doubtful_windows, self._symptoms.readings], dict(before.quiet_windows)
         while len(run) > (POOLS[-1] if self._is_doubtful else 0):
             for name, reading in run.pop(0).items():
@@ -142,7 +157,8 @@ class Inquiry:
 
     @cached_property
     def _is_doubtful(self) -> bool:
-        return self._p_value(1) < _HINT and self.is_costly
+        """Until windows are seen to wander, it is those without a cost that show it."""
+        return self._p_value(1) < _HINT and (self._wanders or self.is_costly)
 
     def _p_value(self, excuse: float) -> float:
         if self.by_luck >= _HINT:

@@ -80,10 +80,11 @@ def test_one_loss_pages_once_beside_performance():
     assert len(result.alerts) == 1
 
 
-def test_a_change_that_one_day_could_show_by_luck_fails_once_it_has_lasted():
-    seen = statuses(mlgate.replay(days(10, 1, luck=0.1, pro=1.2), policy(), reference()))
+def test_a_change_that_one_day_could_show_by_luck_is_told_once_it_has_lasted_and_does_not_flap():
+    result = mlgate.backtest(days(14, 3, pro=1.5), policy(), reference())
 
-    assert (seen[0], seen[-1], "pass" in seen) == ("inconclusive", "fail", False)
+    assert statuses(result.reports)[0] != "fail"
+    assert [alert.action for alert in result.alerts] == ["trigger"]
 
 
 def test_stored_reports_carry_a_change_on_as_a_replay_does():

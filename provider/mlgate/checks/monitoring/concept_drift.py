@@ -73,7 +73,11 @@ class ConceptDrift(SearchOverTime):
         outside = comparison.shift.incomparable() if inquiry.is_tested else comparison.plainly_outside()
         warning = outside.warning("and could not be compared")
         remarks = sentences(warning, left_out(comparison.left_out), window.labelled.if_sampled(sample.window_size))
-        unusual = sentences(f"The {way} is unusual in this window. If that lasts, it is a change of concept.", remarks)
+        doubt = None
+        if inquiry.lingers:
+            doubt = f"The {way} had changed, and is not yet shown to be as it was."
+        elif inquiry.may_be_a_freak:
+            doubt = f"The {way} is unusual in this window. If that lasts, it is a change of concept."
         search = Search(
             target,
             sentences(self._why_not(inquiry, way, size), remarks),
@@ -82,7 +86,7 @@ class ConceptDrift(SearchOverTime):
             limit=Limit(max=self.max_size),
             p_value=max(inquiry.p_value, change.p_value if change else 0),
             level=inquiry.level,
-            doubt=unusual if inquiry.may_be_a_freak else None,
+            doubt=doubt and sentences(doubt, remarks),
             blind_spot=remarks if warning and inquiry.is_costly else _weakness(comparison),
             n=len(comparison.window),
             details={"features": [], "changes": [], "costs": [], "left_out": comparison.left_out} | outside.details,
