@@ -14,6 +14,7 @@ from tests.engines.warehouses import BigQueryHost, TrinoHost, trino_server
 from tests.servers import postgres
 
 SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("postgresql", "maria", "spark")]
+ENGINES = ["pandas", "lazy", "duck", "sqlite", *SLOW]
 
 
 @pytest.fixture(scope="package")
@@ -67,9 +68,13 @@ def addressed(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["pandas", "lazy", "duck", "sqlite", *SLOW])
-def engine(request):
+def host_of(request):
     return InMemory(request.param) if request.param in ("pandas", "lazy") else request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    return host_of(request)
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def test_an_unknown_database_is_told_which_are_supported():
         open_table("db2+ibm_db://me:s3cr3t@127.0.0.1/shop#orders")
 
 
-@pytest.mark.parametrize(("scheme", "lacking"), [("trino", "dialect for trino"), ("mssql+pymssql", "driver pymssql")])
+@pytest.mark.parametrize(("scheme", "lacking"), [("exa", "dialect for exa"), ("mssql+pymssql", "driver pymssql")])
 def test_a_missing_driver_is_named(scheme, lacking):
     with pytest.raises(UsageError, match=lacking):
         open_table(f"{scheme}://me:s3cr3t@127.0.0.1:{free_port()}/shop#orders")

@@ -8,8 +8,7 @@ import polars as pl
 import pytest
 
 import mlgate
-from tests.engines.conftest import SLOW
-from tests.engines.hosts import InMemory
+from tests.engines.conftest import ENGINES, host_of
 
 NAN, INF = float("nan"), float("inf")
 NOW = datetime(2026, 3, 10, tzinfo=UTC)
@@ -99,9 +98,9 @@ KNOWN = pl.DataFrame({"id": ["1", "2", "e", HOSTILE]})
 WAREHOUSES = [pytest.param(name, marks=[pytest.mark.slow, pytest.mark.warehouses]) for name in ("trino", "bigquery")]
 
 
-@pytest.fixture(params=["pandas", "lazy", "duck", "sqlite", *SLOW, *WAREHOUSES])
+@pytest.fixture(params=[*ENGINES, *WAREHOUSES])
 def engine(request):
-    return InMemory(request.param) if request.param in ("pandas", "lazy") else request.getfixturevalue(request.param)
+    return host_of(request)
 
 
 def said(report):

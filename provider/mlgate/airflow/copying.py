@@ -24,7 +24,8 @@ class CopyModelVersionOperator(PolicyOperator):
     template_fields: Sequence[str] = (*PolicyOperator.template_fields, "from_version", "from_conn_id")
 
     def __init__(self, *, from_version: str, from_conn_id: str | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"multiple_outputs": True})
+        kwargs["multiple_outputs"] = True
+        super().__init__(**kwargs)
         self.from_version = from_version
         self.from_conn_id = from_conn_id
 

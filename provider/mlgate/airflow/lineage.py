@@ -28,19 +28,17 @@ _UsualSchema = Callable[[], str | None]
 """Of a table whose name has none. It may cost a query."""
 
 
-def lineage(
-    read: list[Any], logins: Mapping[Source, Login | None], data: Any, report: Report | None
-) -> OperatorLineage:
+def lineage(read: list[Any], logins: Mapping[Source, Login | None], data: Any, report: Report | None) -> Any:
     """The report is about `data`, which is among what was `read`. No query and no message is passed on."""
     judged = [data] if isinstance(data, Source | str | Path) else []
-    inputs: dict[tuple[str, str], InputDataset] = {}
+    inputs: dict[tuple[str, str], dict[str, Any]] = {}
     for location in filter(lambda each: isinstance(each, Source | str | Path), read):
         names = _names(location, logins.get(location))
         # Findings on a join of several tables are about none of them.
         facets = _quality(report) if report and location in judged and len(names) == 1 else {}
         for name in names:
-            inputs.setdefault(name, InputDataset(*name, inputFacets={})).inputFacets.update(facets)
-    return OperatorLineage(inputs=list(inputs.values()))
+            inputs.setdefault(name, {}).update(facets)
+    return OperatorLineage(inputs=[InputDataset(*name, inputFacets=facets) for name, facets in inputs.items()])
 
 
 def _quality(report: Report) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """Databricks, with a connection's credentials. MLflow's own stores take them only from the environment or a profile."""
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 import posixpath
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -66,7 +69,7 @@ class DatabricksStores(Stores):
 class _Catalog(UcModelRegistryStore):
     def __init__(self, credentials: Callable[[], Credentials]) -> None:
         super().__init__("databricks-uc", "databricks")
-        self.get_host_creds = self.get_tracking_host_creds = credentials
+        self.get_host_creds = self.get_tracking_host_creds = partial(credentials)
 
     def _call_endpoint(self, api: Any, json_body: Any, *_: Any, **__: Any) -> Any:
         route, response = self._get_endpoint_from_method(api), self._get_response_from_method(api)
@@ -101,7 +104,9 @@ class _TrackedFiles(tracked.DatabricksArtifactRepository):
         self._credentials = credentials
         super().__init__(uri)
 
-    def _call_endpoint(self, service: Any, api: Any, json_body: Any = None, path_params: Any = None, **_: Any) -> Any:
+    def _call_endpoint(
+        self, service: Any, api: Any, json_body: Any = None, path_params: Any = None, *_: Any, **__: Any
+    ) -> Any:
         endpoint, method = tracked._SERVICE_AND_METHOD_TO_INFO[service][api]
         return call(self._credentials(), (endpoint.format(**path_params or {}), method), json_body, api.Response())
 
@@ -116,7 +121,8 @@ class _Listed(ArtifactRepository):
     def _entries(self, endpoint: str, field: str, **query: str) -> list[dict[str, Any]]:
         page = request(self._credentials(), endpoint, "GET", params=query)
         token = page.get("next_page_token")
-        return page.get(field, []) + (self._entries(endpoint, field, **query | {"page_token": token}) if token else [])
+        rest = self._entries(endpoint, field, **query | {"page_token": token}) if token else []
+        return [*page.get(field, []), *rest]
 
     def log_artifact(self, local_file: str, artifact_path: str | None = None) -> None:
         raise NotImplementedError

@@ -5,6 +5,8 @@ four minutes to notice that a server is down. It has no public way to change tha
 here override private methods. A test fails if a new MLflow stops calling them.
 """
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 import json
@@ -183,7 +185,7 @@ class TrackingStore(TrackingRestStore):
 
 class ModelStore(ModelRestStore):
     def _call_endpoint(self, api: Any, json_body: Any, *_: Any, **__: Any) -> Any:
-        route = self._get_endpoint_from_method(api)  # type: ignore[no-untyped-call]
+        route = self._get_endpoint_from_method(api)
         return call(self.get_host_creds(), route, json_body, api.Response())
 
 
@@ -191,7 +193,7 @@ class _ServedArtifacts(HttpArtifactRepository):
     """Files that pass through the server."""
 
     def __init__(self, uri: str, credentials: Callable[[str], Any], *, presigns: bool) -> None:
-        super().__init__(uri)  # type: ignore[no-untyped-call]
+        super().__init__(uri)
         self._credentials, self._may_presign = credentials, presigns
         self._failures: list[Exception] = []
 
@@ -201,21 +203,21 @@ class _ServedArtifacts(HttpArtifactRepository):
 
     def log_artifact(self, local_file: str, artifact_path: str | None = None) -> None:
         if self._presigns("_is_artifacts_presigned_only"):
-            super().log_artifact(local_file, artifact_path)  # type: ignore[no-untyped-call]
+            super().log_artifact(local_file, artifact_path)
             return
         file = Path(local_file)
         self._transfer("PUT", posixpath.join(artifact_path or "", file.name), data=file.read_bytes())
 
     def download_artifacts(self, artifact_path: str, dst_path: str | None = None) -> Any:
         try:
-            return super().download_artifacts(artifact_path, dst_path)  # type: ignore[no-untyped-call]
+            return super().download_artifacts(artifact_path, dst_path)
         except MlflowException as summary:
             # MLflow sums up its threads' failures in a text, which loses their status.
             raise next(iter(self._failures), summary) from None
 
     def _download_file(self, remote_file_path: str, local_path: str) -> None:
         if self._presigns("_is_artifacts_presigned_only", "_is_multipart_download_enabled"):
-            super()._download_file(remote_file_path, local_path)  # type: ignore[no-untyped-call]
+            super()._download_file(remote_file_path, local_path)
             return
         try:
             save(self._transfer("GET", remote_file_path, stream=True), local_path)
