@@ -22,6 +22,8 @@ from mlgate.workflows.rollout.pooling import Pool
 GROSS_LOSS = 1.5
 """No ordinary day makes one sound model lose half as much again as another, so that need not wait for more days."""
 _GROSS_CONFIDENCE = 0.997
+_GROSS_ROWS = 100
+"""Losses are skewed, and a mean of fewer is not normal three standard errors out."""
 
 
 def measure_pool(check: GateCheck, pool: Pool) -> Iterator[Measurement]:
@@ -35,7 +37,7 @@ def measure_pool(check: GateCheck, pool: Pool) -> Iterator[Measurement]:
         return
 
     confidence, trial = getattr(check, "confidence", 0.95), pool.trial()
-    if isinstance(check, BeatsChampion) and _loses_grossly(check.metric, trial):
+    if isinstance(check, BeatsChampion) and pool.rows >= _GROSS_ROWS and _loses_grossly(check.metric, trial):
         # Withdrawing is cheap and harm is not, so the rows alone are proof enough.
         (claim,) = check.model_copy(update={"confidence": _GROSS_CONFIDENCE}).measure(pool.trial(by_day=False))
         if isinstance(claim, Comparison) and not claim.no_interval and claim.limit.is_under(claim.estimate.high):
