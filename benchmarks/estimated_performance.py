@@ -3,7 +3,8 @@
 pip download --no-deps nannyml==0.13.1
 MLGATE_TEST_DATA=FOLDER NANNYML_WHEEL=FILE python -m benchmarks.estimated_performance [car_loan | census | STREAM]...
 
-The car loan data is NannyML's own, and synthetic. It is read from their wheel.
+The car loan data is NannyML's own, and synthetic. It is read from their wheel. On the streams `concept_drift` runs
+too, so the estimate hears of a change of concept one window later.
 """
 
 import os
@@ -69,8 +70,12 @@ def by_calibration(reference, windows, metric):
 
 def show(name, reference, windows, roles, every):
     names = ["roc_auc", "brier"] if "score" in reference else ["rmse"]
-    policy = roles | {"target": "y", "monitor": [{"check": "estimated_performance", "metric": each} for each in names]}
-    reports = mlgate.replay(pd.concat(windows).drop(columns="y"), policy, reference, every=every)
+    checks, rows = [{"check": "estimated_performance", "metric": each} for each in names], pd.concat(windows)
+    if isinstance(every, str):
+        checks.append({"check": "concept_drift"})
+    else:
+        rows = rows.drop(columns="y")
+    reports = mlgate.replay(rows, roles | {"target": "y", "monitor": checks}, reference, every=every)
     by_metric = zip(*(report.findings[: len(names)] for report in reports if report.data.rows), strict=True)
     for metric, findings in zip(names, by_metric, strict=True):
         realised = np.array([TRUE_VALUE[metric](rows) for rows in windows])

@@ -48,6 +48,8 @@ class Window:
     """How many model versions scored the window. The check runs once for each, on a part of its false alarms."""
     findings: Mapping[str | None, Sequence[Finding]] = field(default_factory=dict)
     """What `earlier` returns, by subject."""
+    of_all_checks: Sequence[Sequence[Finding]] = ()
+    """The findings of each of the last windows, newest first."""
 
     @property
     def rows(self) -> int:
@@ -89,6 +91,12 @@ class Window:
             first.setdefault((finding.state(State) or State()).batch or index, finding)
         first.pop(batch, None)
         return list(first.values())
+
+    def last_failed(self, check: str) -> bool:
+        """Whether another check failed against the same profile, the last time that it could tell."""
+        findings = (each for window in self.of_all_checks for each in window if each.check == check)
+        judged = (each for each in findings if each.status in ("pass", "fail"))
+        return next((each.status == "fail" for each in judged if each.scope.profile == self.profile.key), False)
 
     def states(self, kind: type[S], subject: str | None, batch: str | None) -> list[S]:
         """What the `earlier` measurements left for this one."""

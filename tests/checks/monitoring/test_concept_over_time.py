@@ -162,6 +162,15 @@ def test_where_the_inputs_never_foretold_the_metric_the_estimate_is_no_change_an
     assert [finding.value for finding in found] == pytest.approx([brier(days(42, 0, first=0, luck=0.8))] * 20)
 
 
+def test_the_estimate_does_not_pass_once_labels_have_shown_a_new_concept():
+    rows = pl.concat([days(1, 1, luck=0), days(2, 2, first=101, luck=0, pro=3.5)])
+
+    reports = list(mlgate.replay(rows, policy(ESTIMATE | {"max_drop": "50%"}, CONCEPT), reference(luck=0)))
+
+    assert statuses(reports) == ["pass", "pass", "inconclusive"]
+    assert "showed a change of concept" in findings(reports)[-1].message
+
+
 @pytest.fixture(scope="module")
 def flights(real_data):
     rows = real_histories.flights(real_data)

@@ -96,6 +96,8 @@ class EstimatedPerformance(MetricOverTime):
             search = replace(search, if_found=if_found)
         elif outside.is_notable or self._could_hide_a_loss(comparison, drop, limit):
             doubt = outside.sentence(_DOUBT)
+        elif window.last_failed("concept_drift"):
+            doubt = f"The latest labels showed a change of concept, {_DOUBT}."
         elif not record.slope and not limit.allows(missed):
             doubt = f"In the reference it swung by {figure(missed)} between windows, and the inputs did not show when."
         elif not limit.allows(drop):

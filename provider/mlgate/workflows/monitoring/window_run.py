@@ -225,6 +225,7 @@ class WindowRun:
             champion_since=self.watch.champion_since,
             parts=parts,
             findings=_comparable(self._earlier, check, profile),
+            of_all_checks=[report.findings for report in self._earlier],
         )
 
     @cached_property
