@@ -60,3 +60,20 @@ def test_only_a_loss_fetches_a_sample_to_find_its_cause(duck, monkeypatch):
 
     assert (finding.n, finding.details["cause"]) == (5_000, "concept")
     assert "The cause is from a sample of 2,000 of the 5,000 rows." in finding.message
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "change", "words"),
+    [
+        ("regression", "rmse", dict(prediction=pl.when(id=7).then(5_000).otherwise("prediction")), "far larger"),
+        ("two classes", "brier", dict(y=pl.when(pl.col("score") > 0.5).then("y")), "no fair sample"),
+    ],
+)
+def test_wild_errors_and_uneven_labels_are_found_in_the_database(database, task, metric, change, words):
+    window, check = rows(1_000, 1, task).with_columns(**change), {"check": "performance", "metric": metric}
+
+    ours, theirs = (
+        known.finding(check, each, rows(2_000, 0, task), task=task) for each in (database.put(window), window)
+    )
+
+    assert (ours.status, ours.message, words in ours.message) == ("inconclusive", theirs.message, True)

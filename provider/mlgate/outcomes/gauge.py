@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
@@ -15,7 +17,7 @@ from mlgate.stats.harm import MIN_ROWS, MIN_SIZE
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Outputs, Truth
-from mlgate.stats.variation import Reading, Usual
+from mlgate.stats.variation import Reading, Usual, is_excess
 
 ONE_ERROR = 0.6827
 """The confidence at which an interval reaches one standard error to each side."""
@@ -77,7 +79,8 @@ class Gauge:
         if (hours := whole_hours(days)) not in self._usual:
             truth, outputs = self.rows.truth, self.rows.require_outputs()
             readings = [self._stretch(truth[rows], outputs[rows]) for rows in self.rows.stretches(days)]
-            self._usual[hours] = Usual.of(map(self.scaled, [*filter(None, readings)] or [self.reference]))
+            usual = Usual.of(map(self.scaled, [*filter(None, readings)] or [self.reference]))
+            self._usual[hours] = usual._replace(signs=int(not usual.varies and self._days_differ))
         return self._usual[hours]
 
     def ordinary_range(self, usual: Usual) -> list[float]:
@@ -94,6 +97,17 @@ class Gauge:
         """What no check should miss: half of a loss, or a quarter of a score or of what it lacks to be perfect."""
         least, most = self.metric.definition.bounds
         return max(abs(self.reference.value), self._shortfall) / (4 if math.isfinite(most - least) else 2)
+
+    @cached_property
+    def _days_differ(self) -> bool:
+        """A few weeks can agree by chance, while their many days show that rows err together."""
+        if self.rows.hours is None or not self.reference.error:
+            return False
+        days, blocks = np.unique(self.rows.hours // 24, return_inverse=True)
+        if len(days) < MIN_CLUSTERS:
+            return False
+        by_days = self.metric.estimate(replace(self.rows.truth, blocks=blocks), self.rows.require_outputs(), ONE_ERROR)
+        return is_excess((_error(by_days) / self.reference.error) ** 2, len(days) - 1)
 
     @cached_property
     def _shortfall(self) -> float:

@@ -39,6 +39,13 @@ def rarity(days: float, false_alarms: float = 0.05) -> float:
     return min(2 * false_alarms * days / 365, 0.05)
 
 
+def is_excess(ratio: float, degrees: float) -> bool:
+    """Whether a variance is surely above what sampling error gives, by a chi-squared test of their ratio."""
+    from scipy.special import chdtrc
+
+    return bool(chdtrc(degrees, degrees * ratio) < _HETEROGENEITY_LEVEL)
+
+
 class Usual(NamedTuple):
     """Sums over quiet windows in time order, which stay this small however many there are.
 
@@ -55,6 +62,8 @@ class Usual(NamedTuple):
     steps: int = 0
     step_squares: float = 0.0
     """Of the differences between one window and the next."""
+    signs: int = 0
+    """That windows vary, from evidence other than their figures."""
     last: float = 0.0
 
     @classmethod
@@ -68,7 +77,7 @@ class Usual(NamedTuple):
     def plus(self, reading: Reading) -> Usual:
         value, error, size = reading
         step = (1, (value - self.last) ** 2) if self.windows else (0, 0.0)
-        return self.then(Usual(1, value, value**2, error**2, size, *step, value))
+        return self.then(Usual(1, value, value**2, error**2, size, *step, last=value))
 
     def then(self, later: Usual) -> Usual:
         """With the windows of a later time."""
@@ -90,13 +99,10 @@ class Usual(NamedTuple):
 
         This is judged by successive differences (von Neumann), so that a slow decay does not pass for variation.
         """
-        from scipy.special import chdtrc
-
         if self.steps < 2 or not self.deviation:
             return False
         ratio = self.step_squares / self.steps / (2 * self.noise / self.windows or 1e-300)
-        degrees = 2 * self.steps**2 / (3 * self.steps - 1)
-        return bool(chdtrc(degrees, degrees * ratio) < _HETEROGENEITY_LEVEL)
+        return self.signs > 0 or is_excess(ratio, 2 * self.steps**2 / (3 * self.steps - 1))
 
     @property
     def persistence(self) -> float:

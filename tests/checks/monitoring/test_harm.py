@@ -335,3 +335,11 @@ def test_a_loss_that_was_never_proven_is_no_doubt_once_it_is_over():
     found = statuses(mlgate.backtest(days(aucs, 3_000), policy(AUC | {"false_alarms": 1e-9}), stormy_reference()))
 
     assert (found[5], found[-1]) == ("inconclusive", "pass")
+
+
+def test_weeks_that_agree_by_chance_still_vary_if_their_days_do():
+    reference = days([0.7, 0.9, 0.75, 0.85, 0.8, 0.72, 0.88] * 8, 200, seed=0, first=0)
+
+    (finding,) = findings(mlgate.backtest(days([0.74] * 7, 200), policy(), reference, every="7d"))
+
+    assert "Windows ordinarily vary" in finding.message
