@@ -67,7 +67,7 @@ class RolloutMachine:
         if not contest:
             return
         self.contests.append(contest)
-        verdict, overdue = self.random.choice(["pass", "pass", "hold", "hold", "fail"]), self.random.random() < 0.5
+        verdict, overdue = self.random.choice(["pass", "pass", "hold", "hold", "fail"]), self.random.random() < 0.8
         self.until_done("judge", verdict, contest, overdue)
         self.has_won |= verdict == "pass"
         if verdict == "fail":
