@@ -25,7 +25,8 @@ EVERY_KEY = churn.POLICY | {
     "scored_by": "served_by",
     "labels": {"mature_after": "1d", "overdue_after": "5000d"},
     "alias": "production",
-    "promotion": {"approval": "on_hold", "approvers": ["ada"], "expires": "2d"},
+    "promotion": {"approval": "on_hold", "approvers": ["ada"], "expires": "2d", "via": "shadow", "guard_for": "9d"},
+    "rollout": [{"check": "beats_champion", "metric": "roc_auc"}],
     "read": {"separator": ";"},
     "extends": "shared.yaml",
     "monitor": [
@@ -57,13 +58,16 @@ def folder(tmp_path):
 def test_every_step_of_a_release(run_dag, registry, folder):
     add_version(registry, "churn", churn.fair_model())
     add_version(registry, "churn", churn.good_model())
+    write_rows(folder / "live.csv", 15_000, seed=6, days=20)
 
     run = run_dag("native.releasing", logical_date=DAY, folder=folder)
 
     assert run.states == dict.fromkeys(run.states, "success")
     assert (run.returned("validate")["rows"], run.returned("wait")) == (5000, [1, 2])
     assert len((folder / "clean.csv").read_text().splitlines()) == 5001
-    assert [(extra["previous"], extra["version"]) for _, extra in run.events] == [(None, 1), (1, 2), (2, 1)]
+    moves = [(name.rpartition("/")[2], extra["previous"], extra["version"]) for name, extra in run.events]
+    assert [move[1:] for move in moves if move[0] == "champion"] == [(None, 1), (1, 2), (2, 1)]
+    assert [move[1:] for move in moves if move[0] == "shadow"] == [(None, 2), (2, None)]
     assert registry.model("churn").aliases == {"production": 1}
 
 

@@ -12,6 +12,7 @@ from mlgate.airflow import (
     ModelVersionSensor,
     PromoteModelOperator,
     RollbackModelOperator,
+    RolloutOperator,
     ValidateDataOperator,
     gate_and_promote,
 )
@@ -51,6 +52,9 @@ with DAG("native_releasing", params={"folder": "", "unset": None, "version": 2})
         >> PromoteModelOperator(task_id="promote", data=path("train.csv"), **scoring)
         >> gate_and_promote(
             version="{{ params.version }}", data=xcom["rows"], train=path("train.csv"), model_python=UNSET, **shared
+        )
+        >> RolloutOperator(
+            task_id="rollout", data=path("live.csv"), labels=UNSET, span=timedelta(20), model_python=UNSET, **shared
         )
         >> RollbackModelOperator(task_id="rollback", version=xcom["version"], reason="By {{ dag.dag_id }}.", **shared)
     )

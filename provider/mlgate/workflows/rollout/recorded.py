@@ -71,7 +71,8 @@ class Period:
         self._warnings: list[str] = []
 
     def run(self) -> RolledOut:
-        challengers, contests = self._challengers, []
+        challengers = self._challengers
+        contests: list[Contest] = []
         challengers.look()
         # These rows have decided already, and are none of the next challenger's.
         is_repeat = any(turn.state in _ENDINGS for turn in challengers.turns)
