@@ -10,7 +10,8 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from mlgate.errors import CheckError
-from mlgate.stats.intervals import confidence_at_attempt, newcombe, wilson
+from mlgate.stats.groups import Sums, rate_interval
+from mlgate.stats.intervals import confidence_at_attempt, newcombe
 from mlgate.stats.metric_table import METRICS
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Outputs, Truth
@@ -136,11 +137,10 @@ def test_recall_has_wilsons_interval(caught, positives):
 
     expected = tuple(stats.binomtest(caught, positives).proportion_ci(method="wilson"))
     assert (estimate.low, estimate.high) == pytest.approx(expected)
-    assert (wilson(caught, positives).low, wilson(caught, positives).high) == pytest.approx(expected)
 
 
 def test_newcombes_published_example():
-    gap = newcombe(wilson(56, 70), wilson(48, 80))
+    gap = newcombe(*(rate_interval(Sums(n, n, n, hits, n, hits, hits), 0.95) for hits, n in ((56, 70), (48, 80))))
 
     assert (gap.low, gap.high) == pytest.approx((0.0524, 0.3339), abs=5e-5)
 

@@ -50,15 +50,8 @@ def confidence_at_attempt(confidence: float, attempt: int) -> float:
     return 1 - max((1 - confidence) / math.pow(attempt, 1.5), 1e-15)
 
 
-def wilson(successes: float, n: float, confidence: float = 0.95) -> Estimate:
-    """Wilson's score interval for a share of `n` independent rows. `n` may be an effective, fractional size."""
-    if n <= 0:
-        return Estimate(math.nan, 0.0, 1.0, 0)
-    share = successes / n
-    return Estimate(share, *wilson_ends(share, n, normal_quantile(confidence)), round(n))
-
-
 def wilson_ends(share: float, n: float, quantile: float) -> tuple[float, float]:
+    """Wilson's score interval for a share of `n` independent rows. `n` may be an effective, fractional size."""
     if n <= 0 or math.isinf(quantile):
         return 0.0, 1.0
     pull = quantile**2 / n

@@ -15,10 +15,11 @@ from mlgate.errors import CheckError, DataError, UsageError
 from mlgate.identifiers import pseudonym
 from mlgate.phrases import listed
 from mlgate.predictions.units import read_numbers
-from mlgate.profiles.times import posix_unit, with_times
+from mlgate.profiles.times import with_times
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
+from mlgate.tables.times import posix_unit
 from mlgate.tables.values import adapt
 
 _MAX_LEVELS = 20

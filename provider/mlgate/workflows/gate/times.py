@@ -70,7 +70,7 @@ def unless_blocks_overturn(
 def notes_on_time(trial: Trial) -> Iterator[str]:
     with suppress(CheckError):
         if (name := trial.roles.time) and trial.units.blocks is None:
-            lack = f"all have the same {name}" if trial.units.time else f"lack {name}"
+            lack = f"all have the same {name}, or none" if trial.units.time else f"lack {name}"
             yield f"The test rows {lack}, so no interval allows for the luck of a day."
 
 
