@@ -147,7 +147,7 @@ class Course:
         return self.harm or self.recovery or self.suspect or next(iter(self.looks), None)
 
     @property
-    def is_green(self) -> bool:
+    def knows_little(self) -> bool:
         """Too few windows are known to show how they vary."""
         return self.usual.windows + self.steps[-1].quiet_before.windows < _KNOWN_WINDOWS
 

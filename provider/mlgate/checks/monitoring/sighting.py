@@ -90,7 +90,7 @@ class Sighting:
         )
         if self._reading is None or self.shortcoming:
             return course
-        in_time = self.gauge.read(self._evidence.at(ONE_ERROR), self.measured.labels) if course.is_green else None
+        in_time = self.gauge.read(self._evidence.at(ONE_ERROR), self.measured.labels) if course.knows_little else None
         inflation = in_time.error / self._reading.error if in_time and self._reading.error else 1
         return replace(course, alone=self._p_value, inflation=inflation)
 
