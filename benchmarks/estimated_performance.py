@@ -65,7 +65,8 @@ def by_calibration(reference, windows, metric):
     measure = metrics.roc_auc_score if metric == "roc_auc" else metrics.brier_score_loss
     for rows in windows:
         chances, labels = calibration.predict(rows["score"]), np.repeat([1, 0], len(rows))
-        yield measure(labels, np.tile(rows["score"], 2), sample_weight=np.concatenate([chances, 1 - chances]))
+        weights = np.concatenate([chances, 1 - chances]) + 1e-9
+        yield measure(labels, np.tile(rows["score"], 2), sample_weight=weights)
 
 
 def show(name, reference, windows, roles, every):
@@ -83,7 +84,7 @@ def show(name, reference, windows, roles, every):
         guesses = {"mlgate": estimates, "no change": TRUE_VALUE[metric](reference)}
         if "score" in reference:
             guesses["calibration"] = np.array(list(by_calibration(reference, windows, metric)))
-        known = np.isfinite(realised + estimates)
+        known = np.isfinite(sum(guesses.values(), realised))
         errors = ", ".join(f"{way} {np.abs(guess - realised)[known].mean():.5f}" for way, guess in guesses.items())
         answers = [
             finding.interval[0] <= value <= finding.interval[1]

@@ -11,7 +11,7 @@ from mlgate.measurements import Estimate
 from mlgate.outcomes.comparison import Comparison, FittedReference
 from mlgate.outcomes.symptoms import loss_of
 from mlgate.profiles.coded_rows import whole_hours
-from mlgate.stats.intervals import student_quantile
+from mlgate.stats.intervals import MIN_CLUSTERS, student_quantile
 from mlgate.stats.metrics import Metric
 from mlgate.stats.variation import Reading, Usual
 
@@ -22,13 +22,11 @@ _BEYOND_DOUBT = 0.99
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """By default it is clean: the estimate was only ever off by sampling error."""
-
-    slope: float = 1.0
+    slope: float
     """The part of an expected change that is shown to come true."""
-    misses: Usual = Usual()  # noqa: RUF009  (a tuple)
+    misses: Usual
     """What that part left unexplained."""
-    losses: Usual = Usual()  # noqa: RUF009
+    losses: Usual
     """The metric itself, turned so that higher is worse."""
 
     def believed(self, change: Estimate) -> Estimate:
@@ -40,7 +38,7 @@ class TrackRecord:
 
     def reach(self, confidence: float) -> float:
         """How far a window's metric may lie from the estimate, beyond sampling error."""
-        if not (count := self.misses.windows):
+        if (count := self.misses.windows) < MIN_CLUSTERS:
             return 0.0
         between = max(self.misses.deviation**2 - self.misses.noise / count, 0)
         return student_quantile(confidence, count - 1) * math.sqrt(between * (1 + 1 / count))
@@ -82,8 +80,8 @@ def _track_record(reference: FittedReference, metric: Metric, days: float) -> Tr
         pairs = zip(losses, expected, strict=True)
         return Usual.of(loss._replace(value=loss.value - slope * each) for loss, each in pairs)
 
-    if not misses(1).varies:
-        return TrackRecord(losses=Usual.of(losses))
+    if not misses(1).varies:  # That is too little proof to scale the estimate down, but its interval needs none.
+        return TrackRecord(1.0, misses(1), Usual.of(losses))
     moves = np.array(expected) - np.mean(expected)
     spread = float(moves @ moves) or math.inf
     slope = float(moves @ [loss.value for loss in losses]) / spread
