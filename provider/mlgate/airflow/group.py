@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowSkipException
-from airflow.sdk import Context, TaskGroup
+from airflow.sdk import Context, TaskGroup, XComArg
 
 from mlgate.airflow.approval import ApproveModelOperator
 from mlgate.airflow.base import is_given
@@ -65,10 +65,10 @@ def rollout_and_promote(*, policy: PolicyLike, group_id: str = "rollout_and_prom
     The options are `RolloutOperator`'s.
     """
     own = ("data", "labels", "window", "span", "candidate", "champion", "former", "model_python")
-    shared = {"policy": policy} | {name: value for name, value in options.items() if name not in own}
+    shared: dict[str, Any] = {"policy": policy} | {name: value for name, value in options.items() if name not in own}
     with TaskGroup(group_id) as group:
         rollout = RolloutOperator(task_id="rollout", policy=policy, **options)
-        version = rollout.output[AWAITING_KEY]
+        version = XComArg(rollout, AWAITING_KEY)
         # The rollout has told them.
         approve = ApproveAfterRollout(task_id="approve", version=version, **shared | {"notifiers": None})
         rollout >> approve >> PromoteAfterRollout(task_id="promote", version=version, **shared)

@@ -66,7 +66,7 @@ class Misfit:
         sums, variances = weights * residuals, weights**2 * outcome.variances
         for column in range(count):
             groups = self.features.groups(column)
-            if freedom := max(np.count_nonzero(large := np.bincount(groups) >= _MIN_ROWS) - 1, 0):
+            if freedom := max(int(np.count_nonzero(large := np.bincount(groups) >= _MIN_ROWS)) - 1, 0):
                 parts = np.bincount(groups, sums)[large] ** 2 / np.bincount(groups, variances)[large]
                 yield float(parts.sum()), freedom, 3 * count
         if count > 1:

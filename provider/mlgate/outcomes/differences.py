@@ -35,7 +35,8 @@ class Difference(NamedTuple):
 
 def differences(outcome: Outcome, features: Codes, column: int, weights: Floats) -> list[Difference]:
     """Where the outcome rose most clearly and where it fell most clearly, the clearer first."""
-    groups, found = features.groups(column), []
+    groups = features.groups(column)
+    found: list[tuple[float, list[int]]] = []
     sizes, sums = np.bincount(groups), np.bincount(groups, weights * outcome.residuals)
     variances = np.bincount(groups, weights**2 * outcome.variances)
     present = np.flatnonzero(sizes)

@@ -215,7 +215,17 @@ class ValueModel(OutcomeModel):
         scatter = "scatter of {}", np.abs(labels - locations), scales * np.abs(self._shape).mean()
         for told, seen, known in ((mean, errors, usual), (scatter, np.abs(errors), np.abs(usual))):
             variances, typical = np.full(len(seen), known.var() + 1e-9), np.abs(known - known.mean()).mean() + 1e-9
-            yield Outcome(*told, locations - locations.mean(), seen - known.mean(), variances, 1 / scales, typical)
+            name, realised, foreseen = told
+            yield Outcome(
+                name,
+                realised,
+                foreseen,
+                locations - locations.mean(),
+                seen - known.mean(),
+                variances,
+                1 / scales,
+                typical,
+            )
 
     def quantiles(self, forecast: Floats, shares: Floats) -> Array:
         labels: Array = forecast[:, :1] + forecast[:, 1:] * np.interp(shares, self._shares, self._shape)

@@ -23,19 +23,23 @@ def parse_check(given: Any, stage: Stage, context: Any = None) -> Check:
     """One entry of a stage's list, as its check."""
     if isinstance(given, Check):
         _refuse_other_stage(type(given), stage)
-        return _unless_it_needs_rows(given, stage)
+        return _fit_for(given, stage)
     if not isinstance(given, Mapping) or not isinstance(given.get("check"), str):
         raise mistake("Each entry needs a `check` key with the check's name, as in {check: row_count, min: 1}.")
     name = given["check"]
     cls = _users_class(name) if "." in name or ":" in name else _built_in_class(name, stage)
     _refuse_other_stage(cls, stage)
     options = {key: value for key, value in given.items() if key != "check"}
-    return _unless_it_needs_rows(cls.model_validate(options, context=context), stage)
+    return _fit_for(cls.model_validate(options, context=context), stage)
 
 
-def _unless_it_needs_rows(check: Check, stage: Stage) -> Check:
+def _fit_for(check: Check, stage: Stage) -> Check:
     if stage == "rollout" and check.counted() is None:
         raise mistake("A rollout keeps counts, so it takes neither a metric of your own nor a model as a baseline.")
+    if stage == "rollout" and getattr(check, "require", None) == "estimate":
+        raise mistake(
+            "An estimate that is read daily will pass by luck. Allow a loss with a negative `by`.", at="require"
+        )
     return check
 
 

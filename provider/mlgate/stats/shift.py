@@ -161,7 +161,7 @@ class Ruler:
     def _scores(self) -> Floats:
         shares = _shares(self.reference)
         if self.layout == "levels":
-            return np.eye(len(shares)) / np.sqrt(2)
+            return np.eye(len(shares)) / 2**0.5
         scores: Floats = np.tri(len(shares) - 1, len(shares)).T * np.sqrt((shares[:-1] + shares[1:]) / 2) * 4 / 3
         return scores
 

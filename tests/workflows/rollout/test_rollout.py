@@ -300,9 +300,10 @@ class TestHistory:
         ({"check": "slices", "metric": "accuracy"}, "belongs under `gate:`"),
         ({"check": "beats_champion", "metric": "sklearn.metrics.f1_score"}, "A rollout keeps counts"),
         ({"check": "beats_baseline", "metric": "f1", "baseline": {"version": 1}}, "A rollout keeps counts"),
+        ({"check": "beats_champion", "metric": "f1", "require": "estimate"}, "will pass by luck"),
     ],
 )
-def test_a_check_that_needs_rows_is_refused_as_the_policy_loads(check, told):
+def test_a_check_that_a_rollout_cannot_judge_soundly_is_refused_as_the_policy_loads(check, told):
     with pytest.raises(PolicyError, match=told):
         mlgate.load_policy(policy(check))
 

@@ -211,7 +211,7 @@ class Inspection:
         return self.was is not None and self.was.kind == kind
 
     def _z(self, share: float, other: float, other_rows: float, rows: float | None = None) -> float:
-        return float(signed_root_deviance(*map(np.float64, (share, rows or self._rows, other, other_rows))))
+        return float(signed_root_deviance(*map(np.asarray, (share, rows or self._rows, other, other_rows))))
 
     @cached_property
     def _gone(self) -> Floats:

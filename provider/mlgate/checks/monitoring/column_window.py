@@ -219,4 +219,4 @@ class ColumnWindow:
 
     @property
     def _start(self) -> float | None:
-        return self.window.start and self.window.start.timestamp()
+        return self.window.start.timestamp() if self.window.start else None

@@ -38,7 +38,7 @@ def account_of(
 
     changes = _changes(change, comparison, outcome, codings)
     means = (float(np.average(each, weights=weights)) for each in (outcome.seen, outcome.foreseen))
-    overall = {"of": f"The {name}", "realised": next(means), "estimate": next(means)}
+    overall: dict[str, Any] = {"of": f"The {name}", "realised": next(means), "estimate": next(means)}
     told = changes[:_MAX_TOLD]
     untold = [each for each in change.features if all(each != one["feature"] for one in told)]
     cost = [_cost(Metric(name=metric), comparison) for metric in costs[:1]]

@@ -47,7 +47,7 @@ class Variation:
 
     @cached_property
     def records(self) -> dict[str, float]:
-        return first_records(self.distribution, self.own and self.own.tallies)
+        return first_records(self.distribution, self.own.tallies if self.own else None)
 
     @cached_property
     def stride(self) -> float:

@@ -71,7 +71,7 @@ class Distribution(BaseModel):
     @cached_property
     def gauge(self) -> Binning:
         """What windows are counted in."""
-        return Gauge.over(self.binning, self.past and self.past.scale)
+        return Gauge.over(self.binning, self.past.scale if self.past else None)
 
     @cached_property
     def worked_out(self) -> dict[Stretches | None, object]:

@@ -87,7 +87,7 @@ def cut(periods: Sequence[Periods], days: float) -> Stretches | None:
     """The reference as windows of this length, if it has times and is long enough."""
     unit = DAY if days >= 0.75 else HOUR
     own = next((each for each in periods if each.seconds == unit), None)
-    return own and own.stretches(max(round(days * DAY / unit), 1))
+    return own.stretches(max(round(days * DAY / unit), 1)) if own else None
 
 
 def count_rows(sample: Table, roles: Roles, rows: int) -> tuple[Periods, ...]:

@@ -190,7 +190,7 @@ class WindowRun:
         if check.about_rows and window.rows == 0:
             yield Unmeasured(None, f"No row of the window has {check.where}.", n=0)
             return
-        scope = Scope(window.reference and window.reference.key, part.version or None)
+        scope = Scope(window.reference.key if window.reference else None, part.version or None)
         if check.needs().labels:
             if window.labelled.rows == 0:
                 yield Unmeasured(None, "None of the rows that this check applies to has a label.", n=0)

@@ -89,8 +89,8 @@ class Period:
         ended = sorted((t for t in challengers.turns if t.state in _ENDINGS), key=lambda turn: turn.move is None)
         subjects = [*(turn.version for turn in ended), *(each.candidate for each in reversed(contests))]
         staged = challengers.lineup.staged
-        version = subjects[0] if subjects else staged and staged.version
-        told = {"judged": self._judged, "problems": self._problems, "warnings": self._warnings}
+        version = subjects[0] if subjects else staged.version if staged else None
+        told: dict[str, Any] = {"judged": self._judged, "problems": self._problems, "warnings": self._warnings}
         return RolledOut(**challengers.account_of(version), **told)
 
     def _judge(self, contest: Contest, live: list[Contest]) -> Judgement | None:
@@ -146,7 +146,7 @@ class Period:
         tags = {"contest": evidence.contest.name, "champion": str(evidence.contest.champion), "location": self._address}
         tags |= tags_of(report, earlier) | ({"span": "True"} if window.key in evidence.spans else {})
         store = partial(evidence.windows.record, labels_due=awaits_labels(report), stamp=self._stamp, tags=tags)
-        self._judged.append(Checked(report, store(report, self.actor, earlier and earlier.run_id)))
+        self._judged.append(Checked(report, store(report, self.actor, earlier.run_id if earlier else None)))
         has_run_out = bool(clock) and moment - min(clock) > self.policy.promotion.rollout_for
         return report, moment, has_run_out or len(evidence.stored) >= MAX_WINDOWS
 
@@ -189,7 +189,7 @@ class Period:
     def _was_judged_for_others(self, window: WindowSummary, live: list[Contest]) -> bool:
         if self._stamp is None:
             return False
-        same = {"file": hashed(self._stamp)}
+        same: dict[str, Any] = {"file": hashed(self._stamp)}
         same |= {"window_hash": hashed(window.key)} if is_cut_by_time(window, self.policy.time) else {}
         found = newest_windows(self.registry, self.policy.registered_model, stage="rollout", **same)
         return any(stored.tags["contest"] not in [each.name for each in live] for stored in found)
