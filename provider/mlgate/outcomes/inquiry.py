@@ -33,6 +33,8 @@ _RETEST_AFTER, _RETEST_BEYOND = 8, 1.5
 """A lasting change is tested in full again after so many windows, or once its size has moved by this factor."""
 _GONE_AFTER, _GONE_BELOW = 4, 1 / 3
 """A change is over once it has not shown in so many windows, or is down to this part of its size."""
+_KNOWN_WINDOWS = 8
+"""Until so many show what is usual, a change may be none, and holding it open would keep more from being learnt."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +87,10 @@ class Inquiry:
     def lingers(self) -> bool:
         """Whether an established change may still be there, although this window does not prove it."""
         before = self.before
+        if before.change is None or self._usual["rate"].windows < _KNOWN_WINDOWS:
+            return False
         has_gone = self.p_value >= _HINT and self.size < before.size_at_test * _GONE_BELOW
-        return before.change is not None and not has_gone and before.windows_since_seen + 1 < _GONE_AFTER
+        return not has_gone and before.windows_since_seen + 1 < _GONE_AFTER
 
     @property
     def is_costly(self) -> bool:
@@ -183,4 +187,7 @@ class Inquiry:
 
     @cached_property
     def _wanders(self) -> bool:
-        return any(usual.varies for usual in self._usual.values())
+        """Whether the concept does. A loss may vary with the inputs alone, so it counts only if the reference's own
+        windows are unknown: those learnt since were picked for their small departures."""
+        names = self._symptoms.departures if usual_symptoms(self.comparison, self.days) else self._usual
+        return any(self._usual[name].varies for name in names)
