@@ -12,7 +12,6 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import Duration, spell_duration
 from mlgate.phrases import figure
-from mlgate.profiles.times import with_times
 from mlgate.tables.table import Table
 
 _DAY = 86_400
@@ -42,6 +41,8 @@ class Freshness(DataCheck):
         return name
 
     def view(self, batch: Batch) -> Table:
+        from mlgate.profiles.times import with_times
+
         return with_times(batch.table, self._column(batch)) or batch.table
 
     def aggregates(self, batch: Batch) -> Mapping[str, nw.Expr]:
