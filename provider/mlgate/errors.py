@@ -31,3 +31,8 @@ class AbsentError(UnreachableError):
 
 class CheckError(Exception):
     """One check cannot run. It becomes an `error` finding, and the other checks go on."""
+
+
+def without_message(error: Exception) -> MlgateError:
+    """In place of another library's error."""
+    return MlgateError(f"The task raised {type(error).__name__}. Its message is left out, as it may quote rows.")

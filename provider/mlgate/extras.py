@@ -1,13 +1,21 @@
 """Libraries that only some features need."""
 
-from importlib import import_module
+from importlib import import_module, metadata
 from typing import Any
 
 from mlgate.errors import CheckError, UsageError
 
+FULL = "airflow-provider-mlgate"
+SKINNY = f"{FULL}-skinny"
+"""The same code, without the libraries that checks need."""
+
 
 class MissingExtraError(CheckError, UsageError):
     """In a check it is an `error` finding. Anywhere else it stops the run."""
+
+
+def installed_version(distribution: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=distribution)), None)
 
 
 def import_extra(module: str, extra: str) -> Any:

@@ -14,7 +14,7 @@ from airflow.sdk import Context, Param
 from airflow.sdk.definitions.param import ParamsDict
 from packaging.version import Version
 
-from mlgate.airflow.base import LINK_KEY, PolicyOperator, as_version, retrying_only_outages
+from mlgate.airflow.base import LINK_KEY, PolicyOperator, as_version
 from mlgate.airflow.notifying import inert
 from mlgate.errors import UnreachableError, UsageError
 
@@ -91,7 +91,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
 
         self.report_url = _own_xcom(context, LINK_KEY)
         try:
-            with retrying_only_outages():
+            with self.working():
                 job = Answer(
                     version=as_version(self.version),
                     action="approve" if given["approved"] else "decline",

@@ -16,9 +16,10 @@ from airflow.sdk.definitions.template import literal
 from mlgate.airflow.hook import MlflowHook
 from mlgate.airflow.metrics import count_verdict
 from mlgate.airflow.notifying import Notice, Notifiers, route, tell_each
-from mlgate.errors import MlgateError, UnreachableError, UsageError
+from mlgate.errors import MlgateError, UsageError, without_message
 
 if TYPE_CHECKING:
+    from mlgate.jobs.interpreter import Interpreter
     from mlgate.jobs.job import Job, Source
     from mlgate.policy import Policy, PolicyLike
     from mlgate.registry.actor import Actor
@@ -57,9 +58,10 @@ class PolicyOperator(BaseOperator):
     :param mlflow_conn_id: See `MlflowHook`.
     :param data_conn_id: The connection through which all of the task's data is read.
     :param notifiers: Who is told, as a list, or routed as `{"block": [...], "warn": [...]}`.
+    :param python: An interpreter that has the same version of mlgate, in which the work is done.
     """
 
-    template_fields: Sequence[str] = ("policy", "model", "mlflow_conn_id", "data_conn_id")
+    template_fields: Sequence[str] = ("policy", "model", "mlflow_conn_id", "data_conn_id", "python")
     operator_extra_links = (ReportLink(),)
     ui_color = "#d9ecff"
 
@@ -74,6 +76,7 @@ class PolicyOperator(BaseOperator):
         mlflow_conn_id: str | None = None,
         data_conn_id: str | None = None,
         notifiers: Notifiers = None,
+        python: str | Path | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -82,7 +85,9 @@ class PolicyOperator(BaseOperator):
         self.mlflow_conn_id = mlflow_conn_id
         self.data_conn_id = data_conn_id
         self.notifiers = notifiers
+        self.python = python
         self.report_url = ""
+        self._interpreter: Interpreter | None = None
         self._logins: dict[Source, Login | None] = {}
         self._inputs: list[Any] = []
         self._report: Report | None = None
@@ -98,14 +103,30 @@ class PolicyOperator(BaseOperator):
         return super().partial(**kwargs)
 
     def execute(self, context: Context) -> Any:
-        with retrying_only_outages():
+        with self.working():
             return self.run(context)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """The Jobs in this block share one interpreter, which ends with it."""
+        try:
+            with retrying_only_outages():
+                yield
+        finally:
+            interpreter, self._interpreter = self._interpreter, None
+            if interpreter:
+                interpreter.close()
+
+    def on_kill(self) -> None:
+        if self._interpreter:
+            self._interpreter.stop()
 
     def run(self, context: Context) -> Any:
         raise NotImplementedError
 
     @cached_property
     def rules(self) -> Policy:
+        """The policy without its checks, which only Jobs read."""
         return policy_of(self, self.policy, self.model)
 
     @cached_property
@@ -140,7 +161,7 @@ class PolicyOperator(BaseOperator):
         if not (conn_id and isinstance(given(location), str)):
             return given(location)
         source = Source(location=location, connection=conn_id)
-        self._logins[source] = login_for(source)
+        self._logins[source] = login_for(source, portable=is_given(self.python))
         return source
 
     def sources(self, locations: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -152,9 +173,14 @@ class PolicyOperator(BaseOperator):
         return {"policy": find_policy(self, self.policy), "model": given(self.model), "actor": actor}
 
     def perform(self, job: Job[T], *, with_mlflow: bool = True, source: Registry | None = None) -> T:
+        from mlgate.jobs.interpreter import Interpreter
         from mlgate.jobs.job import Connections
 
-        return job.run(Connections(self.registry if with_mlflow else None, self._logins, source))
+        connections = Connections(self.registry if with_mlflow else None, self._logins, source)
+        if not is_given(self.python):
+            return job.run(connections)
+        self._interpreter = self._interpreter or Interpreter(local_path(self.python), self.log.log)
+        return self._interpreter.run(job, connections)
 
     def actor(self, context: Context, *, approver: str | None = None) -> Actor:
         from mlgate.registry.actor import Actor
@@ -240,13 +266,12 @@ def retrying_only_outages() -> Iterator[None]:
         yield
     except UsageError as error:
         raise AirflowFailException(str(error)) from None
-    except UnreachableError as error:
+    except MlgateError as error:
         raise error from None
     except Exception as error:
         if type(error).__module__.startswith("airflow."):
             raise
-        told = MlgateError(f"The task raised {type(error).__name__}. Its message is left out, as it may quote rows.")
-        raise told.with_traceback(error.__traceback__) from None
+        raise without_message(error).with_traceback(error.__traceback__) from None
 
 
 def only_path_templated(policy: PolicyLike | None) -> Any:
@@ -262,9 +287,9 @@ def find_policy(task: BaseOperator, policy: Any) -> Any:
 
 
 def policy_of(task: BaseOperator, policy: Any, model: str | None) -> Policy:
-    from mlgate.policy import load_policy
+    from mlgate.policy.loading import load_without_checks
 
-    return load_policy(find_policy(task, policy), model=given(model))
+    return load_without_checks(find_policy(task, policy), model=given(model))
 
 
 def is_given(templated: Any) -> bool:

@@ -12,13 +12,18 @@ from urllib.parse import quote, urlsplit
 
 from airflow.sdk import BaseHook
 
-from mlgate.errors import UnreachableError, UsageError
+from mlgate.errors import UsageError
 from mlgate.jobs.job import Source
-from mlgate.tables.logins import DatabaseLogin, Login, StoreLogin, names_files
+from mlgate.tables.logins import DatabaseLogin, Login, S3Login, StoreLogin, names_files
 from mlgate.tables.sql.urls import KINDS, is_query, kind_of_database
 
 _AZURE = ("az", "wasb", "wasbs")
 """Other names for what Airflow opens as `abfs`."""
+_EXTRAS_IN_URL = {
+    "postgres": r"ssl\w+|keepalives\w*|application_name|client_encoding|connect_timeout|options|target_session_attrs",
+    "mysql": r"charset|unix_socket",
+}
+"""The types of connection that can be spelled as a URL, and the extras that mean the same there."""
 _PACKAGES = {
     ("s3", "s3a", "s3n"): "apache-airflow-providers-amazon[s3fs]",
     ("gs", "gcs"): "apache-airflow-providers-google",
@@ -26,24 +31,60 @@ _PACKAGES = {
 }
 
 
-def login_for(source: Source) -> Login | None:
-    """None where the connection has nothing to do with the location."""
+def login_for(source: Source, *, portable: bool = False) -> Login | None:
+    """None where the connection has nothing to do with the location. A `portable` one is plain settings."""
     is_file, (scheme, is_uri, _) = names_files(source.location), source.location.partition("://")
     if is_file and (not is_uri or scheme == "iceberg"):
         return None
     connection = BaseHook.get_connection(source.connection)
     if not is_file and _names_a_bigquery_table(source.location, connection):
+        if portable:
+            raise _not_portable(connection)
         return _bigquery_login(connection)
     if not is_file and (connection.conn_type == "redshift" or connection.extra_dejson.get("redshift")):
         # Its hook says that it is PostgreSQL, but it lacks much that our queries use.
         raise UsageError("Checks cannot run in Redshift. UNLOAD the rows to S3, and check them there.")
+    if not is_file and portable and connection.conn_type in _EXTRAS_IN_URL:
+        return _url_login(connection)
     hook = None if is_file else _sql_hook(connection)
-    if hook or connection.conn_type in KINDS:
-        return None if is_file else _database_login(connection, hook)
-    if not is_file:
+    if not is_file and (hook or connection.conn_type in KINDS):
+        login = _database_login(connection, hook)
+        if portable and callable(login.way_in):
+            raise _not_portable(connection)
+        return login
+    if not is_file or connection.conn_type in KINDS:
         return None
     bucket = urlsplit(source.location).netloc
-    return StoreLogin(scheme, _filesystem(scheme, bucket, connection), partial(_store_keys, scheme, bucket, connection))
+    s3_login = partial(_s3_login, scheme, bucket, connection)
+    if _has_plain_keys(scheme, connection):
+        # Plain keys need no further package. Roles and profiles are the Amazon provider's business.
+        return s3_login() if portable else s3_login().open()
+    if not portable:
+        return StoreLogin(scheme, _filesystem(scheme, connection), lambda: s3_login().keys_with_region())
+    if (scheme, connection.conn_type) == ("s3", "aws"):
+        return s3_login()
+    if scheme in ("file", "local"):
+        return None
+    raise _not_portable(connection, "give the store's credentials in the environment")
+
+
+def _not_portable(connection: Any, instead: str = "give the database's URL as the data") -> UsageError:
+    return UsageError(
+        f"The connection {connection.conn_id!r} works only through Airflow's own hook, which `python` cannot use; "
+        f"leave out `python`, or leave out the connection and {instead}."
+    )
+
+
+def _url_login(connection: Any) -> DatabaseLogin:
+    """An extra that is not passed on is refused, since it may be the one that asks for encryption."""
+    from sqlalchemy import URL
+
+    kind, extra = KINDS[connection.conn_type], connection.extra_dejson
+    if not all(re.fullmatch(_EXTRAS_IN_URL[connection.conn_type], name) for name in extra):
+        raise _not_portable(connection)
+    parts = (connection.login, connection.password, connection.host, connection.port, connection.schema)
+    url = URL.create(kind, *parts, query={name: str(value) for name, value in extra.items()})
+    return DatabaseLogin(kind, connection.conn_id, url.render_as_string(hide_password=False))
 
 
 def _names_a_bigquery_table(text: str, connection: Any) -> bool:
@@ -110,26 +151,9 @@ def _has_plain_keys(scheme: str, connection: Any) -> bool:
     return scheme == "s3" and bool(connection.login) and "role_arn" not in connection.extra_dejson
 
 
-def _s3_place(bucket: str, connection: Any) -> tuple[str, str | None]:
-    """The region and the endpoint. Unlike boto3, the libraries that read for us follow no redirect to a region."""
+def _s3_login(scheme: str, bucket: str, connection: Any) -> S3Login:
+    """Also for Delta's and Iceberg's libraries, which would otherwise use the worker's own credentials."""
     extra, setting = connection.extra_dejson, os.environ.get
-    endpoint = extra.get("service_config", {}).get("s3", {}).get("endpoint_url") or extra.get("endpoint_url")
-    endpoint = endpoint or setting("AWS_ENDPOINT_URL_S3") or setting("AWS_ENDPOINT_URL")
-    if region := extra.get("region_name") or setting("AWS_REGION") or setting("AWS_DEFAULT_REGION"):
-        return region, endpoint
-    if endpoint:
-        return "us-east-1", endpoint
-    from pyarrow.fs import resolve_s3_region
-
-    try:
-        return resolve_s3_region(bucket), None
-    except (OSError, ValueError):
-        raise UnreachableError(f"S3 did not say where the bucket {bucket} is. Set the connection's region.") from None
-
-
-def _store_keys(scheme: str, bucket: str, connection: Any) -> dict[str, str]:
-    """For Delta's and Iceberg's libraries, which would otherwise use the worker's own credentials."""
-    extra = connection.extra_dejson
     if _has_plain_keys(scheme, connection):
         key, secret, token = connection.login, connection.password, extra.get("aws_session_token")
     elif connection.conn_type == "aws":
@@ -139,35 +163,21 @@ def _store_keys(scheme: str, bucket: str, connection: Any) -> dict[str, str]:
             f"Delta and Iceberg tables are read through AWS connections only, which {connection.conn_id!r} is not. "
             "Leave the connection out, and give the store's credentials in the environment."
         )
-    region, endpoint = _s3_place(bucket, connection)
+    endpoint = extra.get("service_config", {}).get("s3", {}).get("endpoint_url") or extra.get("endpoint_url")
     keys = {
         "aws_access_key_id": key,
         "aws_secret_access_key": secret,
         "aws_session_token": token,
-        "aws_region": region,
-        "aws_endpoint_url": endpoint,
+        "aws_region": extra.get("region_name") or setting("AWS_REGION") or setting("AWS_DEFAULT_REGION"),
+        "aws_endpoint_url": endpoint or setting("AWS_ENDPOINT_URL_S3") or setting("AWS_ENDPOINT_URL"),
     }
-    return {name: value for name, value in keys.items() if value}
+    return S3Login(bucket, {name: value for name, value in keys.items() if value})
 
 
-def _filesystem(scheme: str, bucket: str, connection: Any) -> Any:
+def _filesystem(scheme: str, connection: Any) -> Any:
     from airflow.sdk.io import get_fs
 
-    conn_id, extra = connection.conn_id, connection.extra_dejson
-    if _has_plain_keys(scheme, connection):
-        # Plain keys need no further package. Roles and profiles are the Amazon provider's business.
-        from fsspec.implementations.arrow import ArrowFSWrapper
-        from pyarrow.fs import S3FileSystem
-
-        region, endpoint = _s3_place(bucket, connection)
-        store = S3FileSystem(
-            access_key=connection.login,
-            secret_key=connection.password,
-            session_token=extra.get("aws_session_token"),
-            region=region,
-            endpoint_override=endpoint,
-        )
-        return ArrowFSWrapper(store, skip_instance_cache=True)
+    conn_id = connection.conn_id
     try:
         return get_fs("abfs" if scheme in _AZURE else scheme, conn_id)
     except (ImportError, ValueError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from mlgate.errors import PolicyError
+from mlgate.policy.catalogue import STAGES
 from mlgate.policy.document import Document, read_document
 from mlgate.policy.policy import Policy
 
@@ -21,23 +22,32 @@ MAX_EXTENDS = 10
 
 def load_policy(policy: PolicyLike, *, model: str | None = None) -> Policy:
     """Read and check a policy. `model` takes the place of the one that it names."""
-    *overlays, loaded = policy_chain(policy)
+    return _merged(policy_chain(policy), model)
+
+
+def load_without_checks(policy: PolicyLike, *, model: str | None = None) -> Policy:
+    """For its other keys, where the checks' libraries or the user's own classes may not be installed."""
+    return _merged(policy_chain(policy, without=STAGES), model)
+
+
+def _merged(chain: list[Policy], model: str | None) -> Policy:
+    *overlays, loaded = chain
     for own in reversed(overlays):
         loaded = own.extending(loaded)
     return loaded.model_copy(update={"model": model}) if model else loaded
 
 
-def policy_chain(policy: PolicyLike) -> list[Policy]:
+def policy_chain(policy: PolicyLike, without: Collection[str] = ()) -> list[Policy]:
     """A policy as it is written, then the one that it extends, and so on."""
-    chain = [_parse(policy)]
+    chain = [_parse(policy, without)]
     while (shared := chain[-1].extends) is not None:
         if len(chain) > MAX_EXTENDS:
             raise PolicyError(f"`extends` runs in a circle, or through more than {MAX_EXTENDS} files, at {shared}.")
-        chain.append(_parse(shared))
+        chain.append(_parse(shared, without))
     return chain
 
 
-def _parse(policy: PolicyLike) -> Policy:
+def _parse(policy: PolicyLike, without: Collection[str]) -> Policy:
     if isinstance(policy, Policy):
         return policy
     if not isinstance(policy, Mapping | str | os.PathLike):
@@ -46,8 +56,9 @@ def _parse(policy: PolicyLike) -> Policy:
     values = document.values if document else policy
     if not isinstance(values, Mapping):
         raise PolicyError(f"{policy} is not a policy, which has keys such as `target:` and `data:`.")
+    wanted = {key: value for key, value in values.items() if key not in without}
     try:
-        return Policy.model_validate(dict(values), context={"folder": document.path.parent if document else Path()})
+        return Policy.model_validate(wanted, context={"folder": document.path.parent if document else Path()})
     except ValidationError as error:
         raise PolicyError(_explain(error.errors(), values, document)) from None
 

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +42,17 @@ class ModelVersion:
     ready: bool
 
 
+@dataclass(frozen=True)
+class RegistrySettings:
+    """What a `Registry` was made from, so that another process can make the same."""
+
+    tracking_uri: str = field(repr=False)
+    registry_uri: str | None = field(repr=False)
+    access: Access | None
+    experiment: str
+    artifact_location: str | None
+
+
 class Registry:
     """One MLflow, reached with one set of credentials. Nothing is contacted until it is needed.
 
@@ -58,6 +69,7 @@ class Registry:
         experiment: str = "mlgate",
         artifact_location: str | None = None,
     ) -> None:
+        self.settings = RegistrySettings(tracking_uri, registry_uri, access, experiment, artifact_location)
         self.service = service_at(tracking_uri, registry_uri, access)
         self.address = without_login(self.service.tracking_uri)
         self.registry_address = without_login(self.service.registry_uri)

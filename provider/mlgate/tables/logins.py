@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mlgate.errors import UnreachableError
 from mlgate.extras import import_extra
 
 
@@ -27,7 +28,45 @@ class StoreLogin:
     """See `Location.store_keys`."""
 
 
-Login = DatabaseLogin | StoreLogin
+@dataclass(frozen=True)
+class S3Login:
+    """Unlike a file system, it can be sent to another process."""
+
+    bucket: str
+    keys: dict[str, str] = field(repr=False)
+    """See `Location.store_keys`."""
+
+    def keys_with_region(self) -> dict[str, str]:
+        """Unlike boto3, the libraries that read for us follow no redirect to a region."""
+        if "aws_region" in self.keys:
+            return self.keys
+        if "aws_endpoint_url" in self.keys:
+            return self.keys | {"aws_region": "us-east-1"}
+        from pyarrow.fs import resolve_s3_region
+
+        try:
+            return self.keys | {"aws_region": resolve_s3_region(self.bucket)}
+        except (OSError, ValueError):
+            raise UnreachableError(
+                f"S3 did not say where the bucket {self.bucket} is. Set the connection's region."
+            ) from None
+
+    def open(self) -> StoreLogin:
+        from fsspec.implementations.arrow import ArrowFSWrapper
+        from pyarrow.fs import S3FileSystem
+
+        keys = self.keys_with_region()
+        store = S3FileSystem(
+            access_key=keys.get("aws_access_key_id"),
+            secret_key=keys.get("aws_secret_access_key"),
+            session_token=keys.get("aws_session_token"),
+            region=keys["aws_region"],
+            endpoint_override=keys.get("aws_endpoint_url"),
+        )
+        return StoreLogin("s3", ArrowFSWrapper(store, skip_instance_cache=True), keys.copy)
+
+
+Login = DatabaseLogin | StoreLogin | S3Login
 
 
 def names_files(text: str) -> bool:
@@ -37,6 +76,8 @@ def names_files(text: str) -> bool:
 
 def locate(data: Any, login: Login | None) -> Any:
     """What `open_table` takes. What the login is not for is passed on as it is."""
+    if isinstance(login, S3Login):
+        login = login.open()
     if isinstance(login, StoreLogin) and data.startswith(f"{login.scheme}://"):
         from mlgate.tables.read.files import Location
 
