@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: demo test test-oldest test-slow test-extras test-warehouses lint bench docs constraints
+.PHONY: demo test test-oldest test-slow test-extras test-warehouses skinny-env lint bench docs constraints
 
 demo: .venv/.product
 	@$(BIN)/mlgate demo
@@ -16,7 +16,7 @@ test-oldest: .venv-oldest/.test
 	.venv-oldest/bin/python -m pytest -m "not slow" -n 2 --dist loadfile
 
 # Needs PostgreSQL, MariaDB, Chromium, Java and Docker Compose.
-test-slow: .venv/.slow
+test-slow: .venv/.slow skinny-env
 	$(PYTEST) -m "slow and not extras and not warehouses"
 
 # Downloads PyTorch and two pretrained models.
@@ -61,6 +61,15 @@ $(BIN)/uv:
 	grep -oE '[a-z0-9.-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-oldest/lowest.txt
 	$(BIN)/uv pip install --quiet --python .venv-oldest --compile-bytecode --constraint .venv-oldest/lowest.txt --editable ".[delta,explain,iceberg,sql]" --group test --group oldest
 	@touch $@
+
+# An Airflow image as a platform team has it, and then the skinny wheel of today's code. Neither has our constraints.
+skinny-env: .venv-skinny/image.txt
+	$(BIN)/uv pip install --quiet --python .venv-skinny --reinstall-package airflow-provider-mlgate-skinny ./skinny
+
+.venv-skinny/image.txt: skinny/pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-skinny
+	$(BIN)/uv pip install --quiet --python .venv-skinny $$(grep '^apache-airflow==' constraints.txt) apache-airflow-providers-fab asyncpg psycopg2-binary
+	$(BIN)/uv pip freeze --quiet --python .venv-skinny > $@
 
 .venv/.slow: .venv/.test
 	$(INSTALL) --editable ".[spark]"

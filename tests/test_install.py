@@ -1,9 +1,10 @@
-"""The README's install command, resolved but not run."""
+"""The two distributions, and the README's install command, resolved but not run."""
 
 import re
 import shlex
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from packaging.version import Version
@@ -21,6 +22,13 @@ def resolve(installed, *wanted):
     return {
         name: Version(version) for name, version in re.findall(r"^(\S+)==(\S+)", installed.read_text(), re.MULTILINE)
     }
+
+
+def test_the_skinny_distribution_has_the_full_ones_version_and_bounds():
+    full, skinny = (tomllib.loads((ROOT / at / "pyproject.toml").read_text())["project"] for at in (".", "skinny"))
+
+    assert (skinny["version"], skinny["requires-python"]) == (full["version"], full["requires-python"])
+    assert {wanted.replace("-skinny", "") for wanted in skinny["dependencies"]} < set(full["dependencies"])
 
 
 @pytest.mark.slow

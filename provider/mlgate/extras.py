@@ -18,6 +18,10 @@ def installed_version(distribution: str) -> str | None:
     return next((found.version for found in metadata.distributions(name=distribution)), None)
 
 
+def is_skinny() -> bool:
+    return not installed_version(FULL) and bool(installed_version(SKINNY))
+
+
 def import_extra(module: str, extra: str) -> Any:
     """A module that one of the package's extras installs."""
     try:

@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 import httpx
 import psycopg2
@@ -20,6 +21,7 @@ from tests.servers import free_port, postgres
 ROOT = Path(__file__).parents[2]
 COMPOSE = YAML(typ="safe").load(ROOT / "docker-compose.yml")
 WAIT_SECONDS = 600
+FAB = "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager"
 
 
 def places(folder, database, smtp_port):
@@ -36,8 +38,8 @@ def places(folder, database, smtp_port):
     }
 
 
-def run(command, environment):
-    program = [sys.executable] if command[0] == "python" else [sys.executable, "-m", command[0]]
+def run(command, environment, python=sys.executable):
+    program = [python] if command[0] == "python" else [python, "-m", command[0]]
     done = subprocess.run([*program, *command[1:]], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
 
@@ -94,7 +96,7 @@ def path_of(run):
 
 
 @contextmanager
-def deployed(folder, settings=None):
+def deployed(folder, settings=None, airflow_python=sys.executable):
     """With the DAGs that are in the folder's `dags`."""
     with postgres(folder) as database, open_mailbox() as mailbox:
         connection = psycopg2.connect(database.replace("+psycopg2", ""))
@@ -106,7 +108,13 @@ def deployed(folder, settings=None):
             name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "MLFLOW", "MLGATE"))
         }
         environment = inherited | SETTINGS | places(folder, database, mailbox.port) | (settings or {})
-        run(COMPOSE["services"]["migrate"]["command"], environment)
-        with running(environment, folder / "logs") as stack:
-            passwords = folder / "airflow" / "simple_auth_manager_passwords.json.generated"
-            yield Deployment(stack, folder, environment, mailbox, json.loads(passwords.read_text())["admin"])
+        run(COMPOSE["services"]["migrate"]["command"], environment, airflow_python)
+        password = None
+        if environment.get("AIRFLOW__CORE__AUTH_MANAGER") == FAB:
+            password = uuid4().hex
+            user = f"-u admin -p {password} -r Admin -f Ad -l Min -e admin@example.com"
+            run(["airflow", "users", "create", *user.split()], environment, airflow_python)
+        with running(environment, folder / "logs", airflow_python) as stack:
+            generated = folder / "airflow" / "simple_auth_manager_passwords.json.generated"
+            password = password or json.loads(generated.read_text())["admin"]
+            yield Deployment(stack, folder, environment, mailbox, password)

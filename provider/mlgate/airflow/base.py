@@ -17,6 +17,7 @@ from mlgate.airflow.hook import MlflowHook
 from mlgate.airflow.metrics import count_verdict
 from mlgate.airflow.notifying import Notice, Notifiers, route, tell_each
 from mlgate.errors import MlgateError, UsageError, without_message
+from mlgate.extras import FULL, is_skinny
 
 if TYPE_CHECKING:
     from mlgate.jobs.interpreter import Interpreter
@@ -111,6 +112,10 @@ class PolicyOperator(BaseOperator):
         """The Jobs in this block share one interpreter, which ends with it."""
         try:
             with retrying_only_outages():
+                if not is_given(self.python) and is_skinny():
+                    raise UsageError(
+                        f"Airflow has only the skinny mlgate, so give this task `python=`, an interpreter with {FULL}."
+                    )
                 yield
         finally:
             interpreter, self._interpreter = self._interpreter, None

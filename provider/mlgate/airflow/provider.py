@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from mlgate.extras import FULL, SKINNY
+
 
 def _field(label: str, kind: str = "string") -> dict[str, Any]:
     return {"label": label, "schema": {"type": [kind, "null"]}}
@@ -9,7 +11,7 @@ def _field(label: str, kind: str = "string") -> dict[str, Any]:
 
 def get_provider_info() -> dict[str, Any]:
     return {
-        "package-name": "airflow-provider-mlgate",
+        "package-name": FULL,
         "name": "mlgate",
         "description": "Validate data, gate MLflow promotions and monitor for drift, from one policy file.",
         "extra-links": ["mlgate.airflow.base.ReportLink"],
@@ -35,3 +37,8 @@ def get_provider_info() -> dict[str, Any]:
             }
         ],
     }
+
+
+def get_skinny_provider_info() -> dict[str, Any]:
+    """Airflow refuses a provider whose name is not its distribution's."""
+    return get_provider_info() | {"package-name": SKINNY}

@@ -70,7 +70,7 @@ class Stack:
 
 
 @contextmanager
-def running(environment: Mapping[str, str], logs: Path) -> Iterator[Stack]:
+def running(environment: Mapping[str, str], logs: Path, airflow_python: str = sys.executable) -> Iterator[Stack]:
     """Start everything on a migrated database, wait until it is healthy, and stop it all when the block ends."""
     logs.mkdir(parents=True, exist_ok=True)
     stack = Stack(environment["AIRFLOW__API__BASE_URL"], environment["MLFLOW_TRACKING_URI"], logs, {})
@@ -79,7 +79,7 @@ def running(environment: Mapping[str, str], logs: Path) -> Iterator[Stack]:
             with (logs / f"{name}.log").open("ab") as log:
                 # In a session of its own, a server does not hear Ctrl-C, and so is stopped once, with its children.
                 stack.processes[name] = subprocess.Popen(
-                    [sys.executable, "-m", *command],
+                    [airflow_python if command[0] == "airflow" else sys.executable, "-m", *command],
                     env={**environment, **SETTINGS},
                     stdin=subprocess.DEVNULL,
                     stdout=log,
