@@ -46,7 +46,7 @@ class Request(Plain):
         )
 
     def connections(self) -> Connections:
-        mlflow, source = (each and Registry(**vars(each)) for each in (self.mlflow, self.source))
+        mlflow, source = (Registry(**vars(each)) if each else None for each in (self.mlflow, self.source))
         return Connections(mlflow, dict(self.logins), source)
 
 
