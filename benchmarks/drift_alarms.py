@@ -153,7 +153,7 @@ def false_breaks(years):
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["breaks"]:
-        false_breaks(*map(int, sys.argv[2:] or [60]))
+        false_breaks(*map(int, sys.argv[2:] or [20]))
     else:
         years, trials = map(int, sys.argv[1:] or (200, 200))
         detection(trials)

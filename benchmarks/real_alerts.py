@@ -87,7 +87,7 @@ def with_faults(deployment, rng):
     result = deployment.replay({at: broken(deployment.windows[at], *fault) for at, fault in planted.items()})
     for window, (kind, column) in planted.items():
         blamed = {subject for alert in triggers(result, window) for subject in alert.subjects}
-        is_named = blamed & {*deployment.features, "rows"} == {column}
+        is_named = blamed & {*deployment.features, column} == {column}
         yield {"faults": 1, "named": is_named, f"missed: {kind}": not is_named}
 
 

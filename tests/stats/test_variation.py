@@ -40,3 +40,14 @@ def test_ordinary_runs_are_as_rare_as_their_chance_says(run, persistence):
         return Usual.of(readings(rng, 60, 0.1, persistence)).chance(readings(rng, run, 0.1, persistence))
 
     assert np.mean([chance() < 0.1 for _ in range(400)]) == pytest.approx(0.1, abs=0.04)
+
+
+def test_the_luck_of_whole_weeks_is_seldom_taken_for_a_loss():
+    rng = np.random.default_rng(0)
+
+    def chance():
+        values = np.repeat(rng.normal(0, 0.05, 9), 7) + rng.normal(0, 0.1, 63)
+        days = [Reading(value, 0.01) for value in values]
+        return Usual.of(days[:56]).chance(days[56:], days=1)
+
+    assert np.mean([chance() < 0.002 for _ in range(2000)]) < 0.005

@@ -191,7 +191,7 @@ class Course:
             by_sampling = self.alone
 
         floor = math.inf if best is standard.reference else self.scaled(best).value
-        by_variation = usual.chance([*map(self.scaled, run)], floor)
+        by_variation = usual.chance([*map(self.scaled, run)], floor, self.days)
         if usual.windows < _KNOWN_WINDOWS and self.inflation > 1:
             by_variation = max(by_variation, _tail(z / self.inflation, _KNOWN_WINDOWS * windows))
 

@@ -121,8 +121,8 @@ class Usual(NamedTuple):
         value = weights @ [each.value for each in run]
         return Reading(float(value), math.sqrt(variance), sum(each.size for each in run))
 
-    def chance(self, run: Sequence[Reading], worst_mean: float = math.inf) -> float:
-        """How often ordinary variation gives successive windows that are this bad, by Student's t.
+    def chance(self, run: Sequence[Reading], worst_mean: float = math.inf, days: float = 7) -> float:
+        """How often ordinary variation gives successive windows of so many `days` that are this bad, by Student's t.
 
         It is 0 where windows differ by sampling error alone, so that a test of that error is all that counts.
         """
@@ -133,5 +133,10 @@ class Usual(NamedTuple):
         level, rho = self.mean_of(run), self.persistence
         error_of_mean = self.deviation * math.sqrt((1 + rho) / (1 - rho) / self.windows)
         z = (level.value - min(self.mean, worst_mean)) / math.hypot(level.error, error_of_mean)
-        degrees = min(max(self.windows - 1, _MIN_DEGREES), _DEGREES_PER_WINDOW * len(run))
+        known = self.windows - 1.0
+        if days < 7 <= days * len(run):
+            # Weeks have their own luck, which steps from day to day do not show. It is known only from as many such
+            # runs as there have been, which count half as much again for overlapping (Meketon and Schmeiser).
+            known = 1.5 * (self.windows / len(run) - 1)
+        degrees = min(max(known, _MIN_DEGREES), _DEGREES_PER_WINDOW * len(run))
         return float(stdtr(degrees, -z))

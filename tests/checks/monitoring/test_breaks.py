@@ -60,6 +60,7 @@ def missing(column, every=25):
         (pl.col("refund") * 100, "another unit"),
         (missing("heat").fill_null(-999), "heat is far outside its usual range in 4% of rows"),
         (pl.col("plan").replace("pro", "Pro"), "No row holds pro, which may have a new spelling"),
+        (missing("price").fill_null(-99), "price is far outside its usual range in 4% of rows"),
         (pl.col("plan").min(), "plan is stuck"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",

@@ -105,7 +105,7 @@ class Inspection:
         """The records after this window. What is beyond their margin teaches nothing, even if it is unproven."""
         records = dict(self.records)
         for sign, value in self._signs.items():
-            if not math.isnan(value) and (sign not in self._shares or value <= self._limit(sign)):
+            if not math.isnan(value) and (sign not in self._shares or self._shares[sign] <= self._limit(sign)):
                 records[sign] = round(max(value, records.get(sign, value)), 5)
         if records.get("sameness") == 1 != self.records.get("sameness") and not self._is_constant:
             records["sameness"] = 0.999

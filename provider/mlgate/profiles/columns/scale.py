@@ -72,6 +72,9 @@ class Scale(BaseModel):
 
     def _fences(self, widths: int) -> tuple[float, float]:
         width = self.high - self.low or self.typical
+        if self.low >= 0:
+            # What is never negative has no long tail downwards, so a code such as -999 stands out sooner.
+            return self.low - min(widths, 3) * (self.typical - self.low or self.typical), self.high + widths * width
         return self.low - widths * width, self.high + widths * width
 
 
