@@ -140,12 +140,17 @@ class Inspection:
         if sign not in self._shares:
             return False
         if self._goes_on(sign):
-            return self._shares[sign] > (self.records[sign] + self._limit(sign)) / 2
+            return self._shares[sign] > (self._most(sign) + self._limit(sign)) / 2
         is_beyond = self._shares[sign] > self._limit(sign)
         return is_beyond and self._z(self._shares[sign], self._usual[sign], self._reference_rows) > self._least_z
 
+    def _most(self, sign: str) -> float:
+        # A column that wanders far has rows on the way there. Codes lie apart, whatever it has done before.
+        is_apart = sign == "far" and self._signs[sign] < 1.25 * self._shares[sign] < 0.5
+        return self._usual[sign] if is_apart else self.records[sign]
+
     def _limit(self, sign: str) -> float:
-        usual, most = self._usual[sign], self.records[sign]
+        usual, most = self._usual[sign], self._most(sign)
         limit = max(usual + MARGIN * (most - usual), most + _LEAST_SHARE)
         if sign == "zeroed" and self._sizes:
             # Rounded numbers that pass through zero, as temperatures do, leave some rows on it.
@@ -188,7 +193,7 @@ class Inspection:
         return beyond > least and abs(self._signs["larger"] - self._usual["larger"]) > self._least_z * error
 
     def _share_of_rows(self, sign: str, what: str, hint: str = "") -> Break:
-        usual, most = percent(self._usual[sign]), percent(self.records[sign])
+        usual, most = percent(self._usual[sign]), percent(self._most(sign))
         before = f"{usual} in the reference" + ("" if most == usual else f" and at most {most} in any window before")
         return Break(
             sign, self._shares[sign], f"{what} in {percent(self._shares[sign])} of rows, against {before}.{hint}"
