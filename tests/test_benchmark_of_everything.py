@@ -1,8 +1,8 @@
 import mlgate
-from benchmarks.everything.__main__ import LARGE, MEDIUM, complaints
+from benchmarks.everything.__main__ import LARGE, MEDIUM, STAGES, complaints
 from benchmarks.everything.inputs import SHAPES, Inputs
 from benchmarks.everything.jobs import Cost
-from mlgate.policy.catalogue import STAGES, built_in_checks
+from mlgate.policy.catalogue import built_in_checks
 
 
 def test_every_check_has_a_valid_entry(tmp_path):

@@ -16,8 +16,10 @@ from pathlib import Path
 from benchmarks.everything.inputs import SHAPES, Inputs
 from benchmarks.everything.jobs import EXTRAS, IMPORTS, in_a_new_process, measure
 from benchmarks.everything.routes import run_route
-from mlgate.policy.catalogue import STAGES, built_in_checks
+from mlgate.policy.catalogue import built_in_checks
 
+STAGES = ("data", "gate", "monitor")
+"""A rollout has no checks of its own."""
 ROUTES = ["python", "command", "operator", "peers"]
 PEERS = [["startup"], ["validation"], ["gate_speed"], ["fairness_speed", "fairlearn"], ["drift_speed", "peers"]]
 SMALL, MEDIUM, LARGE = 1000, 100_000, 1_000_000

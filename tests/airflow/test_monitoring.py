@@ -73,11 +73,8 @@ def test_an_alert_opens_and_resolves_once_on_each_channel_across_retries(run_dag
     assert [text.split(":")[0] for text in webhook.texts] == ["trigger", "resolve"]
     assert "contract" in webhook.texts[0]
     assert not set(webhook.texts[0]) & set("<>{}")
-    assert [[(name, extra["checks"]) for name, extra in run.events] for run in runs] == [
-        [("mlgate/churn/drift", ["feature_drift"])],
-        [],
-        [],
-    ]
+    # A respelt level is the pipeline's fault, which retraining would only learn.
+    assert [run.events for run in runs] == [[], [], []]
     assert len(find_reports(registry, stage="monitor")) == 3
 
 

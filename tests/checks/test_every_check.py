@@ -16,7 +16,7 @@ def statuses(report, case):
 
 
 def test_every_check_has_a_case_and_is_documented():
-    checks = {(stage, name): cls for stage in STAGES for name, cls in built_in_checks(stage).items()}
+    checks = {(cls.stage, name): cls for stage in STAGES for name, cls in built_in_checks(stage).items()}
 
     assert {(case.stage, case.entry["check"]) for case in CASES} == set(checks)
     assert [name for name, cls in checks.items() if not (cls.__doc__ and cls.kind)] == []
