@@ -1,5 +1,6 @@
 import asyncio
 from datetime import timedelta
+from importlib.metadata import version as version_of
 
 import pytest
 
@@ -110,6 +111,10 @@ def test_only_a_yes_from_a_named_approver_promotes(
     assert [(entry.actor.user, entry.reason) for entry in approvals] == [(user, "It is simpler.")] * len(aliases)
 
 
+@pytest.mark.skipif(
+    version_of("apache-airflow").startswith("3.1."),
+    reason="There `dag.test()` drops a deferred task's arguments, though the triggerer keeps them.",
+)
 def test_an_answer_given_while_mlflow_is_down_is_recorded_when_it_is_back(run_dag, registry, tmp_path, monkeypatch):
     policy = churn.write_policy(tmp_path, promotion={"approval": "always"})
     add_version(registry, "churn", churn.fair_model())

@@ -162,7 +162,9 @@ class PolicyOperator(BaseOperator):
 
         conn_id = given(self.data_conn_id)
         if isinstance(location, ObjectStoragePath):
-            location, conn_id = f"{location.protocol or 'file'}://{location.path}", location.conn_id or conn_id
+            # Airflow 3.1 keeps the connection among the storage options.
+            own = getattr(location, "conn_id", None) or location.storage_options.get("conn_id")
+            location, conn_id = f"{location.protocol or 'file'}://{location.path}", own or conn_id
         if not (conn_id and isinstance(given(location), str)):
             return given(location)
         source = Source(location=location, connection=conn_id)
