@@ -59,3 +59,18 @@ def add_version(registry, name, estimator=None, *, alias=None, tags=None, signat
     if alias:
         registry.set_alias(name, alias, number)
     return number
+
+
+def client_of(registry):
+    from mlflow import MlflowClient
+
+    return MlflowClient(registry.address, registry.registry_address)
+
+
+def add_prompt(registry, name, template="Answer {{question}}", *, alias=None):
+    """Register a prompt as its author would, with MLflow's client, and return its number."""
+    client = client_of(registry)
+    number = int(client.register_prompt(name, template).version)
+    if alias:
+        client.set_prompt_alias(name, alias, number)
+    return number

@@ -189,6 +189,10 @@ class ScoredRows:
         return outputs
 
     def _score(self, scorer: Scorer) -> Outputs:
+        ours, theirs = self.candidate.model.version, scorer.model.version
+        are_stored = not (scorer.can_rescore or self.candidate.can_rescore)
+        if are_stored and ours and theirs and ours != theirs and set(scorer.columns) & set(self.candidate.columns):
+            raise CheckError(f"Versions {ours} and {theirs} would be read from the same column. Name one for each.")
         batches = self._batches(scorer.columns or self.columns) if self._held is None else [self._held]
         return scorer.score_batches(batches, self.task.classes)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -23,6 +23,10 @@ Reference = Annotated[
 ModelPython = Annotated[
     str | None, Option("--model-python", metavar="PATH", help="Another interpreter, with the model's libraries.")
 ]
+CandidateScore = Annotated[
+    str | None, Option("--candidate-score", metavar="COLUMN", help="The new version's stored output, or its grades.")
+]
+ChampionScore = Annotated[str | None, Option("--champion-score", metavar="COLUMN", help="The champion's.")]
 Tables = Annotated[list[str] | None, Option("--table", metavar="NAME=DATA", help="A table that a check refers to.")]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write the report as a page.")]
@@ -35,6 +39,12 @@ def connect(policy: Path, model: str | None) -> tuple[Registry, Policy]:
 
     rules = load_policy(policy, model=model)
     return Registry.from_environment(), rules
+
+
+def stored_outputs(**columns: str | None) -> dict[str, Any]:
+    from mlgate.models import Scored
+
+    return {role: Scored(score=column) for role, column in columns.items() if column}
 
 
 def named_tables(pairs: list[str] | None) -> dict[str, str]:

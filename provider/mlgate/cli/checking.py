@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option, Typer
 
 from mlgate.cli.arguments import (
+    CandidateScore,
+    ChampionScore,
     Data,
     Html,
     Json,
@@ -18,6 +20,7 @@ from mlgate.cli.arguments import (
     Reference,
     Tables,
     named_tables,
+    stored_outputs,
 )
 from mlgate.cli.output import exit_by_verdict, perform, quiet_output, show_report, unless_refused
 from mlgate.errors import UnreachableError, UsageError
@@ -61,6 +64,8 @@ def gate(
     champion: Annotated[
         str | None, Option(metavar="URI", help="What --candidate or a dry run is compared with.")
     ] = None,
+    candidate_score: CandidateScore = None,
+    champion_score: ChampionScore = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Record nothing, and count no attempt.")] = False,
     train: Annotated[str | None, Option(metavar="DATA", help="The rows that the version was trained on.")] = None,
     labels: Annotated[str | None, Option(metavar="DATA", help="The test rows' labels, joined on `id`.")] = None,
@@ -82,8 +87,10 @@ def gate(
     from mlgate.jobs.checking import DryRun, Gate
     from mlgate.jobs.releasing import Promote
 
-    is_recorded = candidate is None and not dry_run
-    if (version is None) == (candidate is None):
+    is_recorded = version is not None and not dry_run
+    if (candidate and candidate_score) or (champion and champion_score):
+        raise UsageError("Give a model's URI or the column with its outputs, not both.")
+    if (version is not None and candidate) or (version is None and not (candidate or candidate_score)):
         raise UsageError("Give either --version or --candidate.")
     if promote and not is_recorded:
         raise UsageError("Only a recorded result can be promoted, so --promote needs --version, and no --dry-run.")
@@ -96,11 +103,9 @@ def gate(
         raise UsageError("A refit stands on a recorded result, so --refit-of needs --version, and no --dry-run.")
     inputs: dict[str, Any] = dict(data=data, train=train, labels=labels, tables=named_tables(table))
     inputs |= dict(only=only or None, counterexamples=counterexamples)
-    job = (
-        Gate(refit_of=refit_of, **inputs, **request)
-        if is_recorded
-        else DryRun(candidate=candidate, champion=champion, **inputs, **request)
-    )
+    inputs |= stored_outputs(candidate=candidate_score, champion=champion_score)
+    uris: dict[str, Any] = {"candidate": candidate, "champion": champion}
+    job = Gate(refit_of=refit_of, **inputs, **request) if is_recorded else DryRun(**uris | inputs, **request)
     report = perform(job).report
     show_report(report, as_json=as_json, html=html, markdown=markdown)
     if not promote:

@@ -5,7 +5,17 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from mlgate.cli.arguments import Data, Html, Json, Model, ModelPython, PolicyFile
+from mlgate.cli.arguments import (
+    CandidateScore,
+    ChampionScore,
+    Data,
+    Html,
+    Json,
+    Model,
+    ModelPython,
+    PolicyFile,
+    stored_outputs,
+)
 from mlgate.cli.output import perform, show_report
 from mlgate.phrases import one_line
 
@@ -20,8 +30,8 @@ def rollout(
     window: Annotated[
         str | None, Option(metavar="KEY", help="As for monitor. By default, the span of the rows' times.")
     ] = None,
-    candidate_score: Annotated[str | None, Option(metavar="COLUMN", help="The challenger's logged output.")] = None,
-    champion_score: Annotated[str | None, Option(metavar="COLUMN", help="The champion's.")] = None,
+    candidate_score: CandidateScore = None,
+    champion_score: ChampionScore = None,
     former_score: Annotated[
         str | None, Option(metavar="COLUMN", help="The former champion's, for `guard_for`.")
     ] = None,
@@ -35,10 +45,8 @@ def rollout(
     Exits 0 only on a promotion.
     """
     from mlgate.jobs.rollout import Rollout
-    from mlgate.models import Scored
 
-    columns = {"candidate": candidate_score, "champion": champion_score, "former": former_score}
-    logged = {role: Scored(score=column) for role, column in columns.items() if column}
+    logged = stored_outputs(candidate=candidate_score, champion=champion_score, former=former_score)
     request = {"policy": policy, "model": model, "model_python": model_python}
     outcome = perform(Rollout(data=data, labels=labels, window=window, **logged, **request))
     for judged in outcome.judged[-1:] if as_json else outcome.judged:

@@ -1,5 +1,6 @@
 """The Jobs that give a verdict: on a batch of data, or on a registered version."""
 
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field
@@ -44,11 +45,11 @@ class Gate(PolicyJob[Checked]):
 
 
 class DryRun(PolicyJob[Checked]):
-    """A gate that records nothing. The models are URIs, or a registered `version` and its champion."""
+    """A gate that records nothing. The models are URIs or columns, or a registered `version` and its champion."""
 
     version: int | None = None
-    candidate: str | None = None
-    champion: str | None = None
+    candidate: str | Scored | None = None
+    champion: str | Scored | None = None
     data: Data
     train: Data = None
     labels: Data = None
@@ -58,13 +59,16 @@ class DryRun(PolicyJob[Checked]):
     counterexamples: Data = None
 
     def run(self, connections: Connections) -> Checked:
+        from mlgate.registry.models import open_version
         from mlgate.workflows.gate.gate import gate
 
         arguments = self.arguments(connections, but=("version", "actor"))
         if self.version is not None:
             policy = arguments["policy"]
-            name = policy.registered_model
-            arguments["candidate"] = f"models:/{name}/{self.version}"
-            if not self.champion and (holder := connections.registry.model(name).aliases.get(policy.alias)):
-                arguments["champion"] = f"models:/{name}/{holder}"
+            registry, name = connections.registry, policy.registered_model
+            opened = partial(open_version, registry, name, model_python=self.model_python)
+            arguments["candidate"] = opened(self.version, scored=arguments["candidate"])
+            if not isinstance(self.champion, str):
+                holder = registry.model(name).aliases.get(policy.alias)
+                arguments["champion"] = opened(holder, scored=self.champion) if holder else None
         return Checked(gate(registry=connections.mlflow, **arguments), None)

@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 
 VERSIONS_PER_PAGE = 1000
 _LIVE_STAGES = ("Staging", "Production")
+_PROMPT_TAG = "mlflow.prompt.is_prompt"
+"""MLflow stores a prompt as a registered model with this tag, which each of its versions has too."""
+_ONLY_PROMPTS = f"tag.`{_PROMPT_TAG}` = 'true'"
+"""A search finds either prompts or models, and models unless it has this term."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class RegisteredModel:
     """What came before aliases: the newest version in Staging and in Production."""
     tags: dict[str, str]
     created: int
+    is_prompt: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class ModelVersion:
     number: int
     tags: dict[str, str]
     ready: bool
+
+    @property
+    def is_prompt(self) -> bool:
+        return self.tags.get(_PROMPT_TAG) == "true"
 
 
 @dataclass(frozen=True)
@@ -161,17 +170,23 @@ class Registry:
             stages={version.current_stage: int(version.version) for version in staged},
             tags=found.tags,
             created=found.creation_timestamp,
+            is_prompt=found._is_prompt(),  # Its `tags` leave that one out.
         )
 
     def every_model(self, needs_tags: Callable[[int], bool]) -> list[RegisteredModel]:
-        """Without their aliases, which a search leaves out.
+        """Models and prompts, without their aliases, which a search leaves out.
 
         Unity Catalog's leaves out the tags too, so there they are fetched if `needs_tags(created)`.
         """
         with self.calling():
-            found = list(pages(partial(self.models.search_registered_models, max_results=1000)))
+            search = partial(self.models.search_registered_models, max_results=1000)
+            found = list(pages(search))
+            if not self.service.registry_uri.startswith("databricks"):
+                found += pages(partial(search, _ONLY_PROMPTS))
         if not self.service.is_unity_catalog:
-            return [RegisteredModel(model.name, {}, {}, model.tags, model.creation_timestamp) for model in found]
+            return [
+                RegisteredModel(one.name, {}, {}, one.tags, one.creation_timestamp, one._is_prompt()) for one in found
+            ]
         return [self.model(model.name) for model in found if needs_tags(model.creation_timestamp)]
 
     def version(self, name: str, number: int) -> ModelVersion:
@@ -181,7 +196,6 @@ class Registry:
 
     def versions_above(self, name: str, number: int) -> list[int]:
         """The ready versions above a number, in order, up to the first that is still being registered."""
-        self.model(name)
         status = {int(each.version): each.status for each in self.search_versions(name) if int(each.version) > number}
         unfinished = [version for version in status if status[version] == "PENDING_REGISTRATION"]
         end = min(unfinished, default=float("inf"))
@@ -190,8 +204,9 @@ class Registry:
     def search_versions(self, name: str) -> list[Any]:
         """As MLflow's search gives them, and perhaps some twice."""
         quoted = f'"{name}"' if "'" in name else f"'{name}'"
+        wanted = f"name={quoted} AND {_ONLY_PROMPTS}" if self.model(name).is_prompt else f"name={quoted}"
         with self.calling():
-            search = partial(self.models.search_model_versions, f"name={quoted}", VERSIONS_PER_PAGE)
+            search = partial(self.models.search_model_versions, wanted, VERSIONS_PER_PAGE)
             found = list(pages(search))
             if len(found) > VERSIONS_PER_PAGE:
                 # The order is by last change, so a version that changes meanwhile can slip between two pages.

@@ -19,7 +19,7 @@ from mlgate.phrases import listed
 from mlgate.registry.access import without_login
 from mlgate.registry.connection import Registry
 
-_REGISTERED = re.compile(r"models:/+(?P<name>[^/@]+)(?:/(?P<version>[^/]+)|@(?P<alias>[^/]+))/?")
+_REGISTERED = re.compile(r"(?:models|prompts):/+(?P<name>[^/@]+)(?:/(?P<version>[^/]+)|@(?P<alias>[^/]+))/?")
 
 
 def open_model(model: Any, *, registry: Registry | None = None, model_python: Python | None = None) -> Model:
@@ -44,15 +44,19 @@ def open_model(model: Any, *, registry: Registry | None = None, model_python: Py
 def open_version(
     registry: Registry, name: str, version: int, *, scored: Scored | None = None, model_python: Python | None = None
 ) -> Model:
-    """A registered version with its tags. With `scored`, its outputs are in the data, and nothing is downloaded."""
-    tags = registry.version(name, version).tags
+    """A registered version with its tags. With `scored`, its outputs are in the data, and nothing is downloaded.
+
+    A prompt cannot be run, so its outputs are always in the data: by default, in the policy's logged columns.
+    """
+    found = registry.version(name, version)
+    scored = scored or (Scored() if found.is_prompt else None)
     if scored is None:
         model = _fetch(registry, f"models:/{name}/{version}", f"Version {version} of {name}", model_python)
     elif scored.version in (None, version):
         model = adapt(scored)
     else:
         raise UsageError(f"The scored columns come from version {scored.version} of {name}, not version {version}.")
-    return replace(model, name=name, version=version, tags=tags)
+    return replace(model, name=name, version=version, tags=found.tags)
 
 
 def named_version(registry: Registry, text: str) -> tuple[str, int]:

@@ -28,6 +28,8 @@ def copy_version(
         raise UsageError(f"Version {number} is a version of {model} already. Name another model, or another registry.")
     if not (found := source.version(name, number)).ready:
         raise UsageError(f"Version {number} of {name} is not ready: its registration has not succeeded.")
+    if found.is_prompt:
+        raise UsageError(f"{name} is a prompt, and has no files to copy. Register its text with MLflow instead.")
 
     with TemporaryDirectory(prefix="mlgate-copy-") as folder:
         files = _fetch(source, name, number, Path(folder))
