@@ -32,6 +32,8 @@ class Shares(Chart):
     bins: list[str]
     reference: list[float]
     window: list[float]
+    edges: list[float] = []
+    """Where the bins are ranges: the upper end of each that has one. Those come first."""
 
 
 class Reliability(Chart):
@@ -60,6 +62,16 @@ class Performance(Chart):
     estimate_interval: Span = (None, None)
     realised: float | None = None
     realised_interval: Span = (None, None)
+    limit: float | None = None
+    """The worst that the metric may be."""
+    normal: Span = (None, None)
+    """Where about 19 of 20 windows lie while nothing is wrong."""
+
+
+class RowCount(Chart):
+    """The least and the most rows that a window like this one may have."""
+
+    allowed: Span
 
 
 class Group(Chart):
@@ -99,6 +111,7 @@ class LearningCurve(Chart):
 
 _BY_KIND = {chart.__name__: chart for chart in Chart.__subclasses__()}
 _BY_CHECK: dict[str, type[Chart]] = {
+    "volume": RowCount,
     "calibration": Reliability,
     "seed_stability": Seeds,
     "performance": Performance,

@@ -81,7 +81,7 @@ class EstimatedPerformance(MetricOverTime):
             p_value=max(self.p_value(change_at, change, level), by_variation),
             level=level,
             n=window.rows,
-            chart=charted(reference=reference, estimate=estimate),
+            chart=charted(reference.value - metric.sign * (limit.max or 0), reference=reference, estimate=estimate),
         )
         columns, doubt = [], ""
         if search.stands_out:

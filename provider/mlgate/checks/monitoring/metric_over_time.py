@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field, field_validator
 
-from mlgate.charts import Performance
+from mlgate.charts import Performance, Span
 from mlgate.checks.comparisons import Margin, resolve_margin
 from mlgate.checks.monitoring.clocks import without_clocks
 from mlgate.checks.window import SearchOverTime, Window
@@ -139,9 +139,10 @@ def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
     return None
 
 
-def charted(**estimates: Estimate) -> Performance:
+def charted(limit: float | None, normal: Span = (None, None), **estimates: Estimate) -> Performance:
+    values = {name: each.value for name, each in estimates.items()}
     intervals = {f"{name}_interval": (each.low, each.high) for name, each in estimates.items()}
-    return Performance.model_validate({name: each.value for name, each in estimates.items()} | intervals)
+    return Performance.model_validate({**values, **intervals, "limit": limit, "normal": normal})
 
 
 def chiefly(columns: list[str]) -> str:

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.loss_cause import diagnose
-from mlgate.checks.monitoring.metric_over_time import MetricOverTime, charted, sentences, too_little
+from mlgate.checks.monitoring.metric_over_time import MetricOverTime, sentences, too_little
 from mlgate.checks.window import Window
 from mlgate.measurements import Errored, Measurement, Search, State, Unmeasured
 from mlgate.options import mistake
@@ -117,11 +117,12 @@ class Performance(MetricOverTime):
         if seen.shortcoming or not 0 < self.drop(seen.reference, seen.realised) < math.inf:
             return replace(loss, details={**loss.details, "cause": "unknown"})
         words, found, estimate = diagnose(self, seen.window.labelled, seen.reference, seen.realised)
+        expected = {"estimate": estimate.value, "estimate_interval": (estimate.low, estimate.high)}
         return replace(
             loss,
             if_found=sentences(loss.if_found or "", words),
             details={**loss.details, **found},
-            chart=charted(reference=seen.reference, estimate=estimate, realised=seen.realised),
+            chart=loss.chart and loss.chart.model_copy(update=expected),
             state=replace(trail, diagnosis=dict(age=0, words=words, cause=found["cause"], columns=found["columns"])),
         )
 

@@ -71,23 +71,28 @@ def chart(distribution: Distribution, counts: Floats) -> tuple[Shares, dict[str,
     """The shares in a dozen bars at most, and the familiar figures."""
     binning = distribution.binning
     both = np.array([distribution.counts, counts], dtype=float)
-    names, bars = _deciles(binning, both) if binning.layout == "ranges" else _largest_levels(binning, both)
+    cuts = _tenths(binning, both[0]) if binning.layout == "ranges" else []
+    names, bars = _deciles(binning, both, cuts) if cuts else _largest_levels(binning, both)
     shown = np.flatnonzero(bars.any(axis=0))
     shares = (bars / bars.sum(axis=1, keepdims=True)).round(4)[:, shown]
     # Other tools compute both figures on deciles, or on all levels.
     compared = bars if binning.layout == "ranges" else both
     before, after = shares.tolist()
-    return Shares(bins=[names[index] for index in shown], reference=before, window=after), {
+    edges = [_rounded_edge(binning, cuts[index]) for index in shown if index < len(cuts)]
+    return Shares(bins=[names[index] for index in shown], reference=before, window=after, edges=edges), {
         "aspect": binning.aspect,
         "psi": round(population_stability_index(*compared), 4),
         "jensen_shannon": round(jensen_shannon_distance(*compared), 4),
     }
 
 
-def _deciles(binning: Binning, both: Floats) -> tuple[list[str], Floats]:
-    reached = both[0, :OTHER].cumsum() / max(both[0, :OTHER].sum(), 1)
+def _tenths(binning: Binning, counts: Floats) -> list[int]:
+    reached = counts[:OTHER].cumsum() / max(counts[:OTHER].sum(), 1)
     tenths = np.searchsorted(reached, np.arange(1, _BARS) / _BARS - 0.01)
-    cuts = np.unique(np.minimum(tenths, len(binning.points) - 1)).tolist()
+    return np.unique(np.minimum(tenths, len(binning.points) - 1)).tolist()  # type: ignore[no-any-return]
+
+
+def _deciles(binning: Binning, both: Floats, cuts: list[int]) -> tuple[list[str], Floats]:
     edges = [_edge(binning, cut) for cut in cuts]
     names = [f"up to {edges[0]}", *(f"{low} to {high}" for low, high in pairwise(edges)), f"over {edges[-1]}"]
     starts = [0, *(cut + 1 for cut in cuts), both.shape[1] + OTHER, both.shape[1] + MISSING]
@@ -110,9 +115,13 @@ def level_names(binning: Binning) -> list[str]:
     return [_rounded(each) if each in binning.points else str(each)[:_LONGEST_LEVEL] for each in levels]
 
 
-def _edge(binning: Binning, index: int) -> str:
+def _rounded_edge(binning: Binning, index: int) -> float:
     # An edge is a quantile, so some row's own value until it is rounded.
-    edge = float(f"{round(binning.points[index], 10):.4g}")
+    return float(f"{round(binning.points[index], 10):.4g}")
+
+
+def _edge(binning: Binning, index: int) -> str:
+    edge = _rounded_edge(binning, index)
     return spell_seconds(edge) if binning.aspect == "seconds" else _rounded(edge)
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 import narwhals as nw
 import numpy as np
 
+from mlgate.charts import Span
 from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, MetricOverTime, charted, sentences, too_little
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError
@@ -103,6 +104,7 @@ class Sighting:
         figures, doubt = self._figures(look), self._doubt(course, look)
         remarks = sentences(self._capping, self._uneven or "", self.measured.remark)
         drop, limit = self.check.drop(self.reference, self.realised), self._standard.worst - self.gauge.reference.value
+        worst = self.gauge.signed(self._standard.worst)
         noise = "" if not look.is_beyond else self._allowed_for(look) or f"The loss of {figure(drop)} may be noise."
         return Search(
             metric.subject,
@@ -117,8 +119,16 @@ class Sighting:
             level=course.level,
             n=rows,
             details={"drop": drop, "cause": None, "columns": []},
-            chart=charted(reference=self.reference, realised=self.realised),
+            chart=charted(worst, self._normal(look), reference=self.reference, realised=self.realised),
         )
+
+    def _normal(self, look: Look) -> Span:
+        if look.usual.varies:
+            low, high = self.gauge.ordinary_range(look.usual)
+            return low, high
+        reach = 2 * self.gauge.expected_error(look.reading.size / look.windows)
+        by_sampling = self.check.moved(self.reference, Estimate(0, -reach, reach, 0))
+        return by_sampling.low, by_sampling.high
 
     @cached_property
     def _labelled(self) -> Predictions:

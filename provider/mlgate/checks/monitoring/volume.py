@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from mlgate.charts import RowCount
 from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Limit, Measurement, Search, Skipped, State, Unmeasured
@@ -98,6 +99,7 @@ class Volume(SearchOverTime):
         z = abs(math.sqrt(rows) - math.sqrt(usual)) * math.sqrt(2)
         size = f"{percent(rows / usual)} of" if rows < usual else f"{figure(round(rows / usual, 1))} times"
         has, about = f"The window has {counted(rows, 'row')}", f"the usual {round(usual):,}{like}"
+        least, most = round(usual / factor), round(usual * factor)
         return Search(
             self.subject,
             f"{has}, against {about}.",
@@ -108,7 +110,8 @@ class Volume(SearchOverTime):
             n=rows,
             p_value=2 * NormalDist().cdf(-z),
             level=self.level(window),
-            limit=Limit(min=round(usual / factor), max=round(usual * factor)),
+            limit=Limit(min=least, max=most),
+            chart=RowCount(allowed=(least, most)),
         )
 
 
