@@ -9,7 +9,7 @@ from typing import Any
 
 NAMING_KEYS = (
     *("target", "id", "features", "time", "weight", "cluster", "prediction", "score", "scored_by"),
-    *("column", "columns", "by", "bands", "against", "ignore", "allow", "known", "fixed"),
+    *("column", "columns", "by", "bands", "against", "ignore", "allow", "each", "known", "fixed"),
     *("must_matter", "must_not_matter"),
 )
 """The keys under which a policy names columns whose rows may be read into memory."""

@@ -73,6 +73,20 @@ class Finding(BaseModel):
     def scope(self) -> Scope:
         return Scope(*map(self.details.get, Scope._fields))
 
+    def of_value(self, label: str) -> Finding:
+        """As one of the findings of a check with `each`."""
+        subject = f"{self.subject} ({label})" if self.subject else label
+        message = f"For {label}: {self.message}"
+        return self.model_copy(
+            update={"subject": subject, "message": message, "details": self.details | {"each": label}}
+        )
+
+    @property
+    def plain_subject(self) -> str | None:
+        """The subject without the value that `each` added to it."""
+        label = self.scope.each
+        return None if self.subject in (None, label) else str(self.subject).removesuffix(f" ({label})")
+
     def state(self, kind: type[S]) -> S | None:
         """What the measurement left for later windows, if it left one of this kind."""
         names = [each.name for each in fields(kind)]

@@ -89,6 +89,8 @@ class Scope(NamedTuple):
     """The version that scored the rows, where the log names it."""
     label_coverage: float | None = None
     """The share of them that have a label, if the check needs labels."""
+    each: str | None = None
+    """The value that they share, if the check has `each`: `region=north`."""
 
 
 @dataclass(frozen=True)

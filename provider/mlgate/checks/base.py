@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from mlgate.judge import Kind
 from mlgate.measurements import Severity
-from mlgate.options import Options
+from mlgate.options import Options, mistake
 from mlgate.tables.conditions import Where
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from mlgate.models import Scored
     from mlgate.stats.metric_table import Grain
+    from mlgate.tables.splitting import EachValue
 
 Stage = Literal["data", "gate", "rollout", "monitor"]
 
@@ -65,11 +66,14 @@ class Check(Options):
     kind: ClassVar[Kind]
     family: ClassVar[str]
     """What `only=` selects by, and the ledger stores. For a user's own check it is `custom`, whatever it extends."""
+    takes_each: ClassVar[bool] = True
+    """Not if it would find the same whichever rows it was given."""
 
     check: str
     name: str | None = Field(None, description="Shown in findings. It replaces a shared check of the same name.")
     severity: Severity = Field("block", description="Only `block` findings count towards the verdict.")
     where: Where | None = Field(None, description="The rows that the check applies to.")
+    each: str | None = Field(None, min_length=1, description="A column. The check runs once for each of its values.")
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -82,13 +86,31 @@ class Check(Options):
         is_unnamed = isinstance(given, Mapping) and cls.model_fields["check"].is_required()
         return {"check": cls.__name__, **given} if is_unnamed else given
 
+    @model_validator(mode="after")
+    def _refuse_a_senseless_each(self) -> Self:
+        if self.each and not self.takes_each:
+            raise mistake(f"`{self.check}` would find the same for every value, so it takes no `each`.", at="each")
+        if self.each and self.needs().columns == (self.each,):
+            raise mistake(f"The check looks only at {self.each}, so `each` must name another column.", at="each")
+        return self
+
+    @property
+    def chosen_by(self) -> tuple[str, ...]:
+        """The columns that `where` and `each` read."""
+        return (*(self.where.columns if self.where else ()), *filter(None, [self.each]))
+
+    def for_value(self, value: EachValue) -> Self:
+        """This check with one value in its `where`, in place of `each`. It keeps its identity."""
+        where = Where({**(self.where.root if self.where else {}), value.column: value.condition})
+        return self.model_copy(update={"where": where, "each": None, "identity": self.identity})
+
     @property
     def subject(self) -> str | None:
         """What a finding is about when `measure` could not finish."""
         return getattr(getattr(self, "metric", None), "subject", None)
 
     def needs(self) -> Needs:
-        """What this check reads, apart from the columns in `where`."""
+        """What this check reads, apart from the columns in `where` and `each`."""
         return Needs()
 
     def counted(self) -> Counted | None:

@@ -42,6 +42,8 @@ class Examples(GateCheck):
 
     family = "behaviour"
     kind: ClassVar[Kind] = "rule"
+    takes_each: ClassVar[bool] = False
+
     check: Literal["examples"] = "examples"
     cases: tuple[Row, ...] = Field((), description="Cases written out in the policy.")
     file: PolicyPath | None = Field(None, description="A table of cases beside the policy, such as JSON Lines or CSV.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import filterfalse
@@ -31,7 +31,9 @@ from mlgate.report import ModelSummary, Report
 from mlgate.roles import TaggedThreshold
 from mlgate.tables.destinations import Destination
 from mlgate.tables.sources import open_table
+from mlgate.tables.splitting import EachValue, positions_by_value
 from mlgate.tables.writing import write_rows, writer_for
+from mlgate.workflows.each import corrected, run_each
 from mlgate.workflows.gate.fingerprint import fingerprint
 from mlgate.workflows.gate.labels import with_labels
 from mlgate.workflows.gate.refit import ORIGINAL, NoWorseThanOriginal, Original, needs_unseen_rows
@@ -164,16 +166,26 @@ class GateRun:
             seconds=time.perf_counter() - self._started,
         )
 
-    def _run(self, check: GateCheck, trial: Trial) -> tuple[Finding, ...]:
-        def measure(check: GateCheck) -> Iterator[Measurement]:
-            return _measure(check, labelled(trial) if self._labels_may_lack and check.needs().labels else trial)
+    def _run(self, check: GateCheck, trial: Trial) -> Sequence[Finding]:
+        def rows() -> Trial:
+            return labelled(trial) if self._labels_may_lack and check.needs().labels else trial
 
-        return run_checks([check], measure)
+        def split(column: str) -> dict[EachValue, Trial]:
+            kept = _kept(check, rows())
+            return {value: kept.subset(at) for value, at in positions_by_value(kept.table, column).items()}
+
+        def run(value: EachValue, own: Trial, values: int) -> Sequence[Finding]:
+            measure = partial(corrected, values=values, measure=partial(_measure, trial=own))
+            return run_checks([check.for_value(value)], measure)
+
+        if check.each:
+            return run_each(check, split, run)
+        return run_checks([check], lambda check: _measure(check, _kept(check, rows())))
 
 
 def _needs(check: GateCheck) -> Needs:
     needs = check.needs()
-    return replace(needs, columns=(*needs.columns, *check.where.columns)) if check.where else needs
+    return replace(needs, columns=(*needs.columns, *check.chosen_by))
 
 
 def open_for(policy: Policy, model: Any, registry: Registry | None, python: Python | None) -> Model:
@@ -194,12 +206,16 @@ def _measure(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
             yield measured
 
 
+def _kept(check: GateCheck, trial: Trial) -> Trial:
+    if check.where and len(trial):
+        trial = trial.subset(trial.matches(check.where))
+    if not len(trial):
+        raise CheckError(f"No test row has {check.where}." if check.where else "The test data has no rows.")
+    return trial
+
+
 def _measure_rows(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
     try:
-        if check.where and len(trial):
-            trial = trial.subset(trial.matches(check.where))
-        if not len(trial):
-            raise CheckError(f"No test row has {check.where}." if check.where else "The test data has no rows.")
         if check.needs().labels and not trial.truth.units:
             raise CheckError("Every row has a weight of 0.")
         yield from check.measure(trial)
