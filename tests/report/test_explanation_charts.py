@@ -28,6 +28,7 @@ def gated():
 def test_the_gates_page_draws_each_seed_across_the_sets_the_learning_curve_and_the_shares():
     page = gated().to_html()
 
-    lines = re.findall(r'<g class="(\w+)">\s*<svg[^>]*><polyline points="([^"]+)"', page)
-    assert [(style, len(points.split())) for style, points in lines] == [("each", 3)] * 10 + [("bold", 4)]
-    assert page.count('<rect class="bar"') == 3
+    lines = re.findall(r'<path class="line (main|main s3)" d="M([^"H]+)"', page)
+    drawn = [(style, len(points.split())) for style, points in lines]
+    assert drawn == [("main s3", 3)] * 10 + [("main", 4)]
+    assert page.count('<line class="bar main"') == 3

@@ -1,18 +1,16 @@
-"""Charts of findings, as plain figures that the templates draw. Places are percentages, so a chart fits any width."""
+"""What is drawn of each finding by itself."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mlgate.charts import Chart, Group, Importances, Performance, Progress, Reliability, Shares, Span
+from mlgate.charts import Importances, LearningCurve, Performance, Progress, Reliability, Shares
 from mlgate.judge import Finding
-from mlgate.phrases import counted, percent
+from mlgate.report.drawing import Axis, Band, Level, Line, Mark, Plot, Row, Rows
 
-MAX_GROUPS = 24
-MAX_GROUP_CHARTS = 4
-MAX_LOOKS = 15
+BOTH = ("main", "Candidate"), ("other", "Champion")
 
 
 @dataclass(frozen=True)
@@ -40,93 +38,77 @@ class Scale:
         return [count * step for count in counts]
 
 
-@dataclass(frozen=True)
-class Mark:
-    """A figure and its interval. An end of None is not known."""
-
-    label: str
-    value: float
-    span: Span = (None, None)
-    status: str = ""
-
-
-@dataclass(frozen=True)
-class Intervals:
-    """Figures on one axis: as points against a limit, or as bars from zero."""
-
-    marks: Sequence[Mark]
-    title: str = ""
-    limit: float | None = None
-    bars: bool = False
-
-    @property
-    def scale(self) -> Scale:
-        ends = [end for mark in self.marks for end in (mark.value, *mark.span)]
-        return Scale.around([*ends, 0.0], margin=0.02) if self.bars else Scale.around([*ends, self.limit])
-
-
-@dataclass(frozen=True)
-class PairedBars:
-    rows: Sequence[tuple[str, float, float]]
-    names: tuple[str, str]
-
-    @property
-    def scale(self) -> Scale:
-        return Scale(0, max([1e-9, *(value for _, *pair in self.rows for value in pair)]))
-
-
-def paired_bars(chart: Chart | None) -> PairedBars | None:
-    match chart:
-        case Shares():
-            return PairedBars([*zip(chart.bins, chart.reference, chart.window, strict=False)], ("Reference", "Window"))
+def chart_of(finding: Finding) -> Plot | Rows | None:
+    match chart := finding.chart:
+        case Shares() if finding.is_problem:
+            pairs = zip(chart.bins, chart.reference, chart.window, strict=False)
+            rows = [Row(name, [Mark(before, style="other"), Mark(after)]) for name, before, after in pairs]
+            title, series = f"How {finding.subject} is spread", [("other", "Reference"), ("main", "Window")]
+            return Rows(title, Axis("Share of rows", "percent"), rows, series=series, has_bars=True) if rows else None
+        case Performance():
+            return _performance(finding, chart)
         case Reliability():
-            bands = [f"{percent(share)} of rows" for share in chart.share]
-            return PairedBars([*zip(bands, chart.probability, chart.rate, strict=True)], ("Predicted", "Observed"))
+            return _reliability(chart)
+        case Progress():
+            return _progress(finding, chart)
+        case Importances():
+            return _importances(chart)
+        case LearningCurve(learning_curve=points):
+            line = Line("", [(point.rows, point.value) for point in points], has_dots=True)
+            return Plot("Learning curve", Axis("Training rows", "count"), Axis(finding.subject or "Metric"), [line])
     return None
 
 
-def intervals_of(finding: Finding, chart: Chart | None) -> list[Intervals]:
-    """A gain or another estimate against its threshold, a window's metric beside the reference's, or importances."""
-    match chart:
-        case Performance():
-            marks = [Mark("Reference", chart.reference, chart.reference_interval)]
-            if chart.estimate is not None:
-                marks.append(Mark("Estimate", chart.estimate, chart.estimate_interval))
-            if chart.realised is not None:
-                marks.append(Mark("Realised", chart.realised, chart.realised_interval, finding.status))
-            return [Intervals(marks)]
-        case Progress():
-            looks = chart.looks[:: -math.ceil(len(chart.looks) / MAX_LOOKS)][::-1]
-            marks = [
-                Mark(counted(units, chart.unit), value, (low, high), finding.status if units == looks[-1][0] else "")
-                for units, value, low, high in looks
-                if value is not None
-            ]
-            figure = "gain" if finding.check.startswith("beats_") else "estimate"
-            return [Intervals(marks, f"The {figure} so far, with its interval", finding.threshold)]
-        case Importances():
-            both = {"candidate's importance": chart.shares, "champion's": chart.champion_shares}
-            bars = {whose: [Mark(name, round(share, 3)) for name, share in both[whose].items()] for whose in both}
-            return [Intervals(marks, f"Share of the {whose}", bars=True) for whose, marks in bars.items() if marks]
-    if finding.kind not in ("claim", "guard") or finding.value is None or isinstance(chart, Group):
-        return []
-    label = "Gain" if finding.check.startswith("beats_") else "Estimate"
-    mark = Mark(label, finding.value, finding.interval or (None, None), finding.status)
-    return [Intervals([mark], limit=finding.threshold)]
+def limits_of(finding: Finding) -> list[Level]:
+    return [] if finding.threshold is None else [Level("Limit", finding.threshold)]
 
 
-def groups_of(findings: Iterable[Finding]) -> list[Intervals]:
-    """One check's groups side by side, for each metric. If there are too many, the first are drawn."""
-    groups = [(finding, group) for finding in findings if isinstance(group := finding.chart, Group)]
-    charts = []
-    for metric in list(dict.fromkeys(group.metric for _, group in groups))[:MAX_GROUP_CHARTS]:
-        marks = []
-        for finding, group in groups:
-            if group.metric == metric and group.in_group is not None:
-                marks.append(Mark(finding.subject or "", group.in_group, group.group_interval, finding.status))
-            elif (value := group.figures.get(metric)) is not None:
-                marks.append(Mark(finding.subject or "", value))
-        some = f" ({MAX_GROUPS} of {len(marks):,} groups)" if len(marks) > MAX_GROUPS else ""
-        drawn = sorted(marks[:MAX_GROUPS], key=lambda mark: (mark.label.count("="), mark.label))
-        charts.append(Intervals(drawn, f"The {metric} by group{some}", bars=True))
-    return [chart for chart in charts if chart.marks]
+def quantity_of(finding: Finding) -> str:
+    return "gain" if finding.check.startswith("beats_") else "estimate"
+
+
+def _performance(finding: Finding, chart: Performance) -> Rows:
+    figures = [
+        ("Reference", chart.reference, chart.reference_interval, "other"),
+        ("Expected from the inputs", chart.estimate, chart.estimate_interval, "main"),
+        ("On the labels", chart.realised, chart.realised_interval, "main"),
+    ]
+    rows = [Row(name, [Mark(value, span, style)]) for name, value, span, style in figures if value is not None]
+    return Rows("This window beside the reference", Axis(finding.subject or "Metric"), rows)
+
+
+def _reliability(chart: Reliability) -> Plot:
+    ours = Line("Candidate", [*zip(chart.probability, chart.rate, strict=False)], has_dots=True)
+    top = min(1.0, 1.05 * max((*chart.probability, *chart.rate), default=1))
+    return Plot(
+        "Do the probabilities come true?",
+        Axis("Predicted probability", "percent", covers=(0, top)),
+        Axis("Observed rate", "percent", covers=(0, top)),
+        [Line("Perfect", [(0, 0), (top, top)], "reference"), ours],
+        note="Each point is a band of scores. Below the diagonal, the model promises more than happens.",
+        height=13,
+    )
+
+
+def _progress(finding: Finding, chart: Progress) -> Plot:
+    quantity = quantity_of(finding)
+    return Plot(
+        f"The {quantity} as the evidence grew",
+        Axis(f"{chart.unit.capitalize()}s so far", "count"),
+        Axis(quantity),
+        [
+            Band("Its interval", [(units, low, high) for units, _, low, high in chart.looks], "main"),
+            Line(f"The {quantity}", [(units, value) for units, value, *_ in chart.looks], has_dots=True),
+        ],
+        limits_of(finding),
+    )
+
+
+def _importances(chart: Importances) -> Rows | None:
+    both = {"main": chart.shares, "other": chart.champion_shares}
+    rows = [
+        Row(name, [Mark(round(shares[name], 3), style=style) for style, shares in both.items() if name in shares])
+        for name in chart.shares | chart.champion_shares
+    ]
+    axis, series = Axis("Share of the importance", "percent"), BOTH if chart.champion_shares else ()
+    return Rows("What the model relies on", axis, rows, series=series, has_bars=True) if rows else None

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from mlgate.judge import Finding, decide
 from mlgate.phrases import figure
-from mlgate.report.charts import Intervals, PairedBars, groups_of, intervals_of, paired_bars
+from mlgate.report.charts import chart_of
+from mlgate.report.comparisons import compared
 from mlgate.report.contents import Contents
-from mlgate.report.explanation_charts import Lines, lines_of
+from mlgate.report.drawing import Plot, Rows
 
 BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
 MAX_IN_FULL = 40
@@ -46,10 +47,8 @@ _FOR_MACHINES = (
 @dataclass(frozen=True)
 class Item:
     finding: Finding
-    intervals: Sequence[Intervals] = ()
-    shares: PairedBars | None = None
+    chart: Plot | Rows | None = None
     details: dict[str, str] = field(default_factory=dict)
-    lines: Lines | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,7 @@ class Block:
 
     title: str
     items: list[Item]
+    charts: Sequence[Plot | Rows] = ()
 
 
 def outline(report: Contents) -> dict[str, list[Block]]:
@@ -70,14 +70,12 @@ def outline(report: Contents) -> dict[str, list[Block]]:
 
     sections: dict[str, list[Block]] = {BLOCKS: [], WARNS: [], REST: []}
     for (title, _), parts in checks.items():
-        # Groups and seeds are drawn once, all together, beside the most urgent of them.
-        together = [finding for findings in parts.values() for finding in findings]
-        groups, lines = groups_of(together), next(filter(None, (lines_of(each.chart) for each in together)), None)
-        for heading, (first, *others) in parts.items():
-            in_full, in_brief = others[: MAX_IN_FULL - 1], others[MAX_IN_FULL - 1 :]
-            leading = replace(_in_full(first, groups), lines=lines)
-            sections[heading].append(Block(title, [leading, *map(_in_full, in_full), *map(Item, in_brief)]))
-            groups, lines = [], None
+        # What compares a check's findings is drawn once, under the most urgent of them.
+        charts = compared([finding for findings in parts.values() for finding in findings])
+        for heading, findings in parts.items():
+            items = [*map(_in_full, findings[:MAX_IN_FULL]), *map(Item, findings[MAX_IN_FULL:])]
+            sections[heading].append(Block(title, items, charts))
+            charts = []
     return {heading: blocks for heading, blocks in sections.items() if blocks}
 
 
@@ -87,13 +85,11 @@ def _heading(finding: Finding) -> str:
     return BLOCKS if finding.severity == "block" else WARNS
 
 
-def _in_full(finding: Finding, groups: Sequence[Intervals] = ()) -> Item:
+def _in_full(finding: Finding) -> Item:
     details = {} if finding.status == "pass" else finding.details
     told = {key: value for key, value in details.items() if key not in _FOR_MACHINES and value not in (None, [], {})}
     texts = {key.replace("_", " "): _as_text(value)[:MAX_DETAIL_LENGTH] for key, value in told.items()}
-    chart = finding.chart
-    bars = paired_bars(chart) if finding.is_problem else None
-    return Item(finding, [*intervals_of(finding, chart), *groups], bars, texts)
+    return Item(finding, chart_of(finding), texts)
 
 
 def _as_text(value: Any) -> str:
