@@ -25,7 +25,7 @@ with DAG(
             SmtpNotifier(
                 from_email="mlgate@example.com",
                 to="on-call@example.com",
-                subject="[{{ mlgate.severity }}] {{ mlgate.title }}",
+                subject="[{{ mlgate.label }}] {{ mlgate.title }}",
                 html_content='<p>{{ mlgate.summary }}</p><p><a href="{{ mlgate.url }}">Open the report</a></p>',
             )
         ],

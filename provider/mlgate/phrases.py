@@ -46,3 +46,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
 def one_line(text: str) -> str:
     """Without the line breaks and control codes by which a user's text could forge a log line or drive a terminal."""
     return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def cut(text: str, most: int) -> str:
+    """To so many bytes, since a service may count those."""
+    return text if len(text.encode()) <= most else f"{text.encode()[: most - 3].decode(errors='ignore')}…"

@@ -135,7 +135,7 @@ def test_a_drifted_window_alerts_and_starts_retraining(drift, registry):
     monitored, mail, retraining, retrained = drift
 
     assert monitored == {"monitor": "success"}
-    assert any("concept_drift" in message["subject"] for message in mail)
+    assert any(" is up from" in message["subject"] for message in mail)
     assert retraining["run_type"] == "asset_triggered"
     assert retrained["validate"] == retrained["train"] == "success"
     assert any(entry.version == 3 and entry.report for entry in Ledger(registry, "churn").read())

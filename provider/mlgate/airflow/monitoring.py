@@ -109,6 +109,7 @@ class DriftMonitorOperator(WindowOperator):
             delivered, message = taken
             alert, notifier = message.alert, working[message.channel]
             fields = alert.model_dump(include={"action", "severity", "title", "summary", "version"})
+            fields["statistics"] = alert.parts[-1]
             try:
                 Notice(dedup_key=alert.key, url=self.url_of(alert.report), **fields).send(notifier, context)
             except Exception as error:

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from airflow.sdk import BaseNotifier, Context
 
 from mlgate.errors import UnreachableError, UsageError
-from mlgate.phrases import one_line
+from mlgate.phrases import cut, one_line
 
 Notifiers = BaseNotifier | Sequence[BaseNotifier] | Mapping[str, BaseNotifier | Sequence[BaseNotifier]] | None
 
@@ -21,18 +21,13 @@ Notifiers = BaseNotifier | Sequence[BaseNotifier] | Mapping[str, BaseNotifier | 
 # any of them would act on become their full-width twins, which read the same and do nothing.
 _SIGNS = '<>{}[]`*"\\@'
 _INERT = str.maketrans(_SIGNS, "".join(chr(ord(sign) + 0xFEE0) for sign in _SIGNS))
-MAX_SUMMARY, MAX_TITLE = 1024, 130
-"""What PagerDuty takes as a summary, and Opsgenie as a message."""
+MAX_SUMMARY = 1024
+"""What PagerDuty takes."""
 _WORDING = re.compile(r"\{[{%].*\bmlgate\b")
 
 
 def inert(text: str) -> str:
     return one_line(text).translate(_INERT).replace("://", "\N{FULLWIDTH COLON}//")
-
-
-def _cut(text: str, most: int) -> str:
-    """In bytes, since a service may count those."""
-    return text if len(text.encode()) <= most else f"{text.encode()[: most - 3].decode(errors='ignore')}…"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,13 +39,23 @@ class Notice:
     severity: str = "block"
     title: str
     summary: str
+    statistics: str = ""
+    """The end of the summary, before which a message has its link."""
     url: str
     version: int | None = None
 
     def send(self, notifier: BaseNotifier, context: Context) -> None:
-        whole = inert(self.summary)
-        texts = {"title": _cut(inert(self.title), MAX_TITLE), "summary": _cut(whole, MAX_SUMMARY), "details": whole}
-        fields = vars(self) | texts
+        from mlgate.registry.problems import LABELS, MAX_TITLE
+
+        whole, statistics = inert(self.summary), inert(self.statistics)
+        fields = vars(self) | {
+            "label": "resolved" if self.action == "resolve" else LABELS[self.severity],
+            "title": cut(inert(self.title), MAX_TITLE),
+            "summary": cut(whole, MAX_SUMMARY),
+            "details": whole,
+            "statistics": statistics,
+            "message": " ".join(filter(None, [whole.removesuffix(statistics).strip(), self.url, statistics])),
+        }
         # A notifier renders its templates in place, and writes its fields into the context.
         own_context: Any = {**context, "mlgate": fields}
         copy.deepcopy(notifier)(own_context)

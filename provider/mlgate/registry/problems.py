@@ -25,6 +25,14 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 FORMAT = 2
+MAX_TITLE = 130
+"""What Opsgenie takes as a message."""
+MAX_NAME = 100
+"""Of a model, a check or some columns, in an alert."""
+ADVICE, STATISTICS = "What to do: ", "Found by "
+"""How the second and third parts of a summary begin."""
+LABELS = {"block": "urgent", "warn": "warning"}
+"""The severities, for a person. Monitoring stops nothing, so it never says "block"."""
 
 
 class _Part(BaseModel):
@@ -46,6 +54,17 @@ class Alert(_Part):
     """The columns or groups that it is news about."""
     report: str
     """The run that holds the window's report."""
+
+    @property
+    def label(self) -> str:
+        return "resolved" if self.action == "resolve" else LABELS[self.severity]
+
+    @property
+    def parts(self) -> tuple[str, str, str]:
+        """Of the summary: what happened, what to do, and the statistics."""
+        told, opening, statistics = self.summary.rpartition(f" {STATISTICS}")
+        news, _, advice = (told or self.summary).partition(f" {ADVICE}")
+        return news, advice, f"{opening}{statistics}".strip() if told else ""
 
 
 class Retraining(_Part):

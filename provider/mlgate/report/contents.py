@@ -70,6 +70,11 @@ def window_label(key: str) -> str:
     return re.sub(r"(?<=\d)T(\d\d:\d\d(?::(?!00)\d\d)?)(?::00)?Z", r" \1 UTC", key.replace("T00:00:00Z", ""))
 
 
+def window_start(key: str) -> str:
+    """What follows "since": a window's date, or else its name."""
+    return window_label(key.partition("/")[0]) if re.match(r"\d{4}-\d\d-\d\d", key) else f"window {key}"
+
+
 class Contents(_Part):
     format: int = FORMAT
     stage: Stage

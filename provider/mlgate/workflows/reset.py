@@ -18,10 +18,10 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entry
 from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.names import recorded_name
-from mlgate.registry.problems import Note, ProblemStore, Record, timelines
+from mlgate.registry.problems import MAX_NAME, Note, ProblemStore, Record, timelines
 from mlgate.registry.runs import find_runs, load_report
 from mlgate.registry.timeline import Timeline
-from mlgate.workflows.monitoring.alerts import MAX_NAME, Evidence
+from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate.workflows.monitoring.delivery import post
 from mlgate.workflows.windows import HISTORY
 

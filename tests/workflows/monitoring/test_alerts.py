@@ -21,7 +21,9 @@ IDENTITIES = {check.check: check.identity for check in CHECKS}
 
 def found(check, status, subject=None, **fields):
     identity = IDENTITIES.get(check, "")
-    return Finding(check=check, status=status, subject=subject, message="As it is.", identity=identity, **fields)
+    return Finding(
+        check=check, status=status, subject=subject, message=f"{check}: {status}.", identity=identity, **fields
+    )
 
 
 def window(number, *findings, labels=None, version=1):
@@ -44,15 +46,15 @@ def record():
 
 @pytest.fixture
 def hear(record):
-    return lambda evidence: [alert.title.removeprefix("churn: ") for alert in evidence.apply(record)]
+    return lambda evidence: [alert.title.removeprefix("churn v1: ") for alert in evidence.apply(record)]
 
 
 def test_doubt_that_only_warns_does_not_resolve_a_blocking_problem(hear):
     others = found("fairness", "pass", "sex=M")
 
-    assert hear(window(1, found("fairness", "fail", "sex=F"), others)) == ["fairness failed"]
+    assert hear(window(1, found("fairness", "fail", "sex=F"), others)) == ["fairness: fail"]
     assert hear(window(2, found("fairness", "inconclusive", "sex=F", severity="warn"), others)) == []
-    assert hear(window(3, found("fairness", "pass", "sex=F"), others)) == ["fairness is resolved"]
+    assert hear(window(3, found("fairness", "pass", "sex=F"), others)) == ["fairness passes again"]
 
 
 @pytest.mark.parametrize("edit", [{"severity": "warn"}, {"name": "inputs", "severity": "warn"}])
@@ -61,7 +63,7 @@ def test_a_check_that_was_renamed_or_made_a_warning_is_not_said_to_have_recovere
 
     heard = hear(window(2, found("feature_drift", "fail", "tenure", **edit)))
 
-    assert heard[1:] == ["feature_drift is no longer a block check"]
+    assert heard[1:] == ["Its check was removed, renamed or given another severity"]
 
 
 def test_a_check_that_could_not_run_and_then_fails_is_news(hear):
@@ -69,7 +71,7 @@ def test_a_check_that_could_not_run_and_then_fails_is_news(hear):
         hear(window(number, found("concept_drift", status))) for number, status in enumerate(["error", "fail"] * 2)
     ]
 
-    assert heard == [["concept_drift could not run"], ["concept_drift failed"], [], []]
+    assert heard == [["concept_drift could not run"], ["concept_drift: fail"], [], []]
 
 
 def test_an_earlier_window_cannot_end_a_later_failure(hear):
@@ -79,9 +81,9 @@ def test_an_earlier_window_cannot_end_a_later_failure(hear):
 
 
 def test_overdue_labels_resolve_once_any_later_window_has_its_labels(hear):
-    assert hear(window(1, found("labels", "fail"), labels="overdue")) == ["labels failed"]
+    assert hear(window(1, found("labels", "fail"), labels="overdue")) == ["labels: fail"]
     assert hear(window(42, labels="awaited")) == []
-    assert hear(window(41, labels="partial")) == ["labels is resolved"]
+    assert hear(window(41, labels="partial")) == ["Labels are arriving again"]
 
 
 def waiting(record, channel):

@@ -19,7 +19,7 @@ def test_a_window_run_twice_is_one_record_and_one_alert(production):
     assert heard == [[OPENS], [], [], []]
     assert len(production.windows()) == 3
     assert production.windows()[0].metrics["feature_drift/tenure"] > 0.2
-    assert "failed for version 1 in window 2026-03-05" in production.heard[0].summary
+    assert production.heard[0].summary.startswith("churn version 1, since 2026-03-05: ")
 
 
 def test_a_problem_that_came_and_went_while_the_pager_was_down_is_told_once(production):

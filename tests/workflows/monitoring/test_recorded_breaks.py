@@ -12,10 +12,9 @@ def test_a_break_under_drift_is_told_and_held_from_the_last_recorded_window_alon
 
     sizes = [run(number, broken=number in (2, 3, 4)) for number in range(1, 6)]
 
-    assert [alert.title for alert in production.heard] == [
-        "churn: feature_drift failed",
-        "churn: feature_drift found broken data",
-        "churn: feature_drift no longer finds broken data",
+    assert [alert.title for alert in production.heard[1:]] == [
+        "churn v1: monthly_charges is about 100 times larger than before, as if it were in another unit",
+        "churn v1: monthly_charges is no longer broken",
     ]
     assert [(alert.window[8:10], alert.subjects) for alert in production.heard[1:]] == [
         ("02", ("monthly_charges",)),

@@ -44,8 +44,8 @@ def account_of(
     cost = [_cost(Metric(name=metric), comparison) for metric in costs[:1]]
     words = sentences(
         *(f"Where {each['where']}, {moved(**each)}" for each in told),
-        f"The effect of {listed(untold)} is not what it was." if untold else "",
         "" if told else f"For the same inputs, {moved(**overall)}",
+        f"The effect of {listed(untold)} is not what it was." if untold else "",
         *(_beside(**each) for each in cost),
     )
     return Account(words, {"features": change.features, "changes": changes, "costs": [overall, *cost]})

@@ -97,7 +97,8 @@ class ConceptDrift(SearchOverTime):
         beyond = ", by more than windows ordinarily differ" if inquiry.p_value > inquiry.by_luck else ""
         advice = "If the labels mean what they did, retrain on recent rows."
         if_found = sentences(f"The {way} has changed{beyond}.", account.words, advice, remarks)
-        return replace(search, if_found=if_found, details={**search.details, **account.details})
+        told = {"gist": account.words, "advice": advice}
+        return replace(search, if_found=if_found, details={**search.details, **account.details, **told})
 
     def _why_not(self, inquiry: Inquiry, way: str, size: float) -> str:
         """The first question whose answer is no."""

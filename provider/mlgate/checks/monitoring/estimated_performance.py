@@ -83,14 +83,18 @@ class EstimatedPerformance(MetricOverTime):
             n=window.rows,
             chart=charted(reference.value - metric.sign * (limit.max or 0), reference=reference, estimate=estimate),
         )
-        columns, doubt = [], ""
+        columns, doubt, told = [], "", {}
         if search.stands_out:
             columns = comparison.columns_behind(metric, change.value)
+            advice = "Find out why the inputs moved; only labels will show whether the concept changed too."
+            change_in_words = f"from {figure(reference.value)} in the reference to {figure(estimate.value)}"
+            gist = f"{metric.heading} is estimated to have gone {change_in_words}{chiefly(columns)}."
+            told = {"gist": gist, "advice": advice}
             if_found = sentences(
                 f"{figures}; {self.allowance(reference)}.",
                 f"The inputs have moved towards cases that are harder for the model{chiefly(columns)}.",
                 outside.warning(_DOUBT),
-                "Find out why they moved; only labels will show whether the concept changed too.",
+                advice,
                 remark,
             )
             search = replace(search, if_found=if_found)
@@ -104,7 +108,8 @@ class EstimatedPerformance(MetricOverTime):
             unproven = f"The loss of {figure(drop)} is more than is allowed, but may be luck or ordinary variation."
             search = replace(search, doubt=sentences(f"{figures}.", unproven, remark))
         blind_spot = sentences(f"{figures}.", doubt, "Only labels will tell.", remark) if doubt else None
-        yield replace(search, blind_spot=blind_spot, details={"drop": drop, "columns": columns} | outside.details)
+        details = {"drop": drop, "columns": columns} | outside.details | told
+        yield replace(search, blind_spot=blind_spot, details=details)
 
     def _could_hide_a_loss(self, comparison: Comparison, drop: float, limit: Limit) -> bool:
         at_stake = -self.metric.sign * comparison.change_at_stake(self.metric)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _CAUSE_LASTS = 8
 """Windows. Finding a cause takes several fitted models, and an open alert is not told again."""
+_KEPT = ("cause", "columns", "advice")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +112,7 @@ class Performance(MetricOverTime):
     def _with_cause(self, loss: Search, trail: Trail, seen: Sighting, known: Mapping[str, Any] | None) -> Search:
         if known and (age := known["age"] + 1) < _CAUSE_LASTS:
             words = f"As of {counted(age, 'window')} ago: {known['words']}"
-            details = {**loss.details, "cause": known["cause"], "columns": known["columns"]}
+            details = {**loss.details, **{key: known.get(key) for key in _KEPT}}
             state = replace(trail, diagnosis={**known, "age": age})
             return replace(loss, if_found=sentences(loss.if_found or "", words), details=details, state=state)
         if seen.shortcoming or not 0 < self.drop(seen.reference, seen.realised) < math.inf:
@@ -123,7 +124,7 @@ class Performance(MetricOverTime):
             if_found=sentences(loss.if_found or "", words),
             details={**loss.details, **found},
             chart=loss.chart and loss.chart.model_copy(update=expected),
-            state=replace(trail, diagnosis=dict(age=0, words=words, cause=found["cause"], columns=found["columns"])),
+            state=replace(trail, diagnosis={"age": 0, "words": words, **{key: found[key] for key in _KEPT}}),
         )
 
 

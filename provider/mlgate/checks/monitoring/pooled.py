@@ -51,7 +51,7 @@ def _in_words(look: Look, window: Window) -> Search:
         shift,
         message=quiet,
         if_found=f"{moved} The shift is {size}{f', too much even allowing for {allowed}' if allowed else ''}.",
-        details={"windows": pool.windows, **figures},
+        details={"windows": pool.windows, **figures} | ({"gist": moved} if shift.stands_out else {}),
         chart=shares,
     )
 

@@ -118,7 +118,7 @@ class Sighting:
             p_value=look.p_value if course.harm else max(look.p_value, course.level),
             level=course.level,
             n=rows,
-            details={"drop": drop, "cause": None, "columns": []},
+            details={"drop": drop, "cause": None, "columns": []} | self._gist(course, look),
             chart=charted(worst, self._normal(look), reference=self.reference, realised=self.realised),
         )
 
@@ -213,6 +213,17 @@ class Sighting:
         if look and look.windows > 1:
             now += f", and {figure(self.gauge.signed(look.reading.value))} over the last {look.windows} windows"
         return f"{self.check.metric.heading} is {now}, against {figure(self.reference.value)} in the reference."
+
+    def _gist(self, course: Course, look: Look) -> dict[str, str]:
+        if not course.harm:
+            return {}
+        name, before = self.check.metric.heading, figure(self.reference.value)
+        value = self.gauge.signed(look.reading.value) if look.windows > 1 else self.realised.value
+        now = figure(value) + (f" over the last {look.windows} windows" if look.windows > 1 else "")
+        if self.bound is not None and self._standard.worst >= self._standard.floor:
+            return {"gist": f"{name} is {now}, and {self._allowance}. It was {before} in the reference."}
+        way = "fallen" if value < self.reference.value else "risen"
+        return {"gist": f"{name} has {way} from {before} in the reference to {now}."}
 
     @property
     def _allowance(self) -> str:

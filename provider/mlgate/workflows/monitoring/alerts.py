@@ -16,22 +16,18 @@ from typing import Any
 from mlgate.checks.monitoring.change import change_in
 from mlgate.checks.window import MonitorCheck
 from mlgate.judge import Finding
-from mlgate.phrases import listed
 from mlgate.registry.problems import Alert, Problem, Record
 from mlgate.report import Report, WindowSummary
 from mlgate.workflows.monitoring.same_loss import SameLoss
+from mlgate.workflows.monitoring.wording import Wording
 
-MAX_CAUSES = 3
-"""An alert should be read at a glance, and it links to the rest."""
 MAX_SUBJECTS = 300
 """Once a problem has this many, one more is no news."""
-MAX_NAME = 100
-"""Of a check, in a title."""
 REMEMBERED_FAILURES = 100
 
+_NO_LONGER_WATCHED = "Its check was removed, renamed or given another severity. It may not have recovered."
 _ARRIVAL_CHECKS = ("window", "labels")
 """No policy lists these, and a report in which rows and labels came as usual says nothing of them."""
-_COST_CHECKS = ("performance", "estimated_performance")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +45,7 @@ class Evidence:
         """For a window that was just judged on the whole policy, and so also shows how that was edited."""
         self._follow_edits(record)
         removed = [problem for problem in self._unfailed(record) if self._is_removed(problem)]
-        ended = [self._resolve(problem, f"is no longer a {problem.severity} check") for problem in removed]
+        ended = [self._resolve(problem, _NO_LONGER_WATCHED) for problem in removed]
         return [*self.open(record), *ended, *self.resolve(record)]
 
     def open(self, record: Record) -> list[Alert]:
@@ -65,9 +61,7 @@ class Evidence:
             if self._has_a_say(problem) and self._is_settling(problem):
                 problem.needs_retraining = False
             elif self._has_a_say(problem) and self._has_recovered(problem):
-                news.append(
-                    self._resolve(problem, "no longer finds broken data" if problem.is_break else "is resolved")
-                )
+                news.append(self._resolve(problem))
                 problem.position, problem.is_timed = self._reach, self._window.start is not None
                 problem.failed_at = tuple(place for place in problem.failed_at if place != self._window.position)
             elif self._has_a_say(problem):
@@ -99,11 +93,7 @@ class Evidence:
         news = [each for each in failing if is_worse or not ongoing or self._is_news(each, ongoing, new_marks)]
         jumps = {_mark(each): place for each in failing if change_in(each).pace == "sudden" and _mark(each) in failed}
 
-        name = (first.name or first.check)[:MAX_NAME]
-        outcome = "found broken data" if _is_break(first) else "failed" if status == "fail" else "could not run"
-        title = f"{self._whose}{name} {outcome}"
-        version = self._version_of(first)
-        scorer = "" if version is None else f" for version {version}"
+        version, since = self._version_of(first), ongoing.since if ongoing else self._window.key
         fields: dict[str, Any] = {
             "status": status,
             "failed": failed,
@@ -112,8 +102,7 @@ class Evidence:
         }
         said = {
             "action": "trigger",
-            "title": title,
-            "summary": f"{title}{scorer} in window {self._window.key}. {self._causes_and_cost(news or failing)}",
+            **self._wording.trigger(news or failing, version, self._window.key)._asdict(),
             "window": self._window.key,
             "version": version,
             "subjects": [finding.subject for finding in news or failing if finding.subject][:MAX_SUBJECTS],
@@ -121,6 +110,7 @@ class Evidence:
         }
         if is_latest or not ongoing:
             fields |= said | {"position": self._reach, "is_timed": self._window.start is not None}
+            fields |= self._wording.trigger(failing, version, since)._asdict()
             fields["needs_retraining"] = all(map(self._calls_for_retraining, failing))
         if not ongoing:
             fields |= {"since": self._window.key, "told": {}, "retraining": None}
@@ -141,15 +131,13 @@ class Evidence:
         is_told = abs(self._window.position - ongoing.jumped_at.get(mark, -math.inf)) <= 1.5 * self._length
         return change.pace == "sudden" and not (change.is_first or is_told)
 
-    def _resolve(self, problem: Problem, outcome: str) -> Alert:
+    def _resolve(self, problem: Problem, why: str = "") -> Alert:
         own = (finding for finding in self._evidence(problem) if _has_failed(finding.subject, problem))
         passed = [*own, *(finding for finding in self._joined(problem) if finding.status == "pass")]
         problem.action, problem.failed = "resolve", ()
         problem.window, problem.version, problem.report = self._window.key, self.version, self.run_id
         problem.subjects = tuple(finding.subject for finding in passed if finding.subject)
-        problem.title = f"{self._whose}{(problem.name or problem.check)[:MAX_NAME]} {outcome}"
-        began = f"{problem.title} in window {problem.window}; it began in {problem.since}."
-        problem.summary = f"{began} {_sentences(passed)}".strip()
+        problem.title, problem.summary = self._wording.resolution(problem, passed, self.version, why)
         return problem.alert
 
     def _follow_edits(self, record: Record) -> None:
@@ -246,26 +234,9 @@ class Evidence:
         scored_by = str(finding.scope.version)
         return int(scored_by) if scored_by.isdecimal() else self.version
 
-    def _causes_and_cost(self, failing: Sequence[Finding]) -> str:
-        ranked = sorted(failing, key=lambda each: (each.details.get("importance") or 0, each.value or 0), reverse=True)
-        if failing[0].check in _COST_CHECKS:
-            return f"{_sentences(ranked)} {self._moved_inputs()}".strip()
-        valued = [finding for finding in self.report.findings if finding.value is not None]
-        costs = [finding for check in _COST_CHECKS for finding in valued if finding.check == check]
-        return f"{_sentences(ranked)} {_sentences(costs[:1]) or 'The cost in performance is not known.'}"
-
-    def _moved_inputs(self) -> str:
-        """What may explain a loss, the model's most important features first."""
-        moved = [each for each in self.report.findings if each.check == "feature_drift" and each.status == "fail"]
-        names = {
-            "Broken": [each.subject for each in moved if _is_break(each)],
-            "Drifted": [each.subject for each in moved if not _is_break(each)],
-        }
-        return " ".join(f"{how} inputs: {listed(own, most=MAX_CAUSES)[:500]}." for how, own in names.items() if own)
-
-    @property
-    def _whose(self) -> str:
-        return f"{self.report.model}: " if self.report.model else ""
+    @cached_property
+    def _wording(self) -> Wording:
+        return Wording(self.report, self.checks, self.timeline)
 
     @cached_property
     def _same_loss(self) -> SameLoss:
@@ -324,11 +295,6 @@ def _likeness(finding: Finding, problem: Problem) -> tuple[bool, bool]:
 def _has_failed_at(problem: Problem, place: float) -> bool:
     is_forgotten = len(problem.failed_at) == REMEMBERED_FAILURES and place < problem.failed_at[0]
     return is_forgotten or place in problem.failed_at
-
-
-def _sentences(findings: Sequence[Finding]) -> str:
-    more = [f"({len(findings) - MAX_CAUSES:,} more in the report.)"] if len(findings) > MAX_CAUSES else []
-    return " ".join([*(finding.message[:500] for finding in findings[:MAX_CAUSES]), *more])
 
 
 def _short(value: object, digits: int = 6) -> str:

@@ -71,7 +71,7 @@ class Backtest:
         for window, *sides in self.side_by_side():
             lines.append(window_label(window))
             for name, alerts in zip(names, sides, strict=True):
-                lines += [f"  {name}{_word(alert):8} {_gist(alert)}" for alert in alerts]
+                lines += [f"  {name}{alert.label:8} {_gist(alert)}" for alert in alerts]
         lines += [f"New: {self.summary}", f"Old: {self.against.summary}"] if self.against else [self.summary]
         return "\n".join(map(one_line, [*lines, *self.notes]))
 
@@ -145,4 +145,4 @@ def _word(alert: Alert) -> str:
 
 def _gist(alert: Alert) -> str:
     """For a list that already says which window it is."""
-    return window_label(alert.summary.replace(f" in window {alert.window}", "", 1))
+    return alert.parts[0].partition(": ")[2]
