@@ -26,6 +26,20 @@ def numbers(rows, columns, seed=0):
     return pl.DataFrame(np.random.default_rng(seed).normal(size=(rows, columns)), [f"x{n}" for n in range(columns)])
 
 
+def test_each_costs_one_more_scan_however_many_values_and_rules(database, queries):
+    rows = numbers(60, 2).with_columns(shop=pl.when(pl.int_range(60) > 0).then(pl.int_range(60) % 12))
+    rules = [
+        {"check": "range", "columns": ["x0", "x1"], "min": -1.5, "each": "shop"},
+        {"check": "row_count", "min": 5, "each": "shop"},
+        {"check": "not_null", "column": "x0"},
+    ]
+
+    report = mlgate.validate(database.put(rows), {"data": rules})
+
+    assert scans(queries) == [1, 1]
+    assert report.findings == mlgate.validate(rows, {"data": rules}).findings
+
+
 def test_thirty_rules_are_one_scan_and_uniqueness_one_more(database, queries):
     rows = numbers(50, 10).with_columns(kind=pl.lit("odd"), id=pl.int_range(50) // 2)
     floats = rows.columns[:10]

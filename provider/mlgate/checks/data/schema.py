@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import narwhals as nw
 from pydantic import Field
@@ -38,6 +38,8 @@ class Schema(DataCheck):
     Whole floats are ints, and ints are floats. In a file without types, such as CSV, each cell is judged as it is
     spelled. Where types are stored, as in Parquet or a frame, numbers that are stored as text break the rule.
     """
+
+    takes_each: ClassVar[bool] = False
 
     check: Literal["schema"] = "schema"
     columns: dict[str, ColumnType] = Field(

@@ -21,7 +21,8 @@ from mlgate.workflows.rollout.pooling import Pool
 
 GROSS_LOSS = 1.5
 """No ordinary day makes one sound model lose half as much again as another, so that need not wait for more days."""
-_GROSS_CONFIDENCE = 0.997
+_GROSS_SHARE = 0.06
+"""Of the check's chance of error. At the usual confidence, that is three standard errors."""
 _GROSS_ROWS = 100
 """Losses are skewed, and a mean of fewer is not normal three standard errors out."""
 
@@ -39,7 +40,8 @@ def measure_pool(check: GateCheck, pool: Pool) -> Iterator[Measurement]:
     confidence, trial = getattr(check, "confidence", 0.95), pool.trial()
     if isinstance(check, BeatsChampion) and pool.rows >= _GROSS_ROWS and _loses_grossly(check.metric, trial):
         # Withdrawing is cheap and harm is not, so the rows alone are proof enough.
-        (claim,) = check.model_copy(update={"confidence": _GROSS_CONFIDENCE}).measure(pool.trial(by_day=False))
+        wary = check.model_copy(update={"confidence": 1 - _GROSS_SHARE * (1 - confidence)})
+        (claim,) = wary.measure(pool.trial(by_day=False))
         if isinstance(claim, Comparison) and not claim.no_interval and claim.limit.is_under(claim.estimate.high):
             gross = f"{claim.message} That is at least half as much loss again, which waits for no more {pool.unit}s."
             yield replace(claim, message=gross, estimate=replace(claim.estimate, n=pool.rows))

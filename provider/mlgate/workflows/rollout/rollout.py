@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from mlgate.charts import Progress
@@ -23,7 +23,9 @@ from mlgate.registry.connection import Registry
 from mlgate.report import ModelSummary, Report, WindowSummary
 from mlgate.stats.rows import class_key
 from mlgate.tables.sources import open_table
+from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table, count_of
+from mlgate.workflows.each import corrected, run_each
 from mlgate.workflows.gate.gate import open_for
 from mlgate.workflows.labelling import Arrival, receive_labels
 from mlgate.workflows.rollout.balance import Balance, balance_of, uneven_inputs
@@ -99,7 +101,7 @@ class RolloutRun:
 
     def report(self) -> Report:
         started = time.perf_counter()
-        findings = (*run_checks(self._checks, self._measure), *self._on_arrival())
+        findings = (*(each for check in self._checks for each in self._findings(check)), *self._on_arrival())
         return Report(
             stage="rollout",
             findings=findings,
@@ -114,33 +116,48 @@ class RolloutRun:
             seconds=time.perf_counter() - started,
         )
 
-    def _measure(self, check: GateCheck) -> Iterator[Measurement]:
+    def _findings(self, check: GateCheck) -> Sequence[Finding]:
+        def split_with_earlier(column: str) -> dict[EachValue, LiveRows | None]:
+            """A value that this window lacks is still judged on its earlier rows."""
+            earlier = (f for _, report in self._earlier for f in report.findings if f.identity == check.identity)
+            values = (EachValue.from_label(column, each.scope.each) for each in earlier if each.scope.each)
+            live = self._rows_for(check)
+            own = {key: live._replace(table=rows) for key, rows in split(live.table, column).items()} if live else {}
+            return dict.fromkeys(values) | own
+
+        def run(value: EachValue, live: LiveRows | None, values: int) -> Sequence[Finding]:
+            return run_checks([check.for_value(value)], lambda own: self._measure(own, live, value.label, values))
+
+        by_value = run_each(check, split_with_earlier, run) if check.each else ()
+        return by_value or run_checks([check], lambda _: self._measure(check, self._rows_for(check)))
+
+    def _measure(
+        self, check: GateCheck, live: LiveRows | None, label: str | None = None, values: int = 1
+    ) -> Iterator[Measurement]:
         """The window's counts go with the first measurement, whatever becomes of the rest."""
-        own = self._count(check)
-        windows = self._states(Counts, own, check.identity)
+        wanted = check.counted()
+        assert wanted
+        own = live and count(live, self.policy, wanted, labelled=check.needs().labels)
+        windows = self._states(Counts, own, check.identity, label)
         try:
-            measured = list(self._measure_all(check, windows))
+            measured = list(corrected(check, values, partial(self._measure_all, windows=windows, label=label)))
         except CannotCompareError as error:
             measured = [Unmeasured(check.subject, str(error))]
         except CheckError as error:
             measured = [Errored(check.subject, str(error))]
         yield from (replace(each, state=None if place else own) for place, each in enumerate(measured))
 
-    def _count(self, check: GateCheck) -> Counts | None:
-        wanted, labelled = check.counted(), check.needs().labels
-        assert wanted
+    def _rows_for(self, check: GateCheck) -> LiveRows | None:
         if self.table.row_count == 0:
             return None
-        if labelled and (obstacle := self.arrival.obstacle):
+        if check.needs().labels and (obstacle := self.arrival.obstacle):
             if isinstance(obstacle, Errored):
                 raise CheckError(obstacle.message)
             return None
         live = self._live
-        if check.where:
-            live = live._replace(table=live.table.filter(check.where.matches(live.table)))
-        return count(live, self.policy, wanted, labelled=labelled)
+        return live._replace(table=live.table.filter(check.where.matches(live.table))) if check.where else live
 
-    def _measure_all(self, check: GateCheck, windows: dict[str, Counts]) -> Iterator[Measurement]:
+    def _measure_all(self, check: GateCheck, windows: dict[str, Counts], label: str | None) -> Iterator[Measurement]:
         if not windows:
             obstacle = self.arrival.obstacle if self.takes_labels else None
             yield Unmeasured(check.subject, obstacle.message if obstacle else "There are no rows to judge yet.", n=0)
@@ -149,14 +166,12 @@ class RolloutRun:
         else:
             pool = Pool.of(windows, self.policy)
             for measured in measure_pool(check, pool):
-                yield self._with_progress(measured, check, pool)
+                yield self._with_progress(measured, (check.identity, label), pool)
 
-    def _with_progress(self, measured: Measurement, check: GateCheck, pool: Pool) -> Measurement:
+    def _with_progress(self, measured: Measurement, whose: tuple[str, str | None], pool: Pool) -> Measurement:
         if not isinstance(measured, Comparison) or measured.chart or measured.no_interval:
             return measured
-        earlier = [
-            each.chart for report in self._comparable for each in report.findings if each.identity == check.identity
-        ]
+        earlier = [each.chart for report in self._comparable for each in _findings_of(report, *whose)]
         looks = next((each.looks for each in reversed(earlier) if isinstance(each, Progress)), [])
         estimate = measured.estimate
         newest = pool.days, estimate.value, estimate.low, estimate.high
@@ -186,10 +201,10 @@ class RolloutRun:
             if lacking := live.table.row_count - live.table.aggregate({0: whole})[0]:
                 yield f"An output is missing in {counted(lacking, 'row')}, which a check that reads it leaves out."
 
-    def _states(self, kind: type[S], own: S | None, identity: str = "") -> dict[str, S]:
+    def _states(self, kind: type[S], own: S | None, identity: str = "", label: str | None = None) -> dict[str, S]:
         """What each window left, by its key and newest first."""
         states = {self.window.key: own} | {
-            window.key: next(filter(None, (f.state(kind) for f in report.findings if f.identity == identity)), None)
+            window.key: next(filter(None, (f.state(kind) for f in _findings_of(report, identity, label))), None)
             for window, report in self._earlier
         }
         return {key: state for key, state in states.items() if state}
@@ -224,7 +239,7 @@ class RolloutRun:
 
     @cached_property
     def _live(self) -> LiveRows:
-        needs = [(*check.needs().columns, *(check.where.columns if check.where else ())) for check in self._checks]
+        needs = [(*check.needs().columns, *check.chosen_by) for check in self._checks]
         table = self.arrival.table if self.takes_labels else self.table
         return live_rows(table, self.policy, self.candidate, self.champion, (name for each in needs for name in each))
 
@@ -245,6 +260,10 @@ class RolloutRun:
     @cached_property
     def _rules_hash(self) -> str:
         return self.policy.rules_hash("rollout")
+
+
+def _findings_of(report: Report, identity: str, label: str | None) -> Iterator[Finding]:
+    return (each for each in report.findings if each.identity == identity and each.scope.each == label)
 
 
 def _negative(labels: Table, policy: Policy) -> object:

@@ -54,7 +54,7 @@ def export_rows(
         for part in parts:
             if not any(isinstance(measured, Rule) and measured.broken_rows for measured in part.measured):
                 continue
-            batch = narrowed(numbered, check)
+            batch = narrowed(numbered, check.for_value(part.value) if part.value else check)
             if rows := part.check.broken_rows(replace(batch, table=part.check.view(batch))):
                 reason = ": ".join(filter(None, [check.name or part.check.check, part.check.subject]))
                 blamed.append(rows.rows([ROW_NUMBER]).with_columns(pl.lit(reason).alias(REASON)))

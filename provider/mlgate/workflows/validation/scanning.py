@@ -11,6 +11,7 @@ import narwhals as nw
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.errors import CheckError, MlgateError
 from mlgate.measurements import Measurement
+from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table, aggregate_together
 
 
@@ -24,6 +25,7 @@ class Part:
     failure: Exception | None = None
     """Kept until the check's turn comes, so that it becomes that check's finding."""
     measured: list[Measurement] = field(default_factory=list)
+    value: EachValue | None = None
 
     def measure(self) -> Iterator[Measurement]:
         try:
@@ -42,18 +44,27 @@ def narrowed(batch: Batch, check: DataCheck) -> Batch:
 
 def plan(checks: Iterable[DataCheck], whole: Batch) -> list[list[Part]]:
     """Each check's parts, with what they want counted."""
-    views: dict[str, Batch] = {}
+    views: dict[tuple[str, str | None], Mapping[EachValue | None, Batch]] = {}
     planned = []
     for check in checks:
         try:
-            condition = repr(check.where)
-            if condition not in views:
-                views[condition] = narrowed(whole, check)
-            parts = [_plan_part(part, views[condition]) for part in check.parts(views[condition])]
+            rows = repr(check.where), check.each
+            if rows not in views:
+                views[rows] = _by_value(narrowed(whole, check), check.each)
+            parts = [
+                replace(_plan_part(part, batch), value=value)
+                for value, batch in views[rows].items()
+                for part in check.parts(batch)
+            ]
             planned.append(parts or [Part(check, whole, failure=CheckError("The check measured nothing."))])
         except Exception as error:
             planned.append([Part(check, whole, failure=error)])
     return planned
+
+
+def _by_value(batch: Batch, each: str | None) -> Mapping[EachValue | None, Batch]:
+    tables = split(batch.table, each) if each else {}
+    return {value: replace(batch, table=table) for value, table in tables.items()} or {None: batch}
 
 
 def _plan_part(check: DataCheck, batch: Batch) -> Part:

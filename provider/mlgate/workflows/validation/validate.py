@@ -68,7 +68,7 @@ def validate(
     # Each part is run on its own, so that one which raises does not take the later ones with it.
     measured = list(zip(checks, planned, strict=True))
     findings = tuple(
-        finding
+        finding.of_value(part.value.label) if part.value else finding
         for check, parts in measured
         for part in parts
         for finding in run_checks([check], partial(measure, part))
