@@ -123,7 +123,7 @@ class RolloutRun:
             values = (EachValue.from_label(column, each.scope.each) for each in earlier if each.scope.each)
             live = self._rows_for(check)
             own = {key: live._replace(table=rows) for key, rows in split(live.table, column).items()} if live else {}
-            return dict.fromkeys(values) | own
+            return {value: own.get(value) for value in (*own, *values)}
 
         def run(value: EachValue, live: LiveRows | None, values: int) -> Sequence[Finding]:
             return run_checks([check.for_value(value)], lambda own: self._measure(own, live, value.label, values))
