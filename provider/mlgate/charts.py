@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 Span = tuple[float | None, float | None]
 
 _KIND = "chart_kind"
+
+
+class Required(NamedTuple):
+    """What a finding's value is, and the least and the most that it may be."""
+
+    quantity: str
+    least: float | None
+    most: float | None
 
 
 class Chart(BaseModel):
@@ -23,6 +31,15 @@ class Chart(BaseModel):
     def as_details(self) -> dict[str, Any]:
         figures = self.model_dump(exclude_unset=True)
         return {_KIND: type(self).__name__, **({"chart": figures} if self.is_nested else figures)}
+
+    @classmethod
+    def read(cls, details: Mapping[str, Any]) -> Self | None:
+        if (figures := details.get("chart") if cls.is_nested else details) is None:
+            return None
+        try:
+            return cls.model_validate(figures)
+        except ValidationError:
+            return None  # A figure is not defined, or a user's own check keeps something else under `chart`.
 
 
 class Shares(Chart):
@@ -43,6 +60,9 @@ class Reliability(Chart):
     probability: list[float]
     rate: list[float]
     share: list[float]
+    champion: Reliability | None = None
+    error: float | None = None
+    """Given for the champion. The candidate's is the finding's value."""
 
 
 class Seeds(Chart):
@@ -82,6 +102,44 @@ class Group(Chart):
     group_interval: Span
     figures: dict[str, float | None] = {}
     """By metric, where the check compares several."""
+    allowed: dict[str, Span] = {}
+    """By metric, the least and the most that the group's figure may be."""
+    champion_figures: dict[str, float | None] = {}
+    champion_contrast: float | None = None
+    """The champion's ratio or gap for this group. The candidate's is the finding's value."""
+
+
+class Rivals(Chart):
+    """A metric of the candidate, and of what it is compared with. These lie in `details` beside any other chart."""
+
+    candidate: float
+    champion: float | None = None
+    baseline: float | None = None
+    title: str | None = None
+    higher_is_better: bool | None = None
+
+
+class Slice(Chart):
+    """A metric in one slice of the rows or, where no slice stands out, in each that the policy names."""
+
+    in_slice: float | None = None
+    metric: str = ""
+    overall: float | None = None
+    champion: float | None = None
+    """In the same slice."""
+    worst_allowed: float | None = None
+    named: dict[str, Slice] = {}
+
+
+class Response(Chart):
+    """A model's mean output at each step of a change: for all rows, and for those that move the wrong way."""
+
+    is_nested = True
+    output: str
+    column: str
+    steps: list[float] | list[str]
+    mean: list[float]
+    wrong: list[float]
 
 
 class Importances(Chart):
@@ -116,6 +174,8 @@ _BY_CHECK: dict[str, type[Chart]] = {
     "seed_stability": Seeds,
     "performance": Performance,
     "estimated_performance": Performance,
+    "slices": Slice,
+    "direction": Response,
     "fairness": Group,
     "agreement": Group,
     "importance": Importances,
@@ -125,10 +185,4 @@ _BY_CHECK: dict[str, type[Chart]] = {
 
 
 def read_chart(check: str, details: Mapping[str, Any]) -> Chart | None:
-    kind = _BY_KIND.get(str(details.get(_KIND))) or _BY_CHECK.get(check, Shares)
-    if (figures := details.get("chart") if kind.is_nested else details) is None:
-        return None
-    try:
-        return kind.model_validate(figures)
-    except ValidationError:
-        return None  # A figure is not defined, or a user's own check keeps something else under `chart`.
+    return (_BY_KIND.get(str(details.get(_KIND))) or _BY_CHECK.get(check, Shares)).read(details)

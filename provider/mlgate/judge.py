@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from mlgate.charts import Chart, read_chart
+from mlgate.charts import Chart, Required, read_chart
 from mlgate.measurements import (
     Comparison,
     Errored,
@@ -68,6 +68,12 @@ class Finding(BaseModel):
     @property
     def chart(self) -> Chart | None:
         return read_chart(self.check, self.details)
+
+    @property
+    def required(self) -> Required | None:
+        """For an estimate that is held against a limit. The first release did not store it."""
+        stored = self.details.get("required") if self.kind in ("claim", "guard") else None
+        return Required(*stored) if isinstance(stored, list) and len(stored) == len(Required._fields) else None
 
     @property
     def scope(self) -> Scope:
@@ -190,6 +196,7 @@ def _decide_comparison(measured: Comparison) -> dict[str, Any]:
         threshold=limit.nearest_bound(estimate.value),
         n=estimate.n,
         message=" ".join(filter(None, sentences)) if measured.quantity else measured.message,
+        details={"required": Required(measured.quantity, *limit.span)},
     )
 
 

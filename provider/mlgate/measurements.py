@@ -56,6 +56,12 @@ class Limit:
     def is_over(self, value: float) -> bool:
         return _exceeds(value, self.max) or (self.below is not None and not _exceeds(self.below, value))
 
+    @property
+    def span(self) -> tuple[float | None, float | None]:
+        lower = [bound for bound in (self.min, self.above) if bound is not None]
+        upper = [bound for bound in (self.max, self.below) if bound is not None]
+        return max(lower, default=None), min(upper, default=None)
+
     def nearest_bound(self, value: float) -> float | None:
         bounds = [bound for bound in (self.min, self.max, self.above, self.below) if bound is not None]
         return min(bounds, key=lambda bound: abs(bound - value), default=None)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -10,6 +12,7 @@ from pydantic import Field, model_validator
 
 from mlgate.changes import AnyChange, Change
 from mlgate.changes.values import as_cells, is_present
+from mlgate.charts import Response
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import keep_altered
 from mlgate.checks.behaviour.metamorphic import Metamorphic, alter, inputs_among, movement, not_an_input
@@ -47,6 +50,14 @@ class Sweep(Options):
         if len(grid) < 2:
             raise CheckError(f"{self.column} has fewer than two values to sweep.")
         return grid.sort() if grid.dtype.is_numeric() else grid
+
+
+def _steps(grid: pl.Series) -> list[float] | list[str]:
+    """A quantile is some row's own value until it is rounded."""
+    if not grid.dtype.is_numeric():
+        return [f"{value:%Y-%m-%d}" if isinstance(value, datetime) else str(value) for value in grid]
+    numbers = grid.cast(float).to_numpy()
+    return [*map(float, numbers.round(2 - int(np.floor(np.log10(np.ptp(numbers) or 1)))))]
 
 
 class Direction(Metamorphic):
@@ -89,14 +100,17 @@ class Direction(Metamorphic):
         if self.expect != "flip" and not inputs_among(sample, change.columns):
             return not_an_input(self.subject, change.columns)
         before, after = sample.candidate[moved], sample.score(changed[moved])
+        chart = None
         if self.expect == "flip":
             sample.task.require("classification", "`expect: flip`")
             what, sizes, broken = "the label stays the same", None, before.predictions == after.predictions
         else:
-            sizes = movement(self._height(sample, after), self._height(sample, before))
+            heights = np.array([self._height(sample, before), self._height(sample, after)])
+            sizes = movement(heights[1], heights[0])
             what, broken = self._violation(sample), sizes > self.tolerance
+            chart = self._response(sample.subset(moved), str(change), ["Before", "After"], heights, broken)
         keep_altered(self, sample.subset(moved[broken]), changed[moved[broken]], self._known_answers(sample))
-        return self.tally(self.subject, what, broken, sizes, sample.subset(moved))
+        return replace(self.tally(self.subject, what, broken, sizes, sample.subset(moved)), chart=chart)
 
     def _swept(self, sample: Trial, sweep: Sweep) -> Measurement:
         subject, rows = self.subject, sample.rows
@@ -112,7 +126,19 @@ class Direction(Metamorphic):
         broken = np.flatnonzero(sizes > self.tolerance)
         worst = rows.with_columns(grid.gather(falls.argmax(axis=0)))
         keep_altered(self, sample.subset(broken), worst[broken], becomes={})
-        return self.tally(subject, self._violation(sample), sizes > self.tolerance, sizes, sample)
+        rule = self.tally(subject, self._violation(sample), sizes > self.tolerance, sizes, sample)
+        return replace(rule, chart=self._response(sample, sweep.column, _steps(grid), heights, broken))
+
+    def _response(
+        self, tried: Trial, column: str, steps: list[float] | list[str], heights: Array, broken: Array
+    ) -> Response:
+        outputs = heights if self.expect == "never_down" else -heights
+        weights = np.ones(len(tried)) if tried.stands_for is None else tried.stands_for
+        mean, wrong = (
+            np.average(outputs[:, rows], 1, weights[rows]).tolist() if len(weights[rows]) else []
+            for rows in (slice(None), broken)
+        )
+        return Response(output=tried.task.finest(tried.candidate), column=column, steps=steps, mean=mean, wrong=wrong)
 
     def _height(self, trial: Trial, outputs: Outputs) -> Array:
         """The output, turned so that it should never fall. A label counts as a score of 0 or 1."""

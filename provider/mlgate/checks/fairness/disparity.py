@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from mlgate.charts import Group
+from mlgate.charts import Group, Span
 from mlgate.checks.base import Check, Needs
 from mlgate.checks.fairness.cells import Cells
 from mlgate.checks.fairness.group_figures import MIN_NAMED, GroupFigure, group_figures
@@ -194,8 +194,16 @@ class Disparity(Check):
                 too_few_rows=grouped.has_few_decisions or name not in large,
                 doubt_only_warns=doubt_only_warns and name not in large,
                 details=details | {"against": other, "in_other": estimates[other].value},
-                chart=chart,
+                chart=chart.model_copy(update={"allowed": {grouped.title: self._allowed(grouped, estimates[other])}}),
             )
+
+    def _allowed(self, grouped: GroupFigure, other: Estimate) -> Span:
+        """The limit on the ratio or gap, as a limit on a group's own figure."""
+        value, ratio, gap = other.value, self.min_ratio or FOUR_FIFTHS, self.max_gap
+        least, most = (value * ratio, value / ratio) if gap is None else (value - gap, value + gap)
+        if self.against or grouped.best == "nearest zero":
+            return least, most
+        return (least, None) if grouped.best == "highest" else (None, most)
 
     def _group_to_compare_with(
         self, grouped: GroupFigure, estimates: Mapping[str, Estimate], large: list[str]
@@ -227,4 +235,6 @@ def _with_all_figures(measurements: Sequence[Measurement]) -> list[Measurement]:
     """Whichever of a group's measurements is told, the page can then draw the others too."""
     charted = [(each, each.chart) for each in measurements if isinstance(each.chart, Group)]
     figures = {chart.metric: chart.in_group for _, chart in charted}
-    return [replace(each, chart=chart.model_copy(update={"figures": figures})) for each, chart in charted]
+    allowed = {metric: span for _, chart in charted for metric, span in chart.allowed.items()}
+    shared = {"figures": figures, "allowed": allowed}
+    return [replace(each, chart=chart.model_copy(update=shared)) for each, chart in charted]

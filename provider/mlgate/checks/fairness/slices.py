@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
+from mlgate.checks.champion_figures import for_champion
 from mlgate.checks.comparisons import resolve_margin
 from mlgate.checks.fairness.slice_comparison import SliceComparison
 from mlgate.checks.fairness.slicing import Slice, SliceSearch
@@ -106,7 +107,9 @@ class Slices(GateCheck):
         where = self.slices[name]
         rows = trial.matches(where)
         count = int(comparison.counted[rows].sum())
-        measured = self._judged(comparison, Slice(where, rows, 0, level), name) if count >= self.min_rows else None
+        measured = (
+            self._judged(trial, comparison, Slice(where, rows, 0, level), name) if count >= self.min_rows else None
+        )
         doubt = f"{self.metric.heading} rests on {counted(count, 'row')} for {name} ({where})"
         return measured or Unmeasured(name, f"{doubt}, which is too little to compare.", n=count)
 
@@ -120,16 +123,23 @@ class Slices(GateCheck):
         beyond = 0 if self.metric.is_custom else resolve_margin(self.max_drop, comparison.overall)
         leads = islice(search.find(sampled.harm, level=level, beyond=beyond), self.most + _SPARE_LEADS)
         on_all_rows = (lead if sample is trial else replace(lead, rows=trial.matches(lead.where)) for lead in leads)
-        judged = filter(None, (self._judged(comparison, lead) for lead in on_all_rows))
+        judged = filter(None, (self._judged(trial, comparison, lead) for lead in on_all_rows))
         told = (each for each in judged if not isinstance(each, Search) or each.stands_out)
         return list(islice(told, self.most)), search.size
 
     def _judged(
-        self, comparison: SliceComparison, slice_: Slice, name: str | None = None
+        self, trial: Trial, comparison: SliceComparison, slice_: Slice, name: str | None = None
     ) -> Search | Unmeasured | None:
         """A few blocks of time cannot prove much. What the rows show, and the blocks bear out, is then a doubt."""
         measured, truth = self._measured(comparison, slice_, name), comparison.truth
-        if measured is None or measured.stands_out or truth.blocks is None:
+        if measured is None:
+            return None
+        if self.against == "overall":
+            theirs = for_champion(
+                trial, lambda other: self.metric.value(truth[slice_.rows], other.candidate[slice_.rows])
+            )
+            measured = replace(measured, details={**measured.details, "champion": theirs})
+        if measured.stands_out or truth.blocks is None:
             return measured
         by_rows = self._measured(comparison.timeless, slice_, name)
         as_a_lead = replace(slice_, p_value=0, level=(1 - self.confidence) / (self.most + _SPARE_LEADS))
@@ -166,6 +176,7 @@ class Slices(GateCheck):
                 "metric": self.metric.subject,
                 "in_slice": drop.in_slice,
                 self.against: drop.reference,
+                "worst_allowed": drop.reference - self.metric.sign * limit,
                 "where": where,
             },
         )

@@ -3,16 +3,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from mlgate.charts import Reliability
 from mlgate.checks.base import Counted, Needs
+from mlgate.checks.champion_figures import for_champion
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
-from mlgate.measurements import Guard, Limit, Measurement
+from mlgate.measurements import Estimate, Guard, Limit, Measurement
 from mlgate.options import Share
 from mlgate.phrases import percent
 from mlgate.stats.calibration import reliability
@@ -43,21 +43,27 @@ class Calibration(GateGuard):
         truth = trial.truth
         if not trial.task.has_classes:
             raise CheckError("Calibration is for classification; for regression, use the check `bias`.")
+        error, chart = self._reliability(trial)
+        if theirs := for_champion(trial, self._reliability):
+            chart = chart.model_copy(update={"champion": theirs[1].model_copy(update={"error": theirs[0].value})})
+        promised, seen = max(zip(chart.probability, chart.rate, strict=True), key=lambda pair: abs(pair[0] - pair[1]))
+        guard = Guard(
+            self.subject,
+            f"The widest gap is where the candidate says {percent(promised)} and the rate is {percent(seen)}.",
+            estimate=error,
+            limit=Limit(max=self.max_error),
+            quantity="calibration error",
+            proof=self.proof,
+            chart=chart,
+        )
+        yield unless_too_few_clusters(guard, truth)
+
+    def _reliability(self, trial: Trial) -> tuple[Estimate, Reliability]:
+        truth = trial.truth
         scores = trial.candidate.require_probabilities()
         if scores.ndim == 1:
             happened, chances = truth.values == 1, scores
         else:
             happened, chances = truth.values == scores.argmax(axis=1), scores.max(axis=1)
         error, promised, seen, shares = reliability(happened, chances, truth, self.bins, self.confidence_in(trial))
-        worst = np.abs(seen - promised).argmax()
-        guard = Guard(
-            self.subject,
-            f"The widest gap is where the candidate says {percent(promised[worst])} "
-            f"and the rate is {percent(seen[worst])}.",
-            estimate=error,
-            limit=Limit(max=self.max_error),
-            quantity="calibration error",
-            proof=self.proof,
-            chart=Reliability(probability=promised.tolist(), rate=seen.tolist(), share=shares.tolist()),
-        )
-        yield unless_too_few_clusters(guard, truth)
+        return error, Reliability(probability=promised.tolist(), rate=seen.tolist(), share=shares.tolist())

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from mlgate.charts import Rivals
 from mlgate.checks.base import Counted, Needs
 from mlgate.checks.comparisons import Margin, resolve_margin, share_in, unless_too_few_clusters
 from mlgate.checks.trial import GateCheck, Trial
@@ -32,6 +33,11 @@ class MetricClaim(GateCheck):
 
     def counted(self) -> Counted | None:
         return None if self.metric.is_custom else Counted(self.metric.grain)
+
+    def rivals(self, candidate: float, **others: float | None) -> dict[str, Any]:
+        title = self.metric.heading + (f" for {self.where}" if self.where else "")
+        rivals = Rivals(candidate=candidate, title=title, higher_is_better=self.metric.higher_is_better, **others)
+        return rivals.model_dump(exclude_none=True)
 
     def finish(self, claim: Claim, trial: Trial) -> Measurement:
         """Say what reusing the rows has cost, where that is what stands between the candidate and a pass."""
@@ -63,7 +69,7 @@ class GainClaim(MetricClaim):
             estimate=gain,
             limit=Limit(above=resolve_margin(self.by, theirs)),
             quantity="gain",
-            details={"candidate": ours, role: theirs},
+            details=self.rivals(ours, **{role: theirs}),
         )
         if isinstance(measured, Claim):
             return self.finish(measured, trial)

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from mlgate.checks.champion_figures import for_champion
 from mlgate.checks.performance.claims import MetricClaim
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Claim, Limit, Measurement
@@ -35,5 +36,13 @@ class MetricCheck(MetricClaim):
         estimate = self.metric.estimate(trial.truth, trial.candidate, trial.claim_confidence(self.confidence))
         rows = counted(trial.count(), "test row") + (f" with {self.where}" if self.where else "")
         message = f"The candidate was measured on {rows}."
-        claim = Claim(self.metric.subject, message, estimate=estimate, limit=self.limit, quantity=self.metric.title)
+        theirs = for_champion(trial, lambda other: self.metric.value(other.truth, other.candidate))
+        claim = Claim(
+            self.metric.subject,
+            message,
+            estimate=estimate,
+            limit=self.limit,
+            quantity=self.metric.title,
+            details=self.rivals(estimate.value, champion=theirs),
+        )
         yield self.finish(claim, trial)
