@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 from unicodedata import normalize
 
@@ -41,10 +42,14 @@ class Identifier:
         """Of an address, `shape` matches only enough to know one."""
         return f"{_MAILBOX}*{self.shape}[A-Za-z]*" if self.kind == "email" else self.shape
 
+    @cached_property
+    def _finder(self) -> re.Pattern[str]:
+        start, end = (f"(?<!{_MAILBOX})", "") if self.kind == "email" else (_BEFORE, _AFTER)
+        return re.compile(f"{start}(?=({self.whole}){end})")
+
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Where each one starts and ends. They may overlap."""
-        start, end = (f"(?<!{_MAILBOX})", "") if self.kind == "email" else (_BEFORE, _AFTER)
-        for found in re.finditer(f"{start}(?=({self.whole}){end})", text):
+        for found in self._finder.finditer(text):
             if not self.is_valid or self.is_valid(re.sub(r"[^0-9A-Z]", "", found[1].upper())):
                 yield found.span(1)
 
@@ -120,6 +125,7 @@ _HINT = re.compile(r"@|[0-9](?:[^0-9A-Za-z]{0,3}[0-9]){5}")
 """Every identifier has this, and most other text has not."""
 _PSEUDONYM = re.compile(r"\([a-z ]+ #([0-9a-f]{5})\)")
 _GLANCE = 1_000
+_NO_TEXT = frozenset({int, float, bool, type(None)})
 
 
 def pseudonym(value: Any) -> Any:
@@ -130,12 +136,16 @@ def pseudonym(value: Any) -> Any:
 
 def masked(given: Any) -> Any:
     """Text with a pseudonym in place of each identifier in it. Lists and mappings are masked throughout."""
-    if isinstance(given, Mapping):
-        return {masked(key): masked(item) for key, item in given.items()}
+    if isinstance(given, str):
+        return _masked_text(given) if _HINT.search(given) else given
     if isinstance(given, list):
-        return [item if type(item) is int else masked(item) for item in given]
-    if not isinstance(given, str):
-        return given
+        return [item if type(item) in _NO_TEXT else masked(item) for item in given]
+    if isinstance(given, Mapping):
+        return {masked(key): item if type(item) in _NO_TEXT else masked(item) for key, item in given.items()}
+    return given
+
+
+def _masked_text(given: str) -> str:
     parts, done = [], 0
     for start, end, kind in _found_in(given):
         # In abfss://container@account.example, no person is named.
@@ -167,6 +177,8 @@ def are_identifiers(values: pl.Series) -> bool:
     """Whether a column of numbers, or of text that spells them, holds cards or phones and so no amounts."""
     if values.dtype.is_numeric():
         values = values.filter(values.cast(float) >= MIN_CARD_NUMBER)
+    if values.is_empty():
+        return False
     texts = [_spelled(value) for value in values.drop_nulls().unique(maintain_order=True).head(_GLANCE)]
     hinted = list(filter(_HINT.search, texts))
     for each in IDENTIFIERS:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -15,10 +15,12 @@ from mlgate.checks.base import Check, Stage
 from mlgate.column_names import unquoted
 from mlgate.errors import UsageError
 from mlgate.judge import Finding, Kind, S
-from mlgate.measurements import Measurement, State
+from mlgate.measurements import Measurement
 from mlgate.profiles import Profile
+from mlgate.profiles.columns.binning import Binning, count
 from mlgate.profiles.columns.clusters import cluster_size
 from mlgate.roles import Roles
+from mlgate.stats.shift import Floats
 from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ class Window:
     """What `earlier` returns, by subject."""
     of_all_checks: Sequence[Sequence[Finding]] = ()
     """The findings of each of the last windows, newest first."""
+    counter: Callable[[Sequence[Binning]], list[Floats]] | None = None
+    """Has the counts at hand, where many windows are counted at once."""
 
     @property
     def rows(self) -> int:
@@ -65,7 +69,11 @@ class Window:
     @cached_property
     def labelled(self) -> Window:
         """Only the rows that have a label."""
-        return replace(self, table=self.table.filter(~self.table.column(self.roles.target or "").is_null()))
+        return replace(self, table=self.table.having(self.roles.target or ""), counter=None)
+
+    def count(self, binnings: Sequence[Binning]) -> list[Floats]:
+        """The rows in each bin, by their weights."""
+        return self.counter(binnings) if self.counter else count(self.table, binnings, self.roles.weight)
 
     @cached_property
     def cluster_size(self) -> float:
@@ -88,7 +96,7 @@ class Window:
         """
         first: dict[object, Finding] = {}
         for index, finding in enumerate(self.findings.get(subject and unquoted(subject), ())):
-            first.setdefault((finding.state(State) or State()).batch or index, finding)
+            first.setdefault(finding.details.get("batch") or index, finding)
         first.pop(batch, None)
         return list(first.values())
 
@@ -115,6 +123,8 @@ class MonitorCheck(Check):
     """If not, the check runs once whoever scored the rows, and also when there are none."""
     about_reference: ClassVar[bool] = True
     """If not, what it found in earlier windows still counts once there is a new reference."""
+    reads_rows: ClassVar[bool] = True
+    """If not, `window.rows` and `window.count` are as a rule enough, and a backtest leaves the rows where they are."""
     retraining_helps: ClassVar[bool] = True
 
     @abstractmethod

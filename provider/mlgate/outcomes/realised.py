@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -38,6 +39,8 @@ class Realised:
 
 def realise(metric: Metric, rows: Predictions) -> Realised:
     """From counts. Only a user's function, and the interval where rows come in clusters, need a sample of rows."""
+    if few := as_arrays(rows):
+        return Realised(len(few.truth), few.truth, _estimator(metric, few))
     if not (metric.is_custom or rows.roles.cluster or rows.units.size > 1):
         return _from_counts(metric, rows)
 
@@ -59,6 +62,24 @@ def realise(metric: Metric, rows: Predictions) -> Realised:
     return Realised(
         counted.rows, sample.truth, at, f"Rows share clusters, so the interval is from a sample of {size:,}."
     )
+
+
+def as_arrays(rows: Predictions) -> Usable | None:
+    """A few rows that count alike and lack no output serve every metric as they are. Counts would be no fewer."""
+    table, predicted = rows.table, rows.roles.prediction
+    if not table.is_small or rows.roles.weight:
+        return None
+
+    def read() -> Usable | None:
+        with suppress(CheckError):  # Only a metric that reads the faulty column should tell of it.
+            kept, _, outputs = usable = rows.usable()
+            # A column that is blank in every row passes for one that was never logged.
+            has_scores = outputs is not None and (outputs.scores is not None or not rows.score_columns)
+            if kept.all() and has_scores and (not table.find(predicted) or table.having(predicted) is table):
+                return usable
+        return None
+
+    return table.once(("as arrays", rows.task), read)
 
 
 def _from_counts(metric: Metric, rows: Predictions) -> Realised:

@@ -9,7 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from mlgate.stats.shift import Floats, ShiftTest
+from mlgate.stats.rows import Array
+from mlgate.stats.shift import Floats, Shift, ShiftTest
 
 POOLS = (1, 2, 4, 8, 16)
 """How many of the latest windows are added up, for one test each."""
@@ -40,14 +41,15 @@ class Pool:
 def pools(test_for: ShiftTestFor, windows: Floats, level: float) -> list[Pool]:
     """The pools of these windows (newest first), smallest first. They reach back no further than a recovery."""
     windows = windows[: POOLS[-1]]
-    totals = windows.cumsum(axis=0)
-    sizes = pool_sizes(_since_recovery(test_for, totals, level / len(POOLS)))
-    shift = test_for(np.array(sizes)).compare(totals[np.array(sizes) - 1])
-    corrected = np.minimum(shift.p_value * len(POOLS), 1)
-    return [
-        Pool(size, totals[size - 1], float(shift.size[index]), float(shift.excess[index]), float(corrected[index]))
-        for index, size in enumerate(sizes)
-    ]
+    totals = np.concatenate([np.zeros_like(windows[:1]), windows.cumsum(axis=0)])
+    sizes = pool_sizes(len(windows))
+    # The pools come first, and then the stretches by which a larger one goes beyond a smaller.
+    newest, whole = np.array(list(combinations([0, *sizes], 2))).T
+    shift_test, counts = test_for(whole - newest), totals[whole] - totals[newest]
+    shift = shift_test.compare(counts)
+    most = min(newest[_have_recovered(shift_test, shift, counts, newest, level / len(POOLS))], default=sizes[-1])
+    figures = zip(sizes, counts, shift.size.tolist(), shift.excess.tolist(), shift.p_value.tolist(), strict=False)
+    return [Pool(*each, min(p_value * len(POOLS), 1.0)) for *each, p_value in figures if each[0] <= most]
 
 
 def batch_key(evidence: bytes) -> str:
@@ -59,27 +61,20 @@ def pool_sizes(available: int) -> list[int]:
     return sorted({min(size, available) for size in POOLS})
 
 
-def _since_recovery(test_for: ShiftTestFor, totals: Floats, level: float) -> int:
-    """How many windows have passed since a significant shift clearly went away, or all of them if none did.
+def _have_recovered(shift_test: ShiftTest, shift: Shift, counts: Floats, newest: Array, level: float) -> Array:
+    """For each stretch, whether it had a significant shift that has clearly gone in the `newest` windows after it.
 
     Without this, one broken window would keep an alert open until it had left the largest pool.
     """
-    if len(totals) == 1:
-        return 1
-    newest, whole = np.array(list(combinations(pool_sizes(len(totals)), 2))).T
-    newer = totals[newest - 1]
-    older = totals[whole - 1] - newer
-    shift_test = test_for(whole - newest)
-    before = shift_test.compare(older)
-    if not (before.p_value < level).any():
-        return len(totals)
-
-    leading = np.arange(len(older)), np.abs(before.z).argmax(axis=1)
-    was, direction = np.abs(before.gaps[leading]), np.sign(before.gaps[leading])
-    now = test_for(newest).compare(newer).gaps[leading] * direction
+    had_shifted: Array = (newest > 0) & (shift.p_value < level)
+    if not had_shifted.any():
+        return had_shifted
+    leading = np.abs(shift.z).argmax(axis=1)
+    older, newer = (np.arange(len(counts)), leading), (np.searchsorted(POOLS, newest), leading)
+    was, now = np.abs(shift.gaps[older]), shift.gaps[newer] * np.sign(shift.gaps[older])
     # Not `was - now`: a short stretch is allowed more of a season, which would pass for a fall.
-    fall = (shift_test.statistics(older) - shift_test.statistics(newer))[leading] * direction
-    variance = shift_test.variances(older)[leading] * shift_test.design_effect
-    error = np.sqrt(variance * (1 / older.sum(axis=1) + 1 / newer.sum(axis=1)))
-    recovered = (before.p_value < level) & (now < was * _RECOVERED_SHARE) & (fall > _RECOVERED_Z * error)
-    return int(newest[recovered].min(initial=len(totals)))
+    statistics, rows = shift_test.statistics(counts), counts.sum(axis=1)
+    fall = (statistics[older] - statistics[newer]) * np.sign(shift.gaps[older])
+    error = np.sqrt(shift_test.variances(counts)[older] * shift_test.design_effect * (1 / rows + 1 / rows[newer[0]]))
+    recovered: Array = had_shifted & (now < was * _RECOVERED_SHARE) & (fall > _RECOVERED_Z * error)
+    return recovered

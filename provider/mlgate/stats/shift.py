@@ -60,9 +60,8 @@ class ShiftTest:
         from scipy.special import ndtr
 
         counts = counts / self.design_effect
-        observed, centre = self.statistics(counts), self.statistics(self.reference)
-        usual = self.usual
-        expected = centre if usual is None else np.clip(observed, centre - usual.below, centre + usual.above)
+        observed, centre, usual = self.statistics(counts), self._centre, self.usual
+        expected = centre if usual is None else _clip(observed, centre - usual.below, centre + usual.above)
         z = self.standardise(counts, expected, self._reference_rows)
         p_value = (2 * ndtr(-np.abs(z)) / self.budget).min(axis=-1)
         if self.layout != "ranges":
@@ -75,10 +74,19 @@ class ShiftTest:
 
     def variances(self, counts: Floats) -> Floats:
         """Of one row's part in each statistic: the larger of the reference's and these rows' own."""
-        own, reference = (
-            _shares(each) @ self.scores**2 - self.statistics(each) ** 2 for each in (counts, self.reference)
-        )
-        return np.maximum(np.maximum(own, reference), 1e-12)
+        return np.maximum(self._variances(counts), self._least_variances)
+
+    def _variances(self, counts: Floats) -> Floats:
+        shares = _shares(counts)
+        return shares @ self.scores**2 - (shares @ self.scores) ** 2
+
+    @cached_property
+    def _least_variances(self) -> Floats:
+        return np.maximum(self._variances(self.reference), 1e-12)
+
+    @cached_property
+    def _centre(self) -> Floats:
+        return self.statistics(self.reference)
 
     def standardise(self, counts: Floats, expected: Floats, expected_rows: float | Floats) -> Floats:
         """Z-scores that stay honest far into the tail, where a rare level in few rows would fool Pearson's."""
@@ -103,7 +111,7 @@ class ShiftTest:
     def _share_count(self) -> int:
         return len(self.reference) - (self.layout == "ranges")
 
-    @property
+    @cached_property
     def _reference_rows(self) -> float | Floats:
         return 1 / (1 / float(self.reference.sum()) + (self.usual.noise if self.usual else 0.0))
 
@@ -152,9 +160,10 @@ class Ruler:
 
     def step(self, counts: Floats, others: Floats) -> float:
         """The distance to the nearest of the others, less twice what sampling alone would give."""
-        others = others[others.any(axis=1)]
-        distances = np.linalg.norm((_shares(others) - _shares(counts)) @ self._scores, axis=1)
-        noise = np.sqrt(self._variance * (1 / max(counts.sum(), 1) + 1 / others.sum(axis=1)))
+        rows = others.sum(axis=1)
+        others, rows = others[rows > 0], rows[rows > 0]
+        distances = np.sqrt((((others / rows[:, None] - _shares(counts)) @ self._scores) ** 2).sum(axis=1))
+        noise = np.sqrt(self._variance * (1 / max(counts.sum(), 1) + 1 / rows))
         return max(float((distances - 2 * noise).min()), 0.0)
 
     @cached_property
@@ -176,12 +185,17 @@ def _shares(counts: Floats) -> Floats:
     return shares
 
 
+def _clip(values: Floats, least: float | Floats, most: float | Floats) -> Floats:
+    """On a few values, `np.clip` takes several times as long."""
+    return np.minimum(np.maximum(values, least), most)
+
+
 def signed_root_deviance(share: Floats, rows: Floats, other: Floats, other_rows: float | Floats) -> Floats:
     """The likelihood-ratio test of two binomial shares, as a z-score."""
     from scipy.special import rel_entr
 
-    share, other = np.clip(share, 0, 1), np.clip(other, 0, 1)
-    pooled = np.clip((share * rows + other * other_rows) / (rows + other_rows), 1e-15, 1 - 1e-15)
+    share, other = _clip(share, 0, 1), _clip(other, 0, 1)
+    pooled = _clip((share * rows + other * other_rows) / (rows + other_rows), 1e-15, 1 - 1e-15)
     half = sum(n * (rel_entr(p, pooled) + rel_entr(1 - p, 1 - pooled)) for p, n in ((share, rows), (other, other_rows)))
     z: Floats = np.sign(share - other) * np.sqrt(2 * np.maximum(half, 0))
     return z

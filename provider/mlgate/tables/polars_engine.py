@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,9 +15,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mlgate.errors import DataError, UnreachableError
-from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
+from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.columns import Columns
 from mlgate.tables.engine import Engine, Frame, Repeats, Sample
+from mlgate.tables.histograms import histograms
 from mlgate.tables.sampling import draw, draw_evenly
 
 _ROWS_PER_BATCH = 250_000
@@ -45,13 +45,17 @@ def reading(source: str) -> Iterator[None]:
 class PolarsEngine:
     source: str
     """What messages call the rows."""
+    has_few_rows: bool = False
 
     def collect(self, frame: Frame) -> pl.DataFrame:
         query: pl.LazyFrame = frame.to_native()
         with reading(self.source):
-            return query.collect(engine="streaming")
+            return query.collect(engine="in-memory" if self.has_few_rows else "streaming")
 
     def batches(self, frame: Frame) -> Iterator[pl.DataFrame]:
+        if self.has_few_rows:
+            yield self.collect(frame)
+            return
         size = min(_ROWS_PER_BATCH, _CELLS_PER_BATCH // max(len(frame.collect_schema()), 1))
         with reading(self.source):
             yield from frame.to_native().collect_batches(chunk_size=size)
@@ -113,43 +117,7 @@ class PolarsEngine:
     def histograms(
         self, table: Columns, bins: Mapping[str, Bins | Levels], by: nw.Expr | None, weight: nw.Expr | None = None
     ) -> dict[Any, dict[str, NDArray[Any]]]:
-        verbatim = table.as_verbatim
-        selected = {key: each for key, each in {"by": by, "weight": weight}.items() if each is not None}
-        codes = {}
-        for index, (name, each) in enumerate(bins.items()):
-            if isinstance(each, Levels):
-                # Blank text is told from the few distinct values later, which is cheaper than in every row.
-                selected[f"v{index}"] = verbatim.column(name)
-                codes[name] = table.level_codes(name, each)
-            elif table.dtype(name).is_float():
-                # So is NaN, which sorts last.
-                selected[f"v{index}"] = table.stored(name).cast(nw.Float64)
-            else:
-                selected[f"v{index}"] = table.numbers(name)
-                if table.kind(name) == "text":
-                    selected[f"other{index}"] = table.numbers(name).is_null() & ~table.column(name).is_null()
-
-        totals: dict[Any, dict[str, Any]] = defaultdict(lambda: dict.fromkeys(bins, 0))
-        for batch in self.batches(table.frame.select(**selected)):
-            keys, groups = ([None], None) if by is None else _coded(batch["by"])
-            weights = None if weight is None else batch["weight"].fill_null(0).to_numpy()
-            for index, (name, each) in enumerate(bins.items()):
-                values, is_other = batch[f"v{index}"], batch.get_column(f"other{index}", default=None)
-                if groups is None and weights is None:
-                    totals[None][name] += (
-                        _count_levels(values, each, codes[name])
-                        if isinstance(each, Levels)
-                        else _count_in_bins(values, each, is_other)
-                    )
-                    continue
-                if isinstance(each, Levels):
-                    seen, which = _coded(values)
-                    places = _places_of_levels(seen, each, codes[name])[which]
-                else:
-                    places = _places_in_bins(values, each, is_other)
-                for key, sums in zip(keys, _sums(places, each.size, groups, len(keys), weights), strict=True):
-                    totals[key][name] += sums
-        return dict(totals)
+        return histograms(self.batches, table, bins, by, weight)
 
     def sample(
         self, table: Columns, row_count: int, columns: list[str], size: int, stratify: str | None, seed: int
@@ -180,54 +148,3 @@ def _digest(names: list[str], first_seed: int) -> pl.Expr:
     hashes = [pl.col(name).hash(seed) for seed, name in enumerate(names, first_seed)]
     starts = range(0, len(hashes), _COLUMNS_PER_SUM)
     return pl.sum_horizontal(reduce(add, hashes[start : start + _COLUMNS_PER_SUM]) for start in starts)
-
-
-def _count_in_bins(values: pl.Series, bins: Bins, is_other: pl.Series | None) -> NDArray[Any]:
-    # NumPy's vectorised sort is several times quicker than placing each value among the edges.
-    ends = np.searchsorted(np.sort(values.to_numpy()), [*bins.edges, np.inf, np.inf], side="right")
-    counts = np.diff(ends, prepend=0, append=len(values))
-    if is_other is not None:
-        counts[OTHER] = is_other.sum()
-        counts[MISSING] -= counts[OTHER]
-    return counts
-
-
-def _count_levels(values: pl.Series, levels: Levels, codes: Mapping[Any, int]) -> NDArray[Any]:
-    seen, counts = values.value_counts()
-    places = _places_of_levels(seen.to_list(), levels, codes)
-    return np.bincount(places, counts.to_numpy(), levels.size).astype(np.int64)
-
-
-def _places_in_bins(values: pl.Series, bins: Bins, is_other: pl.Series | None) -> NDArray[np.intp]:
-    numbers = values.to_numpy()
-    places = np.where(np.isnan(numbers), bins.size + MISSING, np.searchsorted(bins.edges, numbers))
-    if is_other is not None:
-        places[is_other.to_numpy()] = bins.size + OTHER
-    return places
-
-
-def _places_of_levels(values: list[Any], levels: Levels, codes: Mapping[Any, int]) -> NDArray[np.intp]:
-    other, missing = levels.size + OTHER, levels.size + MISSING
-    places = [
-        missing if value is None or (isinstance(value, str) and not value.strip()) else codes.get(value, other)
-        for value in values
-    ]
-    return np.array(places, np.intp)
-
-
-def _coded(values: pl.Series) -> tuple[list[Any], NDArray[np.intp]]:
-    """The distinct values, and each row's place among them."""
-    seen, rows = values.to_frame("value").with_row_index("row").group_by("value").agg("row")
-    places = np.empty(len(values), np.intp)
-    places[rows.explode().drop_nulls().to_numpy()] = np.repeat(np.arange(len(seen)), rows.list.len().to_numpy())
-    return seen.to_list(), places
-
-
-def _sums(
-    places: NDArray[np.intp], size: int, groups: NDArray[np.intp] | None, count: int, weights: NDArray[Any] | None
-) -> NDArray[Any]:
-    """A histogram for each of so many groups, all in one pass."""
-    cells = places if groups is None else groups * size + places
-    if weights is None:
-        return np.bincount(cells, minlength=count * size).reshape(count, size)
-    return np.stack([np.bincount(cells, each, count * size).reshape(count, size) for each in (weights, weights**2)], 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sized
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
@@ -28,7 +28,7 @@ from mlgate.tables.read.parquet import scan_parquet
 from mlgate.tables.read.snapshots import CATALOG, refuse_parts_of_tables, snapshot_of
 from mlgate.tables.read.workbooks import read_workbook
 from mlgate.tables.sql.urls import is_database_url
-from mlgate.tables.table import Table
+from mlgate.tables.table import FEW_ROWS, Table
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -58,7 +58,9 @@ def open_table(data: Any, options: ReadOptions | None = None, *, latest: bool = 
         return _open_files(location, options or ReadOptions())
     columns = data.columns if nw.dependencies.is_pandas_dataframe(data) else ()
     labels = {str(label): label for label in columns if not isinstance(label, str)}
-    return Table(as_lazy(scan_frame(data)), type(data).__name__, origin=frame_origin(data), labels=labels)
+    rows, source = as_lazy(scan_frame(data)), type(data).__name__
+    is_small = isinstance(data, Sized) and len(data) <= FEW_ROWS
+    return Table(rows, source, origin=frame_origin(data), labels=labels, is_small=is_small)
 
 
 def location_of(data: Any) -> Location | None:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import narwhals as nw
 
@@ -24,11 +24,15 @@ if TYPE_CHECKING:
     from mlgate.tables.originals.columns import Origin
 
 Key = TypeVar("Key", bound=Hashable)
+T = TypeVar("T")
 
 ROW_NUMBER = "mlgate row number"
 """A column that a table has while its rows are being picked out."""
 SPELLING = "mlgate spelling of "
+FEW_ROWS = 20_000
+"""On so few, a query takes longer to set up than to run."""
 _KEY, _ROWS = "mlgate join key", "mlgate rows"
+_ITSELF = object()
 _MAX_TAGGED = 10_000
 """A pseudonym is sought among so many of a column's commonest values. Any other is in under 0.01% of the rows."""
 
@@ -45,6 +49,8 @@ class Table(Columns):
     """What the columns were before Polars held them, which is how a model gets them."""
     labels: Mapping[str, Hashable] = field(default_factory=dict)
     """Those of a pandas frame's columns that are not text, by their names here."""
+    is_small: bool = False
+    """It is known to be in memory, and to have no more than FEW_ROWS."""
 
     @cached_property
     def row_count(self) -> int:
@@ -53,11 +59,24 @@ class Table(Columns):
         except CheckError as error:
             raise DataError(f"The rows of {self.source} cannot be counted. {error}") from None
 
+    def counted_as(self, rows: int) -> Table:
+        """For a table whose `row_count` is known, which saves a scan."""
+        vars(self)["row_count"] = rows
+        return self
+
+    def once(self, name: Hashable, work_out: Callable[[], T]) -> T:
+        """For what several checks would each work out from these rows."""
+        known: dict[Hashable, Any] = vars(self).setdefault("worked_out", {})
+        if name not in known:
+            # A table that held itself would keep its rows until the next garbage collection.
+            known[name] = _ITSELF if (found := work_out()) is self else found
+        return cast(T, self if known[name] is _ITSELF else known[name])
+
     @property
     def engine(self) -> Engine:
         from mlgate.tables.polars_engine import PolarsEngine
 
-        return self.database if self.database and self.in_database else PolarsEngine(self.source)
+        return self.database if self.database and self.in_database else PolarsEngine(self.source, self.is_small)
 
     def matching(self, name: str, given: Iterable[Any]) -> list[list[Any]]:
         """A pseudonym stands for the values that have its tag, which takes a scan of the column to find."""
@@ -84,9 +103,16 @@ class Table(Columns):
 
     def with_columns(self, **columns: nw.Expr) -> Table:
         table = replace(self, frame=self.frame.with_columns(**columns))
-        if "row_count" in vars(self):
-            vars(table)["row_count"] = self.row_count
-        return table
+        return table.counted_as(self.row_count) if "row_count" in vars(self) else table
+
+    def having(self, name: str) -> Table:
+        """The rows that have a value in this column."""
+
+        def kept() -> Table:
+            rows = int(self.aggregate({name: self.count(name)})[name] or 0)
+            return self if rows == self.row_count else self.filter(~self.is_missing(name)).counted_as(rows)
+
+        return self.once(("having", name), kept)
 
     def join(self, other: Table, on: str, columns: Iterable[str]) -> Table:
         """These rows, with columns of the other table in place of any of the same name.
@@ -106,7 +132,7 @@ class Table(Columns):
         lookup = values.group_by(_KEY).agg(**least, **most).select(_KEY, *agreed)
         replaced = [found for name in names if (found := self.find(name)) and found in self.schema]
         keyed = own.frame.with_columns(own_key.alias(_KEY)).drop(replaced)
-        return replace(own, frame=own.engine.left_join(keyed, lookup, _KEY).drop(_KEY))
+        return replace(own, frame=own.engine.left_join(keyed, lookup, _KEY).drop(_KEY), is_small=False)
 
     def _beside(self, other: Table, columns: list[str]) -> tuple[Table, Table]:
         """This table and those columns of the other, where one query can read both."""
@@ -127,7 +153,7 @@ class Table(Columns):
         """Compute all the aggregates in one scan, which also settles `row_count`."""
         wanted: dict[Any, nw.Expr] = {**aggregates, _ROWS: nw.len()}
         totals = aggregate_together([(self, wanted)])
-        vars(self)["row_count"] = int(totals.pop(_ROWS))
+        self.counted_as(int(totals.pop(_ROWS)))
         return totals
 
     def grouped(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 from mlgate.errors import CheckError, DataError, PolicyError
 from mlgate.measurements import Errored, Measurement, Rule, Skipped
@@ -29,9 +31,18 @@ class Arrival:
 
 
 def receive_labels(
-    table: Table, labels: Table | None, roles: Roles, negative: object, end: datetime | None, now: datetime
+    table: Table,
+    labels: Table | None,
+    roles: Roles,
+    negative: object,
+    end: datetime | None,
+    now: datetime,
+    after: Callable[[Callable[[Table], Table]], Table] | None = None,
 ) -> Arrival:
-    """Join the labels by id, and say whether the window can be judged on them yet."""
+    """Join the labels by id, and say whether the window can be judged on them yet.
+
+    `after` gives the table after a step, for a caller that takes the step for many windows at once.
+    """
     target, rules = roles.target or "", roles.labels
     if end is None and (rules.mature_after or rules.overdue_after):
         unknown_end = "Labels are due some time after the window's end. Give its start and end, or the policy a `time`."
@@ -40,7 +51,10 @@ def receive_labels(
     if rules.mature_after and now < due:
         return _waiting(table, f"The labels are not mature until {due:%Y-%m-%d %H:%M} UTC.", due)
 
-    joined = table if labels is None else _join(table, labels, roles, negative)
+    joined = table
+    if labels is not None:
+        join = partial(_join, labels=labels, roles=roles, negative=negative)
+        joined = after(join) if after else join(table)
     count, due = _labelled(joined, target), min(due, now)
     is_late = end is not None and rules.overdue_after is not None and now > end + rules.overdue_after
     # Where no label means no, a window may rightly match none, so what counts is that the source is alive.
@@ -76,7 +90,7 @@ def _join(table: Table, labels: Table, roles: Roles, negative: object) -> Table:
 
 
 def _labelled(table: Table, target: str) -> int:
-    return table.filter(~table.column(target).is_null()).row_count if table.find(target) else 0
+    return table.having(target).row_count if table.find(target) else 0
 
 
 def _waiting(table: Table, message: str, due: datetime, overdue_after: timedelta | None = None) -> Arrival:

@@ -33,9 +33,13 @@ def require_measurement(yielded: object) -> Measurement:
 def _run_check(check: C, measure: Callable[[C], Iterable[Measurement]]) -> list[Finding]:
     def judged(measurement: Measurement) -> Finding:
         found = judge(measurement, check=check.check, severity=check.severity, name=check.name, identity=check.identity)
-        found = found.model_copy(update={"subject": found.subject and unquoted(found.subject)})
+        told = {
+            "subject": found.subject and unquoted(found.subject),
+            "message": found.message,
+            "details": found.details,
+        }
         # Findings go to MLflow and into alerts, whoever wrote the check.
-        return found.model_copy(update={key: masked(getattr(found, key)) for key in ("subject", "message", "details")})
+        return found.model_copy(update=masked(told))
 
     findings = []
     try:

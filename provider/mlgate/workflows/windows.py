@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Iterator
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
 from numbers import Real
-from typing import NamedTuple
 
-import numpy as np
-
-from mlgate.errors import CheckError, DataError, PolicyError, UsageError
+from mlgate.errors import CheckError, DataError, UsageError
 from mlgate.profiles.times import in_utc, span, with_times
 from mlgate.report import Report, WindowSummary
 from mlgate.stats.pooling import POOLS
-from mlgate.tables.sampling import as_table
 from mlgate.tables.table import Table
 
 Moment = datetime | date | str
@@ -23,19 +19,6 @@ WindowLike = WindowSummary | tuple[Moment, Moment] | Moment | float | None
 
 HISTORY = POOLS[-1] - 1
 """How many earlier reports a run reads, at most."""
-
-_SECONDS = "mlgate seconds"
-MAX_WINDOWS = 100_000
-"""Over ten years of hours. More comes from one time that is far out, and would yield empty windows for hours."""
-
-
-class Cut(NamedTuple):
-    """One window of a longer history."""
-
-    summary: WindowSummary
-    rows: Table
-    is_short: bool
-    """The history ends well before the window does."""
 
 
 def name_window(window: WindowLike, earlier: Iterable[WindowSummary] = ()) -> WindowSummary:
@@ -97,7 +80,7 @@ def rows_in(table: Table, window: WindowSummary, column: str | None) -> Table:
         return table
     if table.find(column) is None and table.row_count == 0:
         return table
-    dated = _dated(table, column)
+    dated = with_dates(table, column)
     start, end = (_as_column_holds(bound, dated, column) for bound in (window.start, window.end))
     return dated.filter(dated.compare(column, operator.ge, start) & dated.compare(column, operator.lt, end))
 
@@ -113,41 +96,7 @@ def extent(table: Table, window: WindowSummary, column: str | None) -> tuple[tim
     return day, window.start and in_utc(window.start) + day
 
 
-def split_by_rows(table: Table, size: int) -> Iterator[Cut]:
-    """Windows of so many rows, in the table's order. The last may be shorter."""
-    for index, rows in enumerate(table.rows(table.schema).iter_slices(size)):
-        yield Cut(name_window(index), as_table(rows, table), len(rows) < size)
-
-
-def split_by_time(table: Table, column: str | None, length: timedelta, zone: tzinfo) -> Iterator[Cut]:
-    """Windows from the midnight before the first row, empty ones included. Whole days follow the zone's clocks."""
-    if column is None:
-        raise PolicyError("Windows of time need the policy's `time` column. Without one, give a number of rows.")
-    dated = _dated(table, column)
-    rows = dated.with_columns(**{_SECONDS: dated.numbers(column)}).rows([*dated.schema, _SECONDS])
-    if undated := rows[_SECONDS].null_count():
-        table.notes.append(f"{column} is missing in {undated:,} of the rows, which are in no window.")
-    rows = rows.drop_nulls(_SECONDS).sort(_SECONDS, maintain_order=True)
-    seconds = rows.drop_in_place(_SECONDS).to_numpy()
-    if len(seconds) == 0:
-        return
-    if (seconds[-1] - seconds[0]) / length.total_seconds() > MAX_WINDOWS:
-        raise UsageError(f"{column} spans more than {MAX_WINDOWS:,} windows; is one of its values far out?")
-
-    zone = UTC if dated.kind(column) == "date" else zone
-    start = datetime.combine(datetime.fromtimestamp(seconds[0], zone).date(), time(), zone)
-    # Adding to a local time keeps the time of day, which suits days; hours must stay equally long.
-    start = in_utc(start) if length % timedelta(days=1) else start
-    ends = seconds[-1] + timedelta(days=dated.kind(column) == "date").total_seconds()
-    while start.timestamp() <= seconds[-1]:
-        first, after = np.searchsorted(seconds, [start.timestamp(), (start + length).timestamp()])
-        if after > 0:
-            is_short = ends < (start + 0.9 * length).timestamp()
-            yield Cut(_interval(start, start + length), as_table(rows[first:after], table), bool(is_short))
-        start += length
-
-
-def _dated(table: Table, column: str) -> Table:
+def with_dates(table: Table, column: str) -> Table:
     try:
         kind, dated = table.kind(column), with_times(table, column)
     except CheckError as error:

@@ -265,7 +265,10 @@ class Inspection:
 
     @cached_property
     def _usual(self) -> dict[str, float]:
-        return {sign: float(value) for sign, value in signs(self.distribution, _whole(self.distribution)).items()}
+        each = self.distribution
+        if signs not in each.worked_out:
+            each.worked_out[signs] = {sign: float(value) for sign, value in signs(each, _whole(each)).items()}
+        return cast(dict[str, float], each.worked_out[signs])
 
     @cached_property
     def _design_effect(self) -> float:

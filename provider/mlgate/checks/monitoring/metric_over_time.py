@@ -72,6 +72,8 @@ class MetricOverTime(SearchOverTime):
 
     def require_outputs(self, window: Window) -> None:
         """Refuse a window in which the outputs that the metric reads were not logged, or too often not."""
+        from mlgate.outcomes.realised import as_arrays
+
         rows, table, roles = Predictions(window.table, window.roles, window.profile.task), window.table, window.roles
         if not (rows.score_columns or table.find(roles.prediction)):
             raise CheckError(f"The window has no logged predictions or scores, which {self.metric.title} needs.")
@@ -79,6 +81,8 @@ class MetricOverTime(SearchOverTime):
         if self.metric.reads == "labels" and not is_flagged:
             raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
         names = (self.metric.reads != "labels" and rows.score_columns) or [roles.prediction]
+        if as_arrays(rows):
+            return
         for name, logged in table.aggregate({name: count_of(rows.has(name)) for name in names}).items():
             if (missing := window.rows - logged) > MAX_UNLOGGED * window.rows:
                 total = counted(window.rows, "row")

@@ -46,6 +46,7 @@ class Volume(SearchOverTime):
 
     about_rows: ClassVar[bool] = False
     about_reference: ClassVar[bool] = False
+    reads_rows: ClassVar[bool] = False
     retraining_helps: ClassVar[bool] = False
 
     check: Literal["volume"] = "volume"

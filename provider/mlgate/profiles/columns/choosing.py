@@ -45,7 +45,7 @@ def choose_for_feature(values: pl.Series, sample: Table) -> list[Binning]:
     if are_identifiers(present):
         whole = present if kind == "text" else present.cast(pl.Int64, strict=False).drop_nulls()
         return _choose_for_text(whole.cast(pl.String), sample)
-    numbers = finite_numbers(present)
+    numbers = numbers_in(sample, name, values)
     return [_presence(name) if _are_ids(numbers) or _are_times(numbers) else choose_for_numbers(name, numbers)]
 
 
@@ -53,9 +53,9 @@ def choose_for_numbers(name: str, numbers: Floats, aspect: Aspect = "value") -> 
     """Value by value if there are few, else between quantiles, which an outlier cannot move. Takes sorted numbers."""
     if len(numbers) == 0:
         return _presence(name)
-    distinct = numbers[np.diff(numbers, prepend=-np.inf) > 0]
-    if aspect == "value" and len(distinct) <= min(MAX_VALUES, len(numbers) / MIN_ROWS):
-        return Binning(column=name, layout="values", points=tuple(distinct))
+    distinct = 1 + np.count_nonzero(numbers[1:] != numbers[:-1])
+    if aspect == "value" and distinct <= min(MAX_VALUES, len(numbers) / MIN_ROWS):
+        return Binning(column=name, layout="values", points=tuple(np.unique(numbers)))
     quantiles, repeats = np.unique(numbers[np.arange(1, QUANTILES) * len(numbers) // QUANTILES], return_counts=True)
     margin = margin_around(quantiles)
     # A value that fills several quantiles, often zero, gets a bin of its own.
@@ -65,8 +65,13 @@ def choose_for_numbers(name: str, numbers: Floats, aspect: Aspect = "value") -> 
 
 def finite_numbers(values: pl.Series) -> Floats:
     """In rising order."""
-    numbers = values.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-    return np.sort(numbers[np.isfinite(numbers)])
+    numbers = np.sort(values.cast(pl.Float64, strict=False).to_numpy())
+    return numbers[numbers.searchsorted(-np.inf, "right") : numbers.searchsorted(np.inf)]
+
+
+def numbers_in(sample: Table, name: str, read: pl.Series | None = None) -> Floats:
+    """A column's finite numbers, in rising order. Give the column if it is `read` already."""
+    return sample.once(("sorted", name), lambda: finite_numbers(sample.rows([name])[name] if read is None else read))
 
 
 def _presence(name: str) -> Binning:

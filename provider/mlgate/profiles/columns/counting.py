@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlgate.profiles.columns.binning import Binning, count, stored
-from mlgate.profiles.columns.choosing import finite_numbers
+from mlgate.profiles.columns.choosing import numbers_in
 from mlgate.profiles.columns.clusters import with_clusters
 from mlgate.profiles.columns.distribution import Distribution, Past
 from mlgate.profiles.columns.periods import count_periods
@@ -43,7 +43,7 @@ def distributions(table: Table, sample: Table, binnings: Sequence[Binning], role
 def _scale(binning: Binning, sample: Table) -> Scale | None:
     if binning.layout == "levels" or binning.aspect != "value":
         return None
-    return Scale.of(finite_numbers(sample.rows([binning.column]).to_series()))
+    return Scale.of(numbers_in(sample, binning.column))
 
 
 def _moved_alike(weighted: Floats, plain: Floats, fair: Floats) -> Floats:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.profiles.columns.binning import Binning
-from mlgate.profiles.columns.periods import Periods, Stretches
+from mlgate.profiles.columns.periods import Periods
 from mlgate.profiles.columns.scale import Gauge, Scale
 from mlgate.stats.shift import Floats, ShiftTest, Usual, design_effect
 from mlgate.tables.bins import OTHER
@@ -34,9 +36,10 @@ class Season(BaseModel):
             # One odd month cannot fill a stretch that is nearly as long as the whole reference.
             showing[:, 0] = np.clip(2 - 2 * days / self.reference_days, 0, 1)
         else:
-            lengths = np.array([days, [self.reference_days] * len(days)])
-            left_over = np.abs(lengths - np.round(lengths / self.cycle_days) * self.cycle_days)
-            showing[:, 0] = np.minimum((np.minimum(left_over, self.cycle_days / 4) / lengths).sum(axis=0), 1)
+            lengths = np.append(days, self.reference_days)
+            left_over = np.abs(lengths - np.rint(lengths / self.cycle_days) * self.cycle_days)
+            parts = np.minimum(left_over, self.cycle_days / 4) / lengths
+            showing[:, 0] = np.minimum(parts[:-1] + parts[-1], 1)
         below, above = np.array(self.below), np.array(self.above)
         reach = showing * (below + above)
         return Usual(np.minimum(below, reach), np.minimum(above, reach), showing**2 * self.noise)
@@ -74,12 +77,19 @@ class Distribution(BaseModel):
         return Gauge.over(self.binning, self.past.scale if self.past else None)
 
     @cached_property
-    def worked_out(self) -> dict[Stretches | None, object]:
-        """Room for what checks derive from its own windows."""
+    def worked_out(self) -> dict[Hashable, Any]:
+        """Room for what checks derive from it, and would derive again in the next window."""
         return {}
 
     def shift_test(self, days: Floats, cluster_size: float = 1.0) -> ShiftTest:
         """For rows of counts that span so many days each, and whose clusters are of this size."""
+        wanted = days.tolist(), cluster_size
+        made_for, last = self.worked_out.get(ShiftTest, (None, None))
+        if made_for != wanted:
+            self.worked_out[ShiftTest] = wanted, (last := self._shift_test(days, cluster_size))
+        return cast(ShiftTest, last)
+
+    def _shift_test(self, days: Floats, cluster_size: float) -> ShiftTest:
         counts = np.array(self.counts) / design_effect(self.cluster_size, self.likeness)
         # The reference chose its own values, so it has no others. Those that it saw once stand for them (Good-Turing).
         lone = np.flatnonzero(counts[:OTHER] <= 1).tolist() if self.binning.layout == "values" else []

@@ -79,7 +79,8 @@ class Scale(BaseModel):
 
 
 def typical_size(numbers: Floats) -> float:
-    return float(np.median(np.abs(numbers[numbers != 0])))
+    """The median size of those that are not zero."""
+    return float(np.median(np.abs(numbers[numbers != 0]), overwrite_input=True))
 
 
 class Gauge(Binning):
@@ -116,5 +117,5 @@ class Gauge(Binning):
 
 def split(binning: Binning, tally: Floats) -> tuple[Floats, Floats]:
     """The counts, and the sizes if the binning is a gauge."""
-    end = tally.shape[-1] - len(Sizes._fields) * isinstance(binning, Gauge)
+    end = tally.shape[-1] - len(Sizes._fields) * (type(binning) is Gauge)
     return tally[..., :end], tally[..., end:]

@@ -7,29 +7,30 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
 
+from mlgate.checks.window import MonitorCheck
 from mlgate.errors import PolicyError, UsageError
 from mlgate.options import Duration
 from mlgate.policy import PolicyLike, load_policy
 from mlgate.profiles import Profile
 from mlgate.profiles.times import in_utc
+from mlgate.progress import tracked
 from mlgate.report import Report, WindowSummary
+from mlgate.tables.sampling import MAX_ROWS
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
+from mlgate.workflows.monitoring.cutting import Cut, History, by_rows, by_time
 from mlgate.workflows.monitoring.window_run import Watch, WindowRun, split_by_version
 from mlgate.workflows.profile import as_profile
 from mlgate.workflows.windows import (
     HISTORY,
-    Cut,
     WindowLike,
     name_window,
     rows_in,
-    split_by_rows,
-    split_by_time,
 )
 
 Versions = Mapping[Any, Profile] | Callable[[str], Profile | None]
@@ -74,7 +75,7 @@ def replay(
     champion_since: datetime | None = None,
     now: datetime | None = None,
 ) -> Iterator[Report]:
-    """One Report for each window of a long history, which is read once and held in memory.
+    """One Report for each window of a long history.
 
     `every` is a duration such as `1d`, on the policy's `time` column, or a number of rows.
     """
@@ -93,11 +94,7 @@ def replayed(
         raise UsageError(f"Windows of {every!r} in {timezone!r} are not of the form '1d' in 'Europe/Paris'.") from None
     if (length if isinstance(length, int) else length.total_seconds()) <= 0:
         raise UsageError("A window must have some length.")
-    if watch.labels is not None:
-        watch = replace(watch, labels=open_table(watch.labels.rows(watch.labels.schema)))
-    if isinstance(length, int):
-        return _in_turn(watch, split_by_rows(table, length))
-    return _in_turn(watch, split_by_time(table, cut_by, length, zone))
+    return _in_turn(watch, by_rows(table, length) if isinstance(length, int) else by_time(table, cut_by, length, zone))
 
 
 def set_up(
@@ -124,18 +121,30 @@ def set_up(
     )
 
 
-def _judge(
-    watch: Watch, table: Table, summary: WindowSummary, history: list[Report], *, is_cut_short: bool = False
-) -> Report:
+def _judge(watch: Watch, table: Table, summary: WindowSummary, history: list[Report], cut: Cut | None = None) -> Report:
     parts = None
     if profile_of := watch.versions:
         parts = split_by_version(table, watch)
         parts = [part if part.fault else part._replace(profile=profile_of(part.version)) for part in parts]
-    return WindowRun(watch, table, summary, parts, is_cut_short).report(history)
+    return WindowRun(watch, table, summary, parts, cut).report(history)
 
 
-def _in_turn(watch: Watch, windows: Iterable[Cut]) -> Iterator[Report]:
-    history: deque[Report] = deque(maxlen=HISTORY)
-    for summary, table, is_cut_short in windows:
-        history.append(_judge(watch, table, summary, list(history), is_cut_short=is_cut_short))
-        yield history[-1]
+def _in_turn(watch: Watch, history: History) -> Iterator[Report]:
+    in_place = _stays_in_place(watch, history)
+    if watch.labels and watch.labels.in_database and not in_place:
+        watch = replace(watch, labels=watch.labels.local())
+    cuts = history.in_place() if in_place else history.in_memory()
+    reports: deque[Report] = deque(maxlen=HISTORY)
+    for _, cut in zip(tracked(history.windows, "Judging windows"), cuts, strict=False):
+        reports.append(_judge(watch, cut.rows, cut.summary, list(reports), cut))
+        yield reports[-1]
+
+
+def _stays_in_place(watch: Watch, history: History) -> bool:
+    """If one scan can count all that the checks need, or a database's windows are too large to be worth fetching."""
+    if history.time is None:
+        return False
+    checks = cast(Iterable[MonitorCheck], watch.policy.checks("monitor"))
+    if watch.versions or any(check.reads_rows or check.where or check.needs().labels for check in checks):
+        return history.table.in_database and max(history.sizes) > MAX_ROWS
+    return True

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from heapq import nlargest
 from typing import NamedTuple, cast
 
@@ -26,8 +26,10 @@ from mlgate.profiles.outputs import with_predictions
 from mlgate.profiles.times import in_utc
 from mlgate.report import LabelSummary, Report, WindowSummary
 from mlgate.stats.rows import class_name
+from mlgate.tables.conditions import Where
 from mlgate.tables.table import Table
 from mlgate.workflows.labelling import Arrival, receive_labels
+from mlgate.workflows.monitoring.cutting import Cut
 from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
 from mlgate.workflows.windows import HISTORY, earlier_reports, extent
@@ -85,7 +87,8 @@ class WindowRun:
     summary: WindowSummary
     parts: list[Part] | None = None
     """Where each version is judged against its own profile."""
-    is_cut_short: bool = False
+    cut: Cut | None = None
+    """Where the window is one of a history."""
 
     def report(self, history: Sequence[Report], before: Report | None = None) -> Report:
         """With the window's report from `before`, only the checks on labels are run again."""
@@ -200,28 +203,26 @@ class WindowRun:
             yield replace(measurement, scope=scope)
 
     def _window(self, check: MonitorCheck, part: Part, parts: int) -> Window:
-        policy, profile = self.watch.policy, part.profile
-        table = self._arrival.table if check.needs().labels else self.table
-        compared = profile.origin if profile else None
-        if part.rows is not None:
-            table = table.filter(part.rows)
-        if profile is not None:
-            table = with_predictions(table, policy, profile.classes, profile.threshold)
-            compared = compared and with_predictions(compared, policy, profile.classes, profile.threshold)
+        policy, profile, takes_labels = self.watch.policy, part.profile, check.needs().labels
+        table, compared = self._arrival.table if takes_labels else self.table, profile.origin if profile else None
+        own = partial(_narrowed, policy=policy, part=part, where=check.where)
+        name = profile and (profile.classes, profile.threshold), part.version, repr(check.where)
+        table = table.once(name, partial(own, table))
+        compared = compared and compared.once((*name, None), partial(own, compared, part=Part(profile)))
         if check.where is not None:
-            table = table.filter(check.where.matches(table))
-            compared = compared and compared.filter(check.where.matches(compared))
             profile = profile and profile.segment(str(check.where))
+        counter = self.cut and partial(self.cut.counts, own, name, weight=policy.weight)
         return Window(
             table=table,
             roles=policy,
             reference=profile,
             reference_rows=compared,
+            counter=None if takes_labels else counter,
             now=self.watch.now,
             days=self._extent[0] / timedelta(days=1),
             start=self._extent[1] and self._extent[1] - self._extent[0],
             is_bounded=self.summary.end is not None,
-            is_cut_short=self.is_cut_short,
+            is_cut_short=bool(self.cut and self.cut.is_short),
             champion_since=self.watch.champion_since,
             parts=parts,
             findings=_comparable(self._earlier, check, profile),
@@ -239,7 +240,17 @@ class WindowRun:
         if parts and parts[0].fault:
             return Arrival(self.table, Errored(None, parts[0].fault))
         negative = next((part.profile.negative for part in parts if part.profile), None)
-        return receive_labels(self.table, watch.labels, watch.policy, negative, self._extent[1], watch.now)
+        after = self.cut and partial(self.cut.after, name=("labels", negative))
+        return receive_labels(self.table, watch.labels, watch.policy, negative, self._extent[1], watch.now, after)
+
+
+def _narrowed(table: Table, policy: Policy, part: Part, where: Where | None) -> Table:
+    """The rows that a check applies to, with predictions as the profile spells them."""
+    if part.rows is not None:
+        table = table.filter(part.rows)
+    if part.profile is not None:
+        table = with_predictions(table, policy, part.profile.classes, part.profile.threshold)
+    return table if where is None else table.filter(where.matches(table))
 
 
 def _comparable(
