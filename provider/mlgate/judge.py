@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from functools import cache
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -32,6 +33,7 @@ Kind = Literal["rule", "claim", "guard", "search"]
 
 S = TypeVar("S", bound=State)
 
+_PLAIN = frozenset({int, str, bool, type(None)})
 _ROOM_FOR_LUCK = (1.96 + 1.28) / 1.96
 """New rows then settle a true figure 90% of the time, which leaves room for the luck in one that was measured."""
 
@@ -95,20 +97,27 @@ class Finding(BaseModel):
 
     def state(self, kind: type[S]) -> S | None:
         """What the measurement left for later windows, if it left one of this kind."""
-        names = [each.name for each in fields(kind)]
-        return kind(**{name: self.details[name] for name in names}) if self.details.keys() >= {*names} else None
+        names, details = _names_in(kind), self.details
+        return kind(**{name: details[name] for name in names}) if details.keys() >= names else None
+
+
+@cache
+def _names_in(kind: type[State]) -> frozenset[str]:
+    return frozenset(each.name for each in fields(kind))
 
 
 def _plain(value: Any) -> Any:
     """NumPy's values as Python's, and NaN and infinity as None."""
+    if type(value) in _PLAIN:
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [item if type(item) in _PLAIN else _plain(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [item if type(item) is int else _plain(item) for item in value]
     return value
 
 
