@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 
 import mlgate
 from mlgate.cli import main
-from mlgate.registry.problems import open_problems
 from tests.checks.every_case import every_case, report_of
+from tests.registry.project import open_problems
 from tests.registry_fixtures import add_version
 
 PINNED = json.loads(Path(__file__).with_name("stored_names.json").read_text())

@@ -2,67 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Annotated, Any
-from urllib.parse import quote, urlencode
+from functools import partial
+from typing import Annotated, Literal
+from urllib.parse import urlencode
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.core_api.security import GetUserDep, get_user
-from fastapi import Depends, FastAPI, HTTPException, Path, Request
+from fastapi import Depends, FastAPI, Form, Path, Request
 from fastapi.exception_handlers import http_exception_handler
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from starlette.exceptions import HTTPException
 
-from mlgate.errors import MissingError, MlgateError, UnreachableError
+from mlgate.errors import MissingError, MlgateError, UnreachableError, UsageError
+from mlgate.options import parse_duration
 from mlgate.registry.actor import Actor
 from mlgate.registry.timeline import MAX_WINDOWS, trends
-from mlgate.report.html import CONTENT_POLICY, templates
-from mlgate_ui import MOUNT
+from mlgate.workflows.monitoring.acknowledging import acknowledge
 from mlgate_ui.reader import HiddenError, Reader
-
-_HEADERS = {
-    "Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'self'",
-    "Cache-Control": "no-store",
-    "X-Content-Type-Options": "nosniff",
-}
+from mlgate_ui.site import Site
 
 app = FastAPI(dependencies=[Depends(get_user)], openapi_url=None)
-
-
-@dataclass
-class Site:
-    """The pages' addresses, wherever Airflow is mounted."""
-
-    request: Request
-
-    @property
-    def airflow(self) -> str:
-        return str(self.request.scope["root_path"]).removesuffix(MOUNT)
-
-    @property
-    def stands_alone(self) -> bool:
-        """Within Airflow's frame, a link to Airflow would open it inside itself."""
-        return self.request.headers.get("sec-fetch-dest") == "document"
-
-    def url(self, path: str = "", **query: object) -> str:
-        return f"{self.airflow}{MOUNT}/{path}{'?' if query else ''}{urlencode(query)}"
-
-    def report_url(self, run_id: str) -> str:
-        return self.url(f"reports/{quote(run_id, safe='')}")
-
-    def run_url(self, actor: Actor) -> str:
-        return f"{self.airflow}/dags/{quote(actor.dag_id or '', safe='')}/runs/{quote(actor.run_id or '', safe='')}"
-
-    def trail(self, model: str | None = None, *, home: bool = True) -> list[tuple[str, str]]:
-        steps = [
-            ("Airflow", f"{self.airflow}/") if self.stands_alone else None,
-            ("Model quality", self.url()) if home else None,
-            (model, self.url("model", name=model)) if model else None,
-        ]
-        return list(filter(None, steps))
-
-    def page(self, template: str, status: int = 200, **context: Any) -> HTMLResponse:
-        context = {"site": self, "trail": self.trail(), **context}
-        return HTMLResponse(templates("mlgate_ui").get_template(template).render(context), status, _HEADERS)
 
 
 def _site(request: Request) -> Site:
@@ -70,7 +30,8 @@ def _site(request: Request) -> Site:
 
 
 def _reader(user: GetUserDep) -> Reader:
-    return Reader(get_auth_manager().get_authorized_dag_ids(user=user))
+    allowed = partial(get_auth_manager().get_authorized_dag_ids, user=user)
+    return Reader(allowed(), editable=partial(allowed, method="PUT"))
 
 
 Here = Annotated[Site, Depends(_site)]
@@ -86,6 +47,48 @@ def models(site: Here, reader: Reading) -> HTMLResponse:
 def model(site: Here, reader: Reading, name: str) -> HTMLResponse:
     view = reader.model(name)
     return site.page("model.html", model=view, trends=trends(view.windows, site.report_url), max_windows=MAX_WINDOWS)
+
+
+@app.post("/acknowledge")
+def answer_alert(
+    site: Here,
+    reader: Reading,
+    user: GetUserDep,
+    name: Annotated[str, Form()],
+    timeline: Annotated[str, Form()],
+    key: Annotated[str, Form()],
+    shown: Annotated[str, Form()],
+    answer: Annotated[Literal["1d", "7d", "30d", "accept"], Form()],
+    reason: Annotated[str, Form()] = "",
+) -> Response:
+    """The only route that writes."""
+
+    def refuse(status: int, why: str) -> Response:
+        return site.page("fault.html", status, word="Not acknowledged", reason=why, trail=site.trail(name))
+
+    if not site.sent_the_request:
+        return refuse(403, "The request did not come from this page.")
+    status = reader.status(name)
+    alert = next((each for each in status.alerts if (each.timeline, each.problem.key) == (timeline, key)), None)
+    if alert is None:
+        return refuse(404, "There is no such open alert. It may have been resolved since the page was drawn.")
+    if not reader.may_acknowledge(status, alert):
+        return refuse(403, "That takes the right to edit the DAG that raised the alert.")
+    try:
+        acknowledge(
+            reader.registry,
+            name,
+            key,
+            reason=reason,
+            lasting=None if answer == "accept" else parse_duration(answer),
+            accept=answer == "accept",
+            timeline=timeline,
+            shown=shown,
+            actor=Actor(user=user.get_name(), authenticated=True),
+        )
+    except UsageError as mistake:
+        return refuse(400, str(mistake))
+    return RedirectResponse(site.url("model", name=name), 303)
 
 
 @app.get("/card")
@@ -111,10 +114,18 @@ def task_report(
 
 @app.exception_handler(HTTPException)
 async def send_a_browser_to_log_in(request: Request, refusal: HTTPException) -> Response:
+    if refusal.status_code in (404, 405):
+        return say_address_is_wrong(request, refusal)
     if refusal.status_code not in (401, 403) or "text/html" not in request.headers.get("accept", ""):
         return await http_exception_handler(request, refusal)
-    wanted = f"{request.url.path}?{request.url.query}".rstrip("?")
-    return RedirectResponse(f"{get_auth_manager().get_url_login()}?{urlencode({'next': wanted})}")
+    wanted = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else Site(request).url()
+    return RedirectResponse(f"{get_auth_manager().get_url_login()}?{urlencode({'next': wanted})}", 303)
+
+
+@app.exception_handler(RequestValidationError)
+def say_address_is_wrong(request: Request, error: Exception) -> Response:
+    reason = "There is no page at this address. If it came in a message, part of the link may have been cut off."
+    return Site(request).page("fault.html", 404, word="Not found", reason=reason)
 
 
 @app.exception_handler(HiddenError)

@@ -21,12 +21,25 @@ async def serve(scope: Any, receive: Any, send: Any) -> None:
     await app(scope, receive, send)
 
 
+def with_closing_slash(app: Any) -> Any:
+    """Airflow hands a plugin only what lies under its prefix, and not the prefix itself."""
+
+    async def route(scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "http" and scope["path"].removeprefix(scope.get("root_path", "")) == MOUNT:
+            scope = {**scope, "path": f"{scope['path']}/"}
+        await app(scope, receive, send)
+
+    return route
+
+
 class MlgatePlugin(AirflowPlugin):
     name = "mlgate"
     fastapi_apps = [{"name": "mlgate", "app": serve, "url_prefix": MOUNT}]  # noqa: RUF012
+    fastapi_root_middlewares = [{"name": "mlgate", "middleware": with_closing_slash}]  # noqa: RUF012
     external_views = [  # noqa: RUF012
         {
-            "name": "Model quality",
+            # The menu cuts a longer name short.
+            "name": "Models",
             # Relative, so that it also holds where Airflow is served under a path.
             "href": f".{MOUNT}/",
             "url_route": "model-quality",

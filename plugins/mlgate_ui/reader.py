@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache, cached_property, partial
 
 from airflow.configuration import conf
 from airflow.models.xcom import XComModel
@@ -17,19 +17,19 @@ from mlgate.airflow.hook import MlflowHook
 from mlgate.errors import MissingError, UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
-from mlgate.registry.entries import RESULTS, Entry, shown
-from mlgate.registry.ledger import NEWEST, Ledger
-from mlgate.registry.names import current_names, recorded_name
-from mlgate.registry.problems import Problem, open_problems
+from mlgate.registry.entries import Entry, shown
+from mlgate.registry.ledger import Ledger
+from mlgate.registry.names import current_names
+from mlgate.registry.overview import Overview, overview, overviews
 from mlgate.registry.runs import StoredReport, dags_with_records, describe_report, find_reports, load_report
 from mlgate.registry.timeline import newest_windows
 from mlgate.report import Report
 from mlgate.workflows.promotion.card import Card, gather_card
+from mlgate.workflows.status import OpenAlert, Status, gravest_first
 
 MAX_VALIDATIONS = 200
 """A page fetches them in one search."""
 WINDOWS_ON_A_REPORT = 60
-_MODELS_AT_ONCE = 8
 
 
 class HiddenError(Exception):
@@ -38,75 +38,76 @@ class HiddenError(Exception):
 
 @dataclass
 class ModelView:
-    name: str
-    champions: dict[str, int] = field(default_factory=dict)
-    """By alias, as the registry has them now."""
-    ledger: list[Entry] = field(default_factory=list)
+    status: Status
+    may_acknowledge: Callable[[OpenAlert], bool]
+    ledger: list[Entry]
     """This and the other lists have the latest first."""
-    alerts: list[Problem] = field(default_factory=list)
-    validations: list[StoredReport] = field(default_factory=list)
-    windows: list[StoredReport] = field(default_factory=list)
-    fault: str = ""
+    validations: list[StoredReport]
+    windows: list[StoredReport]
 
     @property
-    def last_result(self) -> Entry | None:
-        return next((entry for entry in self.ledger if entry.action in RESULTS), None)
+    def name(self) -> str:
+        return self.status.name
 
 
 class Reader:
-    def __init__(self, dag_ids: Collection[str]) -> None:
+    def __init__(self, dag_ids: Collection[str], editable: Callable[[], Collection[str]]) -> None:
         self._dag_ids = dag_ids
+        self._editable = cache(editable)
 
     @cached_property
-    def _registry(self) -> Registry:
+    def registry(self) -> Registry:
         return MlflowHook(conf.get("mlgate", "mlflow_conn_id", fallback=None)).get_conn()
 
-    def models(self) -> list[ModelView]:
-        """Without their windows. Those with alerts come first."""
+    def models(self) -> list[Status]:
         if not self._dag_ids:
             return []
-        validations = find_reports(self._registry, stage="data", limit=MAX_VALIDATIONS)
-        problems = open_problems(self._registry)
-        names = {stored.model: stored.model for stored in validations if stored.model} | current_names(self._registry)
+        now = datetime.now(UTC)
+        own = (each for each in overviews(self.registry) if self._reads_any(each.actors) or self._knows(each))
+        return gravest_first([Status(each, now, self._may_see) for each in own])
 
-        def sum_up(name: str) -> ModelView | None:
-            with suppress(HiddenError):
-                recorded = recorded_name(self._registry, name)
-                view = self._view(name, problems.get(recorded, ()), about=NEWEST)
-                view.validations = self._visible(stored for stored in validations if stored.model == recorded)
-                return view
-            return None
-
-        with ThreadPoolExecutor(_MODELS_AT_ONCE) as pool:
-            views = pool.map(sum_up, set(names.values()))
-            return sorted(filter(None, views), key=lambda view: (not view.alerts, view.name))
+    def status(self, name: str) -> Status:
+        found = overview(self.registry, name)
+        if not self._reads_any(found.actors):
+            self._require_a_dag_of(name)
+        return Status(found, datetime.now(UTC), self._may_see)
 
     def model(self, name: str) -> ModelView:
-        view = self._view(name, open_problems(self._registry).get(recorded_name(self._registry, name), ()))
-        view.validations = self._visible(find_reports(self._registry, stage="data", model=name, limit=MAX_VALIDATIONS))
-        view.windows = self._visible(newest_windows(self._registry, name))
-        return view
+        status = self.status(name)
+        return ModelView(
+            status,
+            may_acknowledge=partial(self.may_acknowledge, status),
+            ledger=[entry for entry in reversed(shown(status.overview.entries)) if self._may_see(entry.actor)],
+            validations=self._visible(find_reports(self.registry, stage="data", model=name, limit=MAX_VALIDATIONS)),
+            windows=self._visible(newest_windows(self.registry, name)),
+        )
+
+    def may_acknowledge(self, status: Status, alert: OpenAlert) -> bool:
+        """It takes the right to edit the DAG that raised it or, if none did, one that handles the model."""
+        own = alert.problem.actor
+        actors = [own] if own and own.dag_id else status.overview.actors
+        return any(each.dag_id in self._dag_ids and each.dag_id in self._editable() for each in actors)
 
     def card(self, name: str, version: int) -> Card:
-        self._view(name, ())
-        return gather_card(self._registry, name, version, may_see=self._may_see)
+        self._require_a_dag_of(name)
+        return gather_card(self.registry, name, version, may_see=self._may_see)
 
     def report(self, run_id: str) -> tuple[Report, StoredReport, list[StoredReport]]:
         """A report, its record and, if it is about a window, the windows up to that one."""
-        stored = describe_report(self._registry, run_id)
+        stored = describe_report(self.registry, run_id)
         if not self._may_see(stored.actor):
             raise HiddenError
         if stored.model:
-            stored = replace(stored, model=current_names(self._registry).get(stored.model, stored.model))
+            stored = replace(stored, model=current_names(self.registry).get(stored.model, stored.model))
         if stored.actor.dag_id is None:
-            self._view(stored.model or "", ())
+            self._require_a_dag_of(stored.model or "")
         windows = []
         if stored.model and (timeline := stored.tags.get("timeline")):
             windows = newest_windows(
-                self._registry, stored.model, timeline=timeline, count=WINDOWS_ON_A_REPORT, up_to=stored
+                self.registry, stored.model, timeline=timeline, count=WINDOWS_ON_A_REPORT, up_to=stored
             )
         try:
-            return load_report(self._registry, run_id), stored, self._visible(windows)
+            return load_report(self.registry, run_id), stored, self._visible(windows)
         except MissingError as lost:
             # This user may know that the record exists, and so why it cannot be shown.
             raise UsageError(str(lost)) from None
@@ -124,40 +125,27 @@ class Reader:
             # Airflow's own way of reading would build any object that the value names.
             return Report.from_json(xcom.value)
 
-    def _view(self, name: str, problems: Iterable[Problem | MissingError], about: float = 0) -> ModelView:
+    def _require_a_dag_of(self, name: str) -> None:
         """Raises unless the user may read a DAG that handles the model."""
-        view = ModelView(name)
-        entries: Sequence[Entry] = ()
-        try:
-            entries = Ledger(self._registry, name).read(about)
-            held = self._registry.model(name).aliases
-            view.champions = {entry.alias: held[entry.alias] for entry in entries if entry.alias in held}
-        except MissingError:
-            pass  # Its data can be validated before any version is registered.
-        except UsageError as fault:
-            view.fault = str(fault)
+        if any(dag_id in self._dag_ids for dag_id in dags_with_records(self.registry, name)):
+            return
+        with suppress(UsageError):
+            if self._reads_any(entry.actor for entry in Ledger(self.registry, name).read()):
+                return
+        raise HiddenError
 
-        handled = any(entry.actor.dag_id in self._dag_ids for entry in entries)
-        if not (handled or any(dag_id in self._dag_ids for dag_id in dags_with_records(self._registry, name))):
-            raise HiddenError
-        latest_first = sorted(shown(entries), key=lambda entry: -entry.seq)
-        view.ledger = [entry for entry in latest_first if self._may_see(entry.actor)]
-        for problem in problems:
-            if isinstance(problem, MissingError):
-                view.fault = view.fault or str(problem)
-            elif self._may_see_alert(problem):
-                view.alerts.append(problem)
-        view.alerts.sort(key=lambda problem: problem.severity)
-        return view
+    def _knows(self, found: Overview) -> bool:
+        """Of a model whose lost records may have named the user's DAG."""
+        return bool(found.faults) and any(
+            each in self._dag_ids for each in dags_with_records(self.registry, found.name)
+        )
+
+    def _reads_any(self, actors: Iterable[Actor]) -> bool:
+        return any(actor.dag_id in self._dag_ids for actor in actors)
 
     def _may_see(self, actor: Actor) -> bool:
         """Given that the user may see the model."""
         return actor.dag_id is None or actor.dag_id in self._dag_ids
-
-    def _may_see_alert(self, problem: Problem) -> bool:
-        with suppress(MissingError):
-            return self._may_see(describe_report(self._registry, problem.report).actor)
-        return False
 
     def _visible(self, reports: Iterable[StoredReport]) -> list[StoredReport]:
         return [stored for stored in reports if self._may_see(stored.actor)]

@@ -104,7 +104,7 @@ _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _DURATION = r"^(\d{1,9}(?:\.\d+)?) ?([wdhms])$"
 
 
-def _parse_duration(given: Any) -> timedelta:
+def parse_duration(given: Any) -> timedelta:
     if isinstance(given, timedelta):
         return given
     if match := re.match(_DURATION, str(given)):
@@ -121,7 +121,7 @@ def spell_duration(duration: timedelta) -> str:
 
 Duration = Annotated[
     timedelta,
-    BeforeValidator(_parse_duration),
+    BeforeValidator(parse_duration),
     PlainSerializer(spell_duration),
     WithJsonSchema({"type": "string", "pattern": _DURATION}),
 ]

@@ -1,6 +1,7 @@
 """The parts that messages are made of."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from difflib import get_close_matches
 
 
@@ -25,6 +26,15 @@ def percent(share: float) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """A count with its noun: 1 row, 7,043 rows."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def ago(elapsed: timedelta) -> str:
+    """5 minutes ago, 30 hours ago, 52 days ago."""
+    minutes = elapsed // timedelta(minutes=1)
+    if minutes < 1:
+        return "just now"
+    unit, length = ("minute", 1) if minutes < 60 else ("hour", 60) if minutes < 2 * 1440 else ("day", 1440)
+    return f"{counted(minutes // length, unit)} ago"
 
 
 def listed(names: Iterable[object], *, most: int = 8, joiner: str = "and") -> str:

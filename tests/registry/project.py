@@ -9,6 +9,7 @@ from mlgate.judge import Finding
 from mlgate.policy import Policy, load_policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
+from mlgate.registry.problems import timelines
 from mlgate.report import DataSummary, Report
 from mlgate.workflows.gate.recording import Recording
 from mlgate.workflows.promotion.challengers import Challengers, Judgement, release
@@ -164,3 +165,11 @@ class _Watched:
         if name in self._writes:
             self._before_write(name)
         return getattr(self._store, name)
+
+
+def open_problems(registry):
+    """By the models' recorded names."""
+    found = {}
+    for (model, _), record in timelines(registry).items():
+        found.setdefault(model, []).extend(problem for problem in record.problems.values() if problem.is_open)
+    return found

@@ -12,10 +12,11 @@ from mlgate.errors import UsageError
 from mlgate.registry.access import Access
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
-from mlgate.registry.problems import Note, ProblemStore, open_problems
+from mlgate.registry.problems import Note, ProblemStore
 from mlgate.registry.runs import finish_run, start_run
 from mlgate.registry.timeline import Timeline
 from mlgate.workflows.monitoring.delivery import enrol, post
+from tests.registry.project import open_problems
 from tests.registry_fixtures import add_version
 from tests.workflows.monitoring.test_alerts import NOW, found, window
 

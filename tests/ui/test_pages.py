@@ -123,8 +123,11 @@ print(sorted(set(sys.modules) - before))
     assert ran.stdout.splitlines()[-1] == "['mlgate_ui', 'mlgate_ui.plugin']"
 
 
-def test_every_route_only_reads_and_is_tried_without_a_login():
-    assert {route.path: route.methods for route in app.routes} == {path: {"GET"} for path in EVERY_ROUTE}
+def test_every_route_but_one_only_reads_and_is_tried_without_a_login(api_server):
+    reading = {path: {"GET"} for path in EVERY_ROUTE}
+
+    assert {route.path: route.methods for route in app.routes} == reading | {"/acknowledge": {"POST"}}
+    assert api_server.post("/mlgate/acknowledge").status_code == 401
 
 
 @pytest.mark.parametrize("path", EVERY_ROUTE.values())
@@ -135,7 +138,7 @@ def test_without_a_login_a_route_refuses_and_sends_a_browser_to_log_in(api_serve
     browser = api_server.get(path, headers={"Accept": "text/html"})
     login = urlsplit(browser.headers["location"])
 
-    assert (browser.status_code, browser.text) == (307, "")
+    assert (browser.status_code, browser.text) == (303, "")
     assert (login.path, parse_qs(login.query)["next"]) == ("/auth/login", [path])
 
 
@@ -143,8 +146,7 @@ def test_the_list_leads_to_the_model_and_on_to_each_report(visit, reports):
     listing = read(visit("/mlgate/", GATING, MONITORING))
     model = read(visit(MODEL_PAGE, GATING, MONITORING))
 
-    assert "churn ★ v1 ✕ fail Gate of version 2" in listing.text
-    assert "✕ block performance" in listing.text
+    assert "churn ✕ failing ROC AUC has fallen from 0.8" in listing.text
     assert MODEL_PAGE in listing.links
     assert "2 windows: ✕ 1 failed" in model.text
     assert set(reports.values()) < set(model.links)
@@ -160,7 +162,7 @@ def test_a_renamed_model_and_a_check_with_a_very_long_name_are_listed_like_any_o
     listing = read(visit("/mlgate/", GATING, MONITORING))
 
     assert ("/mlgate/model?name=attrition" in listing.links, MODEL_PAGE in listing.links) == (True, False)
-    assert "✕ block nnn" in listing.text
+    assert "(nnn" in listing.text
     assert reports["drifted"] in read(visit("/mlgate/model?name=attrition", GATING, MONITORING)).links
 
 
@@ -200,7 +202,7 @@ def test_a_user_with_no_dag_that_handles_a_model_cannot_tell_that_it_exists(visi
 def test_a_model_that_is_only_validated_so_far_is_listed(visit, registry, windows):
     save_report(registry, windows[1].model_copy(update={"stage": "data", "window": None}), task_of(UNRELATED))
 
-    assert "churn No champion ✕ fail Validation" in read(visit("/mlgate/", UNRELATED)).text
+    assert "churn ✕ failing The data failed validation" in read(visit("/mlgate/", UNRELATED)).text
     assert "Validations" in read(visit(MODEL_PAGE, UNRELATED)).text
 
 
@@ -222,7 +224,18 @@ def test_a_request_cannot_choose_the_mlflow_address_or_an_artifact(visit, report
 
     assert read(visit(f"{reports['passed']}?{urlencode(choices)}", GATING)).text == usual.text
     assert visit(f"{reports['passed']}/report.html", GATING).status_code == 404
-    assert visit("/mlgate/reports/report.json", GATING).status_code == 422
+
+
+@pytest.mark.parametrize("path", ["reports/0f3", "reports/", "rep", "model", "model?name=chu", "card?name=churn&ver"])
+def test_a_link_that_was_cut_short_gives_a_page_that_leads_to_the_list(visit, reports, path):
+    response = visit(f"/mlgate/{path}", GATING)
+
+    assert (response.status_code, "Not found" in Page(response.text).text) == (404, True)
+    assert "/mlgate/" in Page(response.text).links
+
+
+def test_the_list_needs_no_closing_slash(visit, reports):
+    assert MODEL_PAGE in read(visit("/mlgate", GATING)).links
 
 
 def test_a_report_is_drawn_from_its_json_and_the_stored_page_is_never_served(visit, reports, registry):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from mlgate.airflow.assets import drift_asset
 from mlgate.airflow.metrics import gauge_open_alerts, is_collected
 from mlgate.airflow.notifying import Channel, Notice, channels, undelivered
 from mlgate.airflow.windows import WindowOperator
-from mlgate.errors import UnreachableError
+from mlgate.errors import MlgateError, UnreachableError
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
@@ -58,6 +59,20 @@ class DriftMonitorOperator(WindowOperator):
             raise ValueError("`drill_down` needs `reference`, because a profile holds no rows.")
 
     def run(self, context: Context) -> dict[str, Any]:
+        from mlgate.jobs.monitoring import NoteFailure
+
+        try:
+            return self._monitor(context)
+        except Exception as error:
+            if self._report is None and context["dag_run"].run_type != "backfill":
+                # Another library's message may quote rows or credentials.
+                why = str(error) if isinstance(error, MlgateError) else f"It raised {type(error).__name__}."
+                with suppress(MlgateError):
+                    about = {"model": self.rules.registered_model, "timeline": self.timeline}
+                    self.perform(NoteFailure(actor=self.actor(context), reason=why, **about))
+            raise
+
+    def _monitor(self, context: Context) -> dict[str, Any]:
         from mlgate.jobs.monitoring import CountOpenAlerts, DrillDown, FindWaiting, Monitor, TakeAlarms
         from mlgate.workflows.monitoring.delivery import TASK
 

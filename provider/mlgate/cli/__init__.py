@@ -10,7 +10,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from mlgate.cli import backtesting, checking, demo, explaining, policies, releases, rollout
+from mlgate.cli import backtesting, checking, demo, explaining, policies, releases, rollout, watching
 from mlgate.errors import MlgateError
 from mlgate.phrases import one_line
 
@@ -37,7 +37,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (demo, policies, checking, backtesting, rollout, releases, explaining):
+for commands in (demo, policies, checking, backtesting, watching, rollout, releases, explaining):
     app.add_typer(commands.app)
 
 

@@ -18,11 +18,16 @@ class Validate(PolicyJob[Checked]):
     record: bool = False
 
     def run(self, connections: Connections) -> Checked:
+        from mlgate.registry.latest import note_validation
         from mlgate.registry.runs import save_report
         from mlgate.workflows.validation.validate import validate
 
         report = validate(**self.arguments(connections, but=("record", "actor")))
-        return Checked(report, save_report(connections.registry, report, self.actor) if self.record else None)
+        if not self.record:
+            return Checked(report, None)
+        run_id = save_report(connections.registry, report, self.actor)
+        note_validation(connections.registry, report, run_id, self.actor)
+        return Checked(report, run_id)
 
 
 class Gate(PolicyJob[Checked]):

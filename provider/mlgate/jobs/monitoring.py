@@ -9,6 +9,8 @@ from pydantic import Field
 
 from mlgate.errors import MlgateError
 from mlgate.jobs.job import Connections, Data, Job, Outcome, PolicyJob
+from mlgate.registry.actor import Actor
+from mlgate.registry.latest import note_failure
 from mlgate.registry.problems import Alert, Message, Problem, ProblemStore
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report, WindowSummary
@@ -83,6 +85,14 @@ class CountOpenAlerts(TimelineJob[dict[str, int]]):
         """By severity."""
         problems = self.store(connections).read().problems.values()
         return dict(Counter(problem.severity for problem in problems if problem.is_open))
+
+
+class NoteFailure(TimelineJob[None]):
+    actor: Actor
+    reason: str
+
+    def run(self, connections: Connections) -> None:
+        self.store(connections).change(partial(note_failure, actor=self.actor, reason=self.reason))
 
 
 class TakeMessage(TimelineJob[tuple[str, Message] | None]):

@@ -34,5 +34,11 @@ class Actor(BaseModel):
             return None
         return f"{self.dag_id}/{self.run_id}/{self.task_id}/{-1 if self.map_index is None else self.map_index}"
 
+    def __str__(self) -> str:
+        if self.dag_id is None or self.authenticated:
+            return self.user
+        # A task acts as whoever triggered its run, or else as "airflow".
+        return f"DAG {self.dag_id}" + ("" if self.user == "airflow" else f", triggered by {self.user}")
+
     def is_retry_of(self, earlier: Actor) -> bool:
         return self.key is not None and self.key == earlier.key

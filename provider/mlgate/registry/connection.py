@@ -163,7 +163,7 @@ class Registry:
         from requests.structures import CaseInsensitiveDict
 
         staged = [version for version in found.latest_versions or () if version.current_stage in _LIVE_STAGES]
-        aliases = {alias: int(version) for alias, version in found.aliases.items()}
+        aliases = _aliases(found)
         return RegisteredModel(
             name,
             aliases=CaseInsensitiveDict(aliases) if self.service.is_unity_catalog else aliases,
@@ -174,9 +174,9 @@ class Registry:
         )
 
     def every_model(self, needs_tags: Callable[[int], bool]) -> list[RegisteredModel]:
-        """Models and prompts, without their aliases, which a search leaves out.
+        """Models and prompts, without their stages.
 
-        Unity Catalog's leaves out the tags too, so there they are fetched if `needs_tags(created)`.
+        Unity Catalog's search leaves out tags and aliases, so there they are fetched if `needs_tags(created)`.
         """
         with self.calling():
             search = partial(self.models.search_registered_models, max_results=1000)
@@ -185,7 +185,8 @@ class Registry:
                 found += pages(partial(search, _ONLY_PROMPTS))
         if not self.service.is_unity_catalog:
             return [
-                RegisteredModel(one.name, {}, {}, one.tags, one.creation_timestamp, one._is_prompt()) for one in found
+                RegisteredModel(one.name, _aliases(one), {}, one.tags, one.creation_timestamp, one._is_prompt())
+                for one in found
             ]
         return [self.model(model.name) for model in found if needs_tags(model.creation_timestamp)]
 
@@ -290,6 +291,10 @@ class Registry:
         return f"{page}/{experiment_id or self.experiment_id}/runs/{run_id}" + (
             f"?workspace={workspace}" if workspace else ""
         )
+
+
+def _aliases(model: Any) -> dict[str, int]:
+    return {alias: int(version) for alias, version in model.aliases.items()}
 
 
 def pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -18,7 +18,7 @@ from mlgate.errors import MissingError
 from mlgate.registry.connection import Registry
 from mlgate.registry.names import as_recorded, elections
 from mlgate.registry.once import MAX_PARAMETER_BYTES, elect, keep, write_once
-from mlgate.registry.runs import find_runs, finish_run, get_run, log_on_run, start_run
+from mlgate.registry.runs import finish_run, get_run, get_runs, log_on_run, start_run
 
 Document = dict[str, dict[str, Any]]
 """Sections of values by key. A key keeps the place at which it was added."""
@@ -26,7 +26,6 @@ Document = dict[str, dict[str, Any]]
 PAGE_SIZE = 50
 _PAGE = "mlgate_page"
 """The election's tag that names a recent page."""
-_RUNS_PER_SEARCH = 100
 
 
 @dataclass
@@ -99,19 +98,18 @@ class Journal:
             self._registry.tracking.set_experiment_tag(election.experiment_id, ExperimentTag(_PAGE, run_id))
 
 
-def read_all(registry: Registry, kind: str) -> Iterator[tuple[dict[str, str], Document | MissingError]]:
-    """The tags and the document of every journal of a kind, in a few calls however many there are."""
-    found = elections(registry, kind)
-    for start in range(0, len(found), _RUNS_PER_SEARCH):
-        some = found[start : start + _RUNS_PER_SEARCH]
-        listed = ", ".join(f"'{each.tags[_PAGE]}'" for each in some if each.tags[_PAGE].isalnum())
-        runs = {run.info.run_id: run for run in find_runs(registry, {}, where=[f"attributes.run_id IN ({listed})"])}
-        for election in some:
-            tags = {key.removeprefix("mlgate_"): value for key, value in election.tags.items()}
-            try:
-                yield tags, _last_page(registry, election.tags[_PAGE], runs).document
-            except MissingError as fault:
-                yield tags, fault
+def read_all(
+    registry: Registry, kind: str, model: str | None
+) -> Iterator[tuple[dict[str, str], Document | MissingError]]:
+    """The tags and the document of every journal of a kind, or of one model's, in a few calls."""
+    found = [each for each in elections(registry, kind) if model in (None, each.tags["mlgate_model"])]
+    runs = get_runs(registry, [each.tags[_PAGE] for each in found])
+    for election in found:
+        tags = {key.removeprefix("mlgate_"): value for key, value in election.tags.items()}
+        try:
+            yield tags, _last_page(registry, election.tags[_PAGE], runs).document
+        except MissingError as fault:
+            yield tags, fault
 
 
 def _last_page(registry: Registry, run_id: str, fetched: Mapping[str, Any] = {}) -> _Page:

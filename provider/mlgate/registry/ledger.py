@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -17,11 +18,11 @@ from uuid import uuid4
 from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import MissingError, UnreachableError, UsageError
-from mlgate.registry.connection import Registry
+from mlgate.registry.connection import RegisteredModel, Registry
 from mlgate.registry.entries import ROLLOUT, Entries, Entry, last_move, unfinished
 from mlgate.registry.names import NAME_TAG, POINTER, election_name, recorded_name
 from mlgate.registry.once import MAX_PARAMETER_BYTES, elect, keep, write_once
-from mlgate.registry.runs import find_runs, finish_run, get_run, log_on_run, start_run
+from mlgate.registry.runs import find_runs, finish_run, get_run, get_runs, log_on_run, start_run
 
 FORMAT = 2
 """A ledger keeps format 1 until its first rollout, whose actions the first release does not know."""
@@ -79,10 +80,14 @@ class Page:
 class Ledger:
     """One model's ledger. Reading writes nothing."""
 
-    def __init__(self, registry: Registry, model: str) -> None:
+    def __init__(
+        self, registry: Registry, model: str, registered: RegisteredModel | None = None, runs: Mapping[str, Any] = {}
+    ) -> None:
+        """`registered` and `runs` were fetched already, for a reader who need not see the very latest."""
         self.registry = registry
         self.model = model
-        self._registered = registry.model(model)
+        self._runs = runs
+        self._registered = registered or registry.model(model)
         self._start = self._registered.tags.get(POINTER)
         self._head: Page | None = None
         self._full_pages: dict[str, Page] = {}
@@ -162,7 +167,7 @@ class Ledger:
             return self._full_pages[run_id]
         deleted = f"The ledger of {self.model!r} was deleted"
         try:
-            run = get_run(self.registry, run_id)
+            run = self._runs.get(run_id) or get_run(self.registry, run_id)
         except MissingError:
             raise LostLedgerError(f"{deleted} for good, with the MLflow run {run_id}.", run_id) from None
         if run.info.lifecycle_stage != "active":
@@ -225,6 +230,29 @@ class Ledger:
         log_on_run(self.registry, run_id, parameters=params)
         finish_run(self.registry, run_id)
         return run_id
+
+
+def recent_entries(registry: Registry, models: Collection[RegisteredModel]) -> dict[str, list[Entry] | UsageError]:
+    """Each ledger's last page and, while that is short, the one before. It takes two searches for each hundred."""
+    runs = get_runs(registry, [model.tags[POINTER] for model in models if POINTER in model.tags])
+    found: dict[str, list[Entry] | UsageError] = {}
+    short: dict[str, tuple[Ledger, Page]] = {}
+    for model in models:
+        ledger = Ledger(registry, model.name, model, runs)
+        try:
+            found[model.name] = ledger.read(NEWEST)
+        except UsageError as fault:
+            found[model.name] = fault
+        if (head := ledger._head) and head.opening.previous and len(head.entries) < PAGE_SIZE // 4:
+            short[head.opening.previous] = ledger, head
+    runs |= get_runs(registry, list(short))
+    for run_id, (ledger, head) in short.items():
+        try:
+            before = ledger._page(run_id)
+            found[ledger.model] = [*before.carried, *before.entries, *head.entries]
+        except UsageError as fault:
+            found[ledger.model] = fault
+    return found
 
 
 def _require_short(reason: str) -> None:

@@ -45,14 +45,20 @@ def as_recorded(registry: Registry, tags: Mapping[str, Any]) -> Mapping[str, Any
 
 def current_names(registry: Registry) -> dict[str, str]:
     """What each model with a ledger is called today, by its recorded name. It costs two searches for all of them."""
+    return models_with_ledgers(registry)[0]
+
+
+def models_with_ledgers(registry: Registry) -> tuple[dict[str, str], dict[str, RegisteredModel]]:
+    """`current_names`, and by those names the models that were not deleted."""
     began = _ledgers(registry)
-    names, living = {name: name for name, _ in began}, {}
+    names, living, models = {name: name for name, _ in began}, {}, {}
     for model in _registered(registry, began):
         if first := _first_name(began, model):
             if NAME_TAG in model.tags or first == model.name:
                 registry.recorded_names[model.name] = model.tags.get(NAME_TAG, first)
             names[first] = living[recorded_name(registry, model.name)] = model.name
-    return names | living
+            models[model.name] = model
+    return names | living, models
 
 
 def election_name(registry: Registry, model: RegisteredModel) -> str:

@@ -11,7 +11,9 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from mlgate.checks.accepted import Breakage
 from mlgate.errors import MissingError, UsageError
+from mlgate.judge import Verdict
 from mlgate.measurements import Severity
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
@@ -19,6 +21,7 @@ from mlgate.registry.journal import Document, Journal, read_all
 from mlgate.registry.names import recorded_name
 from mlgate.registry.runs import PREFIX, find_runs
 from mlgate.registry.timeline import hashed
+from mlgate.report import WindowSummary
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +78,19 @@ class Retraining(_Part):
     run: str
 
 
+class Acknowledgement(_Part):
+    """A person knows of a problem, and need not hear of it again for a while."""
+
+    actor: Actor
+    reason: str
+    until: datetime
+    covers: tuple[str, ...]
+    """The problem's `failed` and `status` at the time."""
+    status: Literal["fail", "error"]
+    is_outgrown: bool = False
+    """The problem has spread since, or is of a new kind."""
+
+
 class Problem(Alert):
     """What is, or last was, wrong by one check, with the latest news of it."""
 
@@ -99,6 +115,14 @@ class Problem(Alert):
     retraining: Retraining | None = None
     told: dict[str, datetime] = {}
     """When each channel was last sent word of it, since it opened."""
+    actor: Actor | None = None
+    """Who made its latest report. The first release did not note that."""
+    acknowledged: Acknowledgement | None = None
+    is_withheld: bool = False
+    """It came back while it was acknowledged, so nobody has been told."""
+    breaks: tuple[Breakage, ...] = ()
+    """What a person could accept as normal."""
+    accepted: tuple[Breakage, ...] = ()
 
     @property
     def is_open(self) -> bool:
@@ -107,6 +131,30 @@ class Problem(Alert):
     @property
     def alert(self) -> Alert:
         return Alert.model_validate(self.model_dump())
+
+    @property
+    def title_of_check(self) -> str:
+        return self.name or self.check
+
+    @property
+    def news(self) -> str:
+        """What happened, without the model's name, for a list that gives it already."""
+        told = self.parts[0]
+        # The first release opened a summary with the check and the window.
+        return "".join(told.partition(", since ")[1:])[2:] if self.parts[1] else told.split(f"{self.window}. ", 1)[-1]
+
+    @property
+    def extent(self) -> str:
+        """Changes when the problem spreads, or is of a new kind."""
+        return hashed(repr((self.since, self.status, self.failed)))
+
+    def silence(self, now: datetime) -> Acknowledgement | None:
+        return self.acknowledged if self.acknowledged and now < self.acknowledged.until else None
+
+    def end(self) -> list[Alert]:
+        """The news of its resolution, which is none if its opening was withheld."""
+        was_withheld, self.is_withheld = self.is_withheld, False
+        return [] if was_withheld else [self.alert]
 
 
 class Message(_Part):
@@ -126,6 +174,30 @@ class Note(_Part):
     reason: str
     actor: Actor
     time: datetime
+    problem: str | None = None
+    """The key of the one that was acknowledged or accepted."""
+    about: str = ""
+    """Its title at the time."""
+    until: datetime | None = None
+
+
+class Latest(_Part):
+    """What one task last did for the model, so that a list of all models need not search for each one's."""
+
+    kind: Literal["window", "validation", "failure"]
+    """A `failure` is a monitoring task that did not get as far as a report."""
+    actor: Actor
+    time: datetime
+    verdict: Verdict
+    reason: str
+    report: str | None = None
+    window: WindowSummary | None = None
+    period: float | None = None
+    """The seconds from one window to the next, if that is known."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}/{self.actor.dag_id}/{self.actor.task_id}"
 
 
 class Record(_Part):
@@ -140,6 +212,15 @@ class Record(_Part):
     notes: dict[str, Note] = {}
     windows: dict[str, str] = {}
     """The runs of the latest windows, by hashes of their names and files. It settles who stores a new one."""
+    latest: dict[str, Latest] = {}
+
+    @property
+    def accepted(self) -> dict[tuple[str, str | None], list[Breakage]]:
+        """By the type and the name of the check."""
+        found: dict[tuple[str, str | None], list[Breakage]] = {}
+        for problem in self.problems.values():
+            found.setdefault((problem.check, problem.name), []).extend(problem.accepted)
+        return found
 
 
 class ProblemStore:
@@ -188,24 +269,13 @@ class ProblemStore:
             raise _lost(fault) from None
 
 
-def timelines(registry: Registry) -> dict[tuple[str, str], Record | MissingError]:
-    """Every record of alerts, by its model's recorded name and its timeline."""
+def timelines(registry: Registry, model: str | None = None) -> dict[tuple[str, str], Record | MissingError]:
+    """The records of alerts of one model or of all, by the model's recorded name and the timeline."""
     found: dict[tuple[str, str], Record | MissingError] = {}
-    for run in find_runs(registry, {"kind": "problems"}):
+    for run in find_runs(registry, {"kind": "problems"} | ({"model": model} if model else {})):
         found[run.data.tags[f"{PREFIX}model"], run.data.tags[f"{PREFIX}timeline"]] = _from_format_1(run)
-    for tags, read in read_all(registry, "alerts"):
-        found[tags["model"], tags["timeline"]] = read if isinstance(read, MissingError) else _record(read)
-    return found
-
-
-def open_problems(registry: Registry) -> dict[str, list[Problem | MissingError]]:
-    """Every model's open problems, by its recorded name. A record that is lost may have held some, so it is listed."""
-    found: dict[str, list[Problem | MissingError]] = {}
-    for (model, _), record in timelines(registry).items():
-        if isinstance(record, MissingError):
-            found.setdefault(model, []).append(_lost(record))
-        else:
-            found.setdefault(model, []).extend(problem for problem in record.problems.values() if problem.is_open)
+    for tags, read in read_all(registry, "alerts", model and recorded_name(registry, model)):
+        found[tags["model"], tags["timeline"]] = _lost(read) if isinstance(read, MissingError) else _record(read)
     return found
 
 

@@ -34,6 +34,7 @@ class Timeline:
 
     def __init__(self, registry: Registry, model: str, name: str = "main", stage: str = "monitor") -> None:
         self._registry = registry
+        self.name = name
         self._tags = {"model": model, "timeline": name, "stage": stage}
 
     def newest(self, count: int, *, before: float | None = None) -> list[StoredReport]:

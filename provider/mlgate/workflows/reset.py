@@ -17,12 +17,11 @@ from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entry
 from mlgate.registry.ledger import MAX_REASON_LENGTH
-from mlgate.registry.names import recorded_name
 from mlgate.registry.problems import MAX_NAME, Note, ProblemStore, Record, timelines
 from mlgate.registry.runs import find_runs, load_report
 from mlgate.registry.timeline import Timeline
+from mlgate.workflows.monitoring.acknowledging import end_by_hand
 from mlgate.workflows.monitoring.alerts import Evidence
-from mlgate.workflows.monitoring.delivery import post
 from mlgate.workflows.windows import HISTORY
 
 
@@ -45,7 +44,7 @@ def reset_alerts(
     """Replace each lost record of alerts, and end the open alerts of the timeline `close`. Returns those changed."""
     model, changed = policy.registered_model, []
     note = Note(action="reset", reason=_given(reason), actor=actor or Actor(), time=datetime.now(UTC))
-    found = {name: kept for (of, name), kept in timelines(registry).items() if of == recorded_name(registry, model)}
+    found = {name: kept for (_, name), kept in timelines(registry, model).items()}
     if close is not None and close not in found:
         raise UsageError(unknown("timeline with alerts", close, sorted(found)))
     for timeline, record in found.items():
@@ -67,18 +66,17 @@ def _rebuilt(registry: Registry, policy: Policy, timeline: str, note: Note) -> R
         with suppress(MissingError):
             if stored.is_live:
                 report, version = load_report(registry, stored.run_id), int(stored.tags["champion"])
-                evidence(report=report, version=version, run_id=stored.run_id).apply(record)
+                evidence(report=report, version=version, run_id=stored.run_id, actor=stored.actor).apply(record)
     return record
 
 
 def _close(note: Note, model: str, record: Record) -> None:
-    record.notes[uuid4().hex[:12]] = note
+    record.notes[uuid4().hex[:12]], record.latest = note, {}
     for problem in record.problems.values():
+        problem.accepted, problem.acknowledged = (), None
         if problem.is_open:
-            problem.action, problem.failed, problem.subjects = "resolve", (), ()
-            problem.title = f"{model}: {(problem.name or problem.check)[:MAX_NAME]} was closed by hand"
-            problem.summary = f"{problem.title}, by {note.actor.user}. {note.reason}"
-            post(record, [problem.alert])
+            problem.subjects = ()
+            end_by_hand(record, problem, f"{model}: {problem.title_of_check[:MAX_NAME]} was closed by hand", note)
 
 
 def _given(reason: str) -> str:

@@ -1,9 +1,9 @@
 from mlgate.demo.customers import make_customers
 from mlgate.policy import load_policy
 from mlgate.registry.names import current_names
-from mlgate.registry.problems import open_problems
 from mlgate.registry.timeline import newest_windows
 from tests import churn
+from tests.registry.project import open_problems
 from tests.registry.test_names import reconnect
 from tests.workflows.monitoring.production import Production, day
 from tests.workflows.monitoring.test_recorded import OPENS, RESOLVES

@@ -4,10 +4,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from mlgate.demo.customers import make_customers
-from mlgate.registry.problems import open_problems
 from mlgate.workflows.monitoring.recorded import Monitoring
 from tests import churn
-from tests.registry.project import Killed, Project
+from tests.registry.project import Killed, Project, open_problems
 from tests.workflows.monitoring.production import Production, day
 
 OPENS, RESOLVES = ("trigger", "feature_drift"), ("resolve", "feature_drift")

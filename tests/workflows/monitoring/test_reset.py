@@ -3,9 +3,9 @@ import pytest
 from mlgate.demo.customers import make_customers
 from mlgate.errors import MissingError, UsageError
 from mlgate.registry.actor import Actor
-from mlgate.registry.problems import open_problems
 from mlgate.registry.runs import find_runs
 from mlgate.workflows.reset import reset_alerts
+from tests.registry.project import open_problems
 from tests.workflows.monitoring.test_recorded import OPENS, RESOLVES
 
 

@@ -13,9 +13,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from mlgate.checks.accepted import Breakage
 from mlgate.checks.monitoring.change import change_in
 from mlgate.checks.window import MonitorCheck
 from mlgate.judge import Finding
+from mlgate.registry.actor import Actor
 from mlgate.registry.problems import Alert, Problem, Record
 from mlgate.report import Report, WindowSummary
 from mlgate.workflows.monitoring.same_loss import SameLoss
@@ -40,13 +42,14 @@ class Evidence:
     timeline: str = "main"
     version: int | None = None
     run_id: str = ""
+    actor: Actor | None = None
 
     def apply(self, record: Record) -> list[Alert]:
         """For a window that was just judged on the whole policy, and so also shows how that was edited."""
         self._follow_edits(record)
         removed = [problem for problem in self._unfailed(record) if self._is_removed(problem)]
-        ended = [self._resolve(problem, _NO_LONGER_WATCHED) for problem in removed]
-        return [*self.open(record), *ended, *self.resolve(record)]
+        ended = [alert for problem in removed for alert in self._resolve(problem, _NO_LONGER_WATCHED)]
+        return [*self.open(record), *ended, *self.resolve(record), *self._no_longer_silenced(record)]
 
     def open(self, record: Record) -> list[Alert]:
         failing: dict[tuple[object, ...], list[Finding]] = {}
@@ -61,7 +64,7 @@ class Evidence:
             if self._has_a_say(problem) and self._is_settling(problem):
                 problem.needs_retraining = False
             elif self._has_a_say(problem) and self._has_recovered(problem):
-                news.append(self._resolve(problem))
+                news += self._resolve(problem)
                 problem.position, problem.is_timed = self._reach, self._window.start is not None
                 problem.failed_at = tuple(place for place in problem.failed_at if place != self._window.position)
             elif self._has_a_say(problem):
@@ -105,12 +108,13 @@ class Evidence:
             **self._wording.trigger(news or failing, version, self._window.key)._asdict(),
             "window": self._window.key,
             "version": version,
-            "subjects": [finding.subject for finding in news or failing if finding.subject][:MAX_SUBJECTS],
+            "subjects": _subjects(news or failing)[:MAX_SUBJECTS],
             "report": self.run_id,
         }
         if is_latest or not ongoing:
             fields |= said | {"position": self._reach, "is_timed": self._window.start is not None}
             fields |= self._wording.trigger(failing, version, since)._asdict()
+            fields |= {"actor": self.actor, "breaks": _breakages(failing, ongoing, failed)}
             fields["needs_retraining"] = all(map(self._calls_for_retraining, failing))
         if not ongoing:
             fields |= {"since": self._window.key, "told": {}, "retraining": None}
@@ -120,7 +124,25 @@ class Evidence:
         )
         problem = Problem.model_validate(before | fields)
         record.problems[problem.key] = problem
-        return Alert.model_validate(before | said) if news else None
+        is_told = news and not self._is_silenced(problem, news, has_opened=not ongoing)
+        return Alert.model_validate(before | said) if is_told else None
+
+    def _is_silenced(self, problem: Problem, news: Sequence[Finding], *, has_opened: bool) -> bool:
+        """Whether a person has acknowledged all of this news. The problem keeps what follows from the answer."""
+        known = problem.silence(self.now)
+        if known and known.status == problem.status and all(_mark(each) in known.covers for each in news):
+            problem.is_withheld |= has_opened
+            return True
+        problem.is_withheld = False
+        problem.acknowledged = known.model_copy(update={"is_outgrown": True}) if known and not has_opened else None
+        return False
+
+    def _no_longer_silenced(self, record: Record) -> list[Alert]:
+        """What came back while it was acknowledged, and has outlasted that."""
+        due = [each for each in record.problems.values() if each.is_withheld and not each.silence(self.now)]
+        for problem in due:
+            problem.is_withheld = False
+        return [problem.alert for problem in due]
 
     def _is_news(self, finding: Finding, ongoing: Problem, new_marks: Sequence[str]) -> bool:
         """Real inputs always wander, so one more that does is not news. A further jump is."""
@@ -131,14 +153,14 @@ class Evidence:
         is_told = abs(self._window.position - ongoing.jumped_at.get(mark, -math.inf)) <= 1.5 * self._length
         return change.pace == "sudden" and not (change.is_first or is_told)
 
-    def _resolve(self, problem: Problem, why: str = "") -> Alert:
+    def _resolve(self, problem: Problem, why: str = "") -> list[Alert]:
         own = (finding for finding in self._evidence(problem) if _has_failed(finding.subject, problem))
         passed = [*own, *(finding for finding in self._joined(problem) if finding.status == "pass")]
         problem.action, problem.failed = "resolve", ()
         problem.window, problem.version, problem.report = self._window.key, self.version, self.run_id
-        problem.subjects = tuple(finding.subject for finding in passed if finding.subject)
+        problem.subjects, problem.breaks = _subjects(passed), ()
         problem.title, problem.summary = self._wording.resolution(problem, passed, self.version, why)
-        return problem.alert
+        return problem.end()
 
     def _follow_edits(self, record: Record) -> None:
         """An alert carries on when its check's options are edited, though that gives the check a new identity."""
@@ -281,6 +303,24 @@ def _is_sound(finding: Finding, problem: Problem) -> bool:
 
 def _mark(finding: Finding) -> str:
     return _short(finding.subject) + (change_in(finding).broken or "")
+
+
+def _subjects(findings: Sequence[Finding]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for finding in findings if (name := finding.scope.each or finding.subject)))
+
+
+def _breakages(failing: Sequence[Finding], ongoing: Problem | None, marks: Sequence[str]) -> list[Breakage]:
+    """With those that this window is too small to show mended."""
+    found = {
+        each.subject: each
+        for each in (ongoing.breaks if ongoing and ongoing.is_break else ())
+        if _short(each.subject) + each.kind in marks
+    }
+    for each in failing[:MAX_SUBJECTS]:
+        kind = "volume" if each.check == "volume" else change_in(each).broken
+        if kind and each.subject and each.status == "fail":
+            found[each.subject] = Breakage(each.subject, kind, each.value or 0, each.scope.profile)
+    return list(found.values())
 
 
 def _has_failed(subject: str | None, problem: Problem) -> bool:

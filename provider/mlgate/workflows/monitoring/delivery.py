@@ -30,7 +30,7 @@ def enrol(record: Record, channels: Mapping[str, str], now: datetime) -> None:
     for channel in [name for name in channels if name not in record.channels]:
         # A notifier that was mended is a new channel, and must hear what it missed.
         missed = max((_waiting(record, old) for old in departed if _hears(old) == _hears(channel)), key=len, default=[])
-        opened = [each.alert for each in _open(record, channel) if all(each.key != alert.key for alert in missed)]
+        opened = [each.alert for each in _told(record, channel) if all(each.key != alert.key for alert in missed)]
         _queue(record, [*missed, *opened], channel)
     record.channels = {name: seen for name, seen in record.channels.items() if now - seen < ABSENCE}
     record.channels |= dict.fromkeys(channels, now)
@@ -47,8 +47,8 @@ def post(record: Record, alerts: Iterable[Alert]) -> None:
 def remind(record: Record, channels: Iterable[str], after: timedelta, now: datetime) -> None:
     for channel in channels:
         waiting = {alert.key for alert in _waiting(record, channel)}
-        silent = [each for each in _open(record, channel) if now - each.told.get(channel, now) >= after]
-        _queue(record, [problem.alert for problem in silent if problem.key not in waiting], channel)
+        due = [each for each in _told(record, channel) if now - each.told.get(channel, now) >= after]
+        _queue(record, [each.alert for each in due if each.key not in waiting and not each.silence(now)], channel)
 
 
 def next_message(
@@ -116,6 +116,10 @@ def _hears(channel: str) -> str:
 
 def _open(record: Record, channel: str) -> list[Problem]:
     return [problem for problem in record.problems.values() if problem.is_open and problem.severity == _hears(channel)]
+
+
+def _told(record: Record, channel: str) -> list[Problem]:
+    return [problem for problem in _open(record, channel) if not problem.is_withheld]
 
 
 def _waiting(record: Record, channel: str) -> list[Alert]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, cast
 
+from mlgate.checks.accepted import Breakage
 from mlgate.checks.window import MonitorCheck
 from mlgate.profiles import Profile
 from mlgate.registry.entries import moves, profile_in
@@ -27,6 +28,7 @@ from mlgate.workflows.windows import HISTORY, rows_in
 @dataclass
 class History(StoredWindows[WindowRun]):
     reference: Any = None
+    accepted: Mapping[tuple[str, str | None], Sequence[Breakage]] = field(default_factory=dict)
     _profiles: dict[int, Profile] = field(default_factory=dict)
 
     def judging(self, table: Table, window: WindowSummary, version: int) -> WindowRun:

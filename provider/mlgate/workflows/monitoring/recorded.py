@@ -20,6 +20,7 @@ from mlgate.policy import Policy
 from mlgate.profiles.times import in_utc
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
+from mlgate.registry.latest import note_verdict, note_window
 from mlgate.registry.once import discard
 from mlgate.registry.problems import ProblemStore, Record
 from mlgate.registry.runs import StoredReport
@@ -103,6 +104,7 @@ class Monitoring:
         history, stamp = self._history(self.timeline), stamp_of(located)
         if not (known := stamp and history.windows.find_file(stamp)):
             return None
+        history.accepted = self.store.read().accepted
         table, version = open_table(located, self.policy.read), int(known.tags["champion"])
         report = history.report(history.judging(table, history.window_of(known), version), known)
         return Monitored(report, known.run_id, self.timeline, history.champion.version, self.now, alerts=False)
@@ -111,7 +113,8 @@ class Monitoring:
         self, history: History, data: Any, located: Any, named: WindowSummary, alerts: bool, scheduled: bool
     ) -> tuple[Report, str] | None:
         """None if another run stored the window first."""
-        windows, claims = history.windows, self.store.read().windows
+        kept = self.store.read()
+        windows, claims, history.accepted = history.windows, kept.windows, kept.accepted
         # An unchanged file is the same window, whatever it is called, so that its rows never count twice.
         stamp = None if is_cut_by_time(named, self.policy.time) else stamp_of(located)
         earlier = windows.find_file(stamp, claims) if stamp else None
@@ -136,10 +139,14 @@ class Monitoring:
         store = partial(windows.record, report, self.actor, labels_due=due, stamp=stamp, tags=tags)
         run_id, own = earlier.run_id if earlier else store(shown=False), windows.names(summary.key, stamp)
 
+        is_named = windows.name == self.timeline
+
         def settle(record: Record) -> bool:
             if any(record.windows.get(name) not in (claims.get(name), run_id) for name in own):
                 return False
             record.windows = dict([*(record.windows | dict.fromkeys(own, run_id)).items()][-MAX_CLAIMS:])
+            if is_named:
+                note_window(record, report, run_id, self.actor, self.now)
             if alerts:
                 if self.channels is not None:
                     delivery.enrol(record, self.channels, self.now)
@@ -164,11 +171,15 @@ class Monitoring:
                 if report := late.judge(stored):
                     if stored.is_live:
                         evidence = self._evidence(late.news_in(report), stored.run_id, int(stored.tags["champion"]))
-                        self.store.change(partial(self._hear, history, evidence))
+                        self.store.change(partial(self._hear_again, history, evidence, report))
                     late.record(stored, report)
                     outcome.matured.append(report)
             except MlgateError as fault:
                 outcome.setbacks.append(f"The window {stored.window} could not be judged again. {fault}")
+
+    def _hear_again(self, history: History, evidence: Evidence, report: Report, record: Record) -> None:
+        note_verdict(record, report, evidence.run_id)
+        self._hear(history, evidence, record)
 
     def _hear(self, history: History, evidence: Evidence, record: Record, *, is_whole: bool = False) -> None:
         news = evidence.apply(record) if is_whole else [*evidence.open(record), *evidence.resolve(record)]
@@ -181,6 +192,5 @@ class Monitoring:
 
     def _evidence(self, report: Report, run_id: str, version: int) -> Evidence:
         checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
-        return Evidence(
-            report=report, checks=checks, now=self.now, timeline=self.timeline, version=version, run_id=run_id
-        )
+        about: dict[str, Any] = {"version": version, "run_id": run_id, "actor": self.actor}
+        return Evidence(report=report, checks=checks, now=self.now, timeline=self.timeline, **about)

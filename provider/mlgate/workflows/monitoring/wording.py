@@ -102,7 +102,11 @@ class Wording:
     def _cost(self, failure: Finding) -> str:
         if failure.check in _COST_CHECKS and failure.status == "fail":
             inputs = {"Broken": self._failing_inputs(broken=True), "Drifted": self._failing_inputs(broken=False)}
-            return sentences(*(f"{how} inputs: {names}." for how, names in inputs.items() if names))
+            columns = (
+                listed(failure.details.get("columns") or (), most=MAX_CAUSES) if failure.check == "performance" else ""
+            )
+            behind = columns and f"It comes chiefly through {cut(columns, MAX_NAME)}."
+            return sentences(behind, *(f"{how} inputs: {names}." for how, names in inputs.items() if names))
         if failure.check in _WITHOUT_COST or failure.status == "error":
             return ""
         valued = [each for each in self.report.findings if each.value is not None]
