@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from mlgate.charts import Importances, LearningCurve, Performance, Progress, Reliability, Shares
+from mlgate.charts import Importances, LearningCurve, Performance, Progress, Reliability, Response, Shares
 from mlgate.judge import Finding
 from mlgate.report.drawing import Axis, Band, Level, Line, Mark, Plot, Row, Rows
 
@@ -49,6 +49,8 @@ def chart_of(finding: Finding) -> Plot | Rows | None:
             return _performance(finding, chart)
         case Reliability():
             return _reliability(chart)
+        case Response():
+            return _response(chart)
         case Progress():
             return _progress(finding, chart)
         case Importances():
@@ -59,12 +61,20 @@ def chart_of(finding: Finding) -> Plot | Rows | None:
     return None
 
 
+def levels(least: float | None, most: float | None) -> list[Level]:
+    sides = [] if least is None else [Level("Lower limit", least, "under")]
+    return sides if most is None else [*sides, Level("Upper limit", most, "over")]
+
+
 def limits_of(finding: Finding) -> list[Level]:
+    if required := finding.required:
+        return levels(required.least, required.most)
     return [] if finding.threshold is None else [Level("Limit", finding.threshold)]
 
 
 def quantity_of(finding: Finding) -> str:
-    return "gain" if finding.check.startswith("beats_") else "estimate"
+    stored = finding.required and finding.required.quantity
+    return stored or ("gain" if finding.check.startswith("beats_") else "estimate")
 
 
 def _performance(finding: Finding, chart: Performance) -> Rows:
@@ -74,20 +84,38 @@ def _performance(finding: Finding, chart: Performance) -> Rows:
         ("On the labels", chart.realised, chart.realised_interval, "main"),
     ]
     rows = [Row(name, [Mark(value, span, style)]) for name, value, span, style in figures if value is not None]
-    return Rows("This window beside the reference", Axis(finding.subject or "Metric"), rows)
+    limits = [] if chart.limit is None else [Level("Limit", chart.limit)]
+    return Rows("This window beside the reference", Axis(finding.subject or "Metric"), rows, limits)
 
 
 def _reliability(chart: Reliability) -> Plot:
-    ours = Line("Candidate", [*zip(chart.probability, chart.rate, strict=False)], has_dots=True)
-    top = min(1.0, 1.05 * max((*chart.probability, *chart.rate), default=1))
+    lines = [
+        Line(name, [*zip(each.probability, each.rate, strict=False)], style, has_dots=True)
+        for (style, name), each in zip(BOTH, (chart, chart.champion), strict=True)
+        if each
+    ]
+    top = min(1.0, 1.05 * max((end or 0 for line in lines for point in line.points for end in point), default=1))
     return Plot(
         "Do the probabilities come true?",
         Axis("Predicted probability", "percent", covers=(0, top)),
         Axis("Observed rate", "percent", covers=(0, top)),
-        [Line("Perfect", [(0, 0), (top, top)], "reference"), ours],
+        [Line("Perfect", [(0, 0), (top, top)], "reference"), *reversed(lines)],
         note="Each point is a band of scores. Below the diagonal, the model promises more than happens.",
         height=13,
     )
+
+
+def _response(chart: Response) -> Plot:
+    across, places = axis_of(chart.column, chart.steps)
+    both = ("All rows", chart.mean, "main"), ("Rows that move the wrong way", chart.wrong, "fail")
+    lines = [Line(name, [*zip(places, means, strict=False)], style, has_dots=True) for name, means, style in both]
+    return Plot(f"How the {chart.output} responds", across, Axis(f"Mean {chart.output}"), lines, height=8)
+
+
+def axis_of(title: str, values: Sequence[float] | Sequence[str]) -> tuple[Axis, Sequence[float]]:
+    """An axis for numbers or for categories, and where each lies on it."""
+    names = [value for value in values if isinstance(value, str)]
+    return Axis(title, names=names), range(len(names)) if names else [float(value) for value in values]
 
 
 def _progress(finding: Finding, chart: Progress) -> Plot:

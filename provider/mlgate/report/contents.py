@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from mlgate.checks.base import Stage
 from mlgate.judge import Finding, Verdict, decide
-from mlgate.phrases import counted
+from mlgate.phrases import counted, listed
 
 FORMAT = 1
 
@@ -65,6 +67,42 @@ class LabelSummary(_Part):
         return self.state in ("partial", "final")
 
 
+class ReferenceSummary(_Part):
+    """What a window was compared with."""
+
+    version: int | str | None = None
+    """The version that served the rows, if that is known."""
+    source: str | None = None
+    """None for a stored profile."""
+    rows: int
+    key: str
+
+    def __str__(self) -> str:
+        return f"{self.source or 'A stored profile'}, {counted(self.rows, 'row')}"
+
+
+class EarlierResult(_Part):
+    """What the gate said of the same version before."""
+
+    time: datetime
+    verdict: Verdict
+    reason: str
+    """Empty where another DAG gated it, whose records this report's readers may have no right to."""
+    same_rows: bool
+    same_rules: bool
+    report: str
+
+    def __str__(self) -> str:
+        outcome = {"pass": "passed", "hold": "was held", "fail": "failed"}[self.verdict]
+        setting = f"on {'these' if self.same_rows else 'other'} rows{'' if self.same_rules else ', under other rules'}"
+        why = self.reason or "That was in another DAG."
+        return f"On {moment(self.time)} this version {outcome} {setting}. {why}"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
 def window_label(key: str) -> str:
     """A window's key for a person: times without the parts that are zero."""
     return re.sub(r"(?<=\d)T(\d\d:\d\d(?::(?!00)\d\d)?)(?::00)?Z", r" \1 UTC", key.replace("T00:00:00Z", ""))
@@ -89,6 +127,9 @@ class Contents(_Part):
     labels: LabelSummary | None = None
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
+    made: datetime | None = Field(default_factory=lambda: datetime.now(UTC), description="The first release has none.")
+    references: tuple[ReferenceSummary, ...] = ()
+    earlier: tuple[EarlierResult, ...] = ()
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -98,7 +139,7 @@ class Contents(_Part):
     @property
     def reason(self) -> str:
         """Why the verdict is what it is, in a sentence or two."""
-        obstacles = decide(self.findings)[1]
+        obstacles = _each_error_once(decide(self.findings)[1])
         if not obstacles:
             passed = sum(finding.status == "pass" for finding in self.findings)
             skipped = sum(finding.status == "skipped" for finding in self.findings)
@@ -121,8 +162,23 @@ class Contents(_Part):
                 return f"Rollout of {self.candidate}{against}, with window {window_label(self.window.key)}, of {rows}"
             return f"Gate of {self.candidate}{against}, on {rows}"
         if self.window:
-            return f"Monitoring of {self.model or self.data.source}, window {window_label(self.window.key)}, on {rows}"
+            versions = listed(each.version for each in self.references if each.version)
+            model = (self.model or self.data.source) + (versions and f" version {versions}")
+            return f"Monitoring of {model}, window {window_label(self.window.key)}, on {rows}"
         return f"Validation of {self.data.source}, on {rows}"
+
+    @property
+    def next_step(self) -> str:
+        """What to do about a batch that is refused. A gate's and a window's findings say so themselves."""
+        if self.stage != "data" or self.verdict == "pass":
+            return ""
+        advice = "Mend the data where it is made, or, if the data is right, change the rule in the policy."
+        if any(finding.is_problem and finding.details.get("broken_rows") for finding in self.findings):
+            advice += (
+                " To see the rows that break a rule, give the validation a file as `broken_rows` (`--broken-rows`)."
+                " `clean_rows` gets the others."
+            )
+        return advice
 
     def findings_by_urgency(self) -> list[Finding]:
         """What blocks, then what warns, then the rest; within each, in the policy's order."""
@@ -132,4 +188,16 @@ class Contents(_Part):
                 return 2, finding.status == "pass"
             return int(finding.severity == "warn"), not finding.is_problem
 
-        return sorted(self.findings, key=urgency)
+        return _each_error_once(sorted(self.findings, key=urgency))
+
+
+def _each_error_once(findings: Sequence[Finding]) -> list[Finding]:
+    """One cause, such as a missing column, stops every check that needs it. The first then speaks for all."""
+    by_cause = defaultdict(list)
+    for place, finding in enumerate(findings):
+        by_cause[finding.message if finding.status == "error" else place].append(finding)
+    told = []
+    for first, *others in by_cause.values():
+        names = listed(dict.fromkeys(each.name or each.check for each in others))
+        told.append(first.model_copy(update={"message": f"{first.message} That also stops {names}."}) if others else first)
+    return told

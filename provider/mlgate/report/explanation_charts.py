@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from mlgate.explanations.results import Contribution, Dependence, TrainingRow
 from mlgate.phrases import counted, figure
+from mlgate.report.charts import axis_of
 from mlgate.report.drawing import Axis, Line, Mark, Plot, Row, Rows
 
 MAX_BARS = 12
@@ -45,8 +46,7 @@ def curves(dependences: Sequence[Dependence], output: str) -> list[Plot]:
 
 
 def _curve(found: Dependence, upward: Axis) -> Plot:
-    names = [value for value in found.values if isinstance(value, str)]
-    places = range(len(names)) if names else [float(value) for value in found.values]
+    across, places = axis_of(found.feature, found.values)
     lines = [Line("", [*zip(places, row, strict=True)], "faint") for row in found.rows]
-    mean = Line("", [*zip(places, found.mean, strict=True)], has_dots=bool(names))
-    return Plot(found.feature, Axis(found.feature, names=names), upward, [*lines, mean])
+    mean = Line("", [*zip(places, found.mean, strict=True)], has_dots=bool(across.names))
+    return Plot(found.feature, across, upward, [*lines, mean])

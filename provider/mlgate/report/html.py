@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from datetime import UTC, datetime
 from functools import cache
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from mlgate.phrases import counted, figure, listed, percent
-from mlgate.report.contents import Contents, window_label
+from mlgate.report.beside import not_run, pairs
+from mlgate.report.contents import Contents, moment, window_label
 from mlgate.report.outline import outline
 from mlgate.report.trend import Trend
 
@@ -27,9 +29,9 @@ def templates(*packages: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(counted=counted, figure=figure, listed=listed, percent=percent, moment=_moment)
-    environment.filters.update(window=window_label)
-    environment.globals.update(outline=outline, tally=_tally, content_policy=CONTENT_POLICY)
+    environment.filters.update(counted=counted, figure=figure, listed=listed, percent=percent, moment=moment)
+    environment.filters.update(code=_with_code, window=window_label)
+    environment.globals.update(outline=outline, pairs=pairs, not_run=not_run, tally=_tally, content_policy=CONTENT_POLICY)
     return environment
 
 
@@ -47,5 +49,6 @@ def _tally(report: Contents) -> Counter[str]:
     )
 
 
-def _moment(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+def _with_code(text: str) -> Markup:
+    """Messages put options and commands between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))  # noqa: S704

@@ -23,9 +23,6 @@ _FOR_MACHINES = (
     "chart",
     "chart_kind",
     "counts",
-    "learning_curve",
-    "shares",
-    "champion_shares",
     "profile",
     "window",
     "batch",
@@ -41,6 +38,13 @@ _FOR_MACHINES = (
     "days_off",
     "outputs",
     "balance",
+    "gist",
+    "advice",
+    "required",
+    "title",
+    "higher_is_better",
+    "named",
+    "each",
 )
 
 
@@ -86,7 +90,8 @@ def _heading(finding: Finding) -> str:
 
 
 def _in_full(finding: Finding) -> Item:
-    details = {} if finding.status == "pass" else finding.details
+    drawn = type(chart).model_fields if (chart := finding.chart) and not chart.is_nested else {}
+    details = {key: value for key, value in finding.details.items() if finding.status != "pass" and key not in drawn}
     told = {key: value for key, value in details.items() if key not in _FOR_MACHINES and value not in (None, [], {})}
     texts = {key.replace("_", " "): _as_text(value)[:MAX_DETAIL_LENGTH] for key, value in told.items()}
     return Item(finding, chart_of(finding), texts)

@@ -39,7 +39,8 @@ class Report(Contents):
         return f'<iframe title="mlgate report" sandbox style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
 
     def to_dict(self) -> dict[str, Any]:
-        fields = self.model_dump(mode="json", exclude=set() if self.labels else {"labels"})
+        unused = {name for name in ("labels", "made", "references", "earlier") if not getattr(self, name)}
+        fields = self.model_dump(mode="json", exclude=unused)
         return {key: fields[key] for key in ("format", "stage", "verdict")} | fields
 
     def to_json(self, *, indent: int | None = None) -> str:
@@ -54,7 +55,7 @@ class Report(Contents):
             if due := [each["details"]["labels_due"] for each in fields["findings"] if "labels_due" in each["details"]]:
                 # The first release said so only in the findings.
                 fields.setdefault("labels", {"state": "awaited", "due": min(due)})
-            return cls.model_validate(fields)
+            return cls.model_validate({"made": None} | fields)
         except (ValueError, LookupError, TypeError):
             raise DataError("This is not an mlgate report, or it is damaged.") from None
 

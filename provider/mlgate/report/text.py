@@ -43,7 +43,8 @@ def render_text(report: Contents) -> Group:
         Text.assemble((report.verdict.upper(), STYLES[report.verdict]), "  ", one_line(report.title)),
         Text(one_line(report.reason) + "\n"),
         table,
-        *(Text(one_line(note), "dim") for note in (*more, *report.notes)),
+        *(Text(one_line(str(each))) for each in report.earlier if each.verdict != "pass"),
+        *(Text(one_line(note), "dim") for note in (*more, *report.notes, report.next_step) if note),
     )
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from mlgate.report.drawing.axes import Axis, Scale
 
@@ -138,6 +138,8 @@ class Level(NamedTuple):
 
     name: str
     value: float
+    refused: Literal["under", "over"] | None = None
+    """The side that is not allowed, which is tinted."""
 
 
 class Event(NamedTuple):

@@ -26,6 +26,8 @@ class Row(NamedTuple):
     tone: str = ""
     """Unless it is `pass`, its sign follows the label."""
     aside: str = ""
+    limits: Sequence[Level] = ()
+    """Its own, where the rows' limits differ."""
 
 
 @dataclass(frozen=True)
@@ -42,5 +44,5 @@ class Rows:
     @cached_property
     def across(self) -> Scale:
         ends = [end for row in self.rows for mark in row.marks for end in (mark.value, *mark.span)]
-        ends += [limit.value for limit in self.limits]
+        ends += [limit.value for each in (self, *self.rows) for limit in each.limits]
         return self.axis.fit([*ends, 0] if self.has_bars else ends, margin=0 if self.has_bars else 0.06)
