@@ -128,6 +128,8 @@ class Slice(Chart):
     champion: float | None = None
     """In the same slice."""
     worst_allowed: float | None = None
+    title: str | None = None
+    higher_is_better: bool | None = None
     named: dict[str, Slice] = {}
 
 

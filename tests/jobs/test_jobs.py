@@ -66,7 +66,7 @@ def without_chance(outcome):
     """Ids are drawn at random, and clocks move on."""
     outcome = re.sub(r'\b[0-9a-f]{32}\b|(?<=^\[")[0-9a-f]{12}', "id", outcome)
     outcome = re.sub(r"sqlite:///[^\"]+", "registry", outcome)
-    return json.loads(re.sub(r'"(seconds|time|taken|block/\w+)":("\d{4}-[^"]*"|[\d.e-]+)', r'"\1":0', outcome))
+    return json.loads(re.sub(r'"(seconds|made|time|taken|block/\w+)":("\d{4}-[^"]*"|[\d.e-]+)', r'"\1":0', outcome))
 
 
 def a_models_life(folder):

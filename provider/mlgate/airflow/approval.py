@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow import __version__ as airflow_version
 from airflow.providers.common.compat.sdk import AirflowSkipException, conf
@@ -18,13 +18,8 @@ from mlgate.airflow.base import LINK_KEY, PolicyOperator, as_version
 from mlgate.airflow.notifying import inert
 from mlgate.errors import UnreachableError, UsageError
 
-if TYPE_CHECKING:
-    from mlgate.registry.rules import Standing
-
 APPROVE, REJECT = "Approve", "Reject"
 RESULT_KEY = "mlgate_result_shown"
-MAX_FINDINGS = 30
-"""A request should be read at a glance, and it links to the rest."""
 RECORD_AGAIN_AFTER = timedelta(seconds=30)
 _KEEPS_FIRST_REQUEST = Version(airflow_version).release < (3, 4)
 """Whether a task that is cleared goes on showing what it asked the first time."""
@@ -44,6 +39,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         self.version = version
 
     def run(self, context: Context) -> None:
+        from mlgate.airflow.request import describe
         from mlgate.jobs.releasing import Weigh
         from mlgate.registry.ledger import MAX_REASON_LENGTH
 
@@ -54,8 +50,11 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
             return
         # The answer is bound to what the person saw, even if the version is gated again while they think.
         context["ti"].xcom_push(RESULT_KEY, found.result)
-        self.notify(context, f"{found.model} version {found.version} awaits approval", found.reason)
-        self.subject = inert(f"Promote {found.model} version {found.version}?")
+        setbacks = [str(each) for each in found.earlier if each.verdict != "pass"]
+        title = f"{found.model} version {found.version} awaits approval"
+        self.notify(context, title, " ".join([found.reason, *setbacks[:1]]))
+        over = f" over version {found.champion}" if found.champion else ""
+        self.subject = inert(f"Promote {found.model} version {found.version}{over}?")
         self.body = describe(found, self.report_url)
         reason = Param("", type=["string", "null"], maxLength=MAX_REASON_LENGTH, description="Why, for the ledger.")
         self.params = ParamsDict({"reason": reason})
@@ -101,7 +100,9 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
                     **self.request(context, approver=str(given["user"])),
                 )
                 if isinstance(outcome := self.perform(job), Refusal):
-                    raise UsageError(outcome.reason)
+                    # Airflow has told the person that the answer was a success.
+                    self.notify(context, f"The answer of {given['user']} did not count", outcome.reason, topic="void")
+                    raise UsageError(f"The answer did not count. {outcome.reason}")
         except UnreachableError as outage:
             self.log.warning("%s The answer is kept, and will be recorded when it is back.", outage)
             self.defer(trigger=TimeDeltaTrigger(RECORD_AGAIN_AFTER), method_name="record_answer", kwargs=given)
@@ -121,16 +122,3 @@ def assigned_users(approvers: Sequence[str] | None) -> Any:
 def _own_xcom(context: Context, key: str) -> Any:
     ti = context["ti"]
     return ti.xcom_pull(key=key, task_ids=ti.task_id, map_indexes=ti.map_index)
-
-
-def describe(standing: Standing, url: str) -> str:
-    """The request, in Markdown."""
-    findings = sorted(standing.findings, key=lambda finding: finding.status in ("pass", "skipped"))
-    lines = [
-        f"- **{finding.status}**{' (warn)' * (finding.severity == 'warn')} {inert(finding.message)}"
-        for finding in findings[:MAX_FINDINGS]
-    ]
-    if len(findings) > MAX_FINDINGS:
-        lines.append(f"- and {len(findings) - MAX_FINDINGS:,} more")
-    link = f"[The full report]({url})" if url else ""
-    return "\n\n".join([f"The verdict is **{standing.verdict}**. {inert(standing.reason)}", "\n".join(lines), link])

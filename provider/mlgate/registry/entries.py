@@ -13,7 +13,7 @@ from mlgate.registry.sketch import Sketch
 
 Action = Literal[
     "attempt", "pass", "hold", "reject", "error",
-    "approve", "decline",
+    "approve", "decline", "void_answer",
     "promote", "rollback", "applied", "cancel",
     "stage", "unstage", "wait", "rollout_pass", "withdraw", "expire",
     "found", "move_by_hand", "revert_by_hand", "adopt", "reset",
@@ -25,6 +25,7 @@ INTENTS = ("promote", "rollback", "stage", "unstage")
 MOVES = (*INTENTS, "found", "move_by_hand", "revert_by_hand")
 RETREATS = ("rollback", "revert_by_hand")
 ROLLOUT = ("stage", "unstage", "wait", "rollout_pass", "withdraw", "expire")
+OF_FORMAT_2 = (*ROLLOUT, "void_answer")
 
 
 class Entry(BaseModel):
@@ -53,6 +54,11 @@ class Entry(BaseModel):
     last_gated: int | None = Field(None, description="For a reset, the newest version that the lost ledger knew.")
     towards: str | None = Field(None, description="The alias for which a version is staged.")
     moment: datetime | None = Field(None, description="Where the live rows of a rollout's pass end.")
+
+    @property
+    def setting(self) -> tuple[object, ...]:
+        """Results add up only if they share this: the rules, the rows and the champion."""
+        return self.rules_hash, self.fingerprint, self.basis
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"sketch"})

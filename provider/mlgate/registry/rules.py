@@ -28,7 +28,8 @@ from mlgate.registry.entries import (
     moves,
 )
 from mlgate.registry.lineup import Lineup
-from mlgate.report import Report
+from mlgate.report import DataSummary, Report
+from mlgate.report.contents import EarlierResult
 
 Decision = Literal["champion", "allowed", "needs_approval", "refused", "stageable", "staged"]
 """In a rollout, `staged` is also a version that waits to be."""
@@ -61,6 +62,9 @@ class Standing:
     """What staged it, or has it wait."""
     win: Entry | None = None
     """Its rollout's pass."""
+    data: DataSummary | None = None
+    """The test rows of the results that count."""
+    earlier: tuple[EarlierResult, ...] = ()
 
     @property
     def reports(self) -> tuple[str, ...]:

@@ -62,10 +62,10 @@ def champion_value(finding: Finding) -> float | None:
     return rivals.champion if rivals and rivals.candidate == finding.value else None
 
 
-def not_run(findings: Iterable[Finding]) -> list[str]:
+def not_run(findings: Iterable[Finding], lack: str = "was run") -> list[str]:
     ran = {finding.check for finding in findings}
     return [
-        f"{subject}: no {listed(checks, joiner='or')} check was run."
+        f"{subject}: no {listed(checks, joiner='or')} check {lack}."
         for subject, checks in _SUBJECTS.items()
         if ran.isdisjoint(checks)
     ]

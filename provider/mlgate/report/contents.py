@@ -199,5 +199,6 @@ def _each_error_once(findings: Sequence[Finding]) -> list[Finding]:
     told = []
     for first, *others in by_cause.values():
         names = listed(dict.fromkeys(each.name or each.check for each in others))
-        told.append(first.model_copy(update={"message": f"{first.message} That also stops {names}."}) if others else first)
+        message = f"{first.message} That also stops {names}."
+        told.append(first.model_copy(update={"message": message}) if others else first)
     return told

@@ -31,7 +31,9 @@ def templates(*packages: str) -> Environment:
     )
     environment.filters.update(counted=counted, figure=figure, listed=listed, percent=percent, moment=moment)
     environment.filters.update(code=_with_code, window=window_label)
-    environment.globals.update(outline=outline, pairs=pairs, not_run=not_run, tally=_tally, content_policy=CONTENT_POLICY)
+    environment.globals.update(
+        outline=outline, pairs=pairs, not_run=not_run, tally=_tally, content_policy=CONTENT_POLICY
+    )
     return environment
 
 
@@ -51,4 +53,4 @@ def _tally(report: Contents) -> Counter[str]:
 
 def _with_code(text: str) -> Markup:
     """Messages put options and commands between backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))  # noqa: S704
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))

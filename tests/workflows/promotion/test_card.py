@@ -48,7 +48,7 @@ def test_a_card_joins_the_tasks_of_a_split_gate_and_says_what_was_not_tested(reg
     assert any(gap.startswith("beats_champion was skipped") for gap in whole.not_tested)
     assert [report.data.rows for report in whole.validations] == [3000]
     text = Page(whole.to_html()).text
-    assert "The selection rate by group gender=female" in text
+    assert "The selection rate by gender" in text
     assert "Behaviour in production: no window" in text
     assert "no claim of compliance" in text
 

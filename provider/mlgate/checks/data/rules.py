@@ -52,7 +52,8 @@ class Tolerant(DataCheck):
         """`fault` starts the sentence: "TotalCharges is blank"."""
         if not checked:
             raise nothing_to_check(batch.rows, self.subject)
-        allowed = "none are allowed" if self.mostly == 1 else f"up to {percent(1 - self.mostly)} are allowed"
+        most = int(checked * (1 - self.mostly) + 1e-9)
+        allowed = "none are allowed" if self.mostly == 1 else f"up to {most:,} ({percent(1 - self.mostly)}) are allowed"
         found = (
             f"{broken:,} of {counted(checked, 'row')}; {allowed}" if broken else f"none of {counted(checked, 'row')}"
         )
@@ -61,7 +62,7 @@ class Tolerant(DataCheck):
             f"{fault} in {found}.",
             holds=(checked - broken) / checked >= self.mostly,
             value=broken,
-            threshold=int(checked * (1 - self.mostly) + 1e-9),
+            threshold=most,
             n=checked,
             broken_rows=broken,
         )

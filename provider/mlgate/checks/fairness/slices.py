@@ -178,6 +178,8 @@ class Slices(GateCheck):
                 self.against: drop.reference,
                 "worst_allowed": drop.reference - self.metric.sign * limit,
                 "where": where,
+                "title": self.metric.heading,
+                "higher_is_better": self.metric.higher_is_better,
             },
         )
 

@@ -10,6 +10,7 @@ from typing import Any
 from mlgate.errors import MlgateError, UnreachableError, UsageError
 from mlgate.judge import decide
 from mlgate.models.model import Model
+from mlgate.registry.earlier import earlier_results
 from mlgate.registry.entries import Action, Entry, attempts, attempts_on_like_rows, basis_in, last_move, profile_in
 from mlgate.registry.rules import Standing, doubts_on_first_promotion
 from mlgate.registry.runs import save_report
@@ -59,7 +60,9 @@ class Recording:
         policy = self.candidacy.policy
         report = self._with_doubts(report)
         action = _action(report)
-        standing, _ = self.candidacy.look()
+        standing, entries = self.candidacy.look()
+        earlier = earlier_results(entries, [self._entry(action)], self.alias.actor.dag_id)
+        report = report.model_copy(update={"earlier": earlier})
         siblings = [entry for entry in standing.entries if self._is_sibling(entry)]
         # An expired result has no name, and running the task again is how it is renewed.
         renewing = standing.verdict in ("pass", "hold") and standing.result is None

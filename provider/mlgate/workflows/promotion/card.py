@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -14,29 +14,18 @@ from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.copies import Origin, origin_of
-from mlgate.registry.entries import MOVES, RESULTS, Entry, shown
+from mlgate.registry.earlier import earlier_results
+from mlgate.registry.entries import MOVES, RESULTS, Entries, Entry, champion_in, last_move, shown
 from mlgate.registry.ledger import Ledger
 from mlgate.registry.runs import StoredReport, find_reports, load_report
 from mlgate.registry.timeline import MAX_WINDOWS, newest_windows, trends
 from mlgate.report import Report
+from mlgate.report.beside import not_run
+from mlgate.report.contents import EarlierResult
 from mlgate.report.html import templates
 
 MAX_VALIDATIONS = 10
 """Of one DAG run. Each is downloaded and shown in full."""
-
-_SUBJECTS = {
-    "Performance against a fixed bar or a baseline": ("metric", "beats_baseline"),
-    "Performance against the champion": ("beats_champion",),
-    "Fairness between groups": ("fairness",),
-    "Weak slices of the data": ("slices",),
-    "Behaviour under changed inputs": ("invariance", "direction", "examples"),
-    "Robustness to noisy inputs": ("robustness",),
-    "Calibration of scores": ("calibration",),
-    "Which features the model relies on": ("importance",),
-    "Overlap of the test rows with the training rows": ("overlap",),
-    "Leakage of training rows through the model": ("membership_inference",),
-}
-"""What a reviewer looks for, and the checks that would show it."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +49,18 @@ class Card:
     made: datetime
     origin: Origin | None = None
     """Where it was copied from."""
+    by_hand: Sequence[str] = ()
+    """A sentence on each alias that it got or lost outside mlgate."""
+    earlier: Sequence[EarlierResult] = ()
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return _findings(self.gates)
+
+    @property
+    def lacks_approval(self) -> bool:
+        """Never said where one may be hidden."""
+        return not self.withheld and all(entry.action not in ("approve", "adopt") for entry in self.ledger)
 
     def to_html(self) -> str:
         return templates().get_template("card.html").render(self.page_context())
@@ -83,6 +84,7 @@ class Card:
                 {"window": each.window, "verdict": each.verdict, "reason": each.reason} for each in self.windows
             ],
             "not_tested": self.not_tested,
+            "by_hand": list(self.by_hand),
             "origin": self.origin and self.origin.model_dump(mode="json"),
             "made": self.made.isoformat(),
         }
@@ -106,8 +108,11 @@ def gather_card(
 ) -> Card:
     registered = registry.version(model, version)
     tags, origin = registered.tags, origin_of(registry, registered)
-    entries = [entry for entry in shown(Ledger(registry, model).read()) if _is_about(entry, version)]
-    results = _latest_result(entries)
+    ledger, aliases = Ledger(registry, model).read(), registry.model(model).aliases
+    entries = [entry for entry in shown(ledger) if _is_about(entry, version)]
+    visible, results = [entry for entry in entries if may_see(entry.actor)], _latest_result(entries)
+    is_hidden = not all(may_see(entry.actor) for entry in results)
+    earlier = earlier_results(visible, results, *(entry.actor.dag_id for entry in visible)) if results else ()
     runs = {(entry.actor.dag_id or "", entry.actor.run_id) for entry in results if may_see(entry.actor)}
     validated = [
         stored
@@ -122,32 +127,49 @@ def gather_card(
     gates, lost_gates = _load(registry, (str(entry.report) for entry in results if may_see(entry.actor)), "the gate")
     validations, lost_validations = _load(registry, (stored.run_id for stored in validated), "a validation")
     windows = [stored for stored in served if may_see(stored.actor)]
-    # What a lost report held is not known, so no check is said not to have run.
-    not_tested = lost_gates or [*_gaps_in_the_gate(_findings(gates)), *_gaps_against(policy, gates)]
-    not_tested += lost_validations
-    if not validated:
+    # What a lost or hidden report holds is not known, so no check is said not to have run.
+    not_tested = [*lost_gates, *_unsettled(_findings(gates)), *lost_validations]
+    if not (lost_gates or is_hidden):
+        was_gated_before = any(entry.action in RESULTS and entry.report and entry not in results for entry in entries)
+        lack = "is in its latest result" if was_gated_before else "was run"
+        not_tested = [*not_run(_findings(gates), lack), *not_tested, *_gaps_against(policy, gates)]
+    if not (validated or is_hidden):
         not_tested.append("The training data: no validation is recorded in the DAG run that gated this version.")
-    if not windows:
+    if not served:
         not_tested.append("Behaviour in production: no window that this version served is recorded.")
     # The tag is how a gate that is split into tasks tells that some have yet to run.
-    verdict, reason = _conclusion(
-        gates, whole=len(gates) == len(results) and tags.get("mlgate_verdict") != "incomplete"
-    )
+    is_whole = len(gates) == len(results) and tags.get("mlgate_verdict") != "incomplete"
+    verdict, reason = _conclusion(gates, whole=is_whole, hidden=is_hidden)
     return Card(
         model,
         version,
-        aliases=sorted(alias for alias, holder in registry.model(model).aliases.items() if holder == version),
+        aliases=sorted(alias for alias, holder in aliases.items() if holder == version),
         verdict=verdict,
         reason=reason,
         gates=gates,
         validations=validations,
-        ledger=[entry for entry in entries if may_see(entry.actor)],
+        ledger=visible,
         windows=windows,
         not_tested=not_tested,
-        withheld=len(windows) < len(served) or not all(may_see(entry.actor) for entry in entries),
+        withheld=len(windows) < len(served)
+        or len(visible) < len(entries)
+        or bool(origin and not may_see(origin.actor)),
         made=datetime.now(UTC),
         origin=origin if origin and may_see(origin.actor) else None,
+        by_hand=list(_moves_by_hand(ledger, aliases, version, policy)),
+        earlier=earlier,
     )
+
+
+def _moves_by_hand(ledger: Entries, aliases: Mapping[str, int], version: int, policy: Policy | None) -> Iterator[str]:
+    """The ledger learns of one only when mlgate next writes to it, so the aliases are compared with it too."""
+    for alias in sorted({entry.alias for entry in ledger} | ({policy.alias} if policy else set())):
+        move, holds = last_move(ledger, alias), aliases.get(alias) == version
+        is_recorded = holds == (champion_in(ledger, alias) == version)
+        if holds and (not is_recorded or (move and move.action in ("move_by_hand", "revert_by_hand"))):
+            yield f"It was given the alias {alias!r} outside mlgate, and not by a promotion."
+        elif not is_recorded:
+            yield f"The alias {alias!r} was taken from it outside mlgate."
 
 
 def _load(registry: Registry, run_ids: Iterable[str], of: str) -> tuple[list[Report], list[str]]:
@@ -171,20 +193,18 @@ def _latest_result(entries: Sequence[Entry]) -> list[Entry]:
     for entry in reversed(entries):
         if entry.action in RESULTS and entry.report:
             covered = {family for other in kept for family in other.families}
-            if not kept or (_setting(entry) == _setting(kept[0]) and not covered.issuperset(entry.families)):
+            if not kept or (entry.setting == kept[0].setting and not covered.issuperset(entry.families)):
                 kept.append(entry)
     return kept[::-1]
-
-
-def _setting(entry: Entry) -> tuple[object, ...]:
-    return entry.rules_hash, entry.fingerprint, entry.basis
 
 
 def _findings(reports: Sequence[Report]) -> tuple[Finding, ...]:
     return tuple(finding for report in reports for finding in report.findings)
 
 
-def _conclusion(gates: Sequence[Report], *, whole: bool) -> tuple[Verdict | Literal["incomplete"], str]:
+def _conclusion(gates: Sequence[Report], *, whole: bool, hidden: bool) -> tuple[Verdict | Literal["incomplete"], str]:
+    if hidden:
+        return "incomplete", "Its latest result was recorded by a DAG that you may not read."
     if not whole:
         return "incomplete", "The results of some of the gate's checks are not here."
     if not gates:
@@ -193,11 +213,7 @@ def _conclusion(gates: Sequence[Report], *, whole: bool) -> tuple[Verdict | Lite
     return together.verdict, together.reason
 
 
-def _gaps_in_the_gate(findings: Sequence[Finding]) -> Iterator[str]:
-    ran = {finding.check for finding in findings}
-    for subject, checks in _SUBJECTS.items():
-        if ran.isdisjoint(checks):
-            yield f"{subject}: no {listed(checks, joiner='or')} check was run."
+def _unsettled(findings: Sequence[Finding]) -> Iterator[str]:
     outcomes = {"skipped": "was skipped", "error": "could not run", "inconclusive": "was inconclusive"}
     for finding in findings:
         if finding.status in outcomes:

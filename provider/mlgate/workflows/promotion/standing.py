@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Literal
@@ -12,6 +13,7 @@ from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
+from mlgate.registry.earlier import earlier_results
 from mlgate.registry.entries import Action, Entries, Entry, answers_to
 from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.rules import NotAllowedError, Standing, may_answer, weigh
@@ -58,8 +60,13 @@ class Candidacy:
 
 
 def standing(registry: Registry, policy: Policy, version: int, *, actor: Actor | None = None) -> Standing:
-    """Whether a version may be promoted, needs approval or is refused, and why."""
-    return Candidacy(registry, policy, version, actor).look()[0]
+    """Whether a version may be promoted, needs approval or is refused, and why; with what an approver should know."""
+    candidacy = Candidacy(registry, policy, version, actor)
+    found, entries = candidacy.look()
+    if not found.entries:
+        return found
+    earlier = earlier_results(entries, found.entries, candidacy.alias.actor.dag_id)
+    return replace(found, data=candidacy.report_of(str(found.entries[-1].report)).data, earlier=earlier)
 
 
 def answer(
@@ -72,14 +79,37 @@ def answer(
     actor: Actor | None = None,
     result: str | None = None,
 ) -> Standing:
-    """Record a person's yes or no to a version's results. `result` names those that the person was shown."""
-    actor = actor or Actor()
-    if action == "approve" and not may_answer(actor, policy.promotion):
-        approvers = listed(policy.promotion.approvers or (), joiner="or")
-        raise NotAllowedError(f"Only {approvers}, signed in to Airflow, may approve a version of {policy.model}.")
+    """Record a person's yes or no to a version's results. `result` names those that the person was shown.
+
+    Someone who was asked has left by the time that their answer is refused, so that refusal is recorded too.
+    """
     if not reason.strip():
         raise UsageError("The ledger records why, so a reason is needed.")
     candidacy = Candidacy(registry, policy, version, actor)
+    try:
+        found = _record_answer(candidacy, action, reason.strip(), result)
+    except NotAllowedError as refusal:
+        if result is not None:
+            _record_void(candidacy, action, reason, str(refusal))
+        raise
+    if found.decision == "champion" and result is not None:
+        _record_void(candidacy, action, reason, found.reason)
+    return found
+
+
+def _record_void(candidacy: Candidacy, action: Action, reason: str, why: str) -> None:
+    told = f"The {'yes' if action == 'approve' else 'no'} did not count. {why} Its reason was: {reason.strip()}"
+    void = candidacy.alias.entry("void_answer", candidacy.version, reason=told[:MAX_REASON_LENGTH])
+    entries = candidacy.alias.settle(candidacy.version)
+    if not any(void.actor.is_retry_of(entry.actor) and entry.reason == void.reason for entry in entries):
+        candidacy.alias.record(void)
+
+
+def _record_answer(candidacy: Candidacy, action: Action, reason: str, result: str | None) -> Standing:
+    policy, actor = candidacy.policy, candidacy.alias.actor
+    if action == "approve" and not may_answer(actor, policy.promotion):
+        approvers = listed(policy.promotion.approvers or (), joiner="or")
+        raise NotAllowedError(f"Only {approvers}, signed in to Airflow, may approve a version of {policy.model}.")
     while True:
         found, entries = candidacy.look()
         if found.decision == "champion" and action == "approve":
@@ -93,5 +123,5 @@ def answer(
         own = [(entry.action, entry.actor.user) for entry in answers if actor.is_retry_of(entry.actor)]
         if own[-1:] == [(action, actor.user)]:
             return found
-        if candidacy.alias.ledger.append(candidacy.entry_on(found, action, reason.strip()), after=entries):
+        if candidacy.alias.ledger.append(candidacy.entry_on(found, action, reason), after=entries):
             return candidacy.look()[0]
