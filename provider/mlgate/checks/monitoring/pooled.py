@@ -19,7 +19,6 @@ from mlgate.judge import Finding
 from mlgate.measurements import Measurement, Rule, Search, Unmeasured
 from mlgate.options import Share
 from mlgate.phrases import counted, figure, listed
-from mlgate.profiles.columns.binning import count
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.scale import split
 from mlgate.stats.pooling import batch_key
@@ -36,8 +35,10 @@ _PACES = {"sudden": " It came suddenly.", "slow": " No single step towards it st
 def _in_words(look: Look, window: Window) -> Search:
     shift, distribution, pool = look.shift, look.distribution, look.pool
     rows = rows_worth(pool.rows, window) + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
-    size, allowed = f"{figure(pool.size)} in {rows}", _allowance(look, window)
-    moved = describe(distribution, pool.counts, look.like) if pool.size else ""
+    size, allowed = f"{figure(pool.size)} in {rows}", ""
+    if shift.stands_out or pool.size >= _NOTABLE:
+        allowed = _allowance(look, window)
+    moved = describe(distribution, pool.counts, look.like) if pool.size and (shift.stands_out or allowed) else ""
     if distribution.binning.aspect == "presence":
         quiet = "is missing as often as before. It looks like an id or a time, so its values are not compared."
         quiet = f"{shift.subject} {quiet}"
@@ -59,11 +60,10 @@ def _in_words(look: Look, window: Window) -> Search:
 def _allowance(look: Look, window: Window) -> str:
     """The patterns that count most in a stretch of this length."""
     days = np.array([look.pool.windows * window.days])
-    reach = {each.period: np.add(*each.usual(days)[:2]).sum() for each in look.distribution.seasons}
+    counting = look.distribution.seasons if look.pool.excess < look.pool.size else ()
+    reach = {each.period: np.add(*each.usual(days)[:2]).sum() for each in counting}
     periods = [period for period, own in reach.items() if own > 0.75 * max(reach.values())]
-    seasons = (
-        [f"how the reference varies by {listed(periods)}"] if periods and look.pool.excess < look.pool.size else []
-    )
+    seasons = [f"how the reference varies by {listed(periods)}"] if periods else []
     steps = [f"steps of up to {figure(look.stride)} between windows"] if look.stride else []
     return ", and for ".join([*seasons, *steps])
 
@@ -77,6 +77,7 @@ class PooledDrift(SearchOverTime):
     """Looks for breaks, and compares counts with the reference's, in this window alone and with the last few."""
 
     names_breaks: ClassVar[bool] = True
+    reads_rows: ClassVar[bool] = False
 
     min_shift: Share = Field(0.05, description="The least shift worth an alert, from 0 to 1.")
 
@@ -96,7 +97,7 @@ class PooledDrift(SearchOverTime):
     ) -> Iterator[Measurement]:
         """One measurement for each column, from one scan."""
         gauges = [each.gauge for aspects in columns.values() for each in aspects]
-        tallies = count(window.table, gauges, window.roles.weight)
+        tallies = window.count(gauges)
         batch = _fingerprint([split(gauge, tally)[0] for gauge, tally in zip(gauges, tallies, strict=True)])
         for name, aspects in columns.items():
             column = ColumnWindow(
