@@ -27,7 +27,7 @@ def note_window(record: Record, report: Report, run_id: str, actor: Actor, now: 
     last = record.latest.get(latest.key)
     if last and last.window and bool(last.window.start) == bool(window.start):
         # A window in the future is a slip of the pen, and must not stay the latest.
-        if window.position < last.window.position <= now.timestamp():
+        if window.position < last.window.position <= max(now, last.time).timestamp():
             return
         step = window.position - last.window.position
         periods.append((last.period or 0) if step <= 0 else step if window.start else (now - last.time).total_seconds())
