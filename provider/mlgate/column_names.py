@@ -8,7 +8,7 @@ policy may name it either way.
 from typing import Any
 
 NAMING_KEYS = (
-    *("target", "id", "features", "time", "weight", "cluster", "prediction", "score", "scored_by"),
+    *("target", "id", "group", "features", "time", "weight", "cluster", "prediction", "score", "scored_by"),
     *("column", "columns", "by", "bands", "against", "ignore", "allow", "each", "known", "fixed"),
     *("must_matter", "must_not_matter"),
 )

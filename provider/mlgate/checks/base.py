@@ -15,6 +15,7 @@ from pydantic import Field, model_validator
 from mlgate.judge import Kind
 from mlgate.measurements import Severity
 from mlgate.options import Options, mistake
+from mlgate.roles import EVERY_TASK, Roles, TaskKind, misfit_for
 from mlgate.tables.conditions import Where
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ class Check(Options):
     kind: ClassVar[Kind]
     family: ClassVar[str]
     """What `only=` selects by, and the ledger stores. For a user's own check it is `custom`, whatever it extends."""
+    tasks: ClassVar[frozenset[TaskKind]] = EVERY_TASK
+    """Those that it applies to. A policy with another is refused."""
     takes_each: ClassVar[bool] = True
     """Not if it would find the same whichever rows it was given."""
 
@@ -79,6 +82,7 @@ class Check(Options):
         super().__init_subclass__(**options)
         if not cls.__module__.startswith("mlgate."):
             cls.family = "custom"
+            cls.tasks = cls.tasks if "tasks" in vars(cls) else EVERY_TASK
 
     @model_validator(mode="before")
     @classmethod
@@ -112,6 +116,19 @@ class Check(Options):
     def needs(self) -> Needs:
         """What this check reads, apart from the columns in `where` and `each`."""
         return Needs()
+
+    def misfit(self, roles: Roles, stage: Stage) -> str | None:
+        """Why a policy with these roles cannot have this check at that stage, if so."""
+        from mlgate.stats.metrics import Metric
+
+        if roles.kind not in self.tasks:
+            return f"`{self.check}` {misfit_for(roles.kind, self.tasks)}"
+        metric = getattr(self, "metric", None)
+        if not isinstance(metric, Metric):
+            return None
+        if metric.name == "mase" and stage != "gate":
+            return "MASE is scaled on the training rows, which only the gate has. Here, use `pinball`, `mae` or `wape`."
+        return metric.misfit(roles)
 
     def counted(self) -> Counted | None:
         """None if the check needs the rows themselves."""

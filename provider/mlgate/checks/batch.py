@@ -41,9 +41,7 @@ class Batch:
 
     @property
     def target(self) -> str:
-        if self.roles.target is None:
-            raise CheckError("The policy names no `target`.")
-        return self.roles.target
+        return self.roles.sole_target
 
     @property
     def features(self) -> list[str]:

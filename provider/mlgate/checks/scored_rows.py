@@ -16,8 +16,8 @@ from mlgate.models import Scored
 from mlgate.models.classes import find_classes
 from mlgate.models.model import Model, adapt
 from mlgate.models.originals import Originals
-from mlgate.models.scorer import ROWS_PER_BATCH, Scorer
-from mlgate.predictions.predictions import Predictions
+from mlgate.models.scorer import ROWS_PER_BATCH, Scorer, logged_as
+from mlgate.predictions.predictions import Predictions, has_targets
 from mlgate.predictions.task import Regression, Task
 from mlgate.predictions.units import Units
 from mlgate.roles import Roles
@@ -47,7 +47,8 @@ class ScoredRows:
         self.source, self.roles, self._needs = source, roles, list(needs)
         self._max_bytes = max_bytes
         models = [candidate, *filter(None, [champion]), *others.values()]
-        stored = [name for model in models if isinstance(model.source, Scored) for name in model.source.columns]
+        logged = (model.source for model in models if isinstance(model.source, Scored) and model.source.columns)
+        stored = [name for each in logged for name in logged_as(each, roles, list(source.schema)).columns]
         self.outputs_read = set(filter(None, map(source.find, stored)))
         """The columns that hold these models' outputs."""
         taken = self.outputs_read.union(filter(None, map(source.find, roles.columns_with_a_role)))
@@ -152,8 +153,8 @@ class ScoredRows:
     @cached_property
     def predictions(self) -> Predictions:
         """The labels, weights and units. Each model's outputs are kept apart, as arrays."""
-        rows = Predictions(self.table, self.roles, Regression())
-        if self.roles.task == Regression.name:
+        rows = Predictions(self.table, self.roles, Task.named_by(self.roles) or Regression())
+        if self.roles.kind != "classification":
             return rows
         declared = self.candidate.declared_classes
         labels = self.table.rows([rows.target]).to_series().drop_nulls().unique().to_list() if self.has_labels else []
@@ -168,7 +169,7 @@ class ScoredRows:
 
     @property
     def has_labels(self) -> bool:
-        return bool(self.roles.target and self.source.find(self.roles.target))
+        return has_targets(self.source, self.roles)
 
     @property
     def task(self) -> Task:

@@ -15,15 +15,16 @@ from mlgate.checks.base import Check, Stage
 from mlgate.errors import CheckError
 from mlgate.measurements import Measurement
 from mlgate.models import Scored
-from mlgate.phrases import counted
+from mlgate.phrases import counted, listed
+from mlgate.predictions.history import History
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
 from mlgate.predictions.units import COUNT, Units
-from mlgate.roles import Roles
-from mlgate.stats.intervals import confidence_at_attempt
+from mlgate.roles import ROW_BY_ROW, Roles
+from mlgate.stats.intervals import by_series, confidence_at_attempt
 from mlgate.stats.rows import Array, Outputs, Truth, rows_with
 from mlgate.tables.conditions import Where
-from mlgate.tables.sampling import draw_evenly
+from mlgate.tables.sampling import draw, draw_evenly
 from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class GateCheck(Check):
     """A check on a candidate model. Subclass it, and yield measurements from `measure`."""
 
     stage: ClassVar[Stage] = "gate"
+    tasks = ROW_BY_ROW
 
     @abstractmethod
     def measure(self, trial: Trial) -> Iterator[Measurement]: ...
@@ -69,6 +71,7 @@ class Trial:
     """In a sample, how many rows each one stands for. The weights include it."""
     other_units: Units | None = None
     """In place of those that the policy gives."""
+    history: History | None = None
 
     def __len__(self) -> int:
         return len(self.scored if self.positions is None else self.positions)
@@ -137,15 +140,18 @@ class Trial:
 
     @cached_property
     def clusters(self) -> Array | None:
-        return self._here(self.units.clusters)
+        if self.units.groups is None:
+            return self._here(self.units.clusters)
+        return by_series(self.grouped(Truth(np.zeros(len(self))))).clusters
 
     @cached_property
     def truth(self) -> Truth:
         values = self._labels
         if missing := int(np.count_nonzero(~self.task.is_known(values))):
             fault = "missing" if self.task.has_classes else "missing or not a finite number"
-            raise CheckError(f"{self.roles.target} is {fault} in {missing:,} of {counted(len(self), 'test row')}.")
-        return self.grouped(self.task.truth(values, self.weights))
+            target = listed(self.roles.targets, joiner="or")
+            raise CheckError(f"{target} is {fault} in {missing:,} of {counted(len(self), 'test row')}.")
+        return replace(self.grouped(self.task.truth(values, self.weights)), history=self.history)
 
     def grouped(self, truth: Truth) -> Truth:
         """Any truth about these rows, with their clusters and blocks of time, which its intervals then heed."""
@@ -190,6 +196,12 @@ class Trial:
         """Columns that `needs` named, read as a model's outputs."""
         return self._outputs(self.scored.stored(Scored(prediction=prediction, score=score)))
 
+    def last_season(self, season: int) -> Outputs:
+        """The forecast that repeats each series' last so many steps in the training rows."""
+        if self.history is None:
+            raise CheckError("A seasonal baseline repeats each series' past, so it needs the training data as `train`.")
+        return Outputs(np.asarray(self._here(self.history.naive(season))))
+
     def score(self, rows: pl.DataFrame) -> Outputs:
         """The candidate's outputs for other rows, such as changed ones, at the threshold that the test rows set."""
         scorer = self._rescorer()
@@ -213,6 +225,8 @@ class Trial:
         size = min(size, self.scored.max_rows)
         if len(self) <= size:
             return self
+        if self.roles.task == "ranking":
+            return self._whole_lists(size, rng)
         if self.task.has_classes and self.scored.has_labels:
             labels = self._labels
             strata = [np.flatnonzero(labels == code - 1) for code in np.flatnonzero(np.bincount(labels + 1))]
@@ -222,6 +236,14 @@ class Trial:
         self.samples.append((len(rows), len(self)))
         sample = self.subset(rows)
         return replace(sample, stands_for=stands_for * (1 if sample.stands_for is None else sample.stands_for))
+
+    def _whole_lists(self, size: int, rng: np.random.Generator) -> Trial:
+        queries = np.asarray(self._here(self.units.groups))
+        present = np.unique(queries)
+        drawn = present[draw(len(present), max(len(present) * size // len(self), 1), rng)]
+        sample = self.subset(np.isin(queries, drawn))
+        self.samples.append((len(sample), len(self)))
+        return sample
 
     def within_memory(self, rng: np.random.Generator) -> Trial:
         """All the rows if their features fit in memory, and else a `sample` that does."""
@@ -246,6 +268,8 @@ class Trial:
 
     def _rival(self, scorer: Scorer, role: str, metric: Metric | None) -> Outputs:
         def usable(outputs: Outputs) -> Outputs:
+            if metric and metric.reads == "quantiles" and metric.between:
+                outputs.require_quantiles()
             if metric and metric.reads == "scores":
                 outputs.require_probabilities() if metric.definition.loss else outputs.require_scores()
             return outputs

@@ -53,7 +53,7 @@ class Opinion:
 class RowEditor:
     def __init__(self, trial: Trial, policy: Policy) -> None:
         self.trial, self.file, self._policy = trial, examples_file(policy), policy
-        self.target = policy.target or ""
+        self.target = next(iter(policy.targets), "")
         self._sample = shuffled_sample(trial)
         scorers = {"Candidate": trial.scored.candidate, "Champion": trial.scored.champion}
         self._scorers = {role: scorer for role, scorer in scorers.items() if scorer}
@@ -68,7 +68,7 @@ class RowEditor:
 
     def find(self, wanted: str) -> int:
         """By id if the policy has one, and otherwise by position."""
-        if self.trial.roles.id:
+        if isinstance(self.trial.roles.id, str):
             return next(find_ids(self.trial, [wanted]))
         return self.position(wanted)
 

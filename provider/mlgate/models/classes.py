@@ -102,6 +102,21 @@ def code_labels(labels: pl.Series, classes: tuple[str, ...]) -> Array:
     return labels.replace_strict(distinct, codes.tolist()).to_numpy().astype(np.intp, copy=False)
 
 
+def flags(labels: pl.Series, positive: object, name: str) -> Array:
+    """For one of several targets: 1 for the positive class, 0 for the other, and NaN where it is missing."""
+    distinct = labels.drop_nulls().unique()
+    keys = list(map(class_key, distinct))
+    wanted = "1" if positive is None else class_key(positive)
+    is_coded = set(keys) <= {"0", "1"} and wanted != "0"
+    if not is_coded and (positive is None or len(set(keys) - {wanted}) > 1):
+        raise CheckError(
+            f"{name} has {_show(_by_key(distinct))}. Each of several targets is 0 or 1, or else one of two classes, of "
+            "which the policy names the `positive`."
+        )
+    is_positive = labels.is_in(distinct.filter([key == ("1" if is_coded else wanted) for key in keys]).implode())
+    return is_positive.cast(float).to_numpy()
+
+
 def _by_key(labels: Iterable[Any]) -> dict[str, str]:
     return {class_key(label): class_name(label) for label in labels}
 

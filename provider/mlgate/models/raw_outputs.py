@@ -47,7 +47,9 @@ def from_columns(scored: Scored, rows: Mapping[str, pl.Series], has_classes: boo
     def numbers(name: str) -> Array:
         return rows[name].cast(pl.Float64, strict=False).to_numpy()
 
-    labels = _as_labels(rows[scored.prediction]) if scored.prediction else None
+    if isinstance(scored.prediction, Mapping):
+        raise CheckError("The stored outputs have several predictions a row, but the policy has one target.")
+    labels = as_labels(rows[scored.prediction]) if scored.prediction else None
     if isinstance(scored.score, Mapping):
         return RawOutputs(
             labels, np.column_stack([numbers(name) for name in scored.score.values()]), list(scored.score)
@@ -57,12 +59,10 @@ def from_columns(scored: Scored, rows: Mapping[str, pl.Series], has_classes: boo
     return RawOutputs(labels, numbers(scored.score) if scored.score else None)
 
 
-def from_model(
-    predictor: Predictor, rows: pd.DataFrame, classes: tuple[str, ...], roles: Roles, advice: str
-) -> RawOutputs:
+def ask(predictor: Predictor, rows: pd.DataFrame, advice: str) -> Answer:
     """`advice` is for when the model raises."""
     try:
-        answer = predictor.predict(rows)
+        return predictor.predict(rows)
     except CheckError:
         raise
     except Exception as error:
@@ -70,23 +70,26 @@ def from_model(
         reason = explain(error)
         advice = advice if reason.startswith("it raised") else ""
         raise CheckError(f"The model cannot score these rows: {reason}.{advice}") from None
+
+
+def from_answer(answer: Answer, rows: int, classes: tuple[str, ...], roles: Roles) -> RawOutputs:
     named = answer.columns or {}
     if not answer.scores_own_label and (roles.prediction in named or roles.score in named):
         others = Answer() if answer.classes else answer
         answer = Answer(named.get(roles.prediction, others.predictions), named.get(roles.score, others.scores))
     labels, scores = answer.predictions, answer.scores
     if answer.unnamed is not None:
-        values = _as_labels(_one_for_each(answer.unnamed, len(rows)))
+        values = as_labels(one_for_each(answer.unnamed, rows))
         is_score = classes and values.dtype.is_float() and (len(classes) == 2 or (values % 1 != 0).any())
         labels, scores = (None, values.to_numpy() if scores is None else scores) if is_score else (values, None)
-    labels = None if labels is None else _as_labels(_one_for_each(labels, len(rows)))
-    scores = None if scores is None else _one_for_each(scores, len(rows), max_dimensions=2)
+    labels = None if labels is None else as_labels(one_for_each(labels, rows))
+    scores = None if scores is None else one_for_each(scores, rows, max_dimensions=2)
     if answer.scores_own_label and len(classes) == 2 and labels is not None and not labels.has_nulls():
         scores = np.where(code_labels(labels, classes) == 1, answer.scores, 1 - answer.scores)
     return RawOutputs(labels, scores, answer.classes)
 
 
-def _one_for_each(values: Any, rows: int, max_dimensions: int = 1) -> Array:
+def one_for_each(values: Any, rows: int, max_dimensions: int = 1) -> Array:
     array = np.asarray(values)
     if array.ndim == 0 and array.item() is None:
         raise CheckError("The model returned nothing.")
@@ -99,7 +102,7 @@ def _one_for_each(values: Any, rows: int, max_dimensions: int = 1) -> Array:
     return array
 
 
-def _as_labels(values: Array | pl.Series) -> pl.Series:
+def as_labels(values: Array | pl.Series) -> pl.Series:
     if isinstance(values, np.ndarray) and values.dtype.kind == "O":
         import pandas as pd
 

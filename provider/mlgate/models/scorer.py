@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from mlgate.column_names import quoted, unquoted
 from mlgate.errors import CheckError
+from mlgate.models import several
 from mlgate.models.classes import code_labels, in_order, match_labels
 from mlgate.models.handover import Handover
 from mlgate.models.model import Model, Unloadable
 from mlgate.models.networks import Network
 from mlgate.models.originals import Originals
-from mlgate.models.predictors import Predictor
-from mlgate.models.raw_outputs import RawOutputs, finite, from_columns, from_model, joined
+from mlgate.models.predictors import Answer, Predictor
+from mlgate.models.raw_outputs import ask, finite, from_answer, from_columns, joined
 from mlgate.models.scored import Scored
 from mlgate.phrases import counted, unknown
 from mlgate.roles import Roles, TaggedThreshold, TopShare
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 ROWS_PER_BATCH = 100_000
 DEFAULT_THRESHOLD = 0.5
+
+T = TypeVar("T")
 
 
 class Scorer:
@@ -42,7 +46,7 @@ class Scorer:
         self.handover = table if isinstance(table, Handover) else Handover(table)
         source, columns = model.source, self.handover.source.columns
         self.model, self._roles, self._columns = model, roles, columns
-        self._target = _find(roles.target, columns) if roles.target else None
+        self._targets = [found for name in roles.targets if (found := _find(name, columns))]
         self._source = logged_as(source, roles, columns) if isinstance(source, Scored) else source
         absent = [name for name in getattr(source, "optional_inputs", ()) if not _find(name, columns)]
         self.declared_inputs = [name for name in getattr(source, "inputs", None) or () if name not in absent]
@@ -65,7 +69,9 @@ class Scorer:
         names: dict[str | int, str | None] = dict([*enumerate(self._found.values()), *self._found.items()])
 
         def by_column(facts: Mapping[str | int, Any]) -> dict[str, Any]:
-            return {found: fact for key, fact in facts.items() if (found := names.get(key)) and found != self._target}
+            return {
+                found: fact for key, fact in facts.items() if (found := names.get(key)) not in (None, *self._targets)
+            }
 
         forms, levels, likely = map(by_column, (predictor.forms, predictor.levels, predictor.likely_levels))
         self.handover.settle(self.columns, forms, levels, likely, lambda rows: predictor.predict(self.given(rows)))
@@ -99,10 +105,18 @@ class Scorer:
         self, batches: Iterable[pl.DataFrame], classes: tuple[str, ...], threshold: float | None = None
     ) -> Outputs:
         """The same for rows that come a batch at a time, of which only the outputs are kept."""
-        labels, scores, owners = joined(part for rows in batches for part in self._parts(rows, classes))
+        if self._roles.parts:
+            return self._score_several(batches)
+        labels, scores, owners = joined(
+            self._parts(
+                batches,
+                lambda answer, rows: from_answer(answer, rows, classes, self._roles),
+                lambda scored, rows: from_columns(scored, rows, bool(classes)),
+            )
+        )
         if not classes:
             if labels is None:
-                raise CheckError("The model gives scores for classes, but the policy has `task: regression`.")
+                raise CheckError(f"The model gives scores for classes, but the policy has `task: {self._roles.task}`.")
             return Outputs(finite(labels.cast(pl.Float64, strict=False).to_numpy(), "prediction"))
         if labels is not None and (missing := labels.null_count()):
             raise CheckError(f"The model's label is missing in {counted(missing, 'row')}.")
@@ -113,7 +127,33 @@ class Scorer:
         outputs = self._label(finite(scores, "score"), owners, own, classes, threshold)
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
 
-    def _parts(self, rows: pl.DataFrame, classes: tuple[str, ...]) -> Iterator[RawOutputs]:
+    def _score_several(self, batches: Iterable[pl.DataFrame]) -> Outputs:
+        roles = self._roles
+        read = partial(several.from_answer, roles=roles), partial(several.from_columns, roles=roles)
+        own, scores = several.joined(self._parts(batches, *read))
+        own, scores = (None if each is None else finite(each, "output") for each in (own, scores))
+        margins = getattr(self._source, "gives_margins", False)
+        if own is not None and (scores is None or roles.quantiles or roles.threshold == DEFAULT_THRESHOLD):
+            return Outputs(own, scores, are_margins=margins)
+        assert scores is not None
+        cut = self._threshold(scores.ravel())
+        return Outputs((scores >= cut).astype(float), scores, cut, margins)
+
+    def _parts(
+        self,
+        batches: Iterable[pl.DataFrame],
+        from_answer: Callable[[Answer, int], T],
+        from_columns: Callable[[Scored, Mapping[str, pl.Series]], T],
+    ) -> Iterator[T]:
+        for rows in batches:
+            source = self._able_to_score(rows)
+            if isinstance(source, Scored):
+                yield from_columns(source, {name: rows[str(found)] for name, found in self._found.items()})
+                continue
+            for batch in rows.iter_slices(ROWS_PER_BATCH):
+                yield from_answer(ask(source, self.given(batch), self.handover.source.advice), len(batch))
+
+    def _able_to_score(self, rows: pl.DataFrame) -> Predictor | Scored:
         if isinstance(self._source, Unloadable):
             raise CheckError(f"The model cannot be loaded: {self._source.reason}.")
         present = set(rows.columns)
@@ -126,21 +166,19 @@ class Scorer:
             raise CheckError("The data has no columns to give the model.")
         if self._fault:
             raise CheckError(self._fault)
-        if not isinstance(self._source, Scored):
-            for batch in rows.iter_slices(ROWS_PER_BATCH):
-                yield from_model(self._source, self.given(batch), classes, self._roles, self.handover.source.advice)
-        elif self._target in self._found.values():
-            raise CheckError(f"{self._roles.target} is the target, so it cannot also be a model's output.")
-        else:
-            yield from_columns(
-                self._source, {name: rows[str(found)] for name, found in self._found.items()}, bool(classes)
-            )
+        if isinstance(self._source, Scored) and self._targets_read:
+            raise CheckError(f"{self._targets_read[0]} is the target, so it cannot also be a model's output.")
+        return self._source
+
+    @property
+    def _targets_read(self) -> list[str]:
+        return [name for name in self._targets if name in self.columns]
 
     def given(self, rows: pl.DataFrame) -> pd.DataFrame:
         """What the model gets. A pipeline may list the target only to drop it, so that column is left blank."""
         inputs = rows[list(dict.fromkeys(self.columns))]
-        if self._target in self.columns:
-            inputs = inputs.with_columns(inputs[self._target].clear(len(inputs)))
+        if self._targets_read:
+            inputs = inputs.with_columns(inputs[name].clear(len(inputs)) for name in self._targets_read)
         frame = self.handover.frame(inputs)
         ours = list(map(self.handover.source.label, self.columns))
         theirs = list(map(unquoted if self.declared_inputs else self.handover.source.label, self._found))
@@ -148,7 +186,7 @@ class Scorer:
 
     def _sorted(self, classes: tuple[str, ...]) -> list[str]:
         """The order of scores that come without names. scikit-learn puts "10" before "2", but 2 before 10."""
-        is_text = self._target and self.handover.source.holds_text(self._target)
+        is_text = any(map(self.handover.source.holds_text, self._targets))
         return sorted(classes) if is_text and not isinstance(self._source, Network) else in_order(classes)
 
     def _label(
@@ -217,6 +255,8 @@ def top_threshold(scores: Array, share: float) -> float:
 
 def logged_as(scored: Scored, roles: Roles, columns: Sequence[str]) -> Scored:
     """With the policy's logged columns filled in, if it names none of its own."""
+    if roles.parts:
+        return several.by_part(scored, roles, lambda name: _find(name, columns))
     if scored.columns:
         return scored
     score = _find(roles.score, columns) if roles.task == "classification" else None

@@ -31,7 +31,7 @@ def uneven_labels(window: Predictions, reference: CodedRows) -> str | None:
     outputs = _outputs(window, reference)
     if not outputs or window.labelled.table.row_count == window.table.row_count:
         return None
-    table, is_labelled = window.table, window.has(window.target)
+    table, is_labelled = window.table, nw.all_horizontal(*map(window.has, window.roles.targets), ignore_nulls=False)
     wanted: dict[tuple[str, str], nw.Expr] = {}
     for name in outputs:
         every = nw.when(window.has(name)).then(table.numbers(name))
@@ -78,8 +78,9 @@ def _outputs(window: Predictions, reference: CodedRows) -> dict[str, float]:
     if said is None:
         return {}
     if not window.task.has_classes:
-        name = window.roles.prediction
-        return {name: float(np.average(said.predictions, weights=weights))} if window.table.find(name) else {}
+        means = np.atleast_1d(np.average(said.predictions, axis=0, weights=weights)).tolist()
+        named = zip(window.roles.prediction_columns[:_MAX_CLASSES], means, strict=False)
+        return {name: mean for name, mean in named if window.table.find(name)}
     if said.scores is None:
         return {}
     means = np.atleast_1d(np.average(said.scores, axis=0, weights=weights)).tolist()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlgate.errors import MlgateError, PolicyError
 from mlgate.policy.catalogue import STAGES
-from mlgate.policy.loading import load_policy, policy_chain
+from mlgate.policy.loading import load_policy, merged, policy_chain
 from mlgate.policy.policy import Policy
 
 
@@ -23,7 +23,7 @@ def lint_policies(files: Sequence[Path]) -> dict[Path, Policy | MlgateError]:
 
 def _lint(file: Path, *, stands_alone: bool) -> Policy | MlgateError:
     try:
-        policy = load_policy(file)
+        policy = load_policy(file) if stands_alone else merged(policy_chain(file))
         stages = [stage for stage in STAGES if getattr(policy, stage)]
         if stands_alone and not stages:
             raise PolicyError("The policy has no checks.")

@@ -22,15 +22,17 @@ MAX_EXTENDS = 10
 
 def load_policy(policy: PolicyLike, *, model: str | None = None) -> Policy:
     """Read and check a policy. `model` takes the place of the one that it names."""
-    return _merged(policy_chain(policy), model)
+    loaded = merged(policy_chain(policy), model)
+    loaded.refuse_misfits()
+    return loaded
 
 
 def load_without_checks(policy: PolicyLike, *, model: str | None = None) -> Policy:
     """For its other keys, where the checks' libraries or the user's own classes may not be installed."""
-    return _merged(policy_chain(policy, without=STAGES), model)
+    return merged(policy_chain(policy, without=STAGES), model)
 
 
-def _merged(chain: list[Policy], model: str | None) -> Policy:
+def merged(chain: list[Policy], model: str | None = None) -> Policy:
     *overlays, loaded = chain
     for own in reversed(overlays):
         loaded = own.extending(loaded)

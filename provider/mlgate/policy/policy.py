@@ -24,7 +24,7 @@ from mlgate.errors import PolicyError
 from mlgate.options import Duration, Options, PolicyPath, Several, mistake, read_beside_policy
 from mlgate.phrases import listed, unknown
 from mlgate.policy.catalogue import STAGES, built_in_checks, parse_check
-from mlgate.roles import Roles
+from mlgate.roles import ROW_BY_ROW, Roles
 from mlgate.tables.options import ReadOptions
 
 
@@ -78,6 +78,29 @@ class Policy(Roles):
             if repeated := [repr(name) for name, count in names.items() if count > 1]:
                 raise mistake(f"More than one {stage} check is named {listed(repeated)}.", at=stage)
         return self
+
+    def refuse_misfits(self) -> None:
+        """Once any shared rules are merged in, since the task and the checks may come from different files."""
+        if fault := self._fault_in_roles():
+            raise PolicyError(fault)
+        for stage in STAGES:
+            for check in getattr(self, stage):
+                if misfit := check.misfit(self, stage):
+                    raise PolicyError(f"{misfit} See `{check.check}` under `{stage}:`.")
+
+    def _fault_in_roles(self) -> str | None:
+        is_several = len(self.targets) > 1
+        if self.task == "ranking" and not self.group:
+            return "A ranking needs `group`: the column that says which rows were ranked together, such as the query."
+        if self.group and self.task not in ("regression", "ranking"):
+            return "`group` is a forecast's series or a ranking's query. For rows that err together, use `cluster`."
+        if self.quantiles and (self.task != "regression" or is_several):
+            return "Quantiles in `prediction` need `task: regression`, and one target."
+        if is_several and self.task not in ROW_BY_ROW:
+            return f"`task: {self.task}` takes one target."
+        if is_several and self.labels.missing == "negative":
+            return "`missing: negative` is for one target. Give each row all its labels."
+        return None
 
     def require_a_sound_rollout(self) -> None:
         self.checks("rollout")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,13 +12,13 @@ import narwhals as nw
 import numpy as np
 
 from mlgate.errors import CheckError
-from mlgate.models.classes import code_labels
+from mlgate.models.classes import code_labels, flags
 from mlgate.phrases import listed
-from mlgate.predictions.task import Classification, Task
+from mlgate.predictions.task import Classification, MultiLabel, Task
 from mlgate.predictions.units import Units, read_numbers
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs, Truth
-from mlgate.tables.sampling import as_table
+from mlgate.tables.sampling import as_table, draw
 from mlgate.tables.table import Table
 
 
@@ -50,13 +50,11 @@ class Predictions:
 
     @property
     def has_labels(self) -> bool:
-        return bool(self.roles.target and self.table.find(self.roles.target))
+        return has_targets(self.table, self.roles)
 
     @property
     def target(self) -> str:
-        if self.roles.target is None:
-            raise CheckError("The policy has no `target`.")
-        return self.roles.target
+        return self.roles.sole_target
 
     @property
     def score_columns(self) -> list[str]:
@@ -66,35 +64,52 @@ class Predictions:
 
     def has(self, name: str) -> nw.Expr:
         """Whether a row has a class in this column or, where a number belongs, a finite one."""
-        if self.task.has_classes and name in (self.roles.target, self.roles.prediction):
+        if self.task.name == "classification" and name in (*self.roles.targets, *self.roles.prediction_columns):
             return ~self.table.is_missing(name)
         return self.table.numbers(name).abs() < math.inf
 
     @property
     def labelled(self) -> Predictions:
-        return replace(self, table=self.table.filter(~self.table.is_missing(self.target)))
+        return replace(self, table=only_labelled(self.table, self.roles))
 
     def having(self, names: Iterable[str]) -> Predictions:
         return replace(self, table=self.table.filter(nw.all_horizontal(*map(self.has, names), ignore_nulls=False)))
 
     def sample(self, columns: Iterable[str], size: int, *, labelled: bool, stratify: bool = True) -> Predictions:
         """In memory, with those of the columns that there are. With `stratify`, a rare class keeps all its rows."""
-        roles, target = self.roles, self.target if labelled else None
-        optional = [*columns, roles.prediction, *self.task.score_columns(roles), roles.id]
-        read = [*filter(None, (target, roles.weight, roles.cluster)), *filter(self.table.find, filter(None, optional))]
+        roles = self.roles
+        optional = [*columns, *roles.prediction_columns, *self.task.score_columns(roles), *roles.ids]
+        required = [*(roles.targets if labelled else ()), roles.weight, roles.cluster, roles.group]
+        read = [*filter(None, required), *filter(self.table.find, optional)]
         if not read:
             raise CheckError("The window has none of the reference's features, and no outputs of the model.")
+        if self.task.kind == "ranking":
+            return replace(self, table=as_table(self._whole_lists(size).local(read).rows(read), self.table))
         rows, stands_for = self.table.sample(
-            read, size, stratify=target if stratify and self.task.has_classes else None
+            read, size, stratify=self.target if labelled and stratify and self.task.has_classes else None
         )
         return replace(self, table=as_table(rows, self.table), stands_for=stands_for)
 
+    def _whole_lists(self, size: int) -> Table:
+        """About so many rows. Part of a list would be easier to rank."""
+        table, query = self.table, str(self.roles.group)
+        if table.row_count <= size:
+            return table
+        queries = table.grouped({"mlgate key": table.column(query)}, {"mlgate rows": nw.len()})["mlgate key"]
+        drawn = draw(len(queries), max(len(queries) * size // table.row_count, 1), np.random.default_rng(0))
+        return table.filter(table.is_in(query, queries[drawn].drop_nulls()))
+
     @cached_property
     def labels(self) -> Array:
-        return self.values(self.target)
+        return self._side_by_side(self.roles.targets or [self.target])
+
+    def _side_by_side(self, names: Sequence[str]) -> Array:
+        return self.values(names[0]) if len(names) == 1 else np.array(list(map(self.values, names))).T
 
     def values(self, name: str) -> Array:
         """Labels or predictions. A missing class is -1, and a missing number NaN."""
+        if self.task.kind == "multilabel":
+            return flags(self.table.rows([name]).to_series(), self.roles.positive, name)
         if not self.task.has_classes:
             return read_numbers(self.table, name)
         values, classes = self.table.rows([name]).to_series(), self.task.classes
@@ -130,12 +145,22 @@ class Predictions:
         columns, scores = [read_numbers(self.table, name) for name in self.score_columns], None
         if columns and not any(np.isnan(each).all() for each in columns):
             scores = columns[0] if len(columns) == 1 else np.column_stack(columns)
-        name = self.roles.prediction
-        if self.table.find(name) and self.task.is_known(predictions := self.values(name)).any():
+        names = self.roles.prediction_columns
+        if all(map(self.table.find, names)) and self.task.is_known(predictions := self._side_by_side(names)).any():
             return Outputs(predictions, scores)
-        if scores is None or not isinstance(self.task, Classification):
+        if scores is None or not isinstance(self.task, Classification | MultiLabel):
             return None
         return Outputs(self.task.decide(scores), scores)
+
+
+def has_targets(table: Table, roles: Roles) -> bool:
+    return bool(roles.targets) and all(map(table.find, roles.targets))
+
+
+def only_labelled(table: Table, roles: Roles) -> Table:
+    """Of several targets, a row must have them all."""
+    known = [~table.is_missing(name) for name in roles.targets]
+    return table.filter(nw.all_horizontal(*known, ignore_nulls=False)) if known else table
 
 
 def logged(outputs: Outputs | None) -> Outputs:

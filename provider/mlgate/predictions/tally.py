@@ -47,7 +47,7 @@ class Tally:
         With `by_block`, so are the blocks of time.
         """
         table, weight = rows.table, rows.units.weight
-        if by_unit and rows.units.column:
+        if by_unit and rows.units.columns:
             table, keys = rows.units.marked(), {**keys, UNIT: nw.col(UNIT)}
         if by_block and (blocks := rows.units.blocks):
             keys, most = {**keys, BLOCK: blocks.key}, most and most * _ROOM_FOR_BLOCKS
@@ -83,7 +83,7 @@ class Tally:
     @cached_property
     def entries(self) -> Predictions:
         """Where keys are named for their roles, the entries are read just as the rows would be."""
-        roles = self.source.roles.model_copy(update={"weight": None, "cluster": None, "id": None, "time": None})
+        roles = self.source.roles.model_copy(update=dict.fromkeys(("weight", "cluster", "id", "group", "time")))
         table = as_table(self.counted, self.source.table)
         return replace(self.source, table=table, roles=roles, stands_for=self["weight"])
 

@@ -11,13 +11,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from mlgate.errors import CheckError
-from mlgate.roles import Roles, TaskName
+from mlgate.roles import Roles, TaskKind, TaskName
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth, class_code, class_key, class_name
 
 DEFAULT_THRESHOLD = 0.5
 
-Constant = Literal["most_frequent", "mean", "median"]
+Constant = Literal["most_frequent", "mean", "median", "random"]
 Purpose = Literal["skill", "loss", "summary"]
 """`skill` moves when a rare class is got wrong, `loss` is a mean over rows, and `summary` is the best known."""
 
@@ -26,8 +26,11 @@ Purpose = Literal["skill", "loss", "summary"]
 class Task(ABC):
     spelled: tuple[Any, ...] = ()
     """The classes, as the data spells them. Of two, the positive one is second."""
+    parts: tuple[Any, ...] = ()
+    """The targets' names, or the levels of a forecast's quantiles."""
 
     name: ClassVar[TaskName]
+    kind: ClassVar[TaskKind]
     has_classes: ClassVar[bool]
     """Labels and predictions are indexes into `classes`."""
     output: ClassVar[Literal["score", "prediction"]]
@@ -36,10 +39,17 @@ class Task(ABC):
     """Without scores, and with them."""
 
     @staticmethod
-    def of(classes: Iterable[Any]) -> Task:
-        """The task that a stored list of classes stands for."""
-        spelled = tuple(classes)
-        return {0: Regression, 2: Binary}.get(len(spelled), Classification)(spelled)
+    def of(classes: Iterable[Any] = (), kind: TaskKind | None = None, parts: Iterable[Any] = ()) -> Task:
+        """The task that these stand for. What was stored with no `kind` is known by its classes."""
+        if spelled := tuple(classes):
+            return (Binary if len(spelled) == 2 else Classification)(spelled)
+        kinds = {task.kind: task for task in (Forecast, Ranking, MultiOutput, MultiLabel)}
+        return kinds.get(kind or "regression", Regression)(parts=tuple(parts))
+
+    @staticmethod
+    def named_by(roles: Roles) -> Task | None:
+        """None where the classes must first be found in the rows."""
+        return None if roles.kind == "classification" else Task.of((), roles.kind, roles.parts)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -65,7 +75,7 @@ class Task(ABC):
             raise CheckError(f"{wanted_by} needs a policy with `task: {name}`.")
 
     def truth(self, labels: Array, weights: Array | None = None, clusters: Array | None = None) -> Truth:
-        return Truth(labels, self.classes, weights, clusters, task=self.name)
+        return Truth(labels, self.classes, weights, clusters, task=self.kind, parts=self.parts)
 
     def metric_for(self, purpose: Purpose, *, has_scores: bool) -> Metric:
         """Where the policy names none."""
@@ -73,7 +83,7 @@ class Task(ABC):
 
     def score_columns(self, roles: Roles) -> list[str]:
         """Where production logs the scores: for many classes in `score_cat`, `score_dog` and so on."""
-        return [f"{roles.score}_{name}" for name in self.classes]
+        return [f"{roles.score}_{name}" for name in self.classes] or list(roles.score_columns)
 
     def finest(self, outputs: Outputs) -> Literal["score", "prediction", "label"]:
         """What messages call the finest thing that these outputs hold."""
@@ -97,33 +107,95 @@ class Task(ABC):
 
 
 class Regression(Task):
-    name = "regression"
+    name: ClassVar[TaskName] = "regression"
+    kind: ClassVar[TaskKind] = "regression"
     has_classes = False
-    output = "prediction"
+    output: ClassVar[Literal["score", "prediction"]] = "prediction"
     _metrics: ClassVar = {"skill": ("r2", "r2"), "loss": ("mae", "mae"), "summary": ("mae", "mae")}
 
     def is_known(self, labels: Array) -> Array:
-        return np.asarray(np.isfinite(labels))
+        return np.asarray(np.isfinite(labels) if labels.ndim == 1 else np.isfinite(labels).all(axis=1))
 
     def numbers(self, outputs: Outputs) -> Array:
         return outputs.predictions
 
     def best_constant(self, metric: Metric) -> Constant:
-        return "median" if metric.name in ("mae", "mape", "wape") else "mean"
+        return "median" if metric.name in ("mae", "mape", "wape", "mase", "pinball", "coverage") else "mean"
 
     def baseline(self, kind: Constant, truth: Truth) -> Outputs:
         if kind == "mean":
-            return Outputs(np.full(len(truth), np.average(truth.values, weights=truth.weights)))
-        if kind == "median":
-            method: Literal["linear", "inverted_cdf"] = "linear" if truth.weights is None else "inverted_cdf"
-            return Outputs(np.full(len(truth), np.quantile(truth.values, 0.5, weights=truth.weights, method=method)))
-        return super().baseline(kind, truth)
+            return Outputs(_for_each_row(np.average(truth.values, axis=0, weights=truth.weights), truth))
+        return Outputs(_quantile(truth, 0.5)) if kind == "median" else super().baseline(kind, truth)
+
+
+class Forecast(Regression):
+    """Its scores are its quantiles, and its prediction is the middle one."""
+
+    kind = "forecast"
+    _metrics: ClassVar = dict.fromkeys(("skill", "loss", "summary"), ("mae", "pinball"))
+
+    def baseline(self, kind: Constant, truth: Truth) -> Outputs:
+        point = super().baseline(kind, truth)
+        return replace(point, scores=_quantile(truth, self.parts)) if kind == "median" else point
+
+
+class Ranking(Regression):
+    """Its prediction is a score, which means something only beside those of the same query."""
+
+    name = kind = "ranking"
+    output = "score"
+    _metrics: ClassVar = dict.fromkeys(("skill", "loss", "summary"), ("ndcg", "ndcg"))
+
+    @property
+    def negative(self) -> object:
+        return 0
+
+    def best_constant(self, metric: Metric) -> Constant:
+        return "random"
+
+    def baseline(self, kind: Constant, truth: Truth) -> Outputs:
+        """Where all items tie, each order is as likely."""
+        return Outputs(np.zeros(len(truth))) if kind == "random" else Task.baseline(self, kind, truth)
+
+
+class MultiOutput(Regression):
+    """Labels and predictions have a column for each target."""
+
+    kind: ClassVar[TaskKind] = "multioutput"
+
+
+class MultiLabel(MultiOutput):
+    """So do the scores. Labels and predictions are 1 or 0."""
+
+    name = "classification"
+    kind = "multilabel"
+    output = "score"
+    _metrics: ClassVar = {
+        "skill": ("balanced_accuracy", "roc_auc"),
+        "loss": ("accuracy", "brier"),
+        "summary": ("f1", "roc_auc"),
+    }
+
+    def numbers(self, outputs: Outputs) -> Array:
+        return outputs.predictions if outputs.scores is None else outputs.scores
+
+    def decide(self, scores: Array, threshold: float = DEFAULT_THRESHOLD) -> Array:
+        return (scores >= threshold).astype(float)
+
+    def best_constant(self, metric: Metric) -> Constant:
+        return "most_frequent"
+
+    def baseline(self, kind: Constant, truth: Truth) -> Outputs:
+        if kind != "most_frequent":
+            return Task.baseline(self, kind, truth)
+        shares = super().baseline("mean", truth).predictions
+        return Outputs(self.decide(shares), shares)
 
 
 class Classification(Task):
     """Each class has a score, and the likeliest is predicted."""
 
-    name = "classification"
+    name = kind = "classification"
     has_classes = True
     output = "score"
     _metrics: ClassVar = {
@@ -165,3 +237,12 @@ class Binary(Classification):
 
     def decide(self, scores: Array, threshold: float = DEFAULT_THRESHOLD) -> Array:
         return (scores >= threshold).astype(np.intp)
+
+
+def _quantile(truth: Truth, levels: Any) -> Array:
+    method: Literal["linear", "inverted_cdf"] = "linear" if truth.weights is None else "inverted_cdf"
+    return _for_each_row(np.quantile(truth.values, levels, axis=0, weights=truth.weights, method=method), truth)
+
+
+def _for_each_row(constant: Any, truth: Truth) -> Array:
+    return np.broadcast_to(constant, (len(truth), *np.shape(constant)))

@@ -16,6 +16,7 @@ from mlgate.phrases import counted
 from mlgate.predictions.blocks import Blocks, find_blocks
 from mlgate.roles import Roles
 from mlgate.stats.rows import Truth
+from mlgate.tables.keys import key_of
 from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
@@ -55,12 +56,32 @@ class Units:
     roles: Roles
 
     @cached_property
-    def column(self) -> str | None:
-        """The policy's `cluster`, or else its `id` if any repeats. A row with no id is on its own."""
-        if self.roles.cluster:
-            return self.roles.cluster
-        name = self.roles.id and self.table.find(self.roles.id)
-        return name if name and self.table.as_verbatim.repeats([name]).shared else None
+    def columns(self) -> tuple[str, ...]:
+        """The policy's `cluster`, a ranking's query, or else an `id` that repeats. A row with no id is on its own."""
+        if self._named:
+            return (self._named,)
+        ids = tuple(filter(None, map(self.table.find, self.roles.ids)))
+        is_whole = ids and len(ids) == len(self.roles.ids) and not self.roles.group
+        return ids if is_whole and self.table.as_verbatim.repeats(ids).shared else ()
+
+    @property
+    def key(self) -> nw.Expr | None:
+        """Alike for the rows of one unit."""
+        return key_of(self.table, self.columns) if self.columns else None
+
+    @property
+    def _named(self) -> str | None:
+        return self.roles.cluster or (self.roles.group if self.roles.task == "ranking" else None)
+
+    @cached_property
+    def groups(self) -> NDArray[np.intp] | None:
+        """Each row's series or query, as a small whole number."""
+        if (name := self.roles.group) is None:
+            return None
+        keys = self.table.rows([name]).to_series()
+        if missing := keys.null_count():
+            raise CheckError(f"The group, {name}, is missing in {counted(missing, 'row')}.")
+        return numbered(keys)
 
     @property
     def time(self) -> str | None:
@@ -75,9 +96,9 @@ class Units:
     @cached_property
     def size(self) -> float:
         """How many rows are in the average row's unit."""
-        if self.column is None or not self.table.find(self.column):
+        if not all(map(self.table.find, self.columns)) or (key := self.key) is None:
             return 1.0
-        keys = self.table.frame.select(key=self.table.column(self.column)).drop_nulls()
+        keys = self.table.frame.select(key=key).drop_nulls()
         sizes = replace(self.table, frame=keys.group_by("key").agg(rows=nw.len()))
         rows = nw.col("rows").cast(nw.Float64)
         return 1 + float(sizes.aggregate({0: (rows * (rows - 1)).sum()})[0] or 0) / max(self.table.row_count, 1)
@@ -92,8 +113,8 @@ class Units:
 
     def marked(self) -> Table:
         """The table with each row's unit as UNIT. An id that occurs once is left blank, so that such rows add up."""
-        table, unit = self.table.with_columns(**{UNIT: self.table.column(str(self.column))}), nw.col(UNIT)
-        if self.roles.cluster:
+        table, unit = self.table.with_columns(**{UNIT: key_of(self.table, self.columns)}), nw.col(UNIT)
+        if self._named:
             return table
         return table.with_columns(**{UNIT: nw.when(unit.count().over(UNIT) > 1).then(unit)})
 
@@ -105,9 +126,11 @@ class Units:
     @cached_property
     def clusters(self) -> NDArray[np.intp] | None:
         """Each row's unit, as a small whole number. None if no two rows share one."""
-        if self.column is None:
+        if (key := self.key) is None:
             return None
-        keys = self.table.rows([self.column]).to_series()
+        if self.columns == (self.roles.group,):
+            return self.groups
+        keys = self.table.engine.collect(self.table.frame.select(key=key)).to_series()
         self.refuse_missing_clusters(keys.null_count())
         if keys.drop_nulls().n_unique() == keys.count():
             return None
@@ -123,12 +146,12 @@ class Units:
     def grouped(self, truth: Truth, positions: NDArray[Any] | None = None) -> Truth:
         """The truth about these rows, or about those at `positions`, with the clusters and blocks that they are in."""
         counts = read_numbers(self.table, COUNT) if COUNT in self.table.schema else None
-        clusters, blocks, counts = (
+        clusters, blocks, counts, groups = (
             each if each is None or positions is None else each[positions]
-            for each in (self.clusters, self._block_of_row, counts)
+            for each in (self.clusters, self._block_of_row, counts, self.groups)
         )
-        truth = truth if counts is None else replace(truth, counts=counts)
-        names = self.column or truth.cluster_name, self.blocks.name if self.blocks else truth.block_name
+        truth = replace(truth, groups=groups, counts=truth.counts if counts is None else counts)
+        names = " and ".join(self.columns) or truth.cluster_name, self.blocks.name if self.blocks else truth.block_name
         return replace(truth, clusters=clusters, blocks=blocks, cluster_name=names[0], block_name=names[1])
 
     def refuse_missing_clusters(self, rows: int) -> None:

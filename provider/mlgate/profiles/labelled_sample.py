@@ -18,6 +18,7 @@ from mlgate.profiles.coded_rows import CodedRows
 from mlgate.profiles.coding import Coding, choose_coding, codes_of
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.times import with_times
+from mlgate.roles import TaskKind
 from mlgate.stats.rows import Array, Outputs
 from mlgate.tables.sampling import sample_size
 
@@ -31,6 +32,8 @@ class _Description(BaseModel):
     classes: tuple[str, ...]
     codings: tuple[Coding, ...]
     has_unread_features: bool
+    kind: TaskKind | None = None
+    parts: tuple[float | str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class LabelledSample:
     def build(cls, reference: Predictions, features: Mapping[str, Sequence[Distribution]]) -> LabelledSample | None:
         """None if the reference has no labels, or knows of only one class."""
         names = reference.task.classes
-        if not reference.has_labels or (reference.roles.task == "classification" and len(names) < 2):
+        if not reference.has_labels or (reference.roles.kind == "classification" and len(names) < 2):
             return None
         # Ids and times say nothing about later rows, and free text cannot be binned.
         binnings = [each.binning for aspects in features.values() for each in aspects]
@@ -55,12 +58,16 @@ class LabelledSample:
         codings = tuple(choose_coding(binning, values[name]) for name, binning in binned.items())
         undated = replace(sample, roles=sample.roles.model_copy(update={"time": None}))
         rows = CodedRows.of(undated, codings, _hours(sample))
+        if rows.task.kind != "ranking":
+            # Windows have the same series as the reference, so how those differ is no error of the comparison.
+            rows = replace(rows, truth=replace(rows.truth, groups=None))
         if not len(rows):
             return None
         unread = any(each.aspect in ("length", "ending", "seconds") for each in binnings)
         # In the source's order, a row could be matched to its id.
         shuffled = rows.take(np.random.default_rng(0).permutation(len(rows)))
-        return cls(_Description(classes=names, codings=codings, has_unread_features=unread), shuffled)
+        task = {"classes": names, "kind": rows.task.kind, "parts": rows.task.parts}
+        return cls(_Description.model_validate(task | {"codings": codings, "has_unread_features": unread}), shuffled)
 
     @property
     def window_size(self) -> int:
@@ -76,6 +83,7 @@ class LabelledSample:
     def save(self, folder: Path) -> None:
         truth, outputs = self.rows.truth, self.rows.outputs
         columns = {"label": truth.values, "weight": truth.weights, "cluster": truth.clusters, "hour": self.rows.hours}
+        columns |= {"query": truth.groups}
         if outputs is not None:
             columns |= {"prediction": outputs.predictions, "score": outputs.scores}
         columns |= {f"feature {index}": codes for index, codes in enumerate(self.rows.features.columns)}
@@ -95,8 +103,9 @@ class LabelledSample:
             codes = np.empty((len(frame), len(description.codings)), dtype=np.uint8)
             for index in range(len(description.codings)):
                 codes[:, index] = columns[f"feature {index}"]
-            task = Task.of(description.classes)
+            task = Task.of(description.classes, description.kind, description.parts)
             truth = task.truth(columns["label"], columns.get("weight"), columns.get("cluster"))
+            truth = replace(truth, groups=columns.get("query"))
         except (pl.exceptions.PolarsError, ValueError, LookupError):
             raise DataError(f"The profile in {folder} is damaged; build it again from the reference.") from None
         outputs = Outputs(columns["prediction"], columns.get("score")) if "prediction" in columns else None

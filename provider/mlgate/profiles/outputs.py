@@ -17,6 +17,8 @@ from mlgate.tables.table import Table
 
 def with_predictions(table: Table, roles: Roles, classes: Sequence[Any], threshold: float | None) -> Table:
     """Predictions spelled as the classes are, where the log has only scores, or has 0 and 1 for two words."""
+    if roles.kind == "multilabel":
+        return _with_flags(table, roles, threshold)
     if len(classes) != 2:
         return _with_likeliest(table, roles, classes) if len(classes) > 2 else table
     name, are_words = table.find(roles.prediction), not class_key(classes[1]).lstrip("-").isdigit()
@@ -30,6 +32,17 @@ def with_predictions(table: Table, roles: Roles, classes: Sequence[Any], thresho
         return table
     spelled = nw.when(positive).then(nw.lit(classes[1])).otherwise(nw.lit(classes[0]))
     return table.with_columns(**{name or roles.prediction: nw.when(~positive.is_null()).then(spelled)})
+
+
+def _with_flags(table: Table, roles: Roles, threshold: float | None) -> Table:
+    """As 1 and 0, however the labels are spelled."""
+    flagged = {}
+    for prediction, score in zip(roles.prediction_columns, roles.score_columns, strict=True):
+        if (name := table.find(prediction)) and table.kind(name) == "text" and roles.positive is not None:
+            flagged[name] = table.is_in(name, [roles.positive])
+        elif not name and table.find(score) and threshold is not None:
+            flagged[prediction] = table.numbers(score) >= threshold
+    return table.with_columns(**{name: each.cast(nw.Int32) for name, each in flagged.items()}) if flagged else table
 
 
 def _with_likeliest(table: Table, roles: Roles, classes: Sequence[Any]) -> Table:
@@ -48,7 +61,7 @@ def _with_likeliest(table: Table, roles: Roles, classes: Sequence[Any]) -> Table
 
 def with_negatives(table: Table, roles: Roles, negative: object) -> Table:
     """Under `missing: negative`, the negative class for each row that has no label."""
-    if roles.labels.missing != "negative" or roles.target is None or not table.find(roles.target):
+    if roles.labels.missing != "negative" or not isinstance(roles.target, str) or not table.find(roles.target):
         return table
     if negative is None:
         raise CheckError("`missing: negative` needs a reference with two classes, to know which is negative.")

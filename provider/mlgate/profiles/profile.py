@@ -17,6 +17,7 @@ from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.periods import Periods
 from mlgate.profiles.correlations import Correlations
+from mlgate.roles import TaskKind
 from mlgate.tables.table import Table
 
 if TYPE_CHECKING:
@@ -46,11 +47,17 @@ class Profile(BaseModel):
     score: Distribution | None = None
     prediction: Distribution | None = None
     label: Distribution | None = None
+    more_outputs: tuple[Distribution, ...] = ()
+    more_labels: tuple[Distribution, ...] = ()
+    """Beyond the first, of a model with several targets or quantiles."""
     volume: tuple[Periods, ...] = ()
     """How many rows each day and hour had. Empty if the reference had no times, or too few."""
     is_timed: bool = False
     classes: tuple[bool | int | float | str, ...] = ()
     """As the reference spells them. Of two, the positive one is second."""
+    kind: TaskKind | None = None
+    parts: tuple[float | str, ...] = ()
+    """As the task has them."""
     threshold: float | None = None
     """The score from which a row counts as flagged, where only scores are logged."""
     segments: dict[str, Profile] = Field(default_factory=dict)
@@ -61,7 +68,15 @@ class Profile(BaseModel):
 
     @property
     def task(self) -> Task:
-        return Task.of(self.classes)
+        return Task.of(self.classes, self.kind, self.parts)
+
+    @property
+    def outputs(self) -> list[Distribution]:
+        return [each for each in (self.prediction, self.score, *self.more_outputs) if each]
+
+    @property
+    def labels(self) -> list[Distribution]:
+        return [each for each in (self.label, *self.more_labels) if each]
 
     @property
     def negative(self) -> object:

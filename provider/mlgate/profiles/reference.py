@@ -83,7 +83,7 @@ class Reference:
             importance = dict.fromkeys(features, 0.0) | _importance(task, scorer, outputs, read)
         else:
             features = tuple(name for name in _features(table, roles, logged) if name not in scorer.columns)
-        kept = table.frame.to_native().drop(filter(None, map(table.find, logged)))
+        kept = table.frame.to_native().drop(set(filter(None, map(table.find, logged))))
         table = as_table(kept.with_columns(**_as_columns(outputs, roles, task)), table)
         threshold = roles.threshold if isinstance(roles.threshold, float) else outputs.threshold
         return cls(replace(rows, table=table), features, threshold, importance)
@@ -102,7 +102,9 @@ class Reference:
         roles, task, table = self.rows.roles, self.rows.task, self._completed(self.rows.table)
         watched = list(dict.fromkeys([*self.features, *more_columns]))
         whole = self._whole_for(watched) or table
-        with_a_role = (roles.target, roles.prediction, roles.score, roles.time, roles.weight, roles.cluster or roles.id)
+        units = (roles.cluster, roles.group) if roles.cluster or roles.group else roles.ids
+        said = [*roles.prediction_columns, *roles.score_columns, *([roles.score] if isinstance(task, Binary) else ())]
+        with_a_role = (*roles.targets, *said, roles.score, roles.time, roles.weight, *units)
         read = [*watched, *(name for name in with_a_role if name and table.find(name))]
         rows = table.sample(read, sample_size(len(watched))).rows
         sample = as_table(rows, table)
@@ -117,6 +119,10 @@ class Reference:
         by_importance = sorted(self.features, key=lambda name: -importance.get(name, 0))
         binned = [columns[name][0] for name in self.features]
         drawn, counted = Predictions(sample, roles, task), Predictions(whole, roles, task)
+        outputs = self._outputs(table, sample, said)
+        labels = (
+            self._outputs(counted.labelled.table, drawn.labelled.table, roles.targets) if counted.has_labels else {}
+        )
         return Profile(
             rows=whole.row_count,
             features=self.features,
@@ -124,14 +130,16 @@ class Reference:
             importance=importance,
             attributions=Attributions.of(drawn, binned) if attribute else None,
             correlations=Correlations.of(sample, [columns[name][0] for name in by_importance], roles),
-            score=self._output(table, sample, roles.score, ()) if isinstance(task, Binary) else None,
-            prediction=self._output(table, sample, roles.prediction, task.spelled),
-            label=self._output(counted.labelled.table, drawn.labelled.table, counted.target, task.spelled)
-            if counted.has_labels
-            else None,
+            prediction=outputs.pop(said[0], None),
+            score=outputs.pop(said[-1], None),
+            more_outputs=tuple(outputs.values()),
+            label=next(iter(labels.values()), None),
+            more_labels=tuple(labels.values())[1:],
             volume=count_rows(sample, roles, whole.row_count),
             is_timed=dated is not None,
             classes=task.spelled,
+            kind=task.kind,
+            parts=task.parts,
             threshold=self.threshold,
             sample=LabelledSample.build(
                 Predictions(table, roles, task), {name: columns[name] for name in self.features}
@@ -149,17 +157,22 @@ class Reference:
         return with_predictions(with_negatives(table, roles, task.negative), roles, task.spelled, self.threshold)
 
     def _associations(self, rows: pl.DataFrame) -> dict[str, float]:
-        output = next(
-            (name for name in (self.rows.roles.score, self.rows.roles.prediction) if name in rows.columns), None
-        )
+        roles = self.rows.roles
+        output = next((name for name in (roles.score, *roles.prediction_columns) if name in rows.columns), None)
         return by_association(rows.select(*dict.fromkeys([*self.features, output])), output) if output else {}
 
-    def _output(self, table: Table, sample: Table, name: str, levels: tuple[Any, ...]) -> Distribution | None:
-        if not sample.find(name) or (values := sample.rows([name])[name]).drop_nulls().is_empty():
-            return None
-        binning = Binning(column=name, layout="levels", levels=levels)
-        binning = binning if levels else choose_for_numbers(name, finite_numbers(values))
-        return distributions(table, sample, [binning], self.rows.roles)[0]
+    def _outputs(self, table: Table, sample: Table, names: Iterable[str]) -> dict[str, Distribution]:
+        """Of those outputs or targets that the rows have."""
+        roles, task, binnings = self.rows.roles, self.rows.task, []
+        for name in filter(sample.find, dict.fromkeys(names)):
+            if (values := sample.rows([name])[name].drop_nulls()).is_empty():
+                continue
+            if task.name == "classification" and name in (*roles.targets, *roles.prediction_columns):
+                levels = task.spelled or ((0, 1) if values.dtype.is_numeric() else tuple(values.unique().sort()))
+                binnings.append(Binning(column=name, layout="levels", levels=levels))
+            else:
+                binnings.append(choose_for_numbers(name, finite_numbers(values)))
+        return {each.column: distributions(table, sample, [each], roles)[0] for each in binnings}
 
 
 def _importance(task: Task, scorer: Scorer, outputs: Outputs, read: Reader) -> dict[str, float]:
@@ -181,27 +194,31 @@ def _features(table: Table, roles: Roles, outputs: Iterable[str] = ()) -> tuple[
 
 
 def _output_columns(roles: Roles, task: Task) -> list[str]:
-    return [roles.prediction, roles.score, *(f"{roles.score}_{name}" for name in task.classes)]
+    by_class = (f"{roles.score}_{name}" for name in task.classes)
+    return list(dict.fromkeys([*roles.prediction_columns, roles.score, *roles.score_columns, *by_class]))
 
 
 def _as_columns(outputs: Outputs, roles: Roles, task: Task) -> dict[str, pl.Series]:
     """As production would log them."""
-    predictions = pl.Series(outputs.predictions)
+    predictions, scores = outputs.columns
     if task.has_classes:
-        predictions = predictions.replace_strict(range(len(task.spelled)), task.spelled, default=None)
-    scores = () if outputs.scores is None else np.atleast_2d(outputs.scores.T)
-    return {roles.prediction: predictions} | dict(zip(task.score_columns(roles), map(pl.Series, scores), strict=False))
+        predictions = [pl.Series(predictions[0]).replace_strict(range(len(task.spelled)), task.spelled, default=None)]
+    named = [
+        *zip(roles.prediction_columns, predictions, strict=True),
+        *zip(task.score_columns(roles), scores, strict=False),
+    ]
+    return {name: pl.Series(values) for name, values in named}
 
 
 def _task(table: Table, roles: Roles, declared: Sequence[Any] = ()) -> Task:
     """With classes from the labels, else from the model or its logged predictions, else 0 and 1."""
 
-    def values_in(name: str | None) -> list[Any]:
+    def values_in(name: str | None = None) -> list[Any]:
         return list(table.frequent([name], MAX_CLASSES + 1)[name]) if name and table.find(name) else []
 
-    if roles.task == Regression.name:
-        return Regression()
-    labels, predicted = values_in(roles.target), list(declared) or values_in(roles.prediction)
+    if task := Task.named_by(roles):
+        return task
+    labels, predicted = values_in(*roles.targets), list(declared) or values_in(roles.prediction)
     if not labels and any(isinstance(value, float) and value % 1 for value in predicted):
         return Regression()
     seen = labels or predicted

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ MIN_CLUSTERS = 5
 """With fewer, the spread between clusters cannot be estimated, and intervals are unbounded."""
 
 _LARGE_SAMPLE = 30
+_SPARSE = 2
+"""Up to so many cells for each row, counting the empty ones too is quicker than sorting."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,8 +121,17 @@ def between(units: Array, influence: Array, weights: Array | None, name: str) ->
     return Uncertainty(float((parts**2 / (1 - shares)).sum()), float(degrees), count, name)
 
 
+def by_series(truth: Truth) -> Truth:
+    """With a forecast's series as its clusters. A few are no sample of anything: they are the ones to be forecast."""
+    if truth.groups is None or truth.clusters is not None:
+        return truth
+    series = replace(truth, clusters=truth.groups, cluster_name="series")
+    return truth if has_too_few_clusters(series) else series
+
+
 def uncertainty(figure: Linearised, truth: Truth) -> Uncertainty:
-    """Between rows or clusters, and between blocks of time."""
+    """Between rows, clusters or series, and between blocks of time."""
+    truth = by_series(truth)
     timeless = _apart_from_time(figure, truth)
     if truth.blocks is None:
         return timeless
@@ -129,7 +140,9 @@ def uncertainty(figure: Linearised, truth: Truth) -> Uncertainty:
     if truth.clusters is None:
         return both
     # Cameron, Gelbach and Miller: what a cluster's rows share across blocks comes on top.
-    cells = np.unique(truth.clusters * (truth.blocks.max() + 1) + truth.blocks, return_inverse=True)[1]
+    cells = truth.clusters * (truth.blocks.max() + 1) + truth.blocks
+    if cells.max() > _SPARSE * len(cells):
+        cells = np.unique(cells, return_inverse=True)[1]
     across = timeless.variance - between(cells, figure.influence, truth.weights, "cell").variance
     return both._replace(variance=max(both.variance, by_blocks.variance + across))
 
@@ -185,7 +198,7 @@ def share_interval(share: Linearised, truth: Truth, confidence: float, *, counte
     For a plain share of independent rows, that size is their number. A figure that is not `counted` from labels
     has an estimated variance, as do clusters and blocks, and so takes a t quantile.
     """
-    if counted and truth.clusters is None and truth.blocks is None:
+    if counted and truth.clusters is None and truth.blocks is None and truth.groups is None:
         found = Uncertainty(float(_variance_parts(share, truth).sum()), math.inf)
     else:
         found = uncertainty(share, truth)

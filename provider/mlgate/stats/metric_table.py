@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from mlgate.roles import TaskName
-from mlgate.stats import confusion, losses, ranking
+from mlgate.roles import OF_CLASSES, OF_VALUES, TaskKind
+from mlgate.stats import confusion, forecasts, lists, losses, ranking
 from mlgate.stats.intervals import Linearised, weighted_mean
 from mlgate.stats.rows import Array, Outputs, Truth
 
-Reads = Literal["labels", "scores", "values"]
-"""`values` are a regression model's predictions. The other two are for classification."""
+Reads = Literal["labels", "scores", "values", "quantiles", "order"]
+"""The first two are a classifier's, `values` are a regression's predictions, and `order` is a ranking's."""
 Grain = Literal[Reads, "ranks", "errors"]
 """What rows must have in common to be counted together. `ranks` is less than scores, and `errors` less than values."""
 
@@ -33,7 +33,9 @@ class Definition:
     """It takes `class` or `average`, which reach `figure` as `over`."""
     option: str | None = None
     """The option that it requires."""
-    task: TaskName = "classification"
+    optional: str | None = None
+    """One that it may be given."""
+    tasks: frozenset[TaskKind] = OF_CLASSES | {"multilabel"}
 
 
 def _accuracy(truth: Truth, outputs: Outputs) -> Linearised:
@@ -52,7 +54,15 @@ _recall = partial(confusion.f_score, recall_weight=1)
 _share = partial(Definition, higher_is_better=True, bounds=(0, 1))
 _class_share = partial(_share, per_class=True)
 _error = partial(Definition, higher_is_better=False, bounds=(0, math.inf))
-_value_error = partial(_error, reads="values", task="regression")
+_value_error = partial(_error, reads="values", tasks=OF_VALUES | {"multioutput"})
+_of_quantiles = partial(Definition, reads="quantiles", tasks=frozenset({"forecast"}))
+
+
+def _of_lists(title: str, figure: Callable[[lists.Lists], Array]) -> Definition:
+    return _share(
+        title, "order", figure=partial(lists.over_queries, figure), optional="k", tasks=frozenset({"ranking"})
+    )
+
 
 METRICS: dict[str, Definition] = {
     "accuracy": _share("accuracy", "labels", figure=_accuracy, loss=losses.mistakes),
@@ -74,5 +84,17 @@ METRICS: dict[str, Definition] = {
     "rmse": _value_error("RMSE", figure=losses.rmse, loss=losses.squared_errors),
     "mape": _value_error("MAPE", loss=losses.relative_errors),
     "wape": _value_error("WAPE", figure=losses.wape),
-    "r2": Definition("R2", "values", True, (-math.inf, 1), figure=losses.r2, task="regression"),
+    "r2": _value_error("R2", higher_is_better=True, bounds=(-math.inf, 1), figure=losses.r2),
+    "mase": _value_error("MASE", figure=forecasts.mase, optional="season", tasks=OF_VALUES),
+    "pinball": _of_quantiles(
+        "pinball loss", higher_is_better=False, bounds=(0, math.inf), loss=forecasts.pinball_losses, optional="quantile"
+    ),
+    "coverage": _of_quantiles(
+        "coverage", higher_is_better=True, bounds=(0, 1), figure=forecasts.coverage, option="between"
+    ),
+    "ndcg": _of_lists("NDCG", lists.ndcg),
+    "mrr": _of_lists("MRR", lists.reciprocal_rank),
+    "map": _of_lists("MAP", lists.average_precision),
 }
+RECALL_AT_K = _of_lists("recall", lists.recall)
+"""What `recall` is once it has a `k`."""

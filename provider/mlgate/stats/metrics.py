@@ -15,17 +15,24 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Estimate
 from mlgate.options import Options, imported, mistake
 from mlgate.phrases import figure, percent, unknown
+from mlgate.roles import OF_SEVERAL, ROW_BY_ROW, Roles, misfit_for
+from mlgate.stats import targets
 from mlgate.stats.confusion import Average
 from mlgate.stats.intervals import Linearised, share_interval, student_interval, unseen_share, weighted_mean
 from mlgate.stats.losses import OUTCOMES
-from mlgate.stats.metric_table import METRICS, Definition, Grain, Reads
+from mlgate.stats.metric_table import METRICS, RECALL_AT_K, Definition, Grain, Reads
 from mlgate.stats.resampling import bootstrap
 from mlgate.stats.rows import Array, Outputs, Truth, class_name
 
 ClassName = Annotated[str, BeforeValidator(class_name)]
 
 _FEW_ROWS = 10
-_AVERAGED = [f"{name}_{way}" for name, row in METRICS.items() if row.per_class for way in ("macro", "weighted")]
+_AVERAGED = [
+    f"{name}_{way}"
+    for name, row in METRICS.items()
+    if row.tasks & OF_SEVERAL
+    for way in ("macro", "micro", "weighted")[: 2 + row.per_class]
+]
 
 
 class Paired(NamedTuple):
@@ -41,7 +48,15 @@ class Metric(Options):
 
     name: str = Field(description="A built-in metric, or the import path of a function of `y_true` and `y_pred`.")
     of_class: ClassName | None = Field(None, alias="class", description="One class. Of two, the positive by default.")
-    average: Average | None = Field(None, description="Over classes. With more than two, `macro` by default.")
+    target: str | None = Field(None, description="One of several targets.")
+    average: Literal[Average, "micro"] | None = Field(
+        None,
+        description="Over classes or targets; `macro` by default. `micro` takes all the targets' answers together.",
+    )
+    k: int | None = Field(None, ge=1, description="For a ranking: how many places count. By default, all.")
+    season: int | None = Field(None, ge=1, description="For `mase`: how many steps of time it has. 1 by default.")
+    quantile: float | None = Field(None, description="For `pinball`: one level. By default, the mean over all.")
+    between: tuple[float, float] | None = Field(None, description="For `coverage`: the levels of the two ends.")
     beta: float | None = Field(None, gt=0, description="For `fbeta`: how many times recall outweighs precision.")
     fpr: float | None = Field(None, gt=0, lt=1, description="For `recall_at_fpr`: the false positive rate.")
     costs: dict[ClassName, float] | dict[ClassName, dict[ClassName, float]] | None = Field(
@@ -68,14 +83,19 @@ class Metric(Options):
         if not self.is_custom and self.name not in METRICS:
             raise mistake(unknown("metric", self.name, [*METRICS, *_AVERAGED]), at="name")
         required, given = self.definition.option, self.model_dump(exclude_defaults=True)
-        allowed = {"name", required, *(("class", "average") if self.definition.per_class else ())}
+        allowed = {"name", required, self.definition.optional, "class" if self.definition.per_class else None}
+        allowed |= {"average", "target"} if self.definition.tasks & OF_SEVERAL else set()
         for key in given:
             if key not in allowed and not (self.is_custom and key in ("better", "on_scores")):
                 raise mistake(f"The metric {self.name} takes no `{key}`.", at=key)
         if required and not given.get(required):
             raise mistake(f"The metric {self.name} needs `{required}`, as in {{name: {self.name}, {required}: ...}}.")
-        if self.of_class is not None and self.average:
-            raise mistake("A metric takes `class` or `average`, not both.", at="average")
+        if self.average and (self.of_class is not None or self.target):
+            raise mistake(
+                f"A metric takes `{'target' if self.target else 'class'}` or `average`, not both.", at="average"
+            )
+        if self.between and self.between[0] >= self.between[1]:
+            raise mistake("`between` takes the lower level first.", at="between")
         for key, cost in (self.costs or {}).items():
             if isinstance(cost, float) and key not in OUTCOMES:
                 raise mistake(unknown("outcome", key, OUTCOMES), at="costs")
@@ -92,10 +112,28 @@ class Metric(Options):
     @property
     def definition(self) -> Definition:
         if not self.is_custom:
-            return METRICS[self.name]
+            return RECALL_AT_K if self.name == "recall" and self.k else METRICS[self.name]
         title = re.split("[.:]", self.name)[-1]
         reads: Reads = "scores" if self.on_scores else "labels"
-        return Definition(title, reads, self.better != "lower", (-math.inf, math.inf))
+        return Definition(title, reads, self.better != "lower", (-math.inf, math.inf), tasks=ROW_BY_ROW)
+
+    def misfit(self, roles: Roles) -> str | None:
+        """Why a policy with these roles cannot have this metric, if so."""
+        if roles.kind not in self.definition.tasks:
+            hint = " Give it a `k`." if (self.name, roles.kind) == ("recall", "ranking") else ""
+            return f"{self.heading} {misfit_for(roles.kind, self.definition.tasks)}{hint}"
+        if roles.kind in OF_SEVERAL:
+            if self.of_class is not None or (self.average == "weighted" and not self.definition.per_class):
+                return f"For several targets, {self.name} takes a `target`, or a macro or micro `average`."
+            return unknown("target", self.target, roles.targets) if self.target not in (None, *roles.targets) else None
+        if self.target or self.average == "micro" or (self.average and not self.definition.per_class):
+            return f"{self.heading} is for a policy with several targets."
+        if self.name == "mase" and not roles.time:
+            return "MASE needs the policy's `time`, to put each series in order."
+        levels = [*(self.between or ()), *filter(None, [self.quantile]), *[0.5] * (self.reads == "values")]
+        if roles.quantiles and (lacking := [level for level in levels if level not in roles.quantiles]):
+            return f"{self.heading} needs the quantile {lacking[0]} in the policy's `prediction`."
+        return None
 
     @property
     def reads(self) -> Reads:
@@ -125,7 +163,9 @@ class Metric(Options):
     def subject(self) -> str:
         """What findings call it: `roc_auc`, `f1_macro`, `recall:cat`."""
         averaged = f"{self.name}_{self.average}" if self.average else self.name
-        return averaged if self.of_class is None else f"{averaged}:{self.of_class}"
+        levels = self.quantile or "-".join(map(str, self.between or ()))
+        part = next((each for each in (self.of_class, self.target, levels or None) if each is not None), None)
+        return averaged + (f"@{self.k}" if self.k else "") + ("" if part is None else f":{part}")
 
     @property
     def title(self) -> str:
@@ -134,7 +174,10 @@ class Metric(Options):
             self.average,
             f"F{figure(self.beta)}" if self.beta else self.definition.title,
             None if self.of_class is None else f"of {self.of_class}",
+            f"of {self.target}" if self.target else None,
             f"at {percent(self.fpr)} false positives" if self.fpr else None,
+            f"at {self.k or self.quantile}" if self.k or self.quantile else None,
+            "from quantile {} to {}".format(*self.between) if self.between else None,
         ]
         return " ".join(word for word in words if word)
 
@@ -156,16 +199,29 @@ class Metric(Options):
     def losses(self, truth: Truth, outputs: Outputs) -> Array | None:
         """Each row's loss, if the metric follows from their mean: a mistake for accuracy, a square for RMSE."""
         self._refuse_unsuitable(truth)
-        return self.definition.loss(truth, outputs, **self._options(truth)) if self.definition.loss else None
+        loss = None if truth.task in OF_SEVERAL else self.definition.loss
+        return loss(truth, outputs, **self._options(truth)) if loss else None
 
     def linearised(self, truth: Truth, outputs: Outputs) -> Linearised:
         """A built-in metric with each row's influence on it, from which any contrast's variance follows."""
         self._refuse_unsuitable(truth)
+        if truth.task in OF_SEVERAL:
+            return self._across_targets(truth, outputs)
         if self.definition.figure:
             return self.definition.figure(truth, outputs, **self._options(truth))
         if (losses := self.losses(truth, outputs)) is None:
             raise CheckError(f"This needs a built-in metric, not {self.name}.")
         return weighted_mean(losses, truth.row_weights, truth.counts)
+
+    def _across_targets(self, truth: Truth, outputs: Outputs) -> Linearised:
+        figure = self.model_copy(update={"average": None, "target": None}).linearised
+        if self.target:
+            return targets.of_target(figure, truth, outputs, self.target)
+        if self.average == "micro":
+            return targets.micro(figure, truth, outputs)
+        if self.name == "accuracy" and not self.average:
+            return targets.all_right(truth, outputs)
+        return targets.averaged(figure, truth, outputs, by_positives=self.average == "weighted")
 
     def estimate(self, truth: Truth, outputs: Outputs, confidence: float = 0.95) -> Estimate:
         """The metric with its interval: Wilson's if it is bounded, else Student's. A function's is a bootstrap."""
@@ -231,10 +287,12 @@ class Metric(Options):
     def _reads_the_same(self, new: Outputs, old: Outputs) -> bool:
         if self.reads == "scores":
             return np.array_equal(new.require_scores(), old.require_scores())
-        return np.array_equal(new.predictions, old.predictions)
+        have_same_scores = self.reads != "quantiles" or np.array_equal(new.scores, old.scores)  # type: ignore[arg-type]
+        return have_same_scores and np.array_equal(new.predictions, old.predictions)
 
     def _options(self, truth: Truth) -> dict[str, Any]:
-        options = {key: getattr(self, key)} if (key := self.definition.option) else {}
+        keys = filter(None, (self.definition.option, self.definition.optional))
+        options = {key: value for key in keys if (value := getattr(self, key)) is not None}
         if self.of_class is not None:
             options["over"] = truth.code(self.of_class)
         elif self.definition.per_class:
@@ -244,8 +302,8 @@ class Metric(Options):
     def _refuse_unsuitable(self, truth: Truth) -> None:
         if not truth.units:
             raise CheckError(f"There are no rows to measure {self.title} on.")
-        if not self.is_custom and (task := self.definition.task) != truth.task:
-            raise CheckError(f"{self.heading} needs a policy with `task: {task}`.")
+        if truth.task not in self.definition.tasks:
+            raise CheckError(f"{self.heading} {misfit_for(truth.task, self.definition.tasks)}")
 
     def _call(self, truth: Truth, outputs: Outputs) -> float:
         """Two classes reach the function as 0 and 1, and more as their own labels."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mlgate.errors import CheckError
 from mlgate.identifiers import pseudonym
 from mlgate.phrases import unknown
-from mlgate.roles import TaskName
+from mlgate.roles import TaskKind
 
 Array = NDArray[Any]
 
@@ -42,12 +42,17 @@ def class_code(label: object, classes: tuple[str, ...]) -> int:
     return keys.index(class_key(label))
 
 
+class Past(Protocol):
+    def scales(self, season: int) -> Array:
+        """By series, the usual change over so many steps."""
+
+
 @dataclass(frozen=True, eq=False)
 class Truth:
     """The right answer for each row."""
 
     values: Array
-    """Indexes into `classes`, or for regression the values themselves."""
+    """Indexes into `classes`, or else the values themselves. Several targets have a column each."""
     classes: tuple[str, ...] = ()
     """Of two classes, the positive one is second."""
     weights: Array | None = None
@@ -55,7 +60,7 @@ class Truth:
     """Small whole numbers. Rows that share one are a single unit in intervals."""
     counts: Array | None = None
     """Where rows were tallied: how many alike and independent ones each entry stands for. `weights` is their total."""
-    task: TaskName = "classification"
+    task: TaskKind = "classification"
     blocks: Array | None = None
     """Small whole numbers, for each row's block of time. Rows that share one are a single unit too."""
     cluster_name: str = "cluster"
@@ -63,12 +68,17 @@ class Truth:
     """What messages call one of each."""
     served_by_new: Array | None = None
     """In a canary each row has the output of one model only: the new one's where this is true."""
+    groups: Array | None = None
+    """Small whole numbers, for each row's series or query."""
+    parts: tuple[Any, ...] = ()
+    """The targets' names, or the levels of a forecast's quantiles."""
+    history: Past | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Array | slice) -> Truth:
-        by_row = ("values", "weights", "clusters", "counts", "blocks", "served_by_new")
+        by_row = ("values", "weights", "clusters", "counts", "blocks", "served_by_new", "groups")
         selected: dict[str, Any] = {name: _select(getattr(self, name), rows) for name in by_row}
         return replace(self, **selected)
 
@@ -76,6 +86,13 @@ class Truth:
     def row_weights(self) -> Array:
         """The weights, which are all 1 if there are none."""
         return np.broadcast_to(1.0, len(self)) if self.weights is None else self.weights
+
+    @cached_property
+    def shares(self) -> Array:
+        """How much each row counts in a metric. A ranking's queries count alike, however long their lists."""
+        if self.task != "ranking" or self.groups is None:
+            return self.row_weights
+        return np.asarray(self.row_weights / np.bincount(self.groups)[self.groups])
 
     @cached_property
     def units(self) -> int:
@@ -111,7 +128,7 @@ class Outputs:
     predictions: Array
     """Coded like `Truth.values`. A class that the truth does not have gets an index past its last."""
     scores: Array | None = None
-    """For two classes the positive one's score, and for more a column per class. None if there are only labels."""
+    """For two classes the positive one's score, and and else a column for each class, target or quantile."""
     threshold: float | None = None
     """The score from which a row was labelled positive, unless the model gave labels of its own."""
     are_margins: bool = False
@@ -123,10 +140,23 @@ class Outputs:
     def __getitem__(self, rows: Array | slice) -> Outputs:
         return replace(self, predictions=self.predictions[rows], scores=_select(self.scores, rows))
 
+    @property
+    def columns(self) -> tuple[list[Any], list[Any]]:
+        """The predictions and the scores, each as one array or several."""
+        predictions, scores = (
+            [] if each is None else list(np.atleast_2d(each.T)) for each in (self.predictions, self.scores)
+        )
+        return predictions, scores
+
     def require_scores(self) -> Array:
         if self.scores is None:
             raise CheckError("The model gives labels only, and this needs scores.")
         return self.scores
+
+    def require_quantiles(self) -> Array:
+        if self.scores is None:
+            raise CheckError("The model gives one value a row, and this needs its quantiles.")
+        return self.scores.reshape(len(self), -1)
 
     def require_probabilities(self) -> Array:
         scores = self.require_scores()

@@ -1,6 +1,9 @@
-"""Why the ids of two tables match nowhere."""
+"""Ids, of one column or several: how two tables are joined by them, and why they may match nowhere."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import narwhals as nw
 
@@ -9,10 +12,37 @@ from mlgate.tables.table import Table, count_of
 
 _GLANCE = 1_000
 _MAKINGS = {"letters": r"\p{L}", "digits": "[0-9]", "punctuation": r"[^\p{L}0-9\s]"}
+_KEY = "mlgate id"
 
 
-def spelled_differently(one: Table, other: Table, name: str) -> str | None:
-    """How two columns of ids are written differently. None if they look alike, and so may just be other rows'."""
+def key_of(table: Table, names: Sequence[str], times: Sequence[str] = ()) -> nw.Expr:
+    """Equal where all the columns are, and null where any is missing. `times` are compared as moments."""
+    if len(names) == 1:
+        return table.column(names[0])
+    parts = (
+        (table.times(name) * 1e3).round().cast(nw.Int64).cast(nw.String) if name in times else table.text(name)
+        for name in names
+    )
+    return nw.concat_str(*parts, separator="\x1f")
+
+
+def joined_by(ids: Sequence[str], table: Table, other: Table, columns: Sequence[str]) -> Table:
+    """As `Table.join`. A day may be a date in one table, and a time or text in the other."""
+    if len(ids) == 1:
+        return table.join(other, ids[0], columns)
+    times = [name for name in ids if {table.kind(name), other.kind(name)} & {"date", "datetime"}]
+    own, other = (each.with_columns(**{_KEY: key_of(each, ids, times)}) for each in (table, other))
+    joined = own.join(other, _KEY, columns)
+    return replace(joined, frame=joined.frame.drop(_KEY))
+
+
+def spelled_differently(one: Table, other: Table, ids: Sequence[str]) -> str | None:
+    """How two tables' ids are written differently. None if they look alike, and so may just be other rows'."""
+    untimed = (name for name in ids if not {one.kind(name), other.kind(name)} & {"date", "datetime"} or len(ids) == 1)
+    return next(filter(None, (_difference(one, other, name) for name in untimed)), None)
+
+
+def _difference(one: Table, other: Table, name: str) -> str | None:
     ours, theirs = _some(one, name), _some(other, name)
     if not (ours and theirs):
         return None

@@ -34,6 +34,7 @@ from mlgate.registry.models import open_model
 from mlgate.report import ModelSummary
 from mlgate.report.explanation import Explanation
 from mlgate.report.pictures import Pictures
+from mlgate.roles import OF_SEVERAL
 from mlgate.tables.conditions import Where
 from mlgate.tables.sources import open_table
 from mlgate.workflows.summaries import summarise
@@ -98,6 +99,10 @@ def open_trial(
     registry: Registry | None = None,
 ) -> Trial:
     """The rows, with the models that are to be explained on them."""
+    if policy.kind in OF_SEVERAL:
+        raise UsageError(
+            "A model of several targets cannot be explained at once. Wrap it in a function that gives one."
+        )
     source = open_table(data, policy.read)
     opened = partial(open_model, registry=registry, model_python=model_python)
     trial = Trial(ScoredRows(source, policy, [Needs()], opened(model), None if champion is None else opened(champion)))
@@ -139,8 +144,8 @@ def find_rows(trial: Trial, rows: Iterable[int]) -> Iterator[int]:
 
 def find_ids(trial: Trial, ids: Iterable[Any]) -> Iterator[int]:
     for wanted in [ids] if isinstance(ids, int | np.integer | str) else ids:
-        if trial.roles.id is None:
-            raise UsageError("The policy has no `id`, so choose rows by their position.")
+        if not isinstance(trial.roles.id, str):
+            raise UsageError("The policy has no `id` of one column, so choose rows by their position.")
         found = np.flatnonzero(trial.matches(Where.model_validate({trial.roles.id: str(wanted)})))
         if not len(found):
             raise UsageError(f"No row has the {trial.roles.id} {wanted!r}.")
@@ -153,7 +158,7 @@ def name_row(trial: Trial, position: int) -> str:
 
 
 def _id_of(trial: Trial, position: int) -> str | None:
-    column = trial.roles.id and trial.scored.source.find(trial.roles.id)
+    column = isinstance(trial.roles.id, str) and trial.scored.source.find(trial.roles.id)
     return str(trial.rows[column][position]) if column else None
 
 
@@ -176,7 +181,7 @@ def _overall(trial: Trial, probe: Probe, sample: pl.DataFrame, code: int | None)
     return Explanation(
         model=ModelSummary(name=model.name, version=model.version),
         data=summarise(source, rows=len(trial)),
-        target=trial.roles.target,
+        target=next(iter(trial.roles.targets), None),
         of_class=probe.class_of(shown),
         metric=metric,
         method=attributions.method,

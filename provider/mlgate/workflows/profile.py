@@ -64,7 +64,8 @@ def open_reference(reference: Any, policy: Policy) -> Profile | Table:
 
 
 def lacks_outputs(reference: Profile | Table, policy: Policy) -> bool:
-    return isinstance(reference, Table) and not (reference.find(policy.prediction) or reference.find(policy.score))
+    logged = (*policy.prediction_columns, *policy.score_columns, policy.score)
+    return isinstance(reference, Table) and not any(map(reference.find, logged))
 
 
 def as_profile(reference: Any, policy: Policy, model: Any = None) -> Profile:

@@ -32,8 +32,8 @@ def keep_altered(
     if altered.is_empty():
         return
     scored, answers = originals.scored, None
-    if scored.has_labels:
-        target = scored.source.require(scored.roles.target or "")
+    if scored.has_labels and isinstance(scored.roles.target, str):
+        target = scored.source.require(scored.roles.target)
         answers = scored.read([target], originals.positions).to_series()
         if becomes is not None:
             labels = scored.predictions.labels

@@ -74,7 +74,7 @@ class Examples(GateCheck):
         return Needs(labels=True, tables=(self.file,) if self.file else ())
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        target = trial.table.require(trial.roles.target or "")
+        target = trial.table.require(trial.roles.sole_target)
         cases = [*self._written(trial), *self._from_file(trial, [*trial.inputs, target])]
         if not cases:
             raise CheckError(f"{self.subject} holds no cases.")

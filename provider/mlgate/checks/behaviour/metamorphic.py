@@ -16,6 +16,7 @@ from mlgate.judge import Kind
 from mlgate.measurements import Limit, Rule
 from mlgate.options import Share
 from mlgate.phrases import counted, figure, listed, percent
+from mlgate.roles import ROW_BY_ROW
 from mlgate.stats.intervals import share_interval, weighted_mean
 from mlgate.stats.rows import Array, Truth
 
@@ -65,6 +66,7 @@ def movement(before: Array, after: Array) -> Array:
 class Metamorphic(GateCheck):
     """A relation that must hold between the model's output for a row and for its altered copy."""
 
+    tasks = ROW_BY_ROW | {"ranking"}
     family = "behaviour"
     kind: ClassVar[Kind] = "rule"
 

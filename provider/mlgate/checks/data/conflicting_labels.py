@@ -10,6 +10,7 @@ from mlgate.checks.batch import Batch
 from mlgate.checks.data.rules import RowRule
 from mlgate.options import Several
 from mlgate.phrases import listed
+from mlgate.roles import ROW_BY_ROW
 from mlgate.tables.table import Table
 
 _CONFLICT = "mlgate conflict"
@@ -18,6 +19,7 @@ _CONFLICT = "mlgate conflict"
 class ConflictingLabels(RowRule):
     """Rows with the same features have the same label. Each row of a set that disagrees counts."""
 
+    tasks = ROW_BY_ROW | {"ranking"}
     check: Literal["conflicting_labels"] = "conflicting_labels"
     columns: Several[str] | None = Field(
         None, description="The columns that make rows alike. By default, the features."

@@ -11,6 +11,7 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import Several
 from mlgate.phrases import percent
+from mlgate.roles import ROW_BY_ROW
 from mlgate.stats.binning import bins_of, levels_of
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Leakage(DataCheck):
     each feature beyond the limit, or else one for the strongest.
     """
 
+    tasks = ROW_BY_ROW | {"ranking"}
     check: Literal["leakage"] = "leakage"
     max: float = Field(0.9, gt=0, lt=1, description="The most that one feature may explain.")
     columns: Several[str] | None = Field(None, description="The columns to try. By default, the features.")
@@ -48,7 +50,7 @@ class Leakage(DataCheck):
         if not names:
             raise CheckError("There is no feature left to check.")
 
-        regression = batch.roles.task == "regression"
+        regression = batch.roles.task != "classification"
         table = table.with_columns(**{target: table.numbers(target)}) if regression else table
         known = table.column(target).is_finite() if regression else ~table.column(target).is_null()
         rows = table.filter(known).sample([target, *names], _SAMPLE_ROWS, stratify=None if regression else target).rows

@@ -12,12 +12,14 @@ from mlgate.checks.data.rows_per_group import group_sizes, smallest_group
 from mlgate.checks.data.rules import nothing_to_check
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import Several, Value
+from mlgate.roles import ROW_BY_ROW
 from mlgate.tables.table import count_of
 
 
 class RowsPerClass(DataCheck):
     """Each class of the target has enough rows, and there are at least two. The value is the size of the smallest."""
 
+    tasks = ROW_BY_ROW | {"ranking"}
     check: Literal["rows_per_class"] = "rows_per_class"
     min: int = Field(ge=1, description="The fewest rows that a class may have.")
     classes: Several[Value] | None = Field(None, description="Classes that must be there. By default, `positive`.")

@@ -19,6 +19,7 @@ from mlgate.measurements import Claim, Guard, Limit, Measurement, Skipped
 from mlgate.models.classes import code_labels
 from mlgate.options import Confidence, Several
 from mlgate.phrases import counted, listed, percent
+from mlgate.roles import OF_CLASSES
 from mlgate.stats.kappa import cohens_kappa
 from mlgate.stats.rows import Array, Truth, class_name
 from mlgate.tables.conditions import Where
@@ -32,6 +33,7 @@ class Agreement(GateCheck):
     Overall it is a Claim, and in each slice a Guard. Rows with no decision are left out.
     """
 
+    tasks = OF_CLASSES
     family = "explanation"
     kind: ClassVar[Kind] = "claim"
     check: Literal["agreement"] = "agreement"
@@ -69,8 +71,6 @@ class Agreement(GateCheck):
             yield self._in_slice(name, decisions[rows], predictions[rows], 1 - (1 - self.confidence) / len(slices))
 
     def _decisions(self, decided: Trial) -> Truth:
-        if not decided.task.has_classes:
-            raise CheckError("Kappa compares classes, and the policy has `task: regression`.")
         if not len(decided):
             raise CheckError(f"{self.column} holds no decision for any test row.")
         try:

@@ -56,7 +56,7 @@ class Retraining(GateCheck):
             if self.trainer:
                 rows = training.rows[list(map(training.table.require, inputs))]
                 features = training.scored.candidate.handover.frame(rows)
-                labels = training.column(trial.roles.target or "").to_pandas()
+                labels = training.column(trial.roles.sole_target).to_pandas()
                 fitted = imported(self.trainer)(features, labels, seed)
             else:
                 fitted = _fit_clone(training, seed)

@@ -11,7 +11,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from mlgate.charts import Group, Span
-from mlgate.checks.base import Check, Needs
+from mlgate.checks.base import Check, Needs, Stage
 from mlgate.checks.fairness.cells import Cells
 from mlgate.checks.fairness.group_figures import MIN_NAMED, GroupFigure, group_figures
 from mlgate.checks.fairness.measures import MEASURES, Measure
@@ -21,6 +21,7 @@ from mlgate.options import Confidence, Several, Value, mistake
 from mlgate.phrases import counted, figure, listed, unknown
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Binary, Task
+from mlgate.roles import OF_CLASSES, OF_VALUES, Roles, misfit_for
 from mlgate.stats.groups import lesser_ratio, ratio_interval, unsigned_gap
 from mlgate.stats.intervals import newcombe
 from mlgate.stats.metrics import ClassName
@@ -75,6 +76,10 @@ class Disparity(Check):
             raise mistake(f"`against` also needs a value for {listed(unnamed)}.", at="against")
         return self
 
+    def misfit(self, roles: Roles, stage: Stage) -> str | None:
+        fitting = OF_VALUES if self.first_measure.task == "regression" else OF_CLASSES
+        return None if roles.kind in fitting else f"Fairness on {self.metric} {misfit_for(roles.kind, fitting)}"
+
     @property
     def first_measure(self) -> Measure:
         """It stands for the metric's others, which read the same columns."""
@@ -95,7 +100,6 @@ class Disparity(Check):
     def figures(self, rows: Predictions, bands: Mapping[str, Sequence[float]]) -> list[GroupFigure]:
         """All that the comparison needs from the rows, by one grouped query."""
         measure, task, by = self.first_measure, rows.task, tuple(dict.fromkeys(self.by))
-        task.require(measure.task, f"Fairness on {self.metric}")
         cells = Cells(rows, by, bands, measure, scored=self.reads_scores(task))
         sides = task.classes if task.has_classes else ("low", "high")
         favourable = None if self.favourable is None else class_code(self.favourable, sides)

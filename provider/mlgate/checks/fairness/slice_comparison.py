@@ -62,7 +62,7 @@ class SliceComparison:
 
     def _shares(self, influential: Array) -> Array:
         # On no row does a flawless model's metric turn.
-        weights = self.truth.row_weights * (influential if influential.any() else 1)
+        weights = self.truth.shares * (influential if influential.any() else 1)
         shares: Array = weights / weights.sum()
         return shares
 

@@ -16,6 +16,7 @@ from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Limit, Measurement, Search, Unmeasured
 from mlgate.phrases import counted, figure
 from mlgate.predictions.predictions import Predictions
+from mlgate.roles import ROW_BY_ROW
 from mlgate.stats.pooling import batch_key
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class ConceptDrift(SearchOverTime):
     reference covers, and it does not pass if they are a tenth of the window.
     """
 
+    tasks = ROW_BY_ROW
     check: Literal["concept_drift"] = "concept_drift"
     max_size: float = Field(
         0.1, ge=0, description="How far the expected label may move, as a share of the reference's typical error."
@@ -44,14 +46,14 @@ class ConceptDrift(SearchOverTime):
         return Needs(labels=True)
 
     def subject_in(self, roles: Roles) -> str | None:
-        return roles.target
+        return next(iter(roles.targets), None)
 
     def measure(self, window: Window) -> Iterator[Measurement]:
         from mlgate.outcomes.comparison import Comparison, fitted_to
         from mlgate.outcomes.inquiry import Inquiry, SoFar
         from mlgate.outcomes.label_coverage import uneven_labels
 
-        target, sample = str(window.roles.target), labelled_sample(window)
+        target, sample = window.roles.sole_target, labelled_sample(window)
         reference, whole = fitted_to(sample), Predictions(window.table, window.roles, window.profile.task)
         rows = sample.window(replace(whole, table=window.labelled.table), labelled=True)
         uneven = uneven_labels(whole, reference.rows)
@@ -68,7 +70,7 @@ class ConceptDrift(SearchOverTime):
 
     def _search(self, inquiry: Inquiry, window: Window) -> Search:
         comparison, change, sample = inquiry.comparison, inquiry.change, labelled_sample(window)
-        target, size = str(window.roles.target), change.size if change else inquiry.size
+        target, size = window.roles.sole_target, change.size if change else inquiry.size
         way = f"way that {target} follows from the features"
         outside = comparison.shift.incomparable() if inquiry.is_tested else comparison.plainly_outside()
         warning = outside.warning("and could not be compared")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
+from mlgate.checks.base import Stage
 from mlgate.checks.monitoring.clocks import left_out
 from mlgate.checks.monitoring.metric_over_time import (
     MetricOverTime,
@@ -19,6 +20,7 @@ from mlgate.checks.monitoring.metric_over_time import (
 from mlgate.checks.window import Window
 from mlgate.measurements import Estimate, Limit, Measurement, Search, Unmeasured
 from mlgate.phrases import figure
+from mlgate.roles import ROW_BY_ROW, Roles
 from mlgate.stats.variation import Reading, rarity
 
 if TYPE_CHECKING:
@@ -35,9 +37,15 @@ class EstimatedPerformance(MetricOverTime):
     if the reference's own windows show that the inputs do not tell when the model does badly.
     """
 
+    tasks = ROW_BY_ROW
     retraining_helps = False
 
     check: Literal["estimated_performance"] = "estimated_performance"
+
+    def misfit(self, roles: Roles, stage: Stage) -> str | None:
+        if self.metric.reads == "quantiles":
+            return "Without labels, only the error of the middle quantile can be estimated. Use `mae` or `rmse`."
+        return super().misfit(roles, stage)
 
     def measure(self, window: Window) -> Iterator[Measurement]:
         from mlgate.outcomes.track_record import luck_of_labels, track_record

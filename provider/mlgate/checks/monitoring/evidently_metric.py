@@ -12,6 +12,7 @@ from mlgate.checks.monitoring.evidently_report import SAMPLE_ROWS, build_metric,
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.measurements import Errored, Limit, Measurement, Rule
 from mlgate.phrases import counted, figure
+from mlgate.roles import ROW_BY_ROW
 
 
 class Evidently(MonitorCheck):
@@ -21,6 +22,7 @@ class Evidently(MonitorCheck):
     Evidently's tests are not under the budget of false alarms.
     """
 
+    tasks = ROW_BY_ROW
     about_model: ClassVar[bool] = False
 
     check: Literal["evidently"] = "evidently"

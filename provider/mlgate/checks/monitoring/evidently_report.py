@@ -52,10 +52,10 @@ def run_evidently(
     from evidently import DataDefinition, Dataset, Report
 
     table, reference, roles = window.table, window.reference_rows, window.roles
-    hidden = {table.find(name) for name in (roles.id, roles.time, None if labels else roles.target) if name}
+    hidden = {table.find(name) for name in (*roles.ids, roles.time, *(() if labels else roles.targets)) if name}
     columns = [name for name in table.schema if name not in hidden and (reference is None or reference.find(name))]
     if only:
-        outputs = (roles.target, roles.prediction, roles.score) if labels else ()
+        outputs = (*roles.targets, roles.prediction, roles.score) if labels else ()
         named = {*map(table.require, only), *(table.find(name) for name in outputs if name)}
         columns = [name for name in columns if name in named]
     definition = DataDefinition(
@@ -81,7 +81,7 @@ def _task(window: Window, columns: Sequence[str]) -> dict[str, list[Any]]:
     from evidently import BinaryClassification, MulticlassClassification, Regression
 
     roles = window.roles
-    target, prediction = window.table.require(roles.target or ""), window.table.require(roles.prediction)
+    target, prediction = window.table.require(roles.sole_target), window.table.require(roles.prediction)
     if roles.task == "regression":
         return {"regression": [Regression(target=target, prediction=prediction)]}
     if not isinstance(window.profile.task, Binary):

@@ -22,10 +22,9 @@ class LabelDrift(OutputDrift):
         return Needs(labels=True)
 
     def subject_in(self, roles: Roles) -> str | None:
-        return roles.target
+        return ", ".join(roles.targets) or None
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        label = window.profile.label
-        if label is None:
+        if not (labels := window.profile.labels):
             raise CheckError("The reference has no labels to compare with.")
-        yield from self.search(window.labelled, {label.binning.column: [label]})
+        yield from self.search(window.labelled, {label.binning.column: [label] for label in labels})

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from mlgate.checks.base import Counted, Needs
+from mlgate.checks.base import Counted, Needs, Stage
 from mlgate.checks.comparisons import resolve_margin
 from mlgate.checks.performance.claims import GainClaim
 from mlgate.checks.trial import Trial
@@ -15,22 +15,24 @@ from mlgate.measurements import Measurement, Rule
 from mlgate.models import Scored
 from mlgate.options import Options, mistake
 from mlgate.phrases import figure
-from mlgate.predictions.task import Constant
+from mlgate.predictions.task import Constant, Task
+from mlgate.roles import OF_VALUES, Roles
 from mlgate.stats.rows import Outputs
 
 
 class Pinned(Options):
-    """A baseline that is a column of the test data, or a model that never changes."""
+    """A baseline that is a column of the test data, a series' own past, or a model that never changes."""
 
     column: str | None = Field(None, description="A column of predictions, such as yesterday's value.")
     score: str | None = Field(None, description="A column of scores for the positive class.")
+    season: int | None = Field(None, ge=1, le=100_000, description="Repeat the last so many steps of `train`.")
     version: int | None = Field(None, ge=1, description="A version of the policy's registered model.")
     model: str | None = Field(None, description="An MLflow URI.")
 
     @model_validator(mode="after")
     def _require_one(self) -> Self:
-        if sum(given is not None for given in (self.column or self.score, self.version, self.model)) != 1:
-            raise mistake("A baseline takes one of `column` (or `score`), `version` and `model`.")
+        if sum(given is not None for given in (self.column or self.score, self.season, self.version, self.model)) != 1:
+            raise mistake("A baseline takes one of `column` (or `score`), `season`, `version` and `model`.")
         return self
 
 
@@ -38,13 +40,16 @@ class BeatsBaseline(GainClaim):
     """The candidate is better than a baseline that stays put, so that small allowed losses cannot add up.
 
     By default the baseline is the best constant for the test rows: the most frequent class, with the classes'
-    shares as its scores; for regression the median under MAE, MAPE and WAPE, and otherwise the mean. A champion that
-    is itself worse than the baseline gets a warning.
+    shares as its scores; for regression the median under MAE, MAPE and WAPE, and otherwise the mean. For a
+    forecast it is the quantiles of all rows, and for a ranking a random order. A champion that is itself worse than
+    the baseline gets a warning.
     """
 
     check: Literal["beats_baseline"] = "beats_baseline"
     baseline: Constant | Pinned | None = Field(
-        None, description="`most_frequent`, `mean`, `median`, `{column: NAME}`, `{version: N}` or `{model: URI}`."
+        None,
+        description="`most_frequent`, `mean`, `median`, `random`, `{column: NAME}`, `{season: 7}`, `{version: N}` or "
+        "`{model: URI}`.",
     )
 
     def needs(self) -> Needs:
@@ -54,6 +59,12 @@ class BeatsBaseline(GainClaim):
         columns = tuple(name for name in (pinned.column, pinned.score) if name)
         return Needs(labels=True, columns=columns, models=(str(model),) if model else ())
 
+    def misfit(self, roles: Roles, stage: Stage) -> str | None:
+        is_seasonal = isinstance(self.baseline, Pinned) and self.baseline.season
+        if is_seasonal and not (stage == "gate" and roles.kind in OF_VALUES and roles.time):
+            return "A `season` is repeated from the training rows, so it is for the gate of a regression with a `time`."
+        return super().misfit(roles, stage)
+
     def counted(self) -> Counted | None:
         if self.metric.is_custom or self.needs().models:
             return None
@@ -62,18 +73,26 @@ class BeatsBaseline(GainClaim):
         return Counted("values" if self.metric.reads == "values" else self.metric.grain)
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        if not isinstance(self.baseline, Pinned):
-            constant = self.baseline or trial.task.best_constant(self.metric)
-            outputs, whose = trial.task.baseline(constant, trial.truth), f"the {constant.replace('_', ' ')} baseline's"
-        elif models := self.needs().models:
-            outputs = trial.model(models[0], self.metric)
-            whose = f"version {self.baseline.version}'s" if self.baseline.version else "the pinned model's"
-        else:
-            outputs = trial.stored(prediction=self.baseline.column, score=self.baseline.score)
-            whose = f"{self.baseline.column or self.baseline.score}'s"
+        outputs, whose = self.outputs_in(trial), f"{self.baseline_name(trial.task)}'s"
         yield self.compare(trial, outputs, role="baseline", whose=whose)
         with suppress(CheckError):
             yield from self._failing_champion(trial, outputs, whose)
+
+    def outputs_in(self, trial: Trial) -> Outputs:
+        if not isinstance(pinned := self.baseline, Pinned):
+            return trial.task.baseline(pinned or trial.task.best_constant(self.metric), trial.truth)
+        if pinned.season:
+            return trial.last_season(pinned.season)
+        if models := self.needs().models:
+            return trial.model(models[0], self.metric)
+        return trial.stored(prediction=pinned.column, score=pinned.score)
+
+    def baseline_name(self, task: Task) -> str:
+        if not isinstance(pinned := self.baseline, Pinned):
+            return f"the {(pinned or task.best_constant(self.metric)).replace('_', ' ')} baseline"
+        if pinned.season:
+            return "the seasonal naive forecast"
+        return pinned.column or pinned.score or (f"version {pinned.version}" if pinned.version else "the pinned model")
 
     def _failing_champion(self, trial: Trial, baseline: Outputs, whose: str) -> Iterator[Measurement]:
         """Refusing the candidate leaves the champion in service, which is no comfort if that one is failing."""

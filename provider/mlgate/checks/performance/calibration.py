@@ -11,10 +11,10 @@ from mlgate.checks.champion_figures import for_champion
 from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
-from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Guard, Limit, Measurement
 from mlgate.options import Share
 from mlgate.phrases import percent
+from mlgate.roles import OF_CLASSES
 from mlgate.stats.calibration import reliability
 
 
@@ -24,6 +24,7 @@ class Calibration(GateGuard):
     With more than two classes, it is the probability of the likeliest class that is checked.
     """
 
+    tasks = OF_CLASSES
     family = "performance"
     check: Literal["calibration"] = "calibration"
     max_error: Share = Field(0.05, description="The greatest mean gap between probability and observed rate.")
@@ -41,8 +42,6 @@ class Calibration(GateGuard):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         truth = trial.truth
-        if not trial.task.has_classes:
-            raise CheckError("Calibration is for classification; for regression, use the check `bias`.")
         error, chart = self._reliability(trial)
         if theirs := for_champion(trial, self._reliability):
             chart = chart.model_copy(update={"champion": theirs[1].model_copy(update={"error": theirs[0].value})})

@@ -15,6 +15,7 @@ from mlgate.judge import Kind
 from mlgate.measurements import Claim, Guard, Limit, Measurement
 from mlgate.options import Confidence
 from mlgate.phrases import figure
+from mlgate.roles import EVERY_TASK
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Outputs
 
@@ -22,6 +23,7 @@ from mlgate.stats.rows import Outputs
 class MetricClaim(GateCheck):
     """A Claim about a metric. Its interval widens with each attempt on the same rows."""
 
+    tasks = EVERY_TASK
     family = "performance"
     kind: ClassVar[Kind] = "claim"
 

@@ -13,6 +13,7 @@ from mlgate.judge import Kind
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import Several, Share
 from mlgate.phrases import counted, listed, percent, unknown
+from mlgate.roles import EVERY_TASK
 from mlgate.tables.table import Table
 
 
@@ -22,6 +23,7 @@ class Overlap(GateCheck):
     Rows are the same if they share the policy's `id` (and `time`), or without one, all features and the target.
     """
 
+    tasks = EVERY_TASK
     family = "performance"
     kind: ClassVar[Kind] = "rule"
 
@@ -47,8 +49,8 @@ class Overlap(GateCheck):
         if trial.train.row_count == 0:
             raise CheckError("The training data has no rows.")
         shared = occurs_in(trial.table, trial.train, columns)
-        if trial.roles.id in columns:
-            shared &= trial.column(trial.roles.id).is_not_null().to_numpy()
+        for name in set(trial.roles.ids).intersection(columns):
+            shared &= trial.column(name).is_not_null().to_numpy()
         count, share = int(np.count_nonzero(shared)), float(shared.mean())
         allowed = f"at most {percent(self.max_share)}" if self.max_share else "none"
         yield Rule(
@@ -64,10 +66,12 @@ class Overlap(GateCheck):
 
 
 def _identifying_columns(trial: Trial, train: Table) -> tuple[str, ...]:
-    def in_both(name: str | None) -> tuple[str, ...]:
-        return (name,) if name and train.find(name) and trial.table.find(name) else ()
+    def in_both(*names: str | None) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for name in names if name and train.find(name) and trial.table.find(name)))
 
     roles = trial.roles
-    return (
-        (*in_both(roles.id), *in_both(roles.time)) if in_both(roles.id) else (*trial.features, *in_both(roles.target))
-    )
+    if roles.ids and in_both(*roles.ids) == roles.ids:
+        return in_both(*roles.ids, roles.time)
+    if roles.task == "regression" and roles.group and len(series := in_both(roles.group, roles.time)) == 2:
+        return series
+    return (*trial.features, *in_both(*roles.targets))

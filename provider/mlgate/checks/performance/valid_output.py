@@ -6,11 +6,13 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.base import Counted
+from mlgate.checks.base import Counted, Stage
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
 from mlgate.measurements import Measurement, Rule
 from mlgate.phrases import counted, figure
+from mlgate.predictions.task import Task
+from mlgate.roles import EVERY_TASK, OF_SEVERAL, Roles
 from mlgate.stats.rows import Array, Outputs
 
 
@@ -20,6 +22,7 @@ class ValidOutput(GateCheck):
     Scores must be probabilities. A missing output, or a label that is not one of the target's, is an error.
     """
 
+    tasks = EVERY_TASK
     family = "performance"
     kind: ClassVar[Kind] = "rule"
 
@@ -32,12 +35,16 @@ class ValidOutput(GateCheck):
     def subject(self) -> str:
         return "output"
 
+    def misfit(self, roles: Roles, stage: Stage) -> str | None:
+        is_uncounted = stage == "rollout" and roles.kind in OF_SEVERAL
+        return "A rollout of several targets takes only checks of a metric." if is_uncounted else None
+
     def counted(self) -> Counted:
         return Counted("scores", cuts=tuple(cut for cut in (0, 1, self.min, self.max) if cut is not None))
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         outputs, rows = trial.candidate, counted(trial.count(), "row")
-        for broken, fault in self._faults(outputs, trial.task.has_classes):
+        for broken, fault in self._faults(outputs, trial.task):
             if count := trial.count(broken):
                 message = f"The candidate's {fault} in {count:,} of {rows}; none are allowed."
                 yield Rule(self.subject, message, holds=False, value=count, threshold=0, n=trial.count())
@@ -50,14 +57,15 @@ class ValidOutput(GateCheck):
             message = f"The candidate gives a valid output for all {rows}."
             yield Rule(self.subject, message, holds=True, value=0, threshold=0, n=trial.count())
 
-    def _faults(self, outputs: Outputs, has_classes: bool) -> Iterator[tuple[Array, str]]:
-        values, what = (outputs.scores, "score") if has_classes else (outputs.predictions, "prediction")
+    def _faults(self, outputs: Outputs, task: Task) -> Iterator[tuple[Array, str]]:
+        has_classes, what = task.name == "classification", task.output
+        values = outputs.scores if has_classes or outputs.scores is not None else outputs.predictions
         if values is None:
             return
         least, most = self.min, self.max
         if has_classes and least is None and most is None and not outputs.are_margins:
             least, most = 0, 1
-            if values.ndim == 2:
+            if values.ndim == 2 and not task.parts:
                 yield np.abs(values.sum(axis=1) - 1) > 0.02, "probabilities do not add up to 1"
         values = values.reshape(len(outputs), -1)
         if least is not None:

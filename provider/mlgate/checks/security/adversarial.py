@@ -18,6 +18,7 @@ from mlgate.extras import import_extra
 from mlgate.measurements import Guard, Limit, Measurement
 from mlgate.options import Several, Share, mistake
 from mlgate.phrases import counted, figure, percent
+from mlgate.roles import OF_CLASSES
 from mlgate.stats.intervals import share_interval, weighted_mean
 from mlgate.stats.rows import Array
 
@@ -33,6 +34,7 @@ class Adversarial(GateGuard):
     An attack shows that a weakness exists. Finding none does not show that a stronger one would fail.
     """
 
+    tasks = OF_CLASSES
     family = "security"
     check: Literal["adversarial"] = "adversarial"
     attack: Attack = Field(
@@ -79,8 +81,6 @@ class Adversarial(GateGuard):
 
         if self.attack not in ("spatial", "table"):
             import_extra("art", "attacks")
-        if not trial.task.has_classes:
-            raise CheckError("An attack needs classes. For regression, see `robustness`.")
         rng = self.rng()
         sample = trial.sample(self.sample_size, rng)
         truth = sample.truth

@@ -95,7 +95,7 @@ class MembershipInference(GateGuard):
 
 def _fit(truth: Truth, outputs: Outputs) -> Array:
     """Higher where the model suits the row better."""
-    if truth.task == "regression":
+    if not truth.classes:
         return np.asarray(-np.abs(outputs.predictions - truth.values))
     if outputs.scores is None:
         return np.asarray(outputs.predictions == truth.values, float)

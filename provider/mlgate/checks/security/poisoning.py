@@ -19,6 +19,7 @@ from mlgate.judge import Kind
 from mlgate.measurements import Limit, Measurement, Rule, Search, Unmeasured
 from mlgate.options import Confidence, Several, Share, Value
 from mlgate.phrases import counted, listed, one_line, percent
+from mlgate.roles import OF_CLASSES
 from mlgate.stats.rows import Array
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Poisoning(GateCheck):
     cannot tell them apart, it is an inconclusive warning.
     """
 
+    tasks = OF_CLASSES
     family = "security"
     kind: ClassVar[Kind] = "search"
 
@@ -64,8 +66,6 @@ class Poisoning(GateCheck):
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         from mlgate.checks.security.encoding import as_columns, most_related
 
-        if not trial.task.has_classes:
-            raise CheckError("`poisoning` needs classes, and the policy has `task: regression`.")
         rng = self.rng()
         training = training_sample(self, trial, self.sample_size, rng)
         if len(training) < MIN_ROWS:

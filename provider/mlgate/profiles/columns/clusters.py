@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlgate.predictions.units import Units
+from mlgate.predictions.units import UNIT, Units
 from mlgate.profiles.columns.binning import count_by
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.roles import Roles
@@ -25,14 +25,15 @@ def with_clusters(
     distributions: Sequence[Distribution], table: Table, sample: Table, roles: Roles
 ) -> list[Distribution]:
     """The distributions, with how alike the rows of a cluster are in each."""
-    column = Units(sample, roles).column
-    if column is None or not sample.find(column):
+    units = Units(sample, roles)
+    if not all(map(sample.find, units.columns)) or (unit := units.key) is None:
         return list(distributions)
-    repeated = [key for key, rows in sample.frequent([column], _MAX_CLUSTERS)[column].items() if rows > 1]
+    sample = sample.with_columns(**{UNIT: unit})
+    repeated = [key for key, rows in sample.frequent([UNIT], _MAX_CLUSTERS)[UNIT].items() if rows > 1]
     if len(repeated) < 2:
         return list(distributions)
     binnings, size = [each.binning for each in distributions], Units(table, roles).size
-    counted = count_by(sample.filter(sample.is_in(column, repeated)), binnings, sample.column(column))
+    counted = count_by(sample.filter(sample.is_in(UNIT, repeated)), binnings, sample.column(UNIT))
     clustered = []
     for index, each in enumerate(distributions):
         clusters = np.array([counted[key][index] for key in repeated])

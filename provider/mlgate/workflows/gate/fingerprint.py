@@ -13,6 +13,7 @@ from mlgate.checks.row_hashes import content_hash, stable_hashes
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.errors import CheckError, DataError
 from mlgate.models.classes import MAX_CLASSES
+from mlgate.predictions.predictions import only_labelled
 from mlgate.registry.sketch import BUCKET_BITS, KEY_BITS, LABEL_BITS, Sketch
 from mlgate.stats.rows import Array, class_key
 from mlgate.tables.table import Table
@@ -25,10 +26,10 @@ _MOSTLY_DISTINCT = 0.8
 def fingerprint(scored: ScoredRows) -> str:
     """It covers the target, and the id or else the features. No model's outputs play a part, as those come and go."""
     table, roles = scored.table, scored.roles
-    target = [table.require(roles.target)] if roles.target and scored.has_labels else []
+    target = list(map(table.require, roles.targets)) if scored.has_labels else []
     if roles.id:
         try:
-            return content_hash(table, [table.require(roles.id), *target])
+            return content_hash(table, [*map(table.require, roles.ids), *target])
         except CheckError as error:
             raise DataError(f"The test data lacks the policy's `id`. {error}") from None
     features = _features(scored, target)
@@ -43,10 +44,9 @@ def fingerprint(scored: ScoredRows) -> str:
 def sketch(scored: ScoredRows) -> Sketch | None:
     """Of the labelled rows, by the fewest columns that tell them apart. None if no columns do."""
     table, roles = scored.table, scored.roles
-    if not (roles.target and scored.has_labels):
+    if not scored.has_labels:
         return None
-    target = [table.require(roles.target)]
-    table = table.filter(~table.is_missing(roles.target))
+    target, table = list(map(table.require, roles.targets)), only_labelled(table, roles)
     for columns in _identifying(scored, target) if table.row_count else ():
         keys = np.concatenate(list(stable_hashes(table, columns)))
         distinct, first = np.unique(keys, return_index=True)
@@ -57,7 +57,7 @@ def sketch(scored: ScoredRows) -> Sketch | None:
 
 def _identifying(scored: ScoredRows, target: list[str]) -> Iterator[list[str]]:
     table, roles = scored.table, scored.roles
-    named = list(filter(None, map(table.find, filter(None, (roles.id, roles.time)))))
+    named = list(dict.fromkeys(filter(None, map(table.find, filter(None, (*roles.ids, roles.time))))))
     if roles.id:
         yield named
     if columns := [*named, *_features(scored, target)]:
@@ -84,7 +84,7 @@ def _features(scored: ScoredRows, target: list[str]) -> list[str]:
 def _other_than_outputs(scored: ScoredRows, target: list[str]) -> list[str]:
     """The columns that no model can have written. Nothing says which an earlier candidate did, so values must."""
     table, roles = scored.table, scored.roles
-    logged = filter(None, (roles.prediction, roles.score, roles.scored_by))
+    logged = filter(None, (*roles.prediction_columns, *roles.score_columns, roles.score, roles.scored_by))
     known = {*target, *map(table.find, logged)}
     names = [name for name in table.schema if name not in known]
     is_number = {name: table.kind(name) in ("int", "float") for name in names}
@@ -93,7 +93,9 @@ def _other_than_outputs(scored: ScoredRows, target: list[str]) -> list[str]:
         labels = table.frequent(target, MAX_CLASSES)[target[0]] if target else ()
         alike = _like_outputs(table, names, {"0", "1", *map(class_key, labels)})
     # A regression's outputs can be any numbers, and so can scores that are not probabilities.
-    any_numbers = roles.task == "regression" or any(is_number.get(name) for name in scored.outputs_read - set(alike))
+    any_numbers = roles.task != "classification" or any(
+        is_number.get(name) for name in scored.outputs_read - set(alike)
+    )
     outputs = {*alike, *scored.outputs_read}
     return [name for name in names if name not in outputs and not (any_numbers and is_number[name])]
 

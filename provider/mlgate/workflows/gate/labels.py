@@ -11,6 +11,8 @@ from mlgate.errors import CheckError, DataError, PolicyError
 from mlgate.models.classes import find_classes
 from mlgate.options import spell_duration
 from mlgate.phrases import counted
+from mlgate.predictions.predictions import only_labelled
+from mlgate.predictions.task import Task
 from mlgate.predictions.units import Units
 from mlgate.profiles.times import with_times
 from mlgate.roles import Labels, Roles
@@ -31,7 +33,7 @@ def with_labels(table: Table, labels: Table, roles: Roles) -> Table:
 
     wait = roles.labels.mature_after
     joined = _only_mature(arrival.table, roles, wait) if wait else arrival.table
-    if not (known := joined.filter(~joined.is_missing(roles.target)).row_count):
+    if not (known := only_labelled(joined, roles).row_count):
         raise DataError("No test row is old enough for its label to be mature.")
     if known < joined.row_count:
         have = f"{known:,} of {counted(joined.row_count, 'test row')} have a{' mature' if wait else ''} label."
@@ -40,20 +42,23 @@ def with_labels(table: Table, labels: Table, roles: Roles) -> Table:
 
 
 def _only_mature(table: Table, roles: Roles, wait: timedelta) -> Table:
-    time, target = Units(table, roles).time, table.require(str(roles.target))
+    time = Units(table, roles).time
     # A copy, since the models must get the column as it is.
     if time is None or (dated := with_times(table.with_columns(**{_TIME: table.column(time)}), _TIME)) is None:
         raise DataError(f"Labels mature after {spell_duration(wait)}, so the test rows need the policy's `time`.")
-    mature = nw.when(dated.numbers(_TIME) <= (datetime.now(UTC) - wait).timestamp()).then(dated.column(target))
-    return replace(table, frame=dated.frame.with_columns(**{target: mature}).drop(_TIME))
+    is_mature = dated.numbers(_TIME) <= (datetime.now(UTC) - wait).timestamp()
+    mature = {name: nw.when(is_mature).then(dated.column(name)) for name in map(table.require, roles.targets)}
+    return replace(table, frame=dated.frame.with_columns(**mature).drop(_TIME))
 
 
-def _negative(labels: Table, roles: Roles) -> str | None:
+def _negative(labels: Table, roles: Roles) -> object:
     """The labels may list only the positive rows."""
-    if roles.labels.missing != "negative" or roles.task != "classification" or not labels.schema:
+    if roles.labels.missing != "negative" or not labels.schema:
         return None
+    if task := Task.named_by(roles):
+        return task.negative
     try:
-        target = labels.require(str(roles.target))
+        target = labels.require(roles.sole_target)
         classes = find_classes([*labels.frequent([target], 3)[target]] or [roles.positive or 1], roles)
     except CheckError as error:
         raise DataError(f"The labels in {labels.source} cannot be used. {error}") from None

@@ -33,7 +33,9 @@ def time_columns(table: Table, roles: Roles) -> tuple[str, ...]:
     """The policy's `time` or, if the table has none, the columns whose first rows look like times."""
     if named := Units(table, roles).time:
         return (named,)
-    others = set(map(table.find, filter(None, (roles.id, roles.target, roles.weight))))
+    others = set(
+        map(table.find, filter(None, (*(roles.ids if len(roles.ids) == 1 else ()), *roles.targets, roles.weight)))
+    )
     names = [name for name in table.schema if name not in others]
     typed = [name for name in names if table.kind(name) in ("date", "datetime")]
     untyped = [name for name in names if table.kind(name) in ("text", "int", "float")]

@@ -27,6 +27,7 @@ from mlgate.predictions.tally import Tally
 from mlgate.predictions.task import Regression
 from mlgate.predictions.units import COUNT, UNIT
 from mlgate.roles import Roles
+from mlgate.stats.intervals import MIN_CLUSTERS
 from mlgate.stats.pooling import batch_key
 from mlgate.tables.table import Table
 from mlgate.workflows.rollout.outputs import ARM, LiveRows, has_values
@@ -64,7 +65,7 @@ def count(live: LiveRows, roles: Roles, wanted: Counted, *, labelled: bool) -> C
     """Rows that lack a label or an output that is needed are left out. None if that is all of them."""
     rival = live.champion if wanted.rival == "champion" else wanted.rival
     models = [_read_of(each, wanted, roles) for each in (live.candidate, rival) if each]
-    target = roles.target if labelled else None
+    target = roles.sole_target if labelled else None
     table = live.table.filter(
         has_values(live.table, [*filter(None, [target]), *(n for m in models for n in m.columns)])
     )
@@ -76,7 +77,7 @@ def count(live: LiveRows, roles: Roles, wanted: Counted, *, labelled: bool) -> C
     keys = dict(grid.keys(models))
     keys |= {DAY: day} if (day := day_of(table, roles)) is not None else {}
     keys |= {ARM: nw.col(ARM)} if live.is_canary else {}
-    rows = Predictions(table, roles, Regression())
+    rows = Predictions(table, series_as_clusters(table, roles), Regression())
     tally = Tally.of(rows, keys, grid.means, by_unit=True, most=MAX_COUNTS * BUCKETS)
     counts = _merged(tally, list(keys), list(grid.means))
     if len(counts) > MAX_COUNTS:
@@ -85,17 +86,35 @@ def count(live: LiveRows, roles: Roles, wanted: Counted, *, labelled: bool) -> C
             " of labels; with an attribute of many values, give it `bands`."
         )
     kept = counts.drop(name for name in counts.columns if name.startswith("mlgate step"))
-    kept = kept.drop(() if roles.weight else WEIGHT).with_columns(pl.selectors.float().round_sig_figs(9))
-    columns = kept.with_columns(pl.selectors.temporal().cast(pl.String)).to_dict(as_series=False)
-    batch = batch_key(json.dumps(columns, default=str).encode()) if table.row_count >= _TELLING_ROWS else None
     outputs = [{"prediction": each.prediction, "score": each.score} for each in models]
+    return as_counts(kept.drop(() if roles.weight else WEIGHT), outputs, table.row_count)
+
+
+def as_counts(entries: pl.DataFrame, outputs: list[dict[str, Any]], rows: int) -> Counts:
+    entries = entries.with_columns(pl.selectors.float().round_sig_figs(9), pl.selectors.temporal().cast(pl.String))
+    columns = entries.to_dict(as_series=False)
+    batch = batch_key(json.dumps(columns, default=str).encode()) if rows >= _TELLING_ROWS else None
     return Counts(counts=columns, outputs=outputs, batch=batch)
+
+
+def series_as_clusters(table: Table, roles: Roles) -> Roles:
+    """Where a forecast has enough of them, as in the gate."""
+    name = None if roles.cluster else roles.group
+    has_enough = name and len(table.frequent([name], MIN_CLUSTERS)[name]) == MIN_CLUSTERS
+    return roles.model_copy(update={"cluster": name}) if has_enough else roles
+
+
+def dealt(units: pl.Series) -> pl.Series:
+    """Each unit's bucket."""
+    units = units.cast(pl.String)
+    buckets = {unit: zlib.crc32(unit.encode()) % BUCKETS for unit in units.drop_nulls().unique()}
+    return units.replace_strict(buckets, default=None, return_dtype=pl.Int32)
 
 
 def _read_of(model: Scored, wanted: Counted, roles: Roles) -> Scored:
     """Only the columns that the check reads, since each one more multiplies the counts."""
     has_own_cut = isinstance(model.score, str) and isinstance(roles.threshold, float) and roles.threshold != 0.5
-    if model.score and (wanted.reads in ("scores", "ranks") or has_own_cut):
+    if model.score and not roles.quantiles and (wanted.reads in ("scores", "ranks") or has_own_cut):
         return Scored(score=model.score)
     return Scored(prediction=model.prediction) if model.prediction else Scored(score=model.score)
 
@@ -103,9 +122,7 @@ def _read_of(model: Scored, wanted: Counted, roles: Roles) -> Scored:
 def _merged(tally: Tally, keys: list[str], means: list[str]) -> pl.DataFrame:
     counted = tally.counted
     if UNIT in counted.columns:
-        units = counted[UNIT].cast(pl.String)
-        buckets = {unit: zlib.crc32(unit.encode()) % BUCKETS for unit in units.drop_nulls().unique()}
-        counted = counted.with_columns(units.replace_strict(buckets, default=None, return_dtype=pl.Int32))
+        counted = counted.with_columns(dealt(counted[UNIT]))
         keys = [*keys, UNIT]
     weight = pl.col("mlgate weight").sum()
     averaged = ((pl.col(f"mlgate {name}").sum() / weight).alias(name) for name in means)
@@ -126,7 +143,7 @@ class _Grid:
 
     @property
     def _is_regression(self) -> bool:
-        return self.roles.task == "regression"
+        return self.roles.task != "classification"
 
     def measure(self, models: list[Scored]) -> None:
         """One scan, for the size of the steps."""
@@ -165,7 +182,7 @@ class _Grid:
         yield from ((f"mlgate step {index}", step) for index, step in enumerate(steps))
 
     def _keys_of(self, model: Scored, steps: list[nw.Expr]) -> Iterator[tuple[str, nw.Expr]]:
-        if model.prediction and not self._is_regression:
+        if isinstance(model.prediction, str) and not self._is_regression:
             yield model.prediction, self.table.column(model.prediction)
         elif self.wanted.reads == "labels" and not self._is_regression:
             scores = list(map(self.table.numbers, model.columns))

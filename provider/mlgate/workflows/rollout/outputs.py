@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import polars as pl
@@ -15,7 +15,8 @@ from mlgate.errors import CheckError
 from mlgate.models import Scored
 from mlgate.models.model import Model
 from mlgate.models.scorer import Scorer, logged_as
-from mlgate.roles import Roles
+from mlgate.roles import OF_SEVERAL, Roles
+from mlgate.tables.keys import joined_by
 from mlgate.tables.table import Table, count_of
 
 ARM = "mlgate arm"
@@ -57,9 +58,9 @@ def _logged(model: Model, table: Table, roles: Roles) -> Scored | None:
     if not isinstance(model.source, Scored):
         return None
     logged = logged_as(model.source, roles, list(table.schema))
-    if roles.target and table.find(roles.target) in [table.require(name) for name in logged.columns]:
-        raise CheckError(f"{roles.target} is the target, so it cannot also be a model's output.")
-    if roles.task == "regression" and isinstance(logged.score, str):
+    for name in set(map(table.require, logged.columns)).intersection(map(table.find, roles.targets)):
+        raise CheckError(f"{name} is the target, so it cannot also be a model's output.")
+    if roles.task != "classification" and isinstance(logged.score, str):
         logged = Scored(prediction=logged.prediction or logged.score)
     return replace(logged, version=model.version)
 
@@ -76,35 +77,34 @@ def _by_version(table: Table, roles: Roles, new: Scored, old: Scored) -> LiveRow
     is_new, is_old = (table.is_in(roles.scored_by, [each.version]) for each in (new, old))
     ours, theirs = table.filter(is_new), table.filter(is_old)
     # An id that one version scored several times is a customer's, say, and tells no two rows to be the same request.
-    if roles.id and table.find(roles.id) and not any(each.repeats([roles.id]).shared for each in (ours, theirs)):
-        beside = _renamed(old)
+    if (
+        roles.id
+        and all(map(table.find, roles.ids))
+        and not any(each.repeats(roles.ids).shared for each in (ours, theirs))
+    ):
+        beside = old.renamed("mlgate old {}".format)
         theirs = theirs.with_columns(**dict(zip(beside.columns, map(table.column, old.columns), strict=True)))
-        pairs = ours.join(theirs, roles.id, beside.columns)
+        pairs = joined_by(roles.ids, ours, theirs, beside.columns)
         if 2 * pairs.aggregate({0: count_of(has_values(pairs, beside.columns))})[0] > pairs.row_count:
             return LiveRows(pairs, new, beside)
     return LiveRows(table.filter(is_new | is_old).with_columns(**{ARM: is_new.cast(nw.Int32)}), new, old, True)
 
 
-def _renamed(logged: Scored) -> Scored:
-    name = "mlgate old {}".format
-    if isinstance(logged.score, Mapping):
-        return Scored(
-            prediction=logged.prediction and name(logged.prediction),
-            score={owner: name(column) for owner, column in logged.score.items()},
-        )
-    return Scored(prediction=logged.prediction and name(logged.prediction), score=logged.score and name(logged.score))
-
-
 def _score(scored: ScoredRows, scorer: Scorer, role: str) -> tuple[Scored, list[pl.Series]]:
-    outputs, task = scored.outputs(scorer), scored.task
-    predictions = pl.Series(f"mlgate {role} prediction", outputs.predictions)
+    task, (predictions, scores) = scored.task, scored.outputs(scorer).columns
     if task.has_classes:
-        predictions = predictions.replace_strict(dict(enumerate(task.classes)), default="(another class)")
-    if outputs.scores is None:
-        return Scored(prediction=predictions.name), [predictions]
-    if outputs.scores.ndim == 1:
-        scores = pl.Series(f"mlgate {role} score", outputs.scores)
-        return Scored(prediction=predictions.name, score=scores.name), [predictions, scores]
-    names: dict[object, str] = {owner: f"mlgate {role} score of {owner}" for owner in task.classes}
-    by_class = map(pl.Series, names.values(), outputs.scores.T)
-    return Scored(prediction=predictions.name, score=names), [predictions, *by_class]
+        predictions = [
+            pl.Series(predictions[0]).replace_strict(dict(enumerate(task.classes)), default="(another class)")
+        ]
+    series: list[pl.Series] = []
+
+    def named(what: str, columns: list[Any], owners: Sequence[Any]) -> str | dict[Any, str] | None:
+        is_single = len(columns) == 1 and len(owners) != 1
+        names = [f"mlgate {role} {what}"] if is_single else [f"mlgate {role} {what} of {owner}" for owner in owners]
+        series.extend(map(pl.Series, names, columns))
+        return names[0] if is_single else dict(zip(owners, names, strict=True)) if columns else None
+
+    targets = task.parts if task.kind in OF_SEVERAL else ()
+    return Scored(
+        prediction=named("prediction", predictions, targets), score=named("score", scores, task.classes or task.parts)
+    ), series

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -52,11 +53,11 @@ class Pool:
         }
         entries = pl.concat(alike.values(), how="diagonal_relaxed").with_columns(pl.col(WEIGHT).cast(pl.Float64))
         models = [Scored(**each) for each in newest.outputs]
-        if roles.task == "regression" and roles.target in entries.columns:
+        if roles.task != "classification" and roles.target in entries.columns:
             errors = {name for model in models for name in model.columns}
-            entries = entries.with_columns(entries[name] + entries[roles.target] for name in errors)
+            entries = entries.with_columns(entries[name] + entries[roles.sole_target] for name in errors)
         if roles.task == "classification":
-            entries = _with_one_negative(entries, [roles.target, *(model.prediction for model in models)], roles)
+            entries = _with_one_negative(entries, [*roles.targets, *(model.prediction for model in models)], roles)
         if entries[DAY].dtype.is_numeric():
             entries = entries.with_columns(pl.col(DAY).cast(pl.Int32).cast(pl.Date))
         if UNIT in entries.columns:
@@ -104,14 +105,15 @@ class Pool:
 
     @property
     def lacks_a_class(self) -> bool:
-        if self.roles.task == "regression" or self.roles.target not in self.entries.columns:
+        if self.roles.task != "classification" or self.roles.target not in self.entries.columns:
             return False
         arms = self.entries.partition_by(ARM) if self.is_canary else [self.entries]
-        return any(arm[self.roles.target].n_unique() < 2 for arm in arms)
+        return any(arm[self.roles.sole_target].n_unique() < 2 for arm in arms)
 
     def trial(self, *, by_day: bool = True) -> Trial:
         cluster = UNIT if UNIT in self.entries.columns else None
-        own = {"weight": WEIGHT, "cluster": cluster, "time": DAY if by_day else None, "id": None, "features": None}
+        own = {"weight": WEIGHT, "cluster": cluster, "time": DAY if by_day else None, "logged": self.roles.prediction}
+        own |= dict.fromkeys(("id", "group", "features"))
         # Any other threshold was applied before the rows were counted.
         threshold = self.roles.threshold if isinstance(self.roles.threshold, float) else 0.5
         roles = self.roles.model_copy(update=own | {"threshold": threshold})
@@ -121,7 +123,7 @@ class Pool:
         return (_Arms if self.is_canary else Trial)(scored)
 
 
-def _with_one_negative(entries: pl.DataFrame, names: list[str | None], roles: Roles) -> pl.DataFrame:
+def _with_one_negative(entries: pl.DataFrame, names: list[Any], roles: Roles) -> pl.DataFrame:
     """A window that showed only the positive class could not tell what the other is called."""
     texts = [entries[name] for name in dict.fromkeys(names) if name and entries.schema.get(name) == pl.String]
     others = (each for values in texts for each in values.unique().sort() if each != ABSENT)

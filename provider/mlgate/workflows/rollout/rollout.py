@@ -18,6 +18,7 @@ from mlgate.models.classes import ABSENT
 from mlgate.models.model import Model, Python
 from mlgate.phrases import counted, listed
 from mlgate.policy import Policy, PolicyLike, load_policy
+from mlgate.predictions.task import Task
 from mlgate.profiles.times import in_utc, span, with_times
 from mlgate.registry.connection import Registry
 from mlgate.report import ModelSummary, Report, WindowSummary
@@ -30,6 +31,7 @@ from mlgate.workflows.gate.gate import open_for
 from mlgate.workflows.labelling import Arrival, receive_labels
 from mlgate.workflows.rollout.balance import Balance, balance_of, uneven_inputs
 from mlgate.workflows.rollout.counting import Counts, count
+from mlgate.workflows.rollout.influences import count_influences, goes_by_influence, on_influences
 from mlgate.workflows.rollout.judging import measure_pool
 from mlgate.workflows.rollout.outputs import LiveRows, has_values, live_rows
 from mlgate.workflows.rollout.pooling import Pool
@@ -135,9 +137,7 @@ class RolloutRun:
         self, check: GateCheck, live: LiveRows | None, label: str | None = None, values: int = 1
     ) -> Iterator[Measurement]:
         """The window's counts go with the first measurement, whatever becomes of the rest."""
-        wanted = check.counted()
-        assert wanted
-        own = live and count(live, self.policy, wanted, labelled=check.needs().labels)
+        own = live and self._count(check, live)
         windows = self._states(Counts, own, check.identity, label)
         try:
             measured = list(corrected(check, values, partial(self._measure_all, windows=windows, label=label)))
@@ -146,6 +146,13 @@ class RolloutRun:
         except CheckError as error:
             measured = [Errored(check.subject, str(error))]
         yield from (replace(each, state=None if place else own) for place, each in enumerate(measured))
+
+    def _count(self, check: GateCheck, live: LiveRows) -> Counts | None:
+        if goes_by_influence(check, self.policy):
+            return count_influences(live, self.policy, check)
+        wanted = check.counted()
+        assert wanted
+        return count(live, self.policy, wanted, labelled=check.needs().labels)
 
     def _rows_for(self, check: GateCheck) -> LiveRows | None:
         if self.table.row_count == 0:
@@ -164,8 +171,10 @@ class RolloutRun:
         elif self._uneven:
             yield Unmeasured(check.subject, self._uneven)
         else:
-            pool = Pool.of(windows, self.policy)
-            for measured in measure_pool(check, pool):
+            by_influence = goes_by_influence(check, self.policy) and on_influences(check, self.policy)
+            judged, roles = by_influence or (check, self.policy)
+            pool = Pool.of(windows, roles)
+            for measured in measure_pool(judged, pool):
                 yield self._with_progress(measured, (check.identity, label), pool)
 
     def _with_progress(self, measured: Measurement, whose: tuple[str, str | None], pool: Pool) -> Measurement:
@@ -268,8 +277,10 @@ def _findings_of(report: Report, identity: str, label: str | None) -> Iterator[F
 
 def _negative(labels: Table, policy: Policy) -> object:
     """The class of a row with no label, under `missing: negative`."""
-    if policy.labels.missing != "negative" or not (target := labels.find(policy.target or "")):
+    if policy.labels.missing != "negative" or not (policy.target and (target := labels.find(policy.sole_target))):
         return None
+    if task := Task.named_by(policy):
+        return task.negative
     positive = "1" if policy.positive is None else class_key(policy.positive)
     unseen = ABSENT if labels.kind(target) == "text" else int(positive == "0")
     return next((each for each in labels.frequent([target], 2)[target] if class_key(each) != positive), unseen)

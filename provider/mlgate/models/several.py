@@ -1,0 +1,143 @@
+"""The outputs of a model that gives several numbers a row: one for each target, or for each quantile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from mlgate.errors import CheckError, UsageError
+from mlgate.models.classes import flags
+from mlgate.models.predictors import Answer
+from mlgate.models.raw_outputs import as_labels, one_for_each
+from mlgate.models.scored import Scored
+from mlgate.phrases import counted, listed
+from mlgate.roles import Roles
+from mlgate.stats.rows import Array, class_key
+
+
+class Said(NamedTuple):
+    """Each has a column for each of the policy's `parts`, but for a forecast that is only a point."""
+
+    predictions: Array | None
+    scores: Array | None = None
+
+
+def joined(parts: Iterable[Said]) -> Said:
+    held = list(parts)
+    if len({(each.predictions is None, each.scores is None) for each in held}) > 1:
+        raise CheckError("The model gives labels for some batches of rows and scores for others.")
+    if len(held) == 1:
+        return held[0]
+    return Said(*(None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*held, strict=True)))
+
+
+def by_part(scored: Scored, roles: Roles, has: Callable[[str], object]) -> Scored:
+    """With a column named for each part. `has` says whether the table has a column."""
+    if roles.quantiles:
+        given = scored.score or scored.prediction or roles.quantiles
+        quantiles = _spelled_out(given, roles)
+        is_point = isinstance(given, str) and not any(map(has, quantiles.values()))
+        return Scored(prediction=given) if is_point else Scored(prediction=quantiles[roles.middle], score=quantiles)
+    if roles.kind == "multioutput":
+        return Scored(prediction=_spelled_out(scored.prediction or scored.score or roles.prediction, roles))
+    prediction, score = scored.prediction, scored.score
+    if not scored.columns:
+        score = roles.score if any(map(has, roles.score_columns)) else None
+        prediction = roles.prediction if any(map(has, roles.prediction_columns)) or not score else None
+    return Scored(prediction=prediction and _spelled_out(prediction, roles), score=score and _spelled_out(score, roles))
+
+
+def _spelled_out(given: str | Mapping[Any, str], roles: Roles) -> dict[Any, str]:
+    """One name is the start of them all: `new` for `new_p10` and `new_p90`, or for `new_a` and `new_b`."""
+    if isinstance(given, str):
+        return {part: f"{given}_{roles.quantiles.get(part, part)}" for part in roles.parts}
+    named = {str(part): name for part, name in given.items()}
+    if lacking := [str(part) for part in roles.parts if str(part) not in named]:
+        raise UsageError(f"The stored outputs name no column for {listed(lacking)}.")
+    return {part: named[str(part)] for part in roles.parts}
+
+
+def from_columns(scored: Scored, rows: Mapping[str, pl.Series], roles: Roles) -> Said:
+    """Of what `by_part` gave."""
+    scores = (
+        _stacked(_numbers(rows[name]) for name in scored.score.values()) if isinstance(scored.score, Mapping) else None
+    )
+    if isinstance(scored.prediction, Mapping):
+        return Said(_stacked(_coded(rows[name], roles) for name in scored.prediction.values()), scores)
+    return Said(_numbers(rows[scored.prediction]) if scored.prediction else None, scores)
+
+
+def from_answer(answer: Answer, rows: int, roles: Roles) -> Said:
+    """Named outputs go by name. Others are in the order of the policy's targets, or of rising quantiles."""
+    if answer.columns and not all(isinstance(name, int) for name in answer.columns):
+        return _from_names(answer.columns, rows, roles)
+    if roles.quantiles and answer.unnamed is not None:
+        return Said(_numbers(pl.Series(one_for_each(answer.unnamed, rows))))
+    scores = answer.scores
+    if np.ndim(scores) == 3:  # scikit-learn gives each target's probabilities apart.
+        scores = np.transpose(_of_positives(scores, answer.classes or [(0, 1)] * len(scores), roles))
+    labels, scores = (None if each is None else _table(each, rows, roles) for each in (answer.predictions, scores))
+    if labels is None and scores is None:
+        raise CheckError(f"The model gives one output a row, but the policy has {_parts(roles)}.")
+    return _said(labels, scores, roles)
+
+
+def _from_names(named: Mapping[Any, Any], rows: int, roles: Roles) -> Said:
+    columns = {str(name): values for name, values in named.items()}
+
+    def under(*spellings: Sequence[Any]) -> Array | None:
+        whole = (names for names in spellings if names and all(str(name) in columns for name in names))
+        return next((np.column_stack([one_for_each(columns[str(n)], rows) for n in names]) for names in whole), None)
+
+    labels = None if roles.quantiles else under(roles.prediction_columns)
+    scores = under(roles.score_columns, roles.parts)
+    if labels is None and scores is None:
+        wanted = listed(roles.quantiles.values() or roles.parts)
+        raise CheckError(f"The model's outputs are {listed(columns, most=8)}, but the policy needs {wanted}.")
+    return _said(labels, scores, roles)
+
+
+def _said(labels: Array | None, scores: Array | None, roles: Roles) -> Said:
+    """Only a multi-label model has both. Its outputs are labels unless they are floats."""
+    given = np.asarray(scores if labels is None else labels)
+    if roles.quantiles:
+        return Said(given[:, roles.parts.index(roles.middle)], given)
+    if roles.kind == "multilabel" and labels is None and given.dtype.kind == "f":
+        return Said(None, given)
+    return Said(_stacked(_coded(as_labels(each), roles) for each in given.T), None if labels is None else scores)
+
+
+def _of_positives(scores: Array, classes: Sequence[Sequence[Any]], roles: Roles) -> list[Array]:
+    if np.shape(scores)[2] != 2:
+        raise CheckError("A model of several targets must give each of them two classes, or else a number.")
+    positive = class_key(1 if roles.positive is None else roles.positive)
+    return [each[:, int(class_key(own[0]) != positive)] for each, own in zip(scores, classes, strict=True)]
+
+
+def _table(values: Any, rows: int, roles: Roles) -> Array:
+    table = one_for_each(values, rows, max_dimensions=2).reshape(rows, -1)
+    if table.shape[1] != len(roles.parts):
+        raise CheckError(
+            f"The model gives {counted(table.shape[1], 'output')} a row, but the policy has {_parts(roles)}."
+        )
+    return table
+
+
+def _parts(roles: Roles) -> str:
+    return counted(len(roles.parts), "quantile" if roles.quantiles else "target")
+
+
+def _coded(values: pl.Series, roles: Roles) -> Array:
+    return flags(values, roles.positive, "The model's output") if roles.kind == "multilabel" else _numbers(values)
+
+
+def _numbers(values: pl.Series) -> Array:
+    return values.cast(pl.Float64, strict=False).to_numpy()
+
+
+def _stacked(columns: Iterable[Array]) -> Array:
+    """Each column lies in one piece, since metrics read them one at a time."""
+    return np.array(list(columns)).T
