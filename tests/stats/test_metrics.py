@@ -94,7 +94,9 @@ def draw(seed, classes, rows=60, weighted=False):
 
 
 def test_every_metric_has_a_peer():
-    assert {metric(name).name for peers in PEERS.values() for name, _ in peers} == set(METRICS)
+    in_tests_of_tasks = {"mase", "pinball", "coverage", "ndcg", "mrr", "map"}
+
+    assert {metric(name).name for peers in PEERS.values() for name, _ in peers} == set(METRICS) - in_tests_of_tasks
 
 
 @given(st.integers(0, 10_000), st.sampled_from(list(PEERS)), st.integers(8, 200), st.booleans())
@@ -203,7 +205,7 @@ def test_mape_refuses_a_target_of_zero():
     [
         ("rocauc", "the nearest is 'roc_auc'"),
         ("fbeta", "needs `beta`"),
-        ({"name": "mae", "average": "macro"}, "takes no `average`"),
+        ({"name": "mase", "average": "macro"}, "takes no `average`"),
         ({"name": "f1", "better": "lower"}, "takes no `better`"),
         ({"name": "f1", "average": "macro", "class": "a"}, "not both"),
         ({"name": "cost", "costs": {"false_positives": 1}}, "the nearest is 'false_positive'"),

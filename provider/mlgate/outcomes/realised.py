@@ -21,10 +21,13 @@ from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Truth
 from mlgate.tables.sampling import sample_size
 
+MAX_ROWS_READ = 5_000_000
+"""A few columns of so many leave room on a 2 GB worker."""
+
 
 class Estimator(Protocol):
     def __call__(self, confidence: float, *, in_time: bool = True) -> Estimate:
-        """The metric with its interval. Unless `in_time`, rows that share a day are not taken to err together."""
+        """The metric with its interval. Unless `in_time`, rows that share a day or a series are not taken to err together."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,16 @@ class Realised:
 
 
 def realise(metric: Metric, rows: Predictions) -> Realised:
-    """From counts. Only a user's function, and the interval where rows come in clusters, need a sample of rows."""
+    """From counts. Only a user's function, and the interval where rows come in clusters, need a sample of rows.
+
+    Series, queries and several numbers a row cannot be counted, so there the labels and outputs are read.
+    """
     if few := as_arrays(rows):
         return Realised(len(few.truth), few.truth, _estimator(metric, few))
+    if (rows.roles.group or rows.task.parts) and not metric.is_custom:
+        read = rows.sample(filter(None, [rows.roles.time]), MAX_ROWS_READ, labelled=True).usable()
+        remark = f"This is from a sample of {MAX_ROWS_READ:,} rows." if rows.table.row_count > MAX_ROWS_READ else ""
+        return Realised(len(read.truth), read.truth, _estimator(metric, read), remark)
     if not (metric.is_custom or rows.roles.cluster or rows.units.size > 1):
         return _from_counts(metric, rows)
 
@@ -66,7 +76,7 @@ def realise(metric: Metric, rows: Predictions) -> Realised:
 
 def as_arrays(rows: Predictions) -> Usable | None:
     """A few rows that count alike and lack no output serve every metric as they are. Counts would be no fewer."""
-    table, predicted = rows.table, rows.roles.prediction
+    table = rows.table
     if not table.is_small or rows.roles.weight:
         return None
 
@@ -75,7 +85,8 @@ def as_arrays(rows: Predictions) -> Usable | None:
             kept, _, outputs = usable = rows.usable()
             # A column that is blank in every row passes for one that was never logged.
             has_scores = outputs is not None and (outputs.scores is not None or not rows.score_columns)
-            if kept.all() and has_scores and (not table.find(predicted) or table.having(predicted) is table):
+            predicted = filter(table.find, rows.roles.prediction_columns)
+            if kept.all() and has_scores and all(table.having(name) is table for name in predicted):
                 return usable
         return None
 
@@ -103,7 +114,8 @@ def _estimator(metric: Metric, rows: Usable) -> Estimator:
 
 
 def _truth(rows: Usable, in_time: bool) -> Truth:
-    return rows.truth if in_time else replace(rows.truth, blocks=None)
+    truth = rows.truth
+    return truth if in_time else replace(truth, blocks=None, groups=truth.groups if truth.task == "ranking" else None)
 
 
 def _realised(tally: Tally, at: Estimator) -> Realised:

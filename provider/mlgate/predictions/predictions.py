@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import narwhals as nw
@@ -159,8 +159,7 @@ def has_targets(table: Table, roles: Roles) -> bool:
 
 def only_labelled(table: Table, roles: Roles) -> Table:
     """Of several targets, a row must have them all."""
-    known = [~table.is_missing(name) for name in roles.targets]
-    return table.filter(nw.all_horizontal(*known, ignore_nulls=False)) if known else table
+    return reduce(Table.having, roles.targets, table)
 
 
 def logged(outputs: Outputs | None) -> Outputs:

@@ -10,11 +10,12 @@ from functools import partial
 from mlgate.errors import CheckError, DataError, PolicyError
 from mlgate.measurements import Errored, Measurement, Rule, Skipped
 from mlgate.options import spell_duration
-from mlgate.phrases import counted
+from mlgate.phrases import counted, listed
+from mlgate.predictions.predictions import has_targets, only_labelled
 from mlgate.profiles.outputs import with_negatives
 from mlgate.report import LabelSummary
 from mlgate.roles import Roles
-from mlgate.tables.keys import spelled_differently
+from mlgate.tables.keys import joined_by, spelled_differently
 from mlgate.tables.table import Table
 
 
@@ -43,7 +44,7 @@ def receive_labels(
 
     `after` gives the table after a step, for a caller that takes the step for many windows at once.
     """
-    target, rules = roles.target or "", roles.labels
+    rules = roles.labels
     if end is None and (rules.mature_after or rules.overdue_after):
         unknown_end = "Labels are due some time after the window's end. Give its start and end, or the policy a `time`."
         return Arrival(table, Errored(None, unknown_end))
@@ -55,13 +56,13 @@ def receive_labels(
     if labels is not None:
         join = partial(_join, labels=labels, roles=roles, negative=negative)
         joined = after(join) if after else join(table)
-    count, due = _labelled(joined, target), min(due, now)
+    count, due = _labelled(joined, roles), min(due, now)
     is_late = end is not None and rules.overdue_after is not None and now > end + rules.overdue_after
     # Where no label means no, a window may rightly match none, so what counts is that the source is alive.
     means_no = rules.missing == "negative"
-    others = _labelled(labels, target) if labels is not None and not count else 0
-    unmatched = f"Among {counted(others, 'label')}, none has the {roles.id} of a row in this window"
-    if labels is not None and others and (how := spelled_differently(table, labels, roles.id or "")):
+    others = _labelled(labels, roles) if labels is not None and not count else 0
+    unmatched = f"Among {counted(others, 'label')}, none has the {listed(roles.ids)} of a row in this window"
+    if labels is not None and others and (how := spelled_differently(table, labels, roles.ids)):
         mismatch = Errored(None, f"{unmatched}, whose ids are not written like theirs: {how}.")
         return Arrival(table, mismatch, summary=LabelSummary(state="awaited", due=due))
     if not (count or (means_no and others)):
@@ -83,14 +84,14 @@ def _join(table: Table, labels: Table, roles: Roles, negative: object) -> Table:
     try:
         if roles.labels.missing == "negative" and negative is not None:
             # A no that was later put right must not cancel the yes.
-            labels = labels.filter(~labels.is_in(roles.target, [negative]))
-        return table.join(labels, roles.id, [roles.target])
+            labels = labels.filter(~labels.is_in(roles.sole_target, [negative]))
+        return joined_by(roles.ids, table, labels, roles.targets)
     except CheckError as error:
         raise DataError(f"The labels in {labels.source} cannot be joined to the window. {error}") from None
 
 
-def _labelled(table: Table, target: str) -> int:
-    return table.having(target).row_count if table.find(target) else 0
+def _labelled(table: Table, roles: Roles) -> int:
+    return only_labelled(table, roles).row_count if has_targets(table, roles) else 0
 
 
 def _waiting(table: Table, message: str, due: datetime, overdue_after: timedelta | None = None) -> Arrival:

@@ -23,6 +23,7 @@ ROWS = pd.DataFrame(
 ROWS["y"] = (ROWS.a + 0.3 * ROWS.b + 0.5 * _rng.normal(size=600) > 0) * 1
 GOOD, POOR = (LogisticRegression().fit(ROWS[[name]], ROWS.y) for name in "ab")
 POLICY = {"model": "churn", "target": "y", "id": "id", "gate": [{"check": "beats_champion", "metric": "roc_auc"}]}
+ON_VALUES = [{"check": "beats_champion", "metric": "rmse"}]
 
 
 def quoting_a_row(rows):
@@ -76,7 +77,7 @@ def test_a_model_scores_the_rows_once_in_batches_and_never_sees_a_role(monkeypat
         (ROWS, {"cluster": "day"}, "no column 'day'"),
         (ROWS.assign(day=None), {"cluster": "day"}, "day, is missing in 600 rows"),
         (ROWS, {"threshold": {"tag": "cut"}}, "the tag 'cut'"),
-        (ROWS, {"task": "regression"}, "task: "),
+        (ROWS, {"task": "regression", "gate": ON_VALUES}, "task: "),
     ],
 )
 def test_faults_in_the_test_rows_are_errors(rows, roles, said):
@@ -107,7 +108,7 @@ def test_the_fingerprint_follows_content_not_order_or_format(tmp_path, roles):
         (ROWS, {}, lambda: _rng.normal(size=600)),
         (ROWS, {}, lambda: _rng.random(600) < 0.5),
         (ROWS.assign(y=ROWS.y.map({0: "No", 1: "Yes"})), {"positive": "Yes"}, lambda: _rng.choice(["No", "Yes"], 600)),
-        (ROWS.assign(y=ROWS.a), {"task": "regression"}, lambda: _rng.normal(size=600)),
+        (ROWS.assign(y=ROWS.a), {"task": "regression", "gate": ON_VALUES}, lambda: _rng.normal(size=600)),
         (ROWS, {"features": ["a", "b"]}, lambda: _rng.normal(size=600)),
     ],
     ids=["probabilities", "margins", "booleans", "labels", "values", "named features"],

@@ -20,6 +20,7 @@ from mlgate.options import Share
 from mlgate.phrases import figure, percent, unknown
 from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.distribution import Distribution
+from mlgate.roles import ROW_BY_ROW
 from mlgate.stats.rows import Array
 
 
@@ -30,6 +31,7 @@ class AttributionDrift(PooledDrift):
     in the window: attributions come from an additive stand-in for the model, which the profile holds.
     """
 
+    tasks = ROW_BY_ROW
     family = "explanation"
     names_breaks: ClassVar[bool] = False
 

@@ -23,6 +23,7 @@ from mlgate.judge import Kind
 from mlgate.measurements import Limit, Measurement, Search, Skipped, Unmeasured
 from mlgate.options import Confidence, Several, mistake
 from mlgate.phrases import counted, figure
+from mlgate.roles import EVERY_TASK
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters
 from mlgate.stats.metrics import Metric
 from mlgate.tables.conditions import Where
@@ -34,6 +35,7 @@ _SPARE_LEADS = 10
 class Slices(GateCheck):
     """In no slice of the rows is the metric much worse than overall, or than the champion's in that slice."""
 
+    tasks = EVERY_TASK
     family = "fairness"
     kind: ClassVar[Kind] = "search"
     check: Literal["slices"] = "slices"
@@ -117,6 +119,7 @@ class Slices(GateCheck):
         """The slices found, and how many were searched. One that is found in a sample is measured on all rows."""
         columns, sample = self.columns or trial.features, trial.within_memory(self.rng())
         sampled = comparison if sample is trial else self._comparison(sample)
+        columns = _of_whole_lists(sample, columns) if trial.roles.task == "ranking" else columns
         if not columns or sampled.counted.sum() < 2 * self.min_rows:
             return [], 0
         search = SliceSearch(sample.table.rows(columns), self.min_rows, self.depth)
@@ -200,6 +203,12 @@ class Slices(GateCheck):
                 "named": {each.subject: {**each.details, "drop": each.value} for each in named},
             },
         )
+
+
+def _of_whole_lists(trial: Trial, columns: tuple[str, ...]) -> tuple[str, ...]:
+    """Those that describe a query. A slice of items would cut each list short, which makes it easier to rank."""
+    _, first, lists = np.unique(np.asarray(trial.truth.groups), return_index=True, return_inverse=True)
+    return tuple(each.name for each in trial.table.rows(columns) if each.equals(each[first[lists]]))
 
 
 def _strength(found: Search) -> float:

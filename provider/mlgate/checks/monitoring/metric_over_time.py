@@ -18,7 +18,7 @@ from mlgate.measurements import Estimate, Limit
 from mlgate.options import Confidence
 from mlgate.phrases import counted, figure, listed
 from mlgate.predictions.predictions import Predictions
-from mlgate.predictions.task import Binary
+from mlgate.predictions.task import Binary, Task
 from mlgate.stats.harm import MIN_ROWS
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters, normal_quantile
 from mlgate.stats.metrics import Metric
@@ -75,12 +75,19 @@ class MetricOverTime(SearchOverTime):
         from mlgate.outcomes.realised import as_arrays
 
         rows, table, roles = Predictions(window.table, window.roles, window.profile.task), window.table, window.roles
-        if not (rows.score_columns or table.find(roles.prediction)):
+        if rows.task != (Task.named_by(roles) or rows.task):
+            raise CheckError(
+                "The profile was built for another task, targets or quantiles than the policy's. Build it again."
+            )
+        if self.metric.reads == "quantiles":
+            list(map(table.require, roles.score_columns))
+        has_predictions = all(map(table.find, roles.prediction_columns))
+        if not (rows.score_columns or has_predictions):
             raise CheckError(f"The window has no logged predictions or scores, which {self.metric.title} needs.")
-        is_flagged = table.find(roles.prediction) and (window.profile.prediction or not isinstance(rows.task, Binary))
+        is_flagged = has_predictions and (window.profile.prediction or not isinstance(rows.task, Binary))
         if self.metric.reads == "labels" and not is_flagged:
             raise CheckError(f"{self.metric.heading} needs logged predictions, or a `threshold` that is a number.")
-        names = (self.metric.reads != "labels" and rows.score_columns) or [roles.prediction]
+        names = (self.metric.reads not in ("labels", "values") and rows.score_columns) or roles.prediction_columns
         if as_arrays(rows):
             return
         for name, logged in table.aggregate({name: count_of(rows.has(name)) for name in names}).items():
@@ -116,6 +123,8 @@ class MetricOverTime(SearchOverTime):
 
     def reference_value(self, fitted: FittedReference) -> Estimate:
         self.metric.refuse_wrong_way(*fitted.real)
+        if self.metric.reads == "quantiles" and fitted.real[1].scores is None:
+            raise CheckError(f"{self.metric.heading} needs the quantiles in the reference too.")
         reference = fitted.metric(self.metric, self.confidence)
         if not math.isfinite(reference.value):
             raise CheckError(f"{self.metric.heading} is not defined on the reference.")

@@ -16,6 +16,7 @@ from mlgate.checks.window import Window
 from mlgate.measurements import Errored, Measurement, Search, State, Unmeasured
 from mlgate.options import mistake
 from mlgate.phrases import counted
+from mlgate.roles import ROW_BY_ROW
 from mlgate.stats.harm import LONG_BLIND, Phase, Step
 from mlgate.stats.variation import Reading, Usual
 
@@ -115,7 +116,8 @@ class Performance(MetricOverTime):
             details = {**loss.details, **{key: known.get(key) for key in _KEPT}}
             state = replace(trail, diagnosis={**known, "age": age})
             return replace(loss, if_found=sentences(loss.if_found or "", words), details=details, state=state)
-        if seen.shortcoming or not 0 < self.drop(seen.reference, seen.realised) < math.inf:
+        is_modelled = seen.window.roles.kind in ROW_BY_ROW and self.metric.reads != "quantiles"
+        if not is_modelled or seen.shortcoming or not 0 < self.drop(seen.reference, seen.realised) < math.inf:
             return replace(loss, details={**loss.details, "cause": "unknown"})
         words, found, estimate = diagnose(self, seen.window.labelled, seen.reference, seen.realised)
         expected = {"estimate": estimate.value, "estimate_interval": (estimate.low, estimate.high)}

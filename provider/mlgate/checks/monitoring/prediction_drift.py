@@ -16,8 +16,7 @@ class PredictionDrift(OutputDrift):
     check: Literal["prediction_drift"] = "prediction_drift"
 
     def measure(self, window: Window) -> Iterator[Measurement]:
-        outputs = [each for each in (window.profile.prediction, window.profile.score) if each is not None]
-        if not outputs:
+        if not (outputs := window.profile.outputs):
             raise CheckError("The profile has no outputs. Build it with the model, or from rows with logged outputs.")
         logged = {each.binning.column: [each] for each in outputs if window.table.find(each.binning.column)}
         if not logged:

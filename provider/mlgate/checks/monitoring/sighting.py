@@ -21,6 +21,7 @@ from mlgate.outcomes.label_coverage import could_be_of_one_class, uneven_labels
 from mlgate.outcomes.realised import Realised, realise
 from mlgate.phrases import counted, figure
 from mlgate.predictions.predictions import Predictions
+from mlgate.roles import OF_VALUES
 from mlgate.stats.harm import MIN_ROWS, Course, Look, Standard, Step
 from mlgate.stats.intervals import newcombe
 from mlgate.stats.pooling import batch_key
@@ -166,7 +167,8 @@ class Sighting:
     @cached_property
     def _evidence(self) -> Realised:
         """One wild error widens the interval so far that it hides any loss. Cutting it down can only understate one."""
-        if self.window.profile.task.has_classes or not self._is_beyond or not (reading := self._read(self.measured)):
+        is_an_error = self.check.metric.reads == "values" and self.window.roles.kind in OF_VALUES
+        if not is_an_error or not self._is_beyond or not (reading := self._read(self.measured)):
             return self.measured
         usual = self.gauge.reference._replace(error=self.gauge.expected_error(reading.size), size=reading.size)
         if self.gauge.scaled(reading).error < _WILD * self.gauge.scaled(usual).error:
