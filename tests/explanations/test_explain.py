@@ -160,6 +160,20 @@ def test_one_of_many_classes_can_be_chosen(estimator):
     assert (own.cases[0].of_class, amounts(own.cases[0])["strong"] > 0) == ("high", True)
     assert (low.cases[0].of_class, amounts(low.cases[0])["strong"] < 0) == ("low", True)
     assert (low.importance[0].direction, low.method != "kernel") == (-1, True)
+    assert "higher raises high; higher lowers low" in str(own).splitlines()[3]
+    assert [*map(str, low.importance[0].effects)] == ["higher lowers low"]
+
+
+def test_the_categories_that_raise_and_lower_the_score_are_named():
+    rows, features = with_plans(known(1000)), [*FEATURES, "plan"]
+    model = encoded(LogisticRegression()).fit(rows[features], rows.label)
+
+    found = mlgate.explain(model, CLASSES | {"features": features, "positive": "churn"}, rows)
+
+    raising, lowering = next(each.effects for each in found.importance if each.feature == "plan")
+    assert (raising.level, raising.raises, lowering.raises) == ("gold", True, False)
+    assert "Effect on the score of churn" in str(found)
+    assert "gold raises it" in found.to_html()
 
 
 def test_text_is_explained_by_word_under_its_own_column():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from mlgate.explanations import shapley
 from mlgate.explanations.columns import common, is_free_text, spelled
 from mlgate.explanations.local import shown_columns
 from mlgate.explanations.probe import Probe
-from mlgate.explanations.results import Dependence, FeatureImportance
+from mlgate.explanations.results import Dependence, Effect, FeatureImportance
 from mlgate.identifiers import are_identifiers, pseudonym
 from mlgate.stats.rows import Array
 
@@ -19,6 +20,7 @@ _EXACT_ROWS = 300
 _KERNEL_ROWS = 20, 100
 _KERNEL_CELLS = 50_000_000
 _CLEAR_CORRELATION = 0.5
+_ROWS_FOR_AN_EFFECT = 3
 _CURVE_ROWS, _CURVES_SHOWN = 500, 30
 _POINTS, _LEVELS = 20, 10
 
@@ -32,17 +34,33 @@ def shap_importance(
         rows = sample.tail(np.clip(_KERNEL_CELLS // shapley.kernel_cells(len(probe.inputs)), *_KERNEL_ROWS))
         found = shapley.by_kernel(probe, rows, sample)
     amounts = found.values[np.arange(len(rows)), :, shown_columns(probe, rows, code)]
-    has_one_meaning = code is not None or len(probe.classes) <= 2
     sizes = np.abs(amounts).mean(axis=0)
-    features = (
-        FeatureImportance(
-            feature=name,
-            shap=size,
-            direction=_direction(rows[name], own) if has_one_meaning and size > 1e-6 * sizes.max() else 0,
-        )
-        for name, size, own in zip(probe.inputs, sizes, amounts.T, strict=True)
-    )
+    if len(probe.classes) <= 2:
+        columns: dict[str | None, int] = {None: 0}
+    else:
+        columns = {name: column for column, name in enumerate(probe.classes) if code in (None, column)}
+    features = []
+    for index, (name, size) in enumerate(zip(probe.inputs, sizes, strict=True)):
+        by_class = {each: found.values[:, index, column] for each, column in columns.items()}
+        effects = _effects(rows[name], sample[name], by_class) if size > 1e-6 * sizes.max() else []
+        direction = _direction(rows[name], amounts[:, index]) if effects and len(columns) == 1 else 0
+        features.append(FeatureImportance(feature=name, shap=size, direction=direction, effects=effects))
     return sorted(features, key=lambda each: -each.shap), found
+
+
+def _effects(values: pl.Series, population: pl.Series, by_class: Mapping[str | None, Array]) -> list[Effect]:
+    """The strongest that raises a score, and the strongest that lowers one."""
+    pushes: list[tuple[float, str | None, str | None]] = []
+    for of_class, amounts in by_class.items():
+        if values.dtype.is_numeric() or values.dtype == pl.Boolean:
+            pushes.append((_direction(values, amounts) * np.abs(amounts).mean(), None, of_class))
+        elif not (values.dtype.is_nested() or values.dtype.is_temporal() or is_free_text(population)):
+            for level in common(population, _LEVELS):
+                if len(own := amounts[values.eq_missing(level).to_numpy()]) >= _ROWS_FOR_AN_EFFECT:
+                    pushes.append((own.mean() - amounts.mean(), spelled(pseudonym(level)), of_class))
+    pushes.sort(key=lambda push: -push[0])
+    ends = [each for each in pushes[:1] if each[0] > 0] + [each for each in pushes[-1:] if each[0] < 0]
+    return [Effect(level=level, raises=bool(size > 0), of_class=of_class) for size, level, of_class in ends]
 
 
 def _direction(values: pl.Series, amounts: Array) -> Literal[-1, 0, 1]:

@@ -15,12 +15,27 @@ class Result(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class Effect(Result):
+    """One way in which a feature moves the output."""
+
+    level: str | None
+    """A category. None stands for higher values."""
+    raises: bool
+    of_class: str | None
+    """Whose score, if there are more than two classes."""
+
+    def __str__(self) -> str:
+        return f"{self.level or 'higher'} {'raises' if self.raises else 'lowers'} {self.of_class or 'it'}"
+
+
 class FeatureImportance(Result):
     feature: str
     shap: float
     """The mean size of its contribution to a row's output."""
     direction: Literal[-1, 0, 1]
     """Whether higher values raise or lower the output. 0 if they do neither throughout, or have no order."""
+    effects: tuple[Effect, ...] = ()
+    """What most clearly raises the output and lowers it, also for categories and among many classes."""
     permutation: float | None = None
     """How much worse the metric gets when it is shuffled."""
     share: float | None = None

@@ -19,13 +19,13 @@ from pydantic import BaseModel, ConfigDict
 
 from mlgate.errors import MissingError, UnreachableError, UsageError
 from mlgate.registry.connection import RegisteredModel, Registry
-from mlgate.registry.entries import ROLLOUT, Entries, Entry, last_move, unfinished
+from mlgate.registry.entries import OF_FORMAT_2, Entries, Entry, last_move, unfinished
 from mlgate.registry.names import NAME_TAG, POINTER, election_name, recorded_name
 from mlgate.registry.once import MAX_PARAMETER_BYTES, elect, keep, write_once
 from mlgate.registry.runs import find_runs, finish_run, get_run, get_runs, log_on_run, start_run
 
 FORMAT = 2
-"""A ledger keeps format 1 until its first rollout, whose actions the first release does not know."""
+"""A ledger keeps format 1 until it holds an action that the first release does not know, such as a rollout's."""
 PAGE_SIZE = 100
 """Small enough to read at each step, and far below the 1,600 parameters that Databricks allows a run."""
 MAX_REASON_LENGTH = 1000
@@ -68,7 +68,7 @@ class Page:
 
     @property
     def format(self) -> int:
-        return 2 if any(entry.action in ROLLOUT for entry in self.entries) else self.opening.format
+        return 2 if any(entry.action in OF_FORMAT_2 for entry in self.entries) else self.opening.format
 
     @property
     def is_full(self) -> bool:

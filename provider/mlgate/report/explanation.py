@@ -9,7 +9,6 @@ from mlgate.phrases import counted, figure, listed, one_line, percent
 from mlgate.report.contents import DataSummary, ModelSummary
 
 _MAX_TOLD = 10
-_DIRECTIONS = {1: "higher raises", -1: "higher lowers", 0: ""}
 
 
 class Explanation(Result):
@@ -29,6 +28,13 @@ class Explanation(Result):
     cases: tuple[Case, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def output(self) -> str:
+        """What the features' effects are on."""
+        if any(effect.of_class for each in self.importance for effect in each.effects):
+            return "a class's score"
+        return f"the score of {self.of_class}" if self.of_class else "the prediction"
+
     def to_json(self, *, indent: int | None = None) -> str:
         return self.model_dump_json(indent=indent)
 
@@ -41,11 +47,13 @@ class Explanation(Result):
     def __str__(self) -> str:
         shown = self.importance[:_MAX_TOLD]
         width = max(len(each.feature) for each in shown) + 2
-        lines = [f"{self.model} on {counted(self.data.rows, 'row')}", "", f"{'':{width}}{'SHAP':>9}  Permutation"]
+        heads = f"{'':{width}}{'SHAP':>9}  Permutation  Effect on {self.output}"
+        lines = [f"{self.model} on {counted(self.data.rows, 'row')}", "", heads]
         for each in shown:
             share = "" if each.share is None else percent(round(each.share, 3))
             size = figure(float(f"{each.shap:.3g}")) if each.shap > 1e-4 * shown[0].shap else "0"
-            lines.append(f"{each.feature:{width}}{size:>9}  {share:>11}  {_DIRECTIONS[each.direction]}".rstrip())
+            effects = "; ".join(map(str, each.effects))
+            lines.append(f"{each.feature:{width}}{size:>9}  {share:>11}  {effects}".rstrip())
         for case in self.cases:
             reasons = listed(f"{each.name} ({each.amount:+.3g})" for each in case.contributions[:3])
             predicted = case.prediction if isinstance(case.prediction, str) else figure(case.prediction)
