@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 from unicodedata import normalize
 
@@ -145,6 +145,7 @@ def masked(given: Any) -> Any:
     return given
 
 
+@lru_cache(256)  # The findings of one window, and of the next, repeat their keys and their names of bins.
 def _masked_text(given: str) -> str:
     parts, done = [], 0
     for start, end, kind in _found_in(given):

@@ -141,7 +141,7 @@ class ColumnWindow:
             limit = Limit(below=round(least + pool.size - pool.excess, 12))
             return Search(self.name, "", value=pool.size, p_value=pool.p_value, level=level, limit=limit, n=pool.rows)
 
-        windows = np.array([counts, *self._recent(distribution)], dtype=float)
+        windows = np.concatenate([counts[None], self._recent[distribution.binning.aspect]])
         for pool in pools(partial(self._shift_test, distribution), windows, level):
             least = self.least_shift(distribution, pool.counts)
             yield Look(search(pool, max(least, stride)), distribution, pool, stride if stride > least else 0)
@@ -156,7 +156,7 @@ class ColumnWindow:
         steps = {}
         for variation, counts in zip(self._variations, self.counts, strict=True):
             aspect, before = variation.distribution.binning.aspect, self._steps_before(variation)
-            step = round(variation.step(counts, self._recent(variation.distribution), self._start), 5)
+            step = round(variation.step(counts, self._recent[aspect], self._start), 5)
             lately = max([before.known, *(Steps(*each.steps[aspect]).last for each in self._memories if each.steps)])
             known = before.known if step > max(MARGIN * lately, self.min_shift / 2) else max(before.known, step)
             steps[aspect] = Steps(step, before.quiet if has_shifted else max(before.quiet, step), known)
@@ -187,8 +187,12 @@ class ColumnWindow:
             return Steps(*self._last.steps[variation.distribution.binning.aspect])
         return Steps(0, variation.stride, variation.stride)
 
-    def _recent(self, distribution: Distribution) -> list[Sequence[float]]:
-        return [each.counts[distribution.binning.aspect] for each in self._sound]
+    @cached_property
+    def _recent(self) -> dict[str, Floats]:
+        """By aspect, a row of counts for each window. A broken one is no part of the column's history."""
+        sound = [each.counts for each in self._earlier if not getattr(each, "broken", None)]
+        sizes = {each.binning.aspect: len(each.counts) for each in self.aspects}
+        return {key: np.array([each[key] for each in sound], float).reshape(-1, size) for key, size in sizes.items()}
 
     def _shift_test(self, distribution: Distribution, windows: Floats) -> ShiftTest:
         window = self.window
@@ -209,11 +213,6 @@ class ColumnWindow:
         return [each for each in self._earlier if isinstance(each, Memory)]
 
     @cached_property
-    def _sound(self) -> list[Counts]:
-        """A broken window is no part of the column's history."""
-        return [each for each in self._earlier if not getattr(each, "broken", None)]
-
-    @property
     def _last(self) -> Memory | None:
         return next(iter(self._memories), None)
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mlgate.checks.monitoring.breaks import MARGIN, first_records
 from mlgate.profiles.columns.distribution import Distribution
@@ -65,13 +63,13 @@ class Variation:
             steps += [self.ruler.step(self._counts[index], self._counts[earlier])] if earlier.any() else []
         return max(steps)
 
-    def step(self, counts: Floats, recent: Sequence[Sequence[float]], start: float | None) -> float:
+    def step(self, counts: Floats, recent: Floats, start: float | None) -> float:
         """How far the window lies from the nearest of the recent ones, and of the reference's for the season."""
-        earlier: list[ArrayLike] = [*recent, self.ruler.reference]
+        earlier = [recent, self.ruler.reference[None]]
         if self.own is not None:
             season = None if start is None else self.own.in_season(start)
             earlier += [self._counts if season is None else self._counts[season]]
-        return self.ruler.step(counts, np.vstack(earlier))
+        return self.ruler.step(counts, np.concatenate(earlier))
 
     def unlike(self, counts: Floats, start: float | None, least: float) -> Like | None:
         """The reference's windows of its weekday, hour and season, if the window is far from every one of them."""

@@ -50,11 +50,11 @@ class Cut(NamedTuple):
         if self.rows.in_database:
             return step(self.rows)
 
-        def taken() -> pl.DataFrame:
+        def taken() -> Callable[[int], Table]:
             table = step(self.group)
-            return table.engine.collect(table.frame)
+            return _windows_in(table.engine.collect(table.frame), self.rows)
 
-        return _window_of(self.group.once(name, taken), self.place, self.rows)
+        return self.group.once(name, taken)(self.place)
 
     def counts(self, step: Step, name: Hashable, binnings: Sequence[Binning], weight: str | None) -> list[Floats]:
         """The window's counts after the step. The first window that asks has the whole group counted, in one scan."""
@@ -96,9 +96,9 @@ class History:
         members = [list(places) for _, places in groupby(range(len(groups)), groups.to_list().__getitem__)]
         for places, rows in zip(members, regrouped(keyed, _GROUP, groups.unique().sort()), strict=True):
             in_order = rows.sort(_SECONDS, maintain_order=True).drop(_SECONDS) if self.time else rows
-            group = as_table(in_order, self.table)
+            group, window_at = as_table(in_order, self.table), _windows_in(in_order, self.table)
             for place in places:
-                yield self._cut(place, _window_of(in_order, place, self.table), group)
+                yield self._cut(place, window_at(place), group)
 
     def _batches(self) -> Iterator[pl.DataFrame]:
         table, done = self.table, 0
@@ -158,7 +158,7 @@ def _place(seconds: nw.Expr, edges: Sequence[float], length: float) -> nw.Expr:
     return ((seconds - edges[0] - gained + 5e-7) / length).floor().cast(nw.Int64)
 
 
-def _window_of(rows: pl.DataFrame, place: int, source: Table) -> Table:
-    """Of rows in the order of their windows."""
-    first, after = np.searchsorted(rows[_PLACE].to_numpy(), [place, place + 1]).tolist()
-    return as_table(rows.slice(first, after - first).drop(_PLACE), source)
+def _windows_in(rows: pl.DataFrame, source: Table) -> Callable[[int], Table]:
+    """What gives the window at a place, from rows in the order of their windows."""
+    places, rows = rows[_PLACE].to_numpy(), rows.drop(_PLACE)
+    return lambda place: as_table(rows[slice(*places.searchsorted([place, place + 1]).tolist())], source)
