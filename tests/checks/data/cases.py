@@ -57,6 +57,7 @@ CASES = [
     case({"check": "compare", "column": "fee", "max": "cap"}, having(cap=5)),
     case({"check": "duplicate_rows"}, doubled),
     case({"check": "freshness", "max_age": "1d"}, having(day=date(2024, 1, 1))),
+    case({"check": "no_gaps", "column": "fee", "by": "plan"}, lambda rows: rows.filter(pl.col("fee") != 4)),
     case({"check": "references", "column": "plan", "table": "plans"}, having(plan=secret)),
     case({"check": "rows_per_class", "min": 5}, lambda rows: rows.head(10)),
     case({"check": "rows_per_group", "by": ["plan"], "min": 5}, having(plan="id")),

@@ -8,6 +8,7 @@ from mlgate.checks.data.freshness import Freshness
 from mlgate.checks.data.in_set import InSet
 from mlgate.checks.data.leakage import Leakage
 from mlgate.checks.data.length import Length
+from mlgate.checks.data.no_gaps import NoGaps
 from mlgate.checks.data.not_in_set import NotInSet
 from mlgate.checks.data.not_null import NotNull
 from mlgate.checks.data.pattern import Pattern
@@ -30,6 +31,7 @@ __all__ = [
     "InSet",
     "Leakage",
     "Length",
+    "NoGaps",
     "NotInSet",
     "NotNull",
     "Pattern",

@@ -15,7 +15,7 @@ from mlgate.options import Several
 from mlgate.phrases import counted, listed
 from mlgate.tables.table import Table
 
-_MAX_NAMED = 50
+MAX_NAMED = 50
 """A column with more values than this may hold ids or free text, which no message may quote."""
 
 
@@ -43,12 +43,12 @@ def group_sizes(table: Table, by: Iterable[str]) -> list[tuple[str, int]]:
     """Each group's name and number of rows."""
     keys = {name: table.column(name) for name in by}
     sizes = table.grouped(keys, {"mlgate size": nw.len()})
-    if sizes.height > _MAX_NAMED:
+    if sizes.height > MAX_NAMED:
         return [("", size) for size in sizes["mlgate size"]]
-    return [(" & ".join(map(_spell, keys, values)), size) for *values, size in sizes.iter_rows()]
+    return [(" & ".join(map(spell_value, keys, values)), size) for *values, size in sizes.iter_rows()]
 
 
-def _spell(name: str, value: object) -> str:
+def spell_value(name: str, value: object) -> str:
     return f"{name} is missing" if value is None else f"{name}={pseudonym(value)}"
 
 
