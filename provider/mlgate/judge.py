@@ -85,15 +85,17 @@ class Finding(BaseModel):
         """As one of the findings of a check with `each`."""
         subject = f"{self.subject} ({label})" if self.subject else label
         message = f"For {label}: {self.message}"
-        return self.model_copy(
-            update={"subject": subject, "message": message, "details": self.details | {"each": label}}
-        )
+        details = self.details | {"each": label}
+        if gist := details.get("gist"):
+            details["gist"] = f"For {label}: {gist}"
+        return self.model_copy(update={"subject": subject, "message": message, "details": details})
 
     @property
     def plain_subject(self) -> str | None:
         """The subject without the value that `each` added to it."""
-        label = self.scope.each
-        return None if self.subject in (None, label) else str(self.subject).removesuffix(f" ({label})")
+        if (label := self.details.get("each")) is None:
+            return self.subject
+        return None if self.subject == label else str(self.subject).removesuffix(f" ({label})")
 
     def state(self, kind: type[S]) -> S | None:
         """What the measurement left for later windows, if it left one of this kind."""

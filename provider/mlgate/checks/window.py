@@ -47,7 +47,7 @@ class Window:
     """It is the last of a replay, and the data ends within it."""
     champion_since: datetime | None = None
     parts: int = 1
-    """How many model versions scored the window. The check runs once for each, on a part of its false alarms."""
+    """The check runs for each version of the model and each value of `each`, which share its false alarms."""
     findings: Mapping[str | None, Sequence[Finding]] = field(default_factory=dict)
     """What `earlier` returns, by subject."""
     of_all_checks: Sequence[Sequence[Finding]] = ()

@@ -24,6 +24,8 @@ from mlgate.tables.sampling import draw, draw_evenly
 _ROWS_PER_BATCH = 250_000
 _CELLS_PER_BATCH = 10_000_000
 _COLUMNS_PER_SUM = 16
+_VIEWS_PER_SCAN = 64
+"""The time to plan a query grows with the square of their number."""
 _POSITION = "mlgate position"
 
 
@@ -75,8 +77,11 @@ class PolarsEngine:
         return table.frame
 
     def totals(self, queries: Sequence[Frame]) -> dict[str, Any]:
-        together = reduce(lambda left, right: left.join(right, how="cross"), queries)
-        return self.collect(together).row(0, named=True)
+        found: dict[str, Any] = {}
+        for start in range(0, len(queries), _VIEWS_PER_SCAN):
+            some = queries[start : start + _VIEWS_PER_SCAN]
+            found |= self.collect(reduce(lambda left, right: left.join(right, how="cross"), some)).row(0, named=True)
+        return found
 
     def keyed(self, frame: Frame, values: Sequence[nw.Expr]) -> tuple[Frame, list[str]]:
         """The keys are two 64-bit hashes of the values, which stand for a row however wide or long it is.

@@ -94,6 +94,4 @@ def split(table: Table, column: str) -> dict[EachValue, Table]:
         rows = table.engine.collect(table.frame)
         positions = positions_by_value(replace(table, frame=nw.from_native(rows.lazy())), column)
         views = {value: replace(table, frame=nw.from_native(rows[at].lazy())) for value, at in positions.items()}
-    for value, view in views.items():
-        vars(view)["row_count"] = counts[value]
-    return views
+    return {value: view.counted_as(counts[value]) for value, view in views.items()}

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from mlgate.checks.base import Check
+from mlgate.identifiers import masked
 from mlgate.judge import Finding, judge
 from mlgate.measurements import Comparison, Measurement, Worst
 from mlgate.tables.splitting import EachValue
@@ -30,6 +31,11 @@ def run_each(
     except Exception as error:
         return run_checks([check], partial(_fail, error))
     return [found.of_value(value.label) for value, rows in parts.items() for found in run(value, rows, len(parts))]
+
+
+def segment_name(check: Check) -> str:
+    """That of the profile's segment which holds one of its own for each value, by their labels."""
+    return str(masked(f"each {check.each} of {check.where or 'all rows'}"))
 
 
 def _fail(error: Exception, _: Check) -> Iterable[Measurement]:

@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from mlgate.checks.monitoring.shift_account import level_names
+from mlgate.checks.monitoring.shift_account import level_names, missing_in
 from mlgate.checks.window import Window
 from mlgate.phrases import figure, percent
+from mlgate.profiles.columns.binning import MAIN_DIRECTION, with_aspects
 from mlgate.profiles.columns.choosing import finite_numbers
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.scale import RUNG, Gauge, Sizes, split, typical_size
 from mlgate.stats.shift import Floats, design_effect, signed_root_deviance
 from mlgate.tables.bins import MISSING, OTHER
+from mlgate.tables.sampling import as_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,7 +34,7 @@ _LEAST_FACTOR = math.log(5, RUNG)
 _MIN_NUMBERS = 5
 _GLANCE = 10_000
 _SIGNS = 6
-_PLAIN = ("value", "seconds")
+_PLAIN = ("value", "seconds", MAIN_DIRECTION)
 """The aspects that are a column's own values. In any other, only missing ones are a break."""
 
 Records = Mapping[str, float]
@@ -114,7 +116,7 @@ class Inspection:
     def _breaks(self) -> Iterator[Break]:
         name, binning = self.distribution.binning.column, self.distribution.binning
         if self._stands_out("missing"):
-            yield self._share_of_rows("missing", f"{name} is missing")
+            yield self._share_of_rows("missing", missing_in(binning))
         if binning.aspect not in _PLAIN:
             return
         if self._stands_out("unseen"):
@@ -130,7 +132,10 @@ class Inspection:
 
     def _breaks_of_size(self, name: str) -> Iterator[Break]:
         if self._is_rescaled():
-            yield Break("unit", 1.0, f"{name} is about {self._factor()}, as if it were in another unit.")
+            message = f"{name} is about {self._factor()}, as if it were in another unit."
+            if self.distribution.binning.directions:
+                message = f"{name} is {self._factor()} in its main direction, as if rescaled or from another model."
+            yield Break("unit", 1.0, message)
         if self._stands_out("zeroed"):
             yield self._share_of_rows("zeroed", f"{name} is zero")
         if self._stands_out("far"):
@@ -238,7 +243,11 @@ class Inspection:
 
     @cached_property
     def _values(self) -> pl.Series:
-        return self.window.sample([self.distribution.binning.column], _GLANCE).to_series()
+        binning = self.distribution.binning
+        drawn = self.window.sample([binning.column], _GLANCE)
+        if binning.directions:
+            drawn = with_aspects(as_table(drawn, self.window.table), [binning]).rows([binning.name])
+        return drawn.to_series()
 
     @cached_property
     def _numbers(self) -> Floats:

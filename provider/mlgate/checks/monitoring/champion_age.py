@@ -19,6 +19,7 @@ class ChampionAge(MonitorCheck):
     """The champion was promoted recently enough, which shows that retraining has not quietly stopped."""
 
     about_rows: ClassVar[bool] = False
+    takes_each: ClassVar[bool] = False
     reads_rows: ClassVar[bool] = False
 
     check: Literal["champion_age"] = "champion_age"

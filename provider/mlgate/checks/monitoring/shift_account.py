@@ -23,7 +23,19 @@ _TOPICS = {
     "wording": "The share of familiar words in {0}",
     "mean": "The mean of the items of {0}",
     "item": "Item {1} of {0}",
+    "direction": "The extent of {0} along the reference's direction {1}",
+    "diagonal": "The extent of {0} along the diagonal",
+    "likeness": "The likeness of {0} to the reference's vectors",
+    "norm": "The length of the vectors in {0}",
 }
+
+
+def missing_in(binning: Binning) -> str:
+    """How a sentence about the rows that have no value begins."""
+    if binning.directions:
+        return f"{binning.column} is missing, or is not {len(binning.directions[0]):,} finite numbers,"
+    what, _, place = binning.aspect.partition(" ")
+    return f"{_TOPICS[what].format(binning.column, place) if what in ('mean', 'item') else binning.column} is missing"
 
 
 def describe(distribution: Distribution, counts: Floats, like: str = "") -> str:
@@ -41,7 +53,7 @@ def describe(distribution: Distribution, counts: Floats, like: str = "") -> str:
     # A gain in one place is a loss in the others, so missing and unknown values are named even when they only tie.
     notable = 0.75 * np.abs(gaps.cumsum() if binning.layout == "ranges" else gaps).max()
     if abs(gaps[MISSING]) >= notable:
-        return f"{name if what in ('mean', 'item') else binning.column} is missing in {against(MISSING)}."
+        return f"{missing_in(binning)} in {against(MISSING)}."
     if abs(gaps[OTHER]) >= notable:
         what = "text that is not a number" if binning.layout == "ranges" else "a value that was rare or unseen"
         return f"{binning.column} holds {what} in {against(OTHER)}."

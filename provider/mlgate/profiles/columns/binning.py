@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import narwhals as nw
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from mlgate.predictions.units import has_sound_weight, refuse_broken_weights
 from mlgate.stats.rows import Array
@@ -18,8 +18,11 @@ from mlgate.tables.values import kind_of
 if TYPE_CHECKING:
     from mlgate.tables.table import Table
 
-Aspect = Annotated[str, Field(pattern=r"^(value|presence|length|wording|ending|seconds|mean|(item|holds) \d+)$")]
+_ASPECTS = r"value|presence|length|wording|ending|seconds|mean|likeness|diagonal|norm|(item|holds|direction) \d+"
+Aspect = Annotated[str, Field(pattern=f"^({_ASPECTS})$")]
 """Of a list, `item 0` is the first item, and `holds 0` is whether it has the commonest one."""
+MAIN_DIRECTION = "direction 0"
+"""A vector's extent along it stands for the vector's own value: it is zero, constant or rescaled when that is."""
 
 _HAVE_NO_PLAIN_VALUES = ("duration", "list", "struct", "other")
 _OPENING = 200
@@ -39,6 +42,17 @@ class Binning(BaseModel):
     levels: tuple[bool | int | float | str, ...] = ()
     words: tuple[str, ...] = ()
     """The reference's commonest, for the aspect `wording`. For `holds`, the one item."""
+    directions: tuple[tuple[float, ...], ...] = ()
+    """Those along which an aspect of a vector is measured."""
+
+    @model_serializer(mode="wrap")
+    def _keep_stored_hashes(self, plainly: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in plainly(self).items() if value or key != "directions"}
+
+    @property
+    def name(self) -> str:
+        """Of the column that is counted."""
+        return self.column if self.aspect == "value" else f"{self.column} ({self.aspect})"
 
     def measure(self, table: Table) -> nw.Expr:
         """What is counted, for each row."""
@@ -75,7 +89,7 @@ class Binning(BaseModel):
     def suits(self, table: Table) -> bool:
         """Whether the column is still of a type that has this aspect."""
         kind, what = table.kind(self.column), self.aspect.partition(" ")[0]
-        if what in ("mean", "item", "holds"):
+        if what in ("mean", "item", "holds") or self.directions:
             items = ("text",) if what == "holds" else ("int", "float")
             return kind == "list" and kind_of(table.item_type(self.column)) in items
         if what == "seconds":
@@ -131,10 +145,18 @@ def count_by(
     return {group: [each[index] for each in tallies] for index, group in enumerate(groups)}
 
 
+def with_aspects(table: Table, binnings: Sequence[Binning]) -> Table:
+    """With a column for each, under its `name`. A reference's sample brings those of its vectors along."""
+    if lacking := [each for each in binnings if each.directions and each.name not in table.schema]:
+        from mlgate.profiles.columns.vectors import with_figures
+
+        table = with_figures(table, lacking)
+    derived = {each.name: each.measure(table) for each in binnings if each.aspect != "value" and not each.directions}
+    return table.with_columns(**derived) if derived else table
+
+
 def _measured(table: Table, binnings: Sequence[Binning]) -> tuple[Table, dict[str, Bins | Levels]]:
-    named = {each.column if each.aspect == "value" else f"{each.column} ({each.aspect})": each for each in binnings}
-    derived = {name: each.measure(table) for name, each in named.items() if each.aspect != "value"}
-    return table.with_columns(**derived) if derived else table, {name: each.bins for name, each in named.items()}
+    return with_aspects(table, binnings), {each.name: each.bins for each in binnings}
 
 
 def stored(counts: Floats) -> tuple[int | float, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlgate.profiles.columns.binning import Binning, count, stored
+from mlgate.profiles.columns.binning import MAIN_DIRECTION, Binning, count, stored
 from mlgate.profiles.columns.choosing import numbers_in
 from mlgate.profiles.columns.clusters import with_clusters
 from mlgate.profiles.columns.distribution import Distribution, Past
@@ -41,9 +41,9 @@ def distributions(table: Table, sample: Table, binnings: Sequence[Binning], role
 
 
 def _scale(binning: Binning, sample: Table) -> Scale | None:
-    if binning.layout == "levels" or binning.aspect != "value":
+    if binning.layout == "levels" or binning.aspect not in ("value", MAIN_DIRECTION):
         return None
-    return Scale.of(numbers_in(sample, binning.column))
+    return Scale.of(numbers_in(sample, binning.name))
 
 
 def _moved_alike(weighted: Floats, plain: Floats, fair: Floats) -> Floats:

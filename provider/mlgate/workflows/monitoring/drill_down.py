@@ -53,4 +53,4 @@ def drill_down(report: Report, data: Any, policy: PolicyLike, reference: Any, *,
 def _columns(report: Report) -> Iterable[str]:
     judged = [finding for finding in report.findings if finding.check in _BY_COLUMN]
     drifted = [finding for finding in judged if finding.status == "fail"]
-    return dict.fromkeys(finding.subject for finding in drifted or judged if finding.subject)
+    return dict.fromkeys(finding.plain_subject for finding in drifted or judged if finding.plain_subject)

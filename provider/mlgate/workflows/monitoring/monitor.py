@@ -145,6 +145,6 @@ def _stays_in_place(watch: Watch, history: History) -> bool:
     if history.time is None:
         return False
     checks = cast(Iterable[MonitorCheck], watch.policy.checks("monitor"))
-    if watch.versions or any(check.reads_rows or check.where or check.needs().labels for check in checks):
+    if watch.versions or any(check.reads_rows or check.chosen_by or check.needs().labels for check in checks):
         return history.table.in_database and max(history.sizes) > MAX_ROWS
     return True

@@ -38,8 +38,8 @@ class SameLoss:
         on_outcomes = {check.identity: check for check in self.checks if isinstance(check, Performance | ConceptDrift)}
         if not on_outcomes.keys() >= {finding.identity, problem.identity}:
             return False
-        rows = on_outcomes[problem.identity].where
-        alike = {key: check for key, check in on_outcomes.items() if check.where == rows}
+        rows = on_outcomes[problem.identity].where, on_outcomes[problem.identity].each
+        alike = {key: check for key, check in on_outcomes.items() if (check.where, check.each) == rows}
         return finding.identity in alike and any(map(_breadth, alike.values()))
 
     def has_left(self, finding: Finding, problem: Problem) -> bool:

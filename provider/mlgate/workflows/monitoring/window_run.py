@@ -27,7 +27,9 @@ from mlgate.profiles.times import in_utc
 from mlgate.report import LabelSummary, Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.conditions import Where
+from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table
+from mlgate.workflows.each import run_each, segment_name
 from mlgate.workflows.labelling import Arrival, receive_labels
 from mlgate.workflows.monitoring.cutting import Cut
 from mlgate.workflows.running import require_measurement, run_checks
@@ -64,6 +66,15 @@ class Part(NamedTuple):
     """Why the rows cannot be told apart by version."""
 
 
+class OfValue(NamedTuple):
+    """The rows that share one value of a check's `each`."""
+
+    value: EachValue
+    rows: Table
+    among: int
+    segment: str
+
+
 def split_by_version(table: Table, watch: Watch) -> list[Part]:
     """A part for each version in the `scored_by` column, still without its profile."""
     column = watch.policy.scored_by or ""
@@ -93,6 +104,9 @@ class WindowRun:
     def report(self, history: Sequence[Report], before: Report | None = None) -> Report:
         """With the window's report from `before`, only the checks on labels are run again."""
         self._history, self._earlier = history, earlier_reports(self.summary, history)
+        self._past: dict[tuple[str, str | None], dict[str | None, list[Finding]]] = defaultdict(dict)
+        for each in (each for report in self._earlier for each in report.findings):
+            self._past[each.identity, each.name].setdefault(each.details.get("each"), []).append(each)
         started, policy, labels = time.perf_counter(), self.watch.policy, self.watch.labels
         checks = cast(tuple[MonitorCheck, ...], policy.checks("monitor"))
         with suppress(CheckError):
@@ -158,12 +172,33 @@ class WindowRun:
             return False
         return is_usually_empty(reference.volume, in_utc(start).timestamp(), self._extent[0] / timedelta(days=1))
 
-    def _findings(self, check: MonitorCheck) -> list[Finding]:
-        """One for each subject, so that a problem stays the same problem when the champion changes."""
+    def _findings(self, check: MonitorCheck) -> Sequence[Finding]:
+        def run(value: EachValue, rows: Table, values: int) -> Sequence[Finding]:
+            return self._by_subject(check.for_value(value), OfValue(value, rows, values, segment_name(check)))
+
+        can_split = self.table.row_count and not (check.needs().labels and self._arrival.obstacle)
+        by_value = run_each(check, partial(self._split, check), run) if check.each and can_split else ()
+        return by_value or self._by_subject(check.model_copy(update={"each": None, "identity": check.identity}))
+
+    def _split(self, check: MonitorCheck, column: str) -> dict[EachValue, Table]:
+        """Also with no rows for a value that is gone, while it has a problem or the check is about its absence."""
+        table = self._arrival.table if check.needs().labels else self.table
+        part = Part(None if self.parts else self.watch.reference)
+        kept = _narrowed(table, self.watch.policy, part, check.where)
+        present = table.once(("each", column, repr(check.where)), partial(split, kept, column))
+        nothing = replace(kept, frame=kept.frame.head(0)).counted_as(0)
+        missed = (
+            EachValue.from_label(column, label)
+            for label, past in self._past[check.identity, check.name].items()
+            if label and (_still_failing(past) or (not check.about_rows and any(each.n for each in past)))
+        )
+        return present | {value: nothing for value in missed if value not in present}
+
+    def _by_subject(self, check: MonitorCheck, of_value: OfValue | None = None) -> list[Finding]:
+        """One finding for each, so that a problem stays the same problem when the champion changes."""
         named = {"subject": check.subject_in(self.watch.policy)}
-        findings = [
-            each if each.subject else each.model_copy(update=named) for each in run_checks([check], self._measure)
-        ]
+        measured = run_checks([check], partial(self._measure, of_value=of_value))
+        findings = [each if each.subject else each.model_copy(update=named) for each in measured]
         if self.parts is None:
             return findings
         by_subject = defaultdict(list)
@@ -171,25 +206,33 @@ class WindowRun:
             by_subject[finding.subject].append(finding)
         return [max(same, key=lambda each: (_GRAVITY[each.status], each.n or 0)) for same in by_subject.values()]
 
-    def _measure(self, check: MonitorCheck) -> Iterator[Measurement]:
+    def _measure(self, check: MonitorCheck, of_value: OfValue | None) -> Iterator[Measurement]:
         if check.about_rows and self.table.row_count == 0:
             yield Skipped(None, "The window is empty.")
         elif check.needs().labels and self._arrival.obstacle:
             yield self._arrival.obstacle
+        elif of_value and check.about_rows and of_value.rows.row_count == 0:
+            for subject in _still_failing(self._past_of(check, of_value)):
+                yield Unmeasured(subject, "There is no row to show that it has recovered.", n=0, doubt_only_warns=True)
         else:
             pinned = self.watch.reference is not None and not check.about_model
             whole = self.parts is None or pinned or not check.about_rows
             parts = [Part(self.watch.reference)] if whole else self.parts or []
             for part in parts:
-                yield from self._measure_part(check, part, len(parts))
+                yield from self._measure_part(check, part, len(parts), of_value)
 
-    def _measure_part(self, check: MonitorCheck, part: Part, parts: int) -> Iterator[Measurement]:
+    def _measure_part(
+        self, check: MonitorCheck, part: Part, parts: int, of_value: OfValue | None
+    ) -> Iterator[Measurement]:
         if part.fault:
             raise CheckError(part.fault)
         if part.version and part.profile is None:
             yield Errored(None, f"There is no profile of version {part.version[:20]}, which scored some of the rows.")
             return
-        window = self._window(check, part, parts)
+        window = self._window(check, part, parts, of_value)
+        if part.profile and window.reference is None and check.about_reference:
+            yield Unmeasured(None, "The reference has no such rows to compare with.", n=window.rows)
+            return
         if check.about_rows and window.rows == 0:
             yield Unmeasured(None, f"No row of the window has {check.where}.", n=0)
             return
@@ -202,14 +245,19 @@ class WindowRun:
         for measurement in map(require_measurement, check.measure(window)):
             yield replace(measurement, scope=scope)
 
-    def _window(self, check: MonitorCheck, part: Part, parts: int) -> Window:
+    def _window(self, check: MonitorCheck, part: Part, parts: int, of_value: OfValue | None) -> Window:
         policy, profile, takes_labels = self.watch.policy, part.profile, check.needs().labels
         table, compared = self._arrival.table if takes_labels else self.table, profile.origin if profile else None
+        table = of_value.rows if of_value else table
         own = partial(_narrowed, policy=policy, part=part, where=check.where)
         name = profile and (profile.classes, profile.threshold), part.version, repr(check.where)
         table = table.once(name, partial(own, table))
         compared = compared and compared.once((*name, None), partial(own, compared, part=Part(profile)))
-        if check.where is not None:
+        if profile and of_value:
+            if of_value.segment not in profile.segments:
+                raise CheckError(f"The profile was built without `each: {of_value.value.column}`. Build it again.")
+            profile = profile.segments[of_value.segment].segments.get(of_value.value.label)
+        elif check.where is not None:
             profile = profile and profile.segment(str(check.where))
         counter = self.cut and partial(self.cut.counts, own, name, weight=policy.weight)
         return Window(
@@ -224,10 +272,14 @@ class WindowRun:
             is_bounded=self.summary.end is not None,
             is_cut_short=bool(self.cut and self.cut.is_short),
             champion_since=self.watch.champion_since,
-            parts=parts,
-            findings=_comparable(self._earlier, check, profile),
+            parts=parts * (of_value.among if of_value else 1),
+            findings=_comparable(self._past_of(check, of_value), check, profile),
             of_all_checks=[report.findings for report in self._earlier],
         )
+
+    def _past_of(self, check: MonitorCheck, of_value: OfValue | None) -> list[Finding]:
+        """Newest first."""
+        return self._past[check.identity, check.name].get(of_value.value.label if of_value else None, [])
 
     @cached_property
     def _extent(self) -> tuple[timedelta, datetime | None]:
@@ -254,15 +306,18 @@ def _narrowed(table: Table, policy: Policy, part: Part, where: Where | None) -> 
 
 
 def _comparable(
-    reports: Iterable[Report], check: MonitorCheck, profile: Profile | None
+    past: Iterable[Finding], check: MonitorCheck, profile: Profile | None
 ) -> dict[str | None, list[Finding]]:
-    """The check's findings in these reports that were measured against this profile, by subject."""
-    by_subject = defaultdict(list)
-    own, key = (check.identity, check.name), profile and profile.key
-    for report in reports:
-        for finding in report.findings:
-            measured = finding.status not in ("skipped", "error") or finding.state(State)
-            is_alike = finding.scope.profile == key or not check.about_reference
-            if measured and is_alike and (finding.identity, finding.name) == own:
-                by_subject[finding.subject].append(finding)
+    """The check's earlier findings that were measured against this profile, by subject."""
+    by_subject, key = defaultdict(list), profile and profile.key
+    for finding in past:
+        measured = finding.status not in ("skipped", "error") or finding.state(State)
+        if measured and (finding.scope.profile == key or not check.about_reference):
+            by_subject[finding.plain_subject].append(finding)
     return by_subject
+
+
+def _still_failing(past: Sequence[Finding]) -> list[str | None]:
+    """The subjects that failed the last time that they could be judged."""
+    last = {each.plain_subject: each.status for each in reversed(past) if each.status in ("pass", "fail")}
+    return [subject for subject, status in last.items() if status == "fail"]
