@@ -20,9 +20,10 @@ EDITS = {"row": "0", "cell:support_calls": "9", "cell:contract": "monthly", "cel
 
 
 @contextmanager
-def serving(file, model=None, rows=ROWS, champion=None, **roles):
+def serving(file, model=None, rows=ROWS, champion=None, data=(), cases=(), **roles):
     """A client of the page, and the policy."""
-    policy = mlgate.load_policy((roles or churn.POLICY) | {"gate": [{"check": "examples", "file": file}]})
+    checks = {"data": list(data), "gate": [{"check": "examples", "file": file, "cases": list(cases)}]}
+    policy = mlgate.load_policy((roles or churn.POLICY) | checks)
     editor = RowEditor(open_trial(model or churn.fair_model(), policy, rows, champion), policy)
     server = InspectServer(editor)
     thread = threading.Thread(target=server.serve_forever)
@@ -49,7 +50,7 @@ def test_the_gate_reads_each_saved_case(tmp_path, name):
 
     (finding,) = mlgate.gate(churn.fair_model(), policy, ROWS).findings
     assert (agreeing.verdict, finding.status, finding.n, finding.value) == ("pass", "fail", 2, 0.5)
-    assert told(page, "status").startswith("Saved as case 2 of cases.")
+    assert told(page, "status").startswith("This case is saved already, as row 2 of cases.")
 
 
 def test_other_values_that_are_saved_from_the_same_page_are_a_case_of_their_own(tmp_path):
@@ -58,6 +59,65 @@ def test_other_values_that_are_saved_from_the_same_page_are_a_case_of_their_own(
             client.post("", data=EDITS | {"cell:support_calls": calls, "answer": "1", "save": "same"})
 
     assert len((tmp_path / "cases.jsonl").read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize("name", ["cases.jsonl", "cases.csv"])
+def test_a_corrected_answer_replaces_the_wrong_one(tmp_path, name):
+    with serving(tmp_path / name) as (client, policy):
+        for calls, answer in [("8", "1"), ("9", "0"), ("7", "1"), ("9", "1")]:
+            page = client.post("", data=EDITS | {"cell:support_calls": calls, "answer": answer, "save": ""})
+
+    (finding,) = mlgate.gate(churn.fair_model(), policy, ROWS).findings
+    assert told(page, "status").startswith(f"Corrected row 2 of {name} from 0 to 1.")
+    assert (finding.status, finding.n) == ("pass", 3)
+
+
+def test_a_correction_leaves_the_rest_of_a_persons_file_as_it_was(tmp_path):
+    old = (
+        '\ufeffWhy;Churned;support_calls;tenure;monthly_charges;contract\r\n"two\nlines";0;0;60;20;two year\r\n\r\n'
+        "angry;0;9;1;70;monthly\r\n loyal ;0;1;60;20;two year"
+    )
+    (tmp_path / "cases.csv").write_bytes(old.encode())
+
+    with serving(tmp_path / "cases.csv") as (client, _):
+        client.post("", data=EDITS | {"cell:monthly_charges": "70", "answer": "1", "save": ""})
+
+    assert (tmp_path / "cases.csv").read_bytes() == old.replace("angry;0", "angry;1").encode()
+
+
+def test_a_case_that_no_model_should_or_could_answer_is_not_saved(tmp_path):
+    rules = [
+        {"check": "range", "column": "tenure", "min": 0},
+        {"check": "range", "column": "support_calls", "max": 8, "mostly": 0.9},
+    ]
+    written = {"support_calls": 9, "tenure": 1, "contract": "monthly", "monthly_charges": 5, "churned": 0}
+    with serving(tmp_path / "cases.jsonl", data=rules, cases=[written]) as (client, _):
+        broken, unscorable, contradicting, tolerated = (
+            client.post("", data=EDITS | {"answer": "1", "save": ""} | edit)
+            for edit in ({"cell:tenure": "-5"}, {"cell:tenure": ""}, {"cell:monthly_charges": "5"}, {})
+        )
+
+    assert told(broken).startswith("The case breaks a rule on the data, so it was not saved. tenure is")
+    assert told(unscorable).startswith("The candidate cannot score the case")
+    assert told(contradicting).startswith("The policy gives these values the answer 0 in case 1.")
+    assert told(tolerated, "status").startswith("Saved as case 1 ")
+
+
+def test_text_that_a_spreadsheet_would_run_is_not_saved_to_csv(tmp_path):
+    with serving(tmp_path / "cases.csv", lambda rows: rows.tenure > 5) as (client, _):
+        page = client.post("", data=EDITS | {"cell:contract": "=cmd()", "answer": "1", "save": ""})
+
+    assert told(page).startswith("A spreadsheet would run")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_mistyped_id_opens_nobody(tmp_path):
+    with serving(tmp_path / "cases.jsonl") as (client, _):
+        page = client.get("", params={"find": "nobody"})
+
+    assert 'value="nobody"' in page.text
+    assert ROWS.customer_id[0] not in page.text
+    assert "Save case" not in page.text
 
 
 def test_a_model_of_lists_is_refused_in_a_sentence(tmp_path):
@@ -88,7 +148,6 @@ def test_a_case_follows_the_header_and_separator_of_a_file_that_is_there(tmp_pat
         ({"answer": ""}, "Choose the right answer: 0 or 1."),
         ({"row": "200"}, "There is no row 200"),
         ({"find": "nobody"}, "No row has the customer_id 'nobody'."),
-        ({"cell:contract": "=cmd()"}, "A spreadsheet would run"),
     ],
 )
 def test_what_was_mistyped_is_named_and_nothing_is_saved(tmp_path, form, cause):

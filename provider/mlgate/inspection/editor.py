@@ -18,7 +18,8 @@ from mlgate.explanations.columns import common, is_free_text
 from mlgate.explanations.local import explain_row
 from mlgate.explanations.results import Case
 from mlgate.images import holds_images
-from mlgate.inspection.examples_file import add_case, examples_file
+from mlgate.inspection.examples_file import add_case, correct_cases, examples_file
+from mlgate.inspection.vetting import broken_rule, twins
 from mlgate.phrases import listed
 from mlgate.policy import Policy
 from mlgate.report import ModelSummary
@@ -109,13 +110,33 @@ class RowEditor:
                 opinions.append(Opinion(role, model, fault=str(error)))
         return opinions
 
-    def save(self, row: pl.DataFrame, answer: str) -> int:
-        """Add the case to the examples, and return how many there are."""
-        case = {
-            name: None if cell != cell else cell for name, cell in row.select(self._columns).row(0, named=True).items()
-        }
-        needed = [*self.trial.inputs, self.target]
-        return add_case(self.file, case | {self.target: self._answer(answer)}, needed, self._policy)
+    def save(self, row: pl.DataFrame, typed: str) -> str:
+        """Add the case to the examples, or correct the answer of one with these values. Says which."""
+        answer, policy = self._answer(typed), self._policy
+        self._refuse_unfit(row)
+        known = list(twins(row, self.trial, policy, self.file))
+        others = [twin for twin in known if class_key(twin.answer) != class_key(answer)]
+        if fixed := next((twin for twin in others if twin.position is None), None):
+            raise UsageError(
+                f"The policy gives these values the answer {fixed.answer} in {fixed.place}. Change it there."
+            )
+        if positions := [twin.position for twin in others if twin.position is not None]:
+            correct_cases(self.file, positions, self.target, answer, policy)
+            return f"Corrected {others[0].place} from {others[0].answer} to {answer}. The next gate run checks it."
+        if known:
+            return f"This case is saved already, as {known[0].place}."
+        cells = row.select(self._columns).row(0, named=True)
+        case = {column: None if cell != cell else cell for column, cell in cells.items()} | {self.target: answer}
+        count = add_case(self.file, case, [*self.trial.inputs, self.target], policy)
+        return f"Saved as case {count:,} of {self.file.name}. The next gate run checks it."
+
+    def _refuse_unfit(self, row: pl.DataFrame) -> None:
+        if broken := broken_rule(row, self._sample, self._policy):
+            raise UsageError(f"The case breaks a rule on the data, so it was not saved. {broken.message}")
+        try:
+            self.trial.score(row)
+        except CheckError as error:
+            raise UsageError(f"The candidate cannot score the case, so it was not saved. {error}") from None
 
     def _explain(self, role: str, row: pl.DataFrame) -> Case:
         return explain_row(probe_of(self.trial, self._scorers[role]), row, self._sample, role)

@@ -46,7 +46,6 @@ class InspectServer(uvicorn.Server):
         self._host, self._secret_path = f"{_HOST}:{self._socket.getsockname()[1]}", f"/{secrets.token_urlsafe(24)}/"
         self.url = f"http://{self._host}{self._secret_path}"
         self._editor, self._lock = editor, threading.Lock()
-        self._saved: dict[frozenset[tuple[str, str]], int] = {}
         # Nothing is logged: addresses hold the secret and ids, and a traceback could quote a row.
         app = request_response(self._answer)
         super().__init__(uvicorn.Config(app, lifespan="off", ws="none", log_config=None, log_level="critical"))
@@ -78,7 +77,7 @@ class InspectServer(uvicorn.Server):
         )
 
     def _page(self, form: Mapping[str, str], *, may_save: bool) -> str:
-        editor, position, opinions, notice, fault = self._editor, 0, [], None, None
+        editor, position, opinions, notice, fault = self._editor, None, [], None, None
         typed = {
             key.removeprefix(_CELL): text.replace("\r\n", "\n") for key, text in form.items() if key.startswith(_CELL)
         }
@@ -90,10 +89,7 @@ class InspectServer(uvicorn.Server):
                 row = editor.edited(position, typed)
                 opinions = editor.opinions(position, row)
                 if may_save and "save" in form:
-                    # A page that is reloaded sends the very same form again.
-                    if (sent := frozenset(form.items())) not in self._saved:
-                        self._saved[sent] = editor.save(row, form.get("answer", ""))
-                    notice = f"Saved as case {self._saved[sent]:,} of {editor.file.name}. The next gate run checks it."
+                    notice = editor.save(row, form.get("answer", ""))
             except (MlgateError, CheckError) as error:
                 fault = str(error)
         return (
@@ -104,12 +100,12 @@ class InspectServer(uvicorn.Server):
                 draw=explanation_charts,
                 editor=editor,
                 position=position,
-                name=name_row(editor.trial, position),
+                name="No such row" if position is None else name_row(editor.trial, position),
+                wanted=form.get("find", "") if position is None else "",
                 typed=typed,
                 answer=form.get("answer", ""),
                 opinions=opinions,
                 notice=notice,
                 fault=fault,
-                mark=secrets.token_hex(8),
             )
         )

@@ -73,13 +73,18 @@ class Examples(GateCheck):
     def needs(self) -> Needs:
         return Needs(labels=True, tables=(self.file,) if self.file else ())
 
-    def measure(self, trial: Trial) -> Iterator[Measurement]:
+    def known(self, trial: Trial) -> tuple[list[Case], pl.DataFrame]:
+        """All the cases, those of the file last, and the same as rows of the candidate's inputs and the target."""
         target = trial.table.require(trial.roles.sole_target)
         cases = [*self._written(trial), *self._from_file(trial, [*trial.inputs, target])]
         if not cases:
             raise CheckError(f"{self.subject} holds no cases.")
         like = trial.table.frame.to_native().select(*dict.fromkeys([*trial.inputs, target])).clear().collect()
-        rows = self._as_rows(cases, like if trial.task.has_classes else like.with_columns(like[target].cast(float)))
+        like = like if trial.task.has_classes else like.with_columns(like[target].cast(float))
+        return cases, self._as_rows(cases, like)
+
+    def measure(self, trial: Trial) -> Iterator[Measurement]:
+        (cases, rows), target = self.known(trial), trial.table.require(trial.roles.sole_target)
         wrong = np.flatnonzero(self._is_wrong(trial, rows, cases, target))
         keep(self, trial, rows[wrong], rows[target][wrong])
 
