@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.core_api.security import GetUserDep, get_user
-from fastapi import Depends, FastAPI, Form, Path, Request
+from fastapi import Depends, FastAPI, Form, Path, Query, Request
 from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 from mlgate.errors import MissingError, MlgateError, UnreachableError, UsageError
 from mlgate.options import parse_duration
 from mlgate.registry.actor import Actor
-from mlgate.registry.timeline import MAX_WINDOWS, trends
+from mlgate.workflows.histories import LATEST
 from mlgate.workflows.monitoring.acknowledging import acknowledge
 from mlgate_ui.reader import HiddenError, Reader
 from mlgate_ui.site import Site
@@ -36,6 +36,7 @@ def _reader(user: GetUserDep) -> Reader:
 
 Here = Annotated[Site, Depends(_site)]
 Reading = Annotated[Reader, Depends(_reader)]
+Last = Annotated[int, Query(ge=1)]
 
 
 @app.get("/")
@@ -44,9 +45,21 @@ def models(site: Here, reader: Reading) -> HTMLResponse:
 
 
 @app.get("/model")
-def model(site: Here, reader: Reading, name: str) -> HTMLResponse:
+def model(site: Here, reader: Reading, name: str, timeline: str | None = None, last: Last = LATEST) -> HTMLResponse:
     view = reader.model(name)
-    return site.page("model.html", model=view, trends=trends(view.windows, site.report_url), max_windows=MAX_WINDOWS)
+    histories = reader.histories(view.status, site.report_url, last)
+    return site.page("model.html", model=view, histories=histories, timeline=histories.choose(timeline))
+
+
+@app.get("/column")
+def column(
+    site: Here, reader: Reading, name: str, column: str, timeline: str = "main", last: Last = LATEST
+) -> HTMLResponse:
+    histories = reader.histories(reader.status(name), site.report_url, last)
+    if (history := histories.of(timeline)) is None:
+        raise HiddenError
+    about = {"column": column, "timeline": timeline, "trail": site.trail(name)}
+    return site.page("column.html", histories=histories, history=history, **about)
 
 
 @app.post("/acknowledge")
@@ -98,10 +111,9 @@ def card(site: Here, reader: Reading, name: str, version: int) -> HTMLResponse:
 
 @app.get("/reports/{run_id}")
 def report(site: Here, reader: Reading, run_id: Annotated[str, Path(pattern="^[0-9a-f]{32}$")]) -> HTMLResponse:
-    found, stored, windows = reader.report(run_id)
-    trend = next(iter(trends(windows, site.report_url).values()), None)
+    found, stored, history = reader.report(run_id, site.report_url)
     trail = site.trail(stored.model)
-    return site.page("recorded.html", trail=trail, report=found, trend=trend, actor=stored.actor, time=stored.time)
+    return site.page("recorded.html", trail=trail, report=found, history=history, actor=stored.actor, time=stored.time)
 
 
 @app.get("/task-report")
@@ -109,7 +121,7 @@ def task_report(
     site: Here, reader: Reading, dag_id: str, run_id: str, task_id: str, map_index: int = -1
 ) -> HTMLResponse:
     task = Actor(dag_id=dag_id, run_id=run_id, task_id=task_id, map_index=map_index)
-    return site.page("recorded.html", report=reader.task_report(task), trend=None, actor=task, time=None)
+    return site.page("recorded.html", report=reader.task_report(task), history=None, actor=task, time=None)
 
 
 @app.exception_handler(HTTPException)

@@ -22,14 +22,14 @@ from mlgate.registry.ledger import Ledger
 from mlgate.registry.names import current_names
 from mlgate.registry.overview import Overview, overview, overviews
 from mlgate.registry.runs import StoredReport, dags_with_records, describe_report, find_reports, load_report
-from mlgate.registry.timeline import newest_windows
 from mlgate.report import Report
+from mlgate.report.history import History
+from mlgate.workflows.histories import ON_A_REPORT, Histories
 from mlgate.workflows.promotion.card import Card, gather_card
 from mlgate.workflows.status import OpenAlert, Status, gravest_first
 
 MAX_VALIDATIONS = 200
 """A page fetches them in one search."""
-WINDOWS_ON_A_REPORT = 60
 
 
 class HiddenError(Exception):
@@ -43,7 +43,6 @@ class ModelView:
     ledger: list[Entry]
     """This and the other lists have the latest first."""
     validations: list[StoredReport]
-    windows: list[StoredReport]
 
     @property
     def name(self) -> str:
@@ -79,8 +78,11 @@ class Reader:
             may_acknowledge=partial(self.may_acknowledge, status),
             ledger=[entry for entry in reversed(shown(status.overview.entries)) if self._may_see(entry.actor)],
             validations=self._visible(find_reports(self.registry, stage="data", model=name, limit=MAX_VALIDATIONS)),
-            windows=self._visible(newest_windows(self.registry, name)),
         )
+
+    def histories(self, status: Status, report_url: Callable[[str], str], last: int) -> Histories:
+        ledger = [entry for entry in shown(status.overview.entries) if self._may_see(entry.actor)]
+        return Histories(self.registry, status.name, self._may_see, ledger, report_url, last)
 
     def may_acknowledge(self, status: Status, alert: OpenAlert) -> bool:
         """It takes the right to edit the DAG that raised it or, if none did, one that handles the model."""
@@ -92,7 +94,7 @@ class Reader:
         self._require_a_dag_of(name)
         return gather_card(self.registry, name, version, may_see=self._may_see)
 
-    def report(self, run_id: str) -> tuple[Report, StoredReport, list[StoredReport]]:
+    def report(self, run_id: str, report_url: Callable[[str], str]) -> tuple[Report, StoredReport, History | None]:
         """A report, its record and, if it is about a window, the windows up to that one."""
         stored = describe_report(self.registry, run_id)
         if not self._may_see(stored.actor):
@@ -101,13 +103,12 @@ class Reader:
             stored = replace(stored, model=current_names(self.registry).get(stored.model, stored.model))
         if stored.actor.dag_id is None:
             self._require_a_dag_of(stored.model or "")
-        windows = []
-        if stored.model and (timeline := stored.tags.get("timeline")):
-            windows = newest_windows(
-                self.registry, stored.model, timeline=timeline, count=WINDOWS_ON_A_REPORT, up_to=stored
-            )
+        history = None
+        if stored.model and stored.window and stored.stage == "monitor":
+            histories = Histories(self.registry, stored.model, self._may_see, report_url=report_url, last=ON_A_REPORT)
+            history = histories.of(stored.tags.get("timeline", ""), up_to=stored.window)
         try:
-            return load_report(self.registry, run_id), stored, self._visible(windows)
+            return load_report(self.registry, run_id), stored, history
         except MissingError as lost:
             # This user may know that the record exists, and so why it cannot be shown.
             raise UsageError(str(lost)) from None

@@ -86,6 +86,9 @@ class Performance(Chart):
     """The worst that the metric may be."""
     normal: Span = (None, None)
     """Where about 19 of 20 windows lie while nothing is wrong."""
+    heading: str = ""
+    better: str = ""
+    """`higher` or `lower`."""
 
 
 class RowCount(Chart):

@@ -5,7 +5,6 @@ import pytest
 from mlgate.judge import Finding
 from mlgate.report import DataSummary, Report
 from mlgate.report.contents import window_label
-from mlgate.report.trend import Point, Trend, figures_over_time
 from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.validation.validate import validate
 from tests.checks.monitoring.traffic import traffic
@@ -60,25 +59,15 @@ def test_only_a_drifted_column_is_drawn_against_its_reference(windows):
     assert len(bars) == len(drifted.details["chart"]["bins"]) + 1  # One is the legend's.
 
 
-def test_history_draws_the_estimate_the_realised_value_and_the_alerts(windows):
+def test_with_a_history_a_page_draws_each_window_once(windows):
     page = Page(windows[2].to_html(history=[windows[1], windows[0], windows[1]]))
 
-    assert "3 windows: ✕ 1 failed, ! 1 only warned." in page.text
-    assert "Realised Estimate Reference" in page.text
-    realised = [line["points"].split() for line in page.all("polyline")][-1]
-    depths = [float(spot.split(",")[1]) for spot in realised]
-    assert depths[2] > max(depths[:2])
+    assert "3 windows, 1 Jan to 3 Jan 2026: 1 failed, 1 warned and 1 passed." in page.text
+    assert "Normal range Reference Limit Measured Failed" in page.text
 
 
 def test_later_windows_are_left_out_of_an_earlier_page(windows):
     assert "Over time" not in windows[0].to_html(history=windows)
-
-
-def test_a_line_breaks_where_a_window_has_no_labels(windows):
-    figures = [figures_over_time(windows[0]), {}, figures_over_time(windows[2])]
-    (plot,) = Trend([Point("day", each, blocks=False, problems=0) for each in figures]).plots
-
-    assert [len(stretch) for stretch in plot.stretches("realised")] == [1, 1]
 
 
 def test_a_page_has_no_script_and_refers_to_nothing_outside(windows):

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from itertools import dropwhile
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
@@ -27,7 +26,7 @@ from mlgate.errors import UnreachableError, UsageError
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
-    from mlgate.report.trend import Trend
+    from mlgate.report.history import History
     from mlgate.workflows.outcomes import Monitored
 
 app = Typer()
@@ -144,26 +143,28 @@ def monitor(
     from mlgate.policy import load_policy
     from mlgate.workflows.monitoring.monitor import monitor
 
-    rules, trend, setbacks = load_policy(policy, model=model), None, []
+    rules, history, setbacks = load_policy(policy, model=model), None, []
     given: dict[str, Any] = {"data": data, "policy": rules, "reference": reference, "labels": labels, "window": window}
     if rules.model and os.environ.get("MLFLOW_TRACKING_URI"):
         outcome = perform(Monitor(timeline=timeline, **given))
-        report, setbacks, trend = outcome.report, outcome.setbacks, _trend(rules.model, outcome) if html else None
+        report, setbacks, history = outcome.report, outcome.setbacks, _history(rules.model, outcome) if html else None
     elif reference:
         with quiet_output():
             report = monitor(**given)
     else:
         raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
-    show_report(report, as_json=as_json, html=html, markdown=markdown, trend=trend)
+    show_report(report, as_json=as_json, html=html, markdown=markdown, history=history)
     if setbacks:
         raise UnreachableError(" ".join(setbacks))
     exit_by_verdict(report)
 
 
-def _trend(model: str, last: "Monitored") -> "Trend | None":
+def _history(model: str, last: "Monitored") -> "History | None":
     """The recorded windows up to this one."""
     from mlgate.registry.connection import Registry
-    from mlgate.registry.timeline import newest_windows, trends
+    from mlgate.workflows.histories import ON_A_REPORT, Histories
 
-    windows = newest_windows(Registry.from_environment(), model, timeline=last.timeline)
-    return trends(list(dropwhile(lambda stored: stored.run_id != last.run_id, windows))).get(last.timeline)
+    assert last.report.window
+    return Histories(Registry.from_environment(), model, last=ON_A_REPORT).of(
+        last.timeline, up_to=last.report.window.key
+    )

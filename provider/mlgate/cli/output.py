@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mlgate.jobs.job import Job
     from mlgate.registry.connection import Registry
     from mlgate.report import Report
-    from mlgate.report.trend import Trend
+    from mlgate.report.history import History
     from mlgate.workflows.outcomes import Refusal
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def perform(job: Job[T], source: Registry | None = None) -> T:
 
 
 def show_report(
-    report: Report, *, as_json: bool, html: Path | None, markdown: Path | None = None, trend: Trend | None = None
+    report: Report, *, as_json: bool, html: Path | None, markdown: Path | None = None, history: History | None = None
 ) -> None:
     if as_json:
         print(report.to_json(indent=2))
@@ -53,7 +53,7 @@ def show_report(
     if html:
         from mlgate.report.html import report_page
 
-        write_page(html, report_page(report, trend))
+        write_page(html, report_page(report, history))
     if markdown:
         write_page(markdown, report.to_markdown())
 

@@ -202,7 +202,10 @@ class Latest(_Part):
 
 class Record(_Part):
     about: dict[str, int] = {"format": FORMAT}
+    """Also `judged`, which counts the windows."""
     problems: dict[str, Problem] = {}
+    past: dict[str, tuple[str, str, str]] = {}
+    """Of the problems that have since opened again: the key, and the windows that opened and resolved it."""
     checks: dict[str, str] = {}
     """The policy's checks when a window was last judged, by identity."""
     channels: dict[str, datetime] = {}

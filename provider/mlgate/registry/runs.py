@@ -81,12 +81,12 @@ def save_report(
     with TemporaryDirectory() as folder:
         Path(folder, "report.json").write_text(report.to_json(), encoding="utf-8")
         Path(folder, "report.html").write_text(report.to_html(), encoding="utf-8")
-        return _store(registry, name, {**tags, **summary}, actor, folder, metrics, run_id, finish)
+        return store_files(registry, name, {**tags, **summary}, actor, folder, metrics, run_id, finish)
 
 
 def load_report(registry: Registry, run_id: str) -> Report:
     """Raises `MissingError` if the run or its file is gone or damaged, and `UnreachableError` in an outage."""
-    with _downloaded(registry, run_id, "report.json") as path:
+    with downloaded(registry, get_run(registry, run_id), "report.json") as path:
         return Report.from_json(path.read_bytes())
 
 
@@ -135,14 +135,14 @@ def save_profile(registry: Registry, profile: Profile, actor: Actor, *, model: s
         Path(folder, "profile").mkdir()
         profile.save(Path(folder, "profile"))
         tags = {"kind": "profile", "model": model, "version": version}
-        return _store(registry, f"profile {model} v{version}", tags, actor, folder)
+        return store_files(registry, f"profile {model} v{version}", tags, actor, folder)
 
 
 def load_profile(registry: Registry, run_id: str) -> Profile:
     """Raises as `load_report` does."""
     from mlgate.profiles import Profile
 
-    with _downloaded(registry, run_id, "profile") as folder:
+    with downloaded(registry, get_run(registry, run_id), "profile") as folder:
         if not Profile.is_saved_in(folder):
             raise DataError("The profile is not whole.")
         return Profile.load(folder)
@@ -198,7 +198,7 @@ def find_runs(
                 yield run
 
 
-def _store(
+def store_files(
     registry: Registry,
     name: str,
     tags: Mapping[str, object],
@@ -225,9 +225,9 @@ def _store(
 
 
 @contextmanager
-def _downloaded(registry: Registry, run_id: str, name: str) -> Iterator[Path]:
+def downloaded(registry: Registry, run: Any, name: str) -> Iterator[Path]:
     """A run's file or folder. What the block raises as it reads is told of the run, and not of this copy."""
-    uri = get_run(registry, run_id).info.artifact_uri
+    run_id, uri = run.info.run_id, run.info.artifact_uri
     file, gone = f"The {name} of the MLflow run {run_id}", f"The MLflow run {run_id} has no {name}."
     fetching = partial(registry.calling, missing=gone, failed=f"{file} could not be downloaded.")
     with TemporaryDirectory() as folder:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -14,16 +13,17 @@ from mlgate.errors import MissingError, UsageError
 from mlgate.judge import Finding
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
+from mlgate.registry.digest import as_tags
 from mlgate.registry.names import Parts, metric_names
 from mlgate.registry.runs import StoredReport, find_runs, finish_run, get_run, log_on_run, save_report, stored_report
 from mlgate.report import Report
-from mlgate.report.trend import Point, Trend, figures_over_time
+from mlgate.report.history.figures import Figures, for_mlflow, metrics_of
 
 FORMAT = 1
 MAX_METRICS = 200
 """Each search for windows fetches all their metrics."""
 MAX_WINDOWS = 1000
-"""As many as one search returns on every kind of server, and more than a chart can show."""
+"""As many as one search returns on every kind of server."""
 BY_HAND = " by hand"
 """After a timeline's name, the one that has its windows without a name."""
 _POSITION = "metrics.window_position"
@@ -85,9 +85,11 @@ class Timeline:
         own = {"format": str(FORMAT), "timeline": self._tags["timeline"], "window_hash": hashed(report.window.key)}
         if stamp:
             own["file"] = hashed(stamp)
+        if self._tags["stage"] == "monitor":
+            own |= as_tags(Figures.of([report]))
         metrics = {
             **_figures(report.findings),
-            **figures_over_time(report),
+            **for_mlflow(metrics_of(report)),
             "window_position": report.window.position,
             "labels_due": labels_due.timestamp() if labels_due else 0,
             "labelled": report.labels.count if report.labels else 0,
@@ -106,25 +108,9 @@ class Timeline:
         log_on_run(self._registry, stored.run_id, metrics={"labels_due": labels_due.timestamp() if labels_due else 0})
 
 
-def newest_windows(
-    registry: Registry, model: str, *, count: int = MAX_WINDOWS, up_to: StoredReport | None = None, **tags: str
-) -> list[StoredReport]:
+def newest_windows(registry: Registry, model: str, *, count: int = MAX_WINDOWS, **tags: str) -> list[StoredReport]:
     """A model's windows with these tags, on any of its timelines, the latest first."""
-    # The filter rounds the position, so it must reach a little further.
-    where = [f"{_POSITION} <= {up_to.metrics['window_position'] + 1e-5:.6f}"] if up_to else []
-    return _search(registry, {"model": model, **tags}, count, where)
-
-
-def trends(windows: Sequence[StoredReport], url_of: Callable[[str], str] | None = None) -> dict[str, Trend]:
-    """A chart for each timeline, from windows that come the latest first."""
-    points: dict[str, list[Point]] = defaultdict(list)
-    for stored in reversed(windows):
-        url = url_of(stored.run_id) if url_of else ""
-        point = Point(
-            stored.window or "", stored.metrics, stored.verdict == "fail", int(stored.metrics["problems"]), url
-        )
-        points[stored.tags["timeline"]].append(point)
-    return {timeline: Trend(points[timeline]) for timeline in sorted(points)}
+    return _search(registry, {"model": model, **tags}, count)
 
 
 def _search(

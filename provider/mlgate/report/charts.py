@@ -2,40 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from mlgate.charts import Importances, LearningCurve, Performance, Progress, Reliability, Response, Shares
 from mlgate.judge import Finding
 from mlgate.report.drawing import Axis, Band, Level, Line, Mark, Plot, Row, Rows
 
 BOTH = ("main", "Candidate"), ("other", "Champion")
-
-
-@dataclass(frozen=True)
-class Scale:
-    low: float
-    high: float
-
-    @classmethod
-    def around(cls, values: Iterable[float | None], margin: float = 0.08) -> Scale:
-        known = [value for value in values if value is not None] or [0.0]
-        low, high = min(known), max(known)
-        room = (high - low or abs(high) or 1) * margin
-        return cls(low - room, high + room)
-
-    def __call__(self, value: float) -> float:
-        return round(100 * (value - self.low) / (self.high - self.low), 2)
-
-    @property
-    def ticks(self) -> list[float]:
-        """Two to five round values."""
-        least = (self.high - self.low) / 5
-        unit = 10.0 ** math.floor(math.log10(least))
-        step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
-        counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return [count * step for count in counts]
 
 
 def chart_of(finding: Finding) -> Plot | Rows | None:

@@ -12,8 +12,9 @@ from markupsafe import Markup, escape
 from mlgate.phrases import counted, figure, listed, percent
 from mlgate.report.beside import not_run, pairs
 from mlgate.report.contents import Contents, moment, window_label
+from mlgate.report.history import History
+from mlgate.report.history.periods import period_label
 from mlgate.report.outline import outline
-from mlgate.report.trend import Trend
 
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 
@@ -30,15 +31,15 @@ def templates(*packages: str) -> Environment:
         auto_reload=False,
     )
     environment.filters.update(counted=counted, figure=figure, listed=listed, percent=percent, moment=moment)
-    environment.filters.update(code=_with_code, window=window_label)
+    environment.filters.update(code=_with_code, period=period_label, window=window_label)
     environment.globals.update(
         outline=outline, pairs=pairs, not_run=not_run, tally=_tally, content_policy=CONTENT_POLICY
     )
     return environment
 
 
-def report_page(report: Contents, trend: Trend | None) -> str:
-    return templates().get_template("report.html").render(report=report, trend=trend)
+def report_page(report: Contents, history: History | None) -> str:
+    return templates().get_template("report.html").render(report=report, history=history)
 
 
 def _tally(report: Contents) -> Counter[str]:

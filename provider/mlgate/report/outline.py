@@ -22,6 +22,8 @@ MAX_DETAIL_LENGTH = 400
 _FOR_MACHINES = (
     "chart",
     "chart_kind",
+    "heading",
+    "better",
     "counts",
     "profile",
     "window",

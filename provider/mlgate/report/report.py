@@ -28,10 +28,13 @@ class Report(Contents):
 
     def to_html(self, history: Iterable[Report] = ()) -> str:
         """One page that needs no network. With the reports of earlier windows, it draws performance over time."""
+        from mlgate.report.history import History
         from mlgate.report.html import report_page
-        from mlgate.report.trend import Trend
 
-        return report_page(self, Trend.up_to(self, history))
+        earlier = list(history)
+        return report_page(
+            self, History.of([*earlier, self], up_to=self.window.key) if self.window and earlier else None
+        )
 
     def _repr_html_(self) -> str:
         # The frame keeps the page's styles out of the notebook.

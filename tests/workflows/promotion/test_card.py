@@ -68,7 +68,7 @@ def test_a_card_shows_the_approval_and_only_the_windows_that_the_version_served(
     assert (evidence.version, evidence.verdict, evidence.aliases) == (2, "hold", ["champion"])
     assert f"approve v2 {MARKUP} reviewer" in page.text
     assert "Latest window: fail" in page.text
-    assert "2 windows: ✕ 1 failed" in page.text
+    assert "2 windows, 2 Jan to 3 Jan 2026: 1 failed" in page.text
     assert not page.all("script")
     assert card(registry, project.policy, 1).ledger[-1].version == 2
 

@@ -79,6 +79,7 @@ class EstimatedPerformance(MetricOverTime):
             f"{figure(estimate.high)}), against {figure(reference.value)} in the reference"
         )
         remark = sentences(left_out(comparison.left_out), window.if_sampled(labelled_sample(window).window_size))
+        worst = reference.value - metric.sign * (limit.max or 0)
         search = Search(
             metric.subject,
             sentences(f"{figures}.", "Without labels, concept drift would not show.", remark),
@@ -89,7 +90,7 @@ class EstimatedPerformance(MetricOverTime):
             p_value=max(self.p_value(change_at, change, level), by_variation),
             level=level,
             n=window.rows,
-            chart=charted(reference.value - metric.sign * (limit.max or 0), reference=reference, estimate=estimate),
+            chart=charted(metric, worst, reference=reference, estimate=estimate),
         )
         columns, doubt, told = [], "", {}
         if search.stands_out:

@@ -152,10 +152,11 @@ def too_little(reference: Truth, window: Truth, rows: str) -> str | None:
     return None
 
 
-def charted(limit: float | None, normal: Span = (None, None), **estimates: Estimate) -> Performance:
+def charted(metric: Metric, limit: float | None, normal: Span = (None, None), **estimates: Estimate) -> Performance:
     values = {name: each.value for name, each in estimates.items()}
     intervals = {f"{name}_interval": (each.low, each.high) for name, each in estimates.items()}
-    return Performance.model_validate({**values, **intervals, "limit": limit, "normal": normal})
+    words = {"heading": metric.heading, "better": "higher" if metric.higher_is_better else "lower"}
+    return Performance.model_validate({**values, **intervals, **words, "limit": limit, "normal": normal})
 
 
 def chiefly(columns: list[str]) -> str:

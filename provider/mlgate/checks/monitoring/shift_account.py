@@ -83,7 +83,8 @@ def chart(distribution: Distribution, counts: Floats) -> tuple[Shares, dict[str,
     """The shares in a dozen bars at most, and the familiar figures."""
     binning = distribution.binning
     both = np.array([distribution.counts, counts], dtype=float)
-    cuts = _tenths(binning, both[0]) if binning.layout == "ranges" else []
+    has_ranges = binning.layout == "ranges" or (binning.layout == "values" and len(binning.points) > _BARS)
+    cuts = _tenths(binning, both[0]) if has_ranges else []
     names, bars = _deciles(binning, both, cuts) if cuts else _largest_levels(binning, both)
     shown = np.flatnonzero(bars.any(axis=0))
     shares = (bars / bars.sum(axis=1, keepdims=True)).round(4)[:, shown]

@@ -120,7 +120,7 @@ class Sighting:
             level=course.level,
             n=rows,
             details={"drop": drop, "cause": None, "columns": []} | self._gist(course, look),
-            chart=charted(worst, self._normal(look), reference=self.reference, realised=self.realised),
+            chart=charted(metric, worst, self._normal(look), reference=self.reference, realised=self.realised),
         )
 
     def _normal(self, look: Look) -> Span:

@@ -6,10 +6,11 @@ size, whose words shrink with it, and Vega and Plotly need script or a large ren
 """
 
 from mlgate.report.drawing.axes import Axis, Scale
-from mlgate.report.drawing.plot import Band, Box, Boxes, Dots, Event, Lane, Level, Line, Plot
+from mlgate.report.drawing.plot import Area, Band, Box, Boxes, Dots, Event, Lane, Level, Line, Plot
 from mlgate.report.drawing.rows import Mark, Row, Rows
 
 __all__ = [
+    "Area",
     "Axis",
     "Band",
     "Box",

@@ -94,7 +94,8 @@ class Scale:
                 Tick(self(time.timestamp()), f"{time:%H:%M}" if time.hour or time.minute else f"{time.day} {time:%b}")
                 for time in times
             ]
-        step = next((step for step in _MONTH_STEPS if step * 30.4 * _DAY > least), _MONTH_STEPS[-1])
+        # A month's name is short, so a few more fit.
+        step = next((step for step in _MONTH_STEPS if step * 40 * _DAY > least), _MONTH_STEPS[-1])
         first, last = (12 * time.year + time.month - 1 for time in map(_utc, (self.low, self.high)))
         starts = (datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in range(first, last + 1) if n % step == 0)
         return [

@@ -133,6 +133,28 @@ class Boxes:
         return (Shape(f"box {self.style}", "".join(path), tip, url) for (tip, url), path in paths.items())
 
 
+@dataclass(frozen=True)
+class Area:
+    """Bars from the bottom, each with a start, an end and a height, as one outline. Laid tallest first, they stack."""
+
+    name: str
+    bars: Sequence[tuple[float, float, float]]
+    style: str = "main"
+    key: ClassVar = "box"
+
+    @property
+    def spots(self) -> Iterable[Spot]:
+        return ((at, height) for *ends, height in self.bars for at in ends)
+
+    def shapes(self, x: Scale, y: Scale) -> Iterator[Shape]:
+        path, reached = [], None
+        for start, end, height in self.bars:
+            gap = "" if start == reached else f"{'V100' * bool(path)}M{x(start):.4g},100"
+            path.append(f"{gap}V{100 - y(height):.3g}H{x(end):.4g}")
+            reached = end
+        yield Shape(f"box {self.style}", f"{''.join(path)}V100")
+
+
 class Level(NamedTuple):
     """A limit that is the same all along. One that varies is a `Line` with the style `limit`."""
 
@@ -158,7 +180,7 @@ class Lane(NamedTuple):
     url: str = ""
 
 
-Layer = Line | Band | Dots | Boxes
+Layer = Line | Band | Dots | Boxes | Area
 
 
 @dataclass(frozen=True)
@@ -192,8 +214,8 @@ class Plot:
 
     @property
     def legend(self) -> list[Layer]:
-        drawn = (layer for layer in self._all_layers if layer.name and _shows(layer))
-        return list({layer.name: layer for layer in drawn}.values())
+        drawn = {layer.name: layer for layer in self._all_layers if layer.name and _shows(layer)}
+        return [drawn[name] for name in dict.fromkeys(layer.name for layer in self._all_layers) if name in drawn]
 
     @property
     def is_crowded(self) -> bool:

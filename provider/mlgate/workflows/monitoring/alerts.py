@@ -116,6 +116,9 @@ class Evidence:
             fields |= self._wording.trigger(failing, version, since)._asdict()
             fields |= {"actor": self.actor, "breaks": _breakages(failing, ongoing, failed)}
             fields["needs_retraining"] = all(map(self._calls_for_retraining, failing))
+        if known and not ongoing:
+            ended = {_short((known.key, known.since), 12): (known.key, known.since, known.window)}
+            record.past = dict([*(record.past | ended).items()][-REMEMBERED_FAILURES:])
         if not ongoing:
             fields |= {"since": self._window.key, "told": {}, "retraining": None}
         own = {"check": first.check, "name": first.name, "severity": first.severity, "identity": first.identity}

@@ -13,6 +13,7 @@ from mlgate.policy import PolicyLike
 from mlgate.registry.problems import Alert, Record
 from mlgate.report import Report
 from mlgate.report.contents import window_label
+from mlgate.report.history import Episode, History
 from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate.workflows.monitoring.monitor import Versions, replayed, set_up
 from mlgate.workflows.monitoring.window_run import Watch
@@ -88,17 +89,21 @@ class Backtest:
     def to_html(self) -> str:
         """One page that needs no network."""
         from mlgate.report.html import templates
-        from mlgate.report.trend import Point, Trend
 
-        def trend(run: Backtest) -> Trend:
-            """Marks only what was told."""
-            triggers = [alert for alert in run.alerts if alert.action == "trigger"]
-            told = Counter(alert.window for alert in triggers)
-            paged = {alert.window for alert in triggers if alert.severity == "block"}
-            points = map(Point.of, run.reports)
-            return Trend([replace(each, blocks=each.window in paged, problems=told[each.window]) for each in points])
+        others = self.against._episodes if self.against else []
+        episodes = [*self._episodes, *(each._replace(name=f"old: {each.name}") for each in others)]
+        page = templates().get_template("backtest.html")
+        return page.render(backtest=self, history=History.of(self.reports, episodes), gist=_gist)
 
-        return templates().get_template("backtest.html").render(backtest=self, trend=trend, word=_word, gist=_gist)
+    @property
+    def _episodes(self) -> list[Episode]:
+        ended, opened = [], dict[str, Episode]()
+        for alert in self.alerts:
+            if alert.action == "trigger":
+                opened.setdefault(alert.key, Episode.of(alert.check, alert.key, alert.severity, alert.window))
+            elif alert.key in opened:
+                ended.append(opened.pop(alert.key)._replace(until=alert.window))
+        return [*ended, *opened.values()]
 
     def __repr__(self) -> str:
         return f"<Backtest: {self.summary}>"

@@ -20,6 +20,7 @@ from mlgate.policy import Policy
 from mlgate.profiles.times import in_utc
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
+from mlgate.registry.digest import REFRESH_EVERY, refresh_digest
 from mlgate.registry.latest import note_verdict, note_window
 from mlgate.registry.once import discard
 from mlgate.registry.problems import ProblemStore, Record
@@ -57,6 +58,7 @@ class Monitoring:
     login: Login | None = None
     """For the data, and for that of earlier windows."""
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    _judged: int = field(default=0, init=False)
 
     def run(
         self,
@@ -89,6 +91,9 @@ class Monitoring:
             )
         if alerts and self.channels and (after := self.remind_after) is not None:
             self.store.change(lambda record: delivery.remind(record, self.channels or (), after, self.now))
+        # Also on the very first count, since an earlier release may have left windows.
+        if self._judged % REFRESH_EVERY == 1:
+            refresh_digest(self.registry, self.policy.registered_model, self.actor)
         return outcome
 
     @cached_property
@@ -145,6 +150,7 @@ class Monitoring:
             if any(record.windows.get(name) not in (claims.get(name), run_id) for name in own):
                 return False
             record.windows = dict([*(record.windows | dict.fromkeys(own, run_id)).items()][-MAX_CLAIMS:])
+            record.about["judged"] = self._judged = record.about.get("judged", 0) + 1
             if is_named:
                 note_window(record, report, run_id, self.actor, self.now)
             if alerts:

@@ -17,12 +17,12 @@ from mlgate.registry.copies import Origin, origin_of
 from mlgate.registry.earlier import earlier_results
 from mlgate.registry.entries import MOVES, RESULTS, Entries, Entry, champion_in, last_move, shown
 from mlgate.registry.ledger import Ledger
-from mlgate.registry.runs import StoredReport, find_reports, load_report
-from mlgate.registry.timeline import MAX_WINDOWS, newest_windows, trends
+from mlgate.registry.runs import find_reports, load_report
 from mlgate.report import Report
 from mlgate.report.beside import not_run
 from mlgate.report.contents import EarlierResult
 from mlgate.report.html import templates
+from mlgate.workflows.histories import Histories
 
 MAX_VALIDATIONS = 10
 """Of one DAG run. Each is downloaded and shown in full."""
@@ -41,8 +41,7 @@ class Card:
     validations: list[Report]
     """Of the DAG runs that gated it."""
     ledger: list[Entry]
-    windows: list[StoredReport]
-    """Those that it served, the latest first."""
+    served: Histories
     not_tested: list[str]
     withheld: bool
     """Records were left out that the reader may not see."""
@@ -66,8 +65,8 @@ class Card:
         return templates().get_template("card.html").render(self.page_context())
 
     def page_context(self, report_url: Callable[[str], str] | None = None) -> dict[str, Any]:
-        charts = trends(self.windows, report_url)
-        return {"card": self, "trends": charts, "report_url": report_url, "max_windows": MAX_WINDOWS}
+        self.served.report_url = report_url
+        return {"card": self, "served": self.served, "report_url": report_url}
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -81,7 +80,7 @@ class Card:
             "validations": [report.to_dict() for report in self.validations],
             "ledger": [entry.to_dict() for entry in self.ledger],
             "windows": [
-                {"window": each.window, "verdict": each.verdict, "reason": each.reason} for each in self.windows
+                {"window": each.window, "verdict": each.verdict, "reason": each.reason} for each in self.served.runs()
             ],
             "not_tested": self.not_tested,
             "by_hand": list(self.by_hand),
@@ -122,11 +121,10 @@ def gather_card(
             registry, stage="data", model=model, dag_id=dag_id, run_id=run_id, limit=MAX_VALIDATIONS
         )
     ]
-    served = newest_windows(registry, model, champion=str(version))
+    served = Histories(registry, model, may_see, version=version)
 
     gates, lost_gates = _load(registry, (str(entry.report) for entry in results if may_see(entry.actor)), "the gate")
     validations, lost_validations = _load(registry, (stored.run_id for stored in validated), "a validation")
-    windows = [stored for stored in served if may_see(stored.actor)]
     # What a lost or hidden report holds is not known, so no check is said not to have run.
     not_tested = [*lost_gates, *_unsettled(_findings(gates)), *lost_validations]
     if not (lost_gates or is_hidden):
@@ -135,7 +133,7 @@ def gather_card(
         not_tested = [*not_run(_findings(gates), lack), *not_tested, *_gaps_against(policy, gates)]
     if not (validated or is_hidden):
         not_tested.append("The training data: no validation is recorded in the DAG run that gated this version.")
-    if not served:
+    if not (served.windows or served.withholds):
         not_tested.append("Behaviour in production: no window that this version served is recorded.")
     # The tag is how a gate that is split into tasks tells that some have yet to run.
     is_whole = len(gates) == len(results) and tags.get("mlgate_verdict") != "incomplete"
@@ -149,11 +147,9 @@ def gather_card(
         gates=gates,
         validations=validations,
         ledger=visible,
-        windows=windows,
+        served=served,
         not_tested=not_tested,
-        withheld=len(windows) < len(served)
-        or len(visible) < len(entries)
-        or bool(origin and not may_see(origin.actor)),
+        withheld=served.withholds or len(visible) < len(entries) or bool(origin and not may_see(origin.actor)),
         made=datetime.now(UTC),
         origin=origin if origin and may_see(origin.actor) else None,
         by_hand=list(_moves_by_hand(ledger, aliases, version, policy)),
