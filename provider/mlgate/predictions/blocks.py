@@ -28,6 +28,8 @@ class Blocks(NamedTuple):
     """Alike for the rows of one block. Rows with no time have none, and make up one more block."""
     name: str
     """What a message calls one: "day"."""
+    of_rows: Array | None = None
+    """The keys, `numbered`, if they are at hand."""
 
 
 def find_blocks(table: Table, column: str) -> Blocks | None:
@@ -57,18 +59,37 @@ def local_seconds(table: Table, column: str) -> nw.Expr | None:
 
 
 def _by_the_clock(table: Table, seconds: nw.Expr) -> Blocks | None:
-    day = (seconds / _DAY).floor()
-    _, daily = _counts(table, day)
+    clock = _Clock(table, seconds, table.values(seconds).to_numpy() if table.is_small else None)
+    _, daily = clock.counts(_DAY)
     if len(daily) > MAX_DAYS:
-        return Blocks(((day - _FIRST_MONDAY) / 7).floor(), "week")
+        return clock.blocks("week", 7 * _DAY, start=_FIRST_MONDAY * _DAY)
     if len(daily) and even_count(daily) < _THREE:
         shortest = min(_PARTS_OF_A_DAY)
-        slots, rows = _counts(table, (seconds / shortest).floor())
+        slots, rows = clock.counts(shortest)
         for length, name in _PARTS_OF_A_DAY.items():
             block = np.unique(slots * shortest // length, return_inverse=True)[1]
             if even_count(np.bincount(block, rows)) >= _FIVE:
-                return Blocks((seconds / length).floor(), name)
-    return Blocks(day, "day") if even_count(daily) >= _TWO else None
+                return clock.blocks(name, length)
+    return clock.blocks("day", _DAY) if even_count(daily) >= _TWO else None
+
+
+class _Clock(NamedTuple):
+    table: Table
+    seconds: nw.Expr
+    read: Array | None
+    """The seconds of a small table, which one query reads for all that is asked of them."""
+
+    def counts(self, length: int) -> tuple[Array, Array]:
+        if self.read is None:
+            return _counts(self.table, (self.seconds / length).floor())
+        return np.unique(self.read[~np.isnan(self.read)] // length, return_counts=True)
+
+    def blocks(self, name: str, length: int, start: int = 0) -> Blocks:
+        key = ((self.seconds - start) / length).floor()
+        if self.read is None:
+            return Blocks(key, name)
+        places = np.unique(np.nan_to_num((self.read - start) // length, nan=-np.inf), return_inverse=True)[1]
+        return Blocks(key, name, places + (not np.isnan(self.read).any()))
 
 
 def _as_periods(table: Table, period: nw.Expr) -> Blocks | None:

@@ -29,7 +29,7 @@ COUNT = "mlgate count"
 
 def read_numbers(table: Table, name: str) -> NDArray[Any]:
     """The column as floats, with NaN for missing."""
-    return table.with_columns(**{name: table.numbers(name)}).rows([name]).to_series().to_numpy()
+    return table.values(table.numbers(name)).to_numpy()
 
 
 def has_sound_weight(table: Table, weight: str) -> nw.Expr:
@@ -141,7 +141,7 @@ class Units:
     def _block_of_row(self) -> NDArray[np.intp] | None:
         if self.blocks is None:
             return None
-        return numbered(self.table.with_columns(**{BLOCK: self.blocks.key}).rows([BLOCK]).to_series())
+        return numbered(self.table.values(self.blocks.key)) if self.blocks.of_rows is None else self.blocks.of_rows
 
     def grouped(self, truth: Truth, positions: NDArray[Any] | None = None) -> Truth:
         """The truth about these rows, or about those at `positions`, with the clusters and blocks that they are in."""

@@ -99,7 +99,9 @@ class Table(Columns):
         return replace(table, frame=nw.from_native(table.frame.to_native().with_row_index(ROW_NUMBER)))
 
     def filter(self, keep: nw.Expr) -> Table:
-        return replace(self, frame=self.frame.filter(keep))
+        table = replace(self, frame=self.frame.filter(keep))
+        vars(table)["schema"] = self.schema
+        return table
 
     def with_columns(self, **columns: nw.Expr) -> Table:
         table = replace(self, frame=self.frame.with_columns(**columns))
@@ -194,6 +196,10 @@ class Table(Columns):
     def rows(self, columns: Iterable[str]) -> pl.DataFrame:
         """Read these columns into memory, under the names that were asked for."""
         return self.engine.collect(self.frame.select(self.column(name) for name in dict.fromkeys(columns)))
+
+    def values(self, expression: nw.Expr) -> pl.Series:
+        """Read its value for each row into memory."""
+        return self.engine.collect(self.frame.select(expression)).to_series()
 
     def sample(self, columns: Iterable[str], size: int, *, stratify: str | None = None, seed: int = 0) -> Sample:
         """At most `size` rows, the same each time. `stratify` shares them evenly among that column's values."""

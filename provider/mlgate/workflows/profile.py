@@ -11,6 +11,7 @@ from mlgate.models.model import Model
 from mlgate.policy import Policy, PolicyLike, load_policy
 from mlgate.profiles import Profile
 from mlgate.profiles.reference import Reference
+from mlgate.tables.sampling import held
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 
@@ -32,7 +33,9 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
             )
         else:
             reference = (
-                Reference.logged(table, policy) if model is None else Reference.scored(table, policy, _open(model))
+                Reference.logged(held(table), policy)
+                if model is None
+                else Reference.scored(table, policy, _open(model))
             )
         reference = reference.under_pseudonyms()
         watched = {table.find(name) for name in (*reference.features, *named)}
