@@ -31,12 +31,10 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
             reference = Reference.with_outputs(
                 gated.predictions, gated.candidate, gated.outputs(gated.candidate), gated.read
             )
+        elif model is None:
+            reference = Reference.logged(held(table), policy)
         else:
-            reference = (
-                Reference.logged(held(table), policy)
-                if model is None
-                else Reference.scored(table, policy, _open(model))
-            )
+            reference = Reference.scored(table, policy, _open(model))
         reference = reference.under_pseudonyms()
         watched = {table.find(name) for name in (*reference.features, *named)}
         named += [name for name, field in table.fields.items() if field.path[0] in watched]
