@@ -4,11 +4,12 @@ python -m benchmarks.status [FOLDER]      (a folder keeps the records for the ne
 """
 
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+
+import psutil
 
 from mlgate.judge import Finding
 from mlgate.registry.connection import Registry
@@ -38,6 +39,11 @@ def record(registry, number):
         project.move_by_hand(3)
 
 
+def cpu_seconds():
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:2]) for each in (own, *own.children(recursive=True)))
+
+
 def main(folder):
     direct = sqlite_registry(folder)
     for number in range(len(direct.every_model(bool)), MODELS):
@@ -46,10 +52,10 @@ def main(folder):
         seconds = []
         for _ in range(7):
             registry, calls = counting(Registry(url))
-            started = time.perf_counter()
+            started = cpu_seconds()
             states = Counter(status.state for status in statuses(registry))
-            seconds.append(time.perf_counter() - started)
-    print(f"{dict(states)}: {len(calls)} calls, {median(seconds):.2f} s (at best {min(seconds):.2f} s)")
+            seconds.append(cpu_seconds() - started)
+    print(f"{dict(states)}: {len(calls)} calls, {median(seconds):.2f} s of CPU, ours and the server's")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
+from mlgate.checks.accepted import Breakage
 from mlgate.checks.base import Check, Stage
 from mlgate.column_names import unquoted
 from mlgate.errors import UsageError
@@ -52,6 +53,8 @@ class Window:
     """What `earlier` returns, by subject."""
     of_all_checks: Sequence[Sequence[Finding]] = ()
     """The findings of each of the last windows, newest first."""
+    accepted: Sequence[Breakage] = ()
+    """The check's breaks that a person has said are normal."""
     counter: Callable[[Sequence[Binning]], list[Floats]] | None = None
     """Has the counts at hand, where many windows are counted at once."""
 
@@ -99,6 +102,11 @@ class Window:
             first.setdefault(finding.details.get("batch") or index, finding)
         first.pop(batch, None)
         return list(first.values())
+
+    def accepted_sizes(self, subject: str, kind: str) -> list[float]:
+        """A new reference has the new unit, so from then on another is a break again."""
+        own = (each for each in self.accepted if (each.column, each.kind) == (unquoted(subject), kind))
+        return [each.size for each in own if kind != "unit" or each.profile == self.profile.key]
 
     def last_failed(self, check: str) -> bool:
         """Whether another check failed against the same profile, the last time that it could tell."""

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.checks.accepted import Breakage
+from mlgate.checks.accepted import Accepted, Breakage
 from mlgate.errors import MissingError, UsageError
 from mlgate.judge import Verdict
 from mlgate.measurements import Severity
@@ -218,8 +218,7 @@ class Record(_Part):
     latest: dict[str, Latest] = {}
 
     @property
-    def accepted(self) -> dict[tuple[str, str | None], list[Breakage]]:
-        """By the type and the name of the check."""
+    def accepted(self) -> Accepted:
         found: dict[tuple[str, str | None], list[Breakage]] = {}
         for problem in self.problems.values():
             found.setdefault((problem.check, problem.name), []).extend(problem.accepted)

@@ -92,7 +92,26 @@ class Inspection:
 
     @cached_property
     def found(self) -> Break | None:
-        return next(self._breaks(), None) if self._counts.any() else None
+        """The first that nobody has accepted."""
+        for each in self._breaks() if self._counts.any() else ():
+            if not self.is_accepted(each):
+                return each
+            if each.kind in ("unit", "stuck"):
+                break  # Whatever else stands out follows from that.
+        return None
+
+    @cached_property
+    def accepted(self) -> list[Break]:
+        breaks = self._breaks() if self.window.accepted and self._counts.any() else ()
+        return list(filter(self.is_accepted, breaks))
+
+    def is_accepted(self, found: Break) -> bool:
+        """Up to the size at which a person accepted it, with the margin that any record has."""
+        if not (sizes := self.window.accepted_sizes(self.distribution.binning.column, found.kind)):
+            return False
+        most = max(sizes)
+        is_within = found.share <= min(MARGIN * most + _LEAST_SHARE, (1 + most) / 2)
+        return is_within or self._z(found.share, most, self._rows) < self._least_z
 
     @property
     def is_mended(self) -> bool:

@@ -19,6 +19,7 @@ from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.scale import split
 from mlgate.stats.pooling import Pool, pools
 from mlgate.stats.shift import Floats, ShiftTest
+from mlgate.tables.bins import MISSING
 
 _FOR_BREAKS = 0.2
 """Their part of the column's false alarms."""
@@ -98,7 +99,15 @@ class ColumnWindow:
         if not self.names_breaks:
             return None
         inspection = self.inspection
-        return inspection.found or (inspection.was if inspection.was and not inspection.is_mended else None)
+        was = inspection.was if inspection.was and not inspection.is_accepted(inspection.was) else None
+        return inspection.found or (was if was and not (inspection.is_mended or inspection.accepted) else None)
+
+    @cached_property
+    def excused(self) -> Break | None:
+        """An accepted break that leaves nothing to compare with the reference. Around gaps, the other rows can be."""
+        has_rows = self.counts[0][:MISSING].sum() >= MIN_ROWS
+        accepted = () if self.broken else self.inspection.accepted
+        return next((each for each in accepted if each.kind != "missing" or not has_rows), None)
 
     @cached_property
     def look(self) -> Look:
@@ -107,7 +116,7 @@ class ColumnWindow:
         return min(enough, key=lambda look: (not look.shift.stands_out, look.pool.windows), default=self._looks[-1])
 
     def memory(self, *, has_shifted: bool) -> Memory:
-        last, broken = self._last, self.broken
+        last, broken = self._last, self.broken or self.excused
         teaches = broken is None and self.counts[0].sum() >= MIN_ROWS
         steps = self._steps(has_shifted) if teaches else {}
         is_sudden = any(each.last > each.known for each in steps.values())
@@ -126,7 +135,10 @@ class ColumnWindow:
 
     @cached_property
     def counts(self) -> list[Floats]:
-        return [split(each.gauge, tally)[0] for each, tally in zip(self.aspects, self.tallies, strict=True)]
+        counts = [split(each.gauge, tally)[0] for each, tally in zip(self.aspects, self.tallies, strict=True)]
+        if self.broken or all(each.kind != "missing" for each in self.inspection.accepted):
+            return counts
+        return [_with_usual_gaps(*each) for each in zip(counts, self.aspects, strict=True)]
 
     @cached_property
     def _looks(self) -> list[Look]:
@@ -219,3 +231,8 @@ class ColumnWindow:
     @property
     def _start(self) -> float | None:
         return self.window.start.timestamp() if self.window.start else None
+
+
+def _with_usual_gaps(counts: Floats, reference: Distribution) -> Floats:
+    present = counts[:MISSING]
+    return np.append(present, round(present.sum() * reference.counts[MISSING] / (sum(reference.counts[:MISSING]) or 1)))

@@ -16,7 +16,7 @@ from mlgate.checks.monitoring.shift_account import chart, describe
 from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.judge import Finding
-from mlgate.measurements import Measurement, Rule, Search, Unmeasured
+from mlgate.measurements import Measurement, Rule, Search, Skipped, Unmeasured
 from mlgate.options import Share
 from mlgate.phrases import counted, figure, listed
 from mlgate.profiles.columns.distribution import Distribution
@@ -29,6 +29,8 @@ MIN_TELLING_BINS = 10
 """With so many filled, two sets of rows all but never have the same counts in every one."""
 
 _NOTABLE = 0.05
+_NOT_COMPARED = "That was accepted as normal, so it is not compared with the reference."
+_GAPS = "Its missing values were accepted as normal, and are left out."
 _PACES = {"sudden": " It came suddenly.", "slow": " No single step towards it stood out."}
 
 
@@ -68,8 +70,10 @@ def _allowance(look: Look, window: Window) -> str:
     return ", and for ".join([*seasons, *steps])
 
 
-def lost(name: str, how: str, window: Window) -> Rule:
+def lost(name: str, how: str, window: Window) -> Rule | Skipped:
     """For a column that cannot be counted any more."""
+    if window.accepted_sizes(name, "lost"):
+        return Skipped(name, f"{name} {how}. {_NOT_COMPARED}")
     return Rule(name, f"{name} {how}.", holds=False, value=1.0, n=window.rows, state=Change(broken="lost"))
 
 
@@ -127,10 +131,13 @@ class PooledDrift(SearchOverTime):
             return Rule(name, found.message, holds=False, value=found.share, n=rows, chart=shares, details=details)
         if column.broken:
             return Unmeasured(name, f"{name} was broken, and {rows_worth(rows, window)} cannot show it mended.", n=rows)
+        if column.excused:
+            return Skipped(name, f"{column.excused.message} {_NOT_COMPARED}")
         if (rows := min(column.look.pool.rows, int(sum(column.look.distribution.counts)))) < MIN_ROWS:
             message = f"{name} has {rows_worth(rows, window)} to compare; it takes at least {MIN_ROWS}."
             return Unmeasured(name, message, n=rows)
-        return tell(column.look, window)
+        told = tell(column.look, window)
+        return replace(told, message=f"{told.message} {_GAPS}") if column.inspection.accepted else told
 
 
 def rows_worth(rows: int, window: Window) -> str:

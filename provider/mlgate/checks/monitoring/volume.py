@@ -12,7 +12,7 @@ from pydantic import Field
 from mlgate.charts import RowCount
 from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.window import SearchOverTime, Window
-from mlgate.measurements import Limit, Measurement, Search, Skipped, State, Unmeasured
+from mlgate.measurements import Limit, Measurement, Rule, Search, Skipped, State, Unmeasured
 from mlgate.phrases import counted, figure, percent
 from mlgate.profiles.columns.periods import DAY, HOUR, WEEK, cut
 
@@ -22,6 +22,8 @@ _SWINGS = 28
 _SPREADS = 5
 """So many robust standard deviations, since counts of traffic have long tails."""
 _NEW_NORMAL_DAYS = 90
+_ALIKE = 1.2
+"""Within this factor, a number of rows is the one that a person accepted."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,7 @@ class Traffic(State):
 class Volume(SearchOverTime):
     """The window has about as many rows as earlier ones on the same weekday, and at the same hour.
 
-    A change stays a problem until the rows return, or for 90 days, after which it is the new normal.
+    A change stays a problem until the rows return or a person accepts it. After 90 days it is the new normal.
     """
 
     about_rows: ClassVar[bool] = False
@@ -66,13 +68,19 @@ class Volume(SearchOverTime):
         days = window.days if window.is_bounded else max(round(window.days), 1)
         week, rate = _Week(window, days), max(window.rows, 0.5) / days
         before = next(iter(window.states(Traffic, self.subject, None)), None)
-        if before is None or before.days_off >= _NEW_NORMAL_DAYS:
+        accepted = window.accepted_sizes(self.subject, "volume")
+        was_accepted = any(each.value in accepted for each in window.earlier(self.subject)[:1])
+        if before is None or before.days_off >= _NEW_NORMAL_DAYS or (before.days_off and was_accepted):
             before = Traffic(rates={}, scales=[], swings=week.swings(), days_off=0)
 
         expected = [each for place in week.neighbours if (each := _expected(before, week, place))]
         usual = min(max(rate, min(expected)), max(expected)) if expected else week.in_reference(week.place)
         measured = self._compare(window, usual * days, before, week.like) if usual else None
         is_off = bool(expected and measured and measured.stands_out)
+        if is_off and any(1 / _ALIKE < window.rows / max(each, 1) < _ALIKE for each in accepted):
+            normal = f"The window has {counted(window.rows, 'row')}, and about as many were accepted as normal."
+            yield Rule(self.subject, normal, holds=True, value=window.rows, n=window.rows, state=before)
+            return
         swings = [abs(math.log(rate / median(expected)))] if expected and not before.days_off else []
         after = replace(
             before, swings=_newest(swings, before.swings, _SWINGS), days_off=is_off * (before.days_off + days)

@@ -322,7 +322,7 @@ def _breakages(failing: Sequence[Finding], ongoing: Problem | None, marks: Seque
     for each in failing[:MAX_SUBJECTS]:
         kind = "volume" if each.check == "volume" else change_in(each).broken
         if kind and each.subject and each.status == "fail":
-            found[each.subject] = Breakage(each.subject, kind, each.value or 0, each.scope.profile)
+            found[each.subject] = Breakage(each.subject, kind, each.value or 0, each.scope.profile, each.scope.each)
     return list(found.values())
 
 

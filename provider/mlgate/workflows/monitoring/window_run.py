@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from heapq import nlargest
@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 
 import narwhals as nw
 
+from mlgate.checks.accepted import Accepted
 from mlgate.checks.window import MonitorCheck, Window
 from mlgate.errors import CheckError
 from mlgate.judge import Finding, judge
@@ -54,6 +55,7 @@ class Watch:
     """As `mlgate.monitor` was given them. A recorded window's come from the ledger."""
     champion_since: datetime | None
     now: datetime
+    accepted: Accepted = field(default_factory=dict)
 
 
 class Part(NamedTuple):
@@ -260,6 +262,7 @@ class WindowRun:
         elif check.where is not None:
             profile = profile and profile.segment(str(check.where))
         counter = self.cut and partial(self.cut.counts, own, name, weight=policy.weight)
+        accepted = self.watch.accepted.get((check.check, check.name), ())
         return Window(
             table=table,
             roles=policy,
@@ -274,6 +277,7 @@ class WindowRun:
             champion_since=self.watch.champion_since,
             parts=parts * (of_value.among if of_value else 1),
             findings=_comparable(self._past_of(check, of_value), check, profile),
+            accepted=[each for each in accepted if each.each == (of_value.value.label if of_value else None)],
             of_all_checks=[report.findings for report in self._earlier],
         )
 
