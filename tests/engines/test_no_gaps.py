@@ -24,7 +24,7 @@ def series(frequency, skipped=(), start="1969-12-01", **options):
 
 
 def found(rows, group="sku", **options):
-    policy = {"time": "at", "group": group, "data": [{"check": "no_gaps", **options}]}
+    policy = {"task": "regression", "time": "at", "group": group, "data": [{"check": "no_gaps", **options}]}
     (finding,) = mlgate.validate(rows, policy).findings
     return finding
 

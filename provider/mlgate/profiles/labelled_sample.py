@@ -63,7 +63,7 @@ class LabelledSample:
             rows = replace(rows, truth=replace(rows.truth, groups=None))
         if not len(rows):
             return None
-        unread = any(each.aspect in ("length", "ending", "seconds") for each in binnings)
+        unread = any(each.aspect in ("length", "ending", "seconds", "norm") for each in binnings)
         # In the source's order, a row could be matched to its id.
         shuffled = rows.take(np.random.default_rng(0).permutation(len(rows)))
         task = {"classes": names, "kind": rows.task.kind, "parts": rows.task.parts}

@@ -61,7 +61,7 @@ class Profile(BaseModel):
     threshold: float | None = None
     """The score from which a row counts as flagged, where only scores are logged."""
     segments: dict[str, Profile] = Field(default_factory=dict)
-    """A profile for each `where` among the policy's monitor checks."""
+    """A profile for each `where` among the policy's monitor checks, and for each `each` one that only holds more."""
     sample: LabelledSample | None = Field(None, exclude=True)
     origin: InstanceOf[Table] | None = Field(None, exclude=True)
     """The rows themselves, while a run that was given them as data lasts. They are never stored."""

@@ -18,10 +18,11 @@ from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Binary, Regression, Task
 from mlgate.profiles.attributions import Attributions
 from mlgate.profiles.columns.binning import Binning
-from mlgate.profiles.columns.choosing import choose_for_feature, choose_for_numbers, finite_numbers
+from mlgate.profiles.columns.choosing import MAX_ITEMS, choose_for_feature, choose_for_numbers, finite_numbers
 from mlgate.profiles.columns.counting import distributions
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.periods import count_rows
+from mlgate.profiles.columns.vectors import extra_cells, vector_distributions
 from mlgate.profiles.correlations import Correlations
 from mlgate.profiles.importance import SHUFFLED_ROWS, by_association, by_shuffling
 from mlgate.profiles.labelled_sample import LabelledSample
@@ -33,6 +34,7 @@ from mlgate.stats.rows import Array, Outputs, class_key, class_name
 from mlgate.stats.shift import Floats
 from mlgate.tables.conditions import Where
 from mlgate.tables.sampling import as_table, draw, sample_size
+from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table
 
 MAX_SCORED_ROWS = 1_000_000
@@ -98,6 +100,14 @@ class Reference:
         rows = replace(self.rows, table=table.filter(where.matches(table)))
         return replace(self, rows=rows, whole=whole and whole.filter(where.matches(whole)))
 
+    def by_value(self, column: str) -> dict[EachValue, Reference]:
+        whole = self._whole_for([column])
+        wholes = split(whole, column) if whole else {}
+        return {
+            value: replace(self, rows=replace(self.rows, table=table), whole=wholes.get(value))
+            for value, table in split(self._completed(self.rows.table), column).items()
+        }
+
     def profile(self, more_columns: Iterable[str] = (), *, attribute: bool = False) -> Profile:
         roles, task, table = self.rows.roles, self.rows.task, self._completed(self.rows.table)
         watched = list(dict.fromkeys([*self.features, *more_columns]))
@@ -106,13 +116,14 @@ class Reference:
         said = [*roles.prediction_columns, *roles.score_columns, *([roles.score] if isinstance(task, Binary) else ())]
         with_a_role = (*roles.targets, *said, roles.score, roles.time, roles.weight, *units)
         read = [*watched, *(name for name in with_a_role if name and table.find(name))]
-        rows = table.sample(read, sample_size(len(watched))).rows
+        rows = table.sample(read, sample_size(len(watched) + extra_cells(table, watched))).rows
         sample = as_table(rows, table)
         dated = with_times(sample, roles.time)
         sample = dated or sample
 
-        binnings = [binning for name in watched for binning in choose_for_feature(rows[name], sample)]
-        columns: dict[str, list[Distribution]] = {name: [] for name in watched}
+        columns = {name: vector_distributions(rows[name], sample, roles) for name in watched}
+        plain = (name for name in watched if not columns[name] or extra_cells(sample, [name]) <= MAX_ITEMS)
+        binnings = [binning for name in plain for binning in choose_for_feature(rows[name], sample)]
         for distribution in distributions(whole, sample, binnings, roles):
             columns[distribution.binning.column].append(distribution)
         importance = self.importance or self._associations(rows)
