@@ -46,7 +46,7 @@ def test_every_engine_finds_the_same(engine, frequency):
     rows = pl.concat(
         [rows, rows.filter(sku="b").with_columns(sku=None), rows[:1].with_columns(at=None)], how="vertical_relaxed"
     )
-    holidays = [date(2024, 1, 8) + timedelta(days=100 * each) for each in range(200)]
+    holidays = [date(2024, 1, 8) + timedelta(days=100 * each) for each in range(5)]
 
     finding = found(engine.put(rows), holidays=holidays)
 

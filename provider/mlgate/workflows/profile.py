@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.errors import CheckError, DataError
 from mlgate.identifiers import masked
@@ -14,6 +15,7 @@ from mlgate.profiles.reference import Reference
 from mlgate.tables.sampling import held
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
+from mlgate.workflows.each import segment_name
 
 
 def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profile:
@@ -25,7 +27,7 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
         raise DataError(f"The reference, {table.source}, has no rows.")
     named = _named_columns(policy)
     attribute = any(check.check == "attribution_drift" for check in policy.monitor)
-    wheres = {masked(str(check.where)): check.where for check in policy.monitor if check.where}
+    wheres = {masked(str(check.where)): check.where for check in policy.monitor if check.where and not check.each}
     try:
         if gated is not None:
             reference = Reference.with_outputs(
@@ -42,6 +44,13 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
         segments = {
             name: part.profile(named, attribute=attribute) for name, part in parts.items() if part.rows.table.row_count
         }
+        for name, check in {segment_name(check): check for check in policy.monitor if check.each}.items():
+            kept = reference.where(check.where) if check.where else reference
+            by_value = kept.by_value(str(check.each)).items()
+            # The quantiles of fewer rows would be those rows' own values.
+            large = ((value, part) for value, part in by_value if part.rows.table.row_count >= MIN_ROWS)
+            own = {value.label: part.profile(named, attribute=attribute) for value, part in large}
+            segments[name] = Profile(rows=0, features=(), columns={}, segments=own)
         return reference.profile(named, attribute=attribute).model_copy(update={"segments": segments})
     except CheckError as error:
         raise DataError(f"The reference cannot be profiled. {error}") from None
@@ -49,7 +58,7 @@ def profile(reference_data: Any, policy: PolicyLike, model: Any = None) -> Profi
 
 def profiled_columns(policy: Policy) -> list[str]:
     """What a gate must read, beside the roles and the model's inputs, for its rows to serve as a reference."""
-    in_wheres = (name for check in policy.monitor if check.where for name in check.where.columns)
+    in_wheres = (name for check in policy.monitor for name in check.chosen_by)
     return [*(policy.features or ()), *_named_columns(policy), *in_wheres]
 
 

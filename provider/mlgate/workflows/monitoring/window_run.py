@@ -233,7 +233,7 @@ class WindowRun:
             return
         window = self._window(check, part, parts, of_value)
         if part.profile and window.reference is None and check.about_reference:
-            yield Unmeasured(None, "The reference has no such rows to compare with.", n=window.rows)
+            yield Unmeasured(None, "The reference has too few such rows to compare with.", n=window.rows)
             return
         if check.about_rows and window.rows == 0:
             yield Unmeasured(None, f"No row of the window has {check.where}.", n=0)
