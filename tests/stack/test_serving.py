@@ -48,7 +48,7 @@ def test_the_demo_serves_its_history_on_loopback_until_ctrl_c(tmp_path):
             demo.send_signal(signal.SIGINT)
 
     assert {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
-    assert "Open alerts" in page
+    assert "What needs attention" in page
     assert "6 windows" in page
     assert demo.returncode == 0
     wait_until(lambda: not any(map(is_alive, servers)), seconds=30)

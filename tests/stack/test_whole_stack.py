@@ -146,11 +146,11 @@ def test_a_browser_opens_the_page_from_the_menu_and_follows_a_failed_task_to_its
         page.goto("/auth/login")
         log_in(page, airflow.password)
 
-        page.get_by_role("link", name="Model quality").click()
+        page.get_by_role("link", name="Models", exact=True).click()
         frame = page.frame_locator("iframe")
         frame.get_by_role("link", name="churn", exact=True).click()
-        expect(frame.get_by_role("heading", name="Open alerts")).to_be_visible()
-        frame.get_by_role("link", name="See the evidence").click()
+        expect(frame.get_by_role("heading", name="What needs attention")).to_be_visible()
+        frame.locator("header").get_by_role("link", name="version").click()
         expect(frame.get_by_role("row", name="approve v2 It saw more rows.")).to_contain_text("admin")
 
         page.goto(f"/dags/train_and_promote/runs/{failed_validation['dag_run_id']}/tasks/validate/details")
