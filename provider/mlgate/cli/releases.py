@@ -128,8 +128,8 @@ def history(policy: PolicyFile, model: Model = None, as_json: Json = False) -> N
     width = max(len(entry.action) for entry in entries)
     for entry in entries:
         version = f"v{entry.version}" if entry.version else "-"
-        who = entry.actor.user if entry.actor else "unknown"
-        print(one_line(f"{entry.time:%Y-%m-%d %H:%M}Z  {entry.action:{width}}  {version:5} {who}  {entry.reason}"))
+        why = f"{listed(entry.obstacles)}: {entry.reason}" if entry.obstacles else entry.reason
+        print(one_line(f"{entry.time:%Y-%m-%d %H:%M}Z  {entry.action:{width}}  {version:5} {entry.actor}  {why}"))
 
 
 @app.command()

@@ -47,6 +47,7 @@ class Entry(BaseModel):
     sketch: Sketch | None = Field(None, description="Of an attempt's test rows.")
     refit_of: int | None = Field(None, description="The version whose gate result this one stands on.")
     families: tuple[str, ...] = Field((), description="The families of checks that a result covers.")
+    obstacles: tuple[str, ...] | None = Field(None, description="The checks that kept a result from being a pass.")
     basis: int | None = Field(None, description="The entry that installed the champion of a result; 0 for none.")
     result: str | None = Field(None, description="Names the results that an answer or a promotion rests on.")
     report: str | None = Field(None, description="The run that holds the report.")

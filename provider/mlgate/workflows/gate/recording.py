@@ -10,6 +10,7 @@ from typing import Any
 from mlgate.errors import MlgateError, UnreachableError, UsageError
 from mlgate.judge import decide
 from mlgate.models.model import Model
+from mlgate.phrases import cut
 from mlgate.registry.earlier import earlier_results
 from mlgate.registry.entries import Action, Entry, attempts, attempts_on_like_rows, basis_in, last_move, profile_in
 from mlgate.registry.rules import Standing, doubts_on_first_promotion
@@ -73,7 +74,9 @@ class Recording:
         else:
             profile = self._profile(siblings, model, reference) if model and report.verdict != "fail" else None
             run_id = save_report(self.alias.registry, report, self.alias.actor)
-            self.alias.record(self._entry(action, report.reason, report=run_id, profile=profile))
+            self.alias.record(
+                self._entry(action, report.reason, report=run_id, profile=profile, obstacles=_obstacles(report))
+            )
         self._tag_version(report, run_id)
         return Checked(report, run_id)
 
@@ -159,6 +162,12 @@ def _rival(move: Entry | None, version: int) -> int | None:
     if move and move.version == version and move.action in ("promote", "move_by_hand"):
         return move.previous
     return move.version if move else None
+
+
+def _obstacles(report: Report) -> tuple[str, ...] | None:
+    """The first few, since a whole entry must fit in one parameter."""
+    names = dict.fromkeys(cut(each.name or each.check, 60) for each in decide(report.findings)[1])
+    return tuple(names)[:5] or None
 
 
 def _action(report: Report) -> Action:
