@@ -33,6 +33,10 @@ class CheckError(Exception):
     """One check cannot run. It becomes an `error` finding, and the other checks go on."""
 
 
+class UnmeasurableError(CheckError):
+    """The rows give no figure. That is no fault of the model, so the finding is inconclusive."""
+
+
 def without_message(error: Exception) -> MlgateError:
     """In place of another library's error."""
     return MlgateError(f"The task raised {type(error).__name__}. Its message is left out, as it may quote rows.")

@@ -11,11 +11,13 @@ from mlgate.column_names import quoted
 from mlgate.errors import CheckError
 from mlgate.options import Duration, Options, Several
 
-TaskName = Literal["classification", "regression", "ranking"]
+TaskName = Literal["classification", "regression", "ranking", "graded"]
 TaskKind = Literal[TaskName, "forecast", "multilabel", "multioutput"]
 """The policy's `task`, told apart further by its quantiles or its several targets."""
 
 EVERY_TASK: frozenset[TaskKind] = frozenset(get_args(TaskKind))
+WITH_A_TARGET = EVERY_TASK - {"graded"}
+"""A graded model's answers are not in the rows, and mlgate never runs it."""
 OF_CLASSES: frozenset[TaskKind] = frozenset({"classification"})
 OF_VALUES: frozenset[TaskKind] = frozenset({"regression", "forecast"})
 OF_SEVERAL: frozenset[TaskKind] = frozenset({"multilabel", "multioutput"})
@@ -88,7 +90,12 @@ class Roles(Options):
         alias="prediction",
         description="The column with the logged label or value, or a forecast's quantiles: `{0.1: p10, 0.9: p90}`.",
     )
-    score: str = Field("score", description="The column with the logged probability of the positive class.")
+    score: str = Field("score", description="The column with the logged probability of the positive class, or grade.")
+    human: str | dict[str, str] | None = Field(
+        None,
+        description="People's grades for some rows, which correct the judge's: the column that goes with `score`, or "
+        "one for each of the judge's columns, as in `{new: new_checked, old: old_checked}`.",
+    )
     scored_by: str | None = Field(None, description="The column with the model version that scored the row.")
     threshold: float | TaggedThreshold | TopShare = Field(
         0.5,
@@ -155,9 +162,21 @@ class Roles(Options):
         return tuple(self.quantiles.values())
 
     @property
+    def human_columns(self) -> dict[str, str]:
+        """By the judge's column that each goes with."""
+        named = {self.prediction: self.human} if isinstance(self.human, str) else self.human or {}
+        return {quoted(judge): quoted(people) for judge, people in named.items()}
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        """What may come later than the rows, to be joined by id."""
+        return self.targets or tuple(self.human_columns.values())
+
+    @property
     def columns_with_a_role(self) -> tuple[str, ...]:
-        about_rows = *self.targets, *self.ids, self.group, self.time, self.weight, self.cluster
+        about_rows = *self.label_columns, *self.ids, self.group, self.time, self.weight, self.cluster
         named = *about_rows, *self.prediction_columns, *self.score_columns, self.score, self.scored_by
+        named += tuple(self.human_columns)
         return tuple(dict.fromkeys(name for name in named if name is not None))
 
 

@@ -94,7 +94,7 @@ def draw(seed, classes, rows=60, weighted=False):
 
 
 def test_every_metric_has_a_peer():
-    in_tests_of_tasks = {"mase", "pinball", "coverage", "ndcg", "mrr", "map"}
+    in_tests_of_tasks = {"mean_grade", "mean_judge_grade", "mase", "pinball", "coverage", "ndcg", "mrr", "map"}
 
     assert {metric(name).name for peers in PEERS.values() for name, _ in peers} == set(METRICS) - in_tests_of_tasks
 

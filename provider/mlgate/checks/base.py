@@ -125,7 +125,11 @@ class Check(Options):
             return f"`{self.check}` {misfit_for(roles.kind, self.tasks)}"
         metric = getattr(self, "metric", None)
         if not isinstance(metric, Metric):
-            return None
+            lacks_labels = roles.task == "graded" and self.needs().labels
+            return f"`{self.check}` needs a target, and `task: graded` has none." if lacks_labels else None
+        is_unchecked = roles.human and roles.prediction not in roles.human_columns
+        if metric.name == "mean_grade" and stage == "monitor" and is_unchecked:
+            return f"`human` names no column for the logged `{roles.prediction}`. Add one, or use `mean_judge_grade`."
         if metric.name == "mase" and stage != "gate":
             return "MASE is scaled on the training rows, which only the gate has. Here, use `pinball`, `mae` or `wape`."
         return metric.misfit(roles)

@@ -17,6 +17,7 @@ from mlgate.models.classes import find_classes
 from mlgate.models.model import Model, adapt
 from mlgate.models.originals import Originals
 from mlgate.models.scorer import ROWS_PER_BATCH, Scorer, logged_as
+from mlgate.predictions.human import human_column, read_human_grades
 from mlgate.predictions.predictions import Predictions, has_targets
 from mlgate.predictions.task import Regression, Task
 from mlgate.predictions.units import Units
@@ -195,7 +196,14 @@ class ScoredRows:
         if are_stored and ours and theirs and ours != theirs and set(scorer.columns) & set(self.candidate.columns):
             raise CheckError(f"Versions {ours} and {theirs} would be read from the same column. Name one for each.")
         batches = self._batches(scorer.columns or self.columns) if self._held is None else [self._held]
-        return scorer.score_batches(batches, self.task.classes)
+        if self.roles.task == "graded" and scorer.can_rescore:
+            raise CheckError("A graded model is not run. Name the column with its grades, as in Scored(score=...).")
+        outputs = scorer.score_batches(batches, self.task.classes)
+        if not self.roles.human:
+            return outputs
+        if name := human_column(self.source, self.roles, scorer.columns[0]):
+            self.source.require(name)
+        return replace(outputs, human=read_human_grades(self.table, self.roles, scorer.columns[0]))
 
     def threshold(self, scorer: Scorer) -> float | None:
         """The threshold that a model was judged at, if any check had it scored."""

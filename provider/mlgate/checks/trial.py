@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from mlgate.checks.base import Check, Stage
-from mlgate.errors import CheckError
+from mlgate.errors import CheckError, UnmeasurableError
 from mlgate.measurements import Measurement
 from mlgate.models import Scored
 from mlgate.phrases import counted, listed
@@ -47,8 +47,8 @@ class GateCheck(Check):
     def measure(self, trial: Trial) -> Iterator[Measurement]: ...
 
 
-class CannotCompareError(CheckError):
-    """The model to compare with cannot be scored. That is no fault of the candidate, so the finding is inconclusive."""
+class CannotCompareError(UnmeasurableError):
+    """The model to compare with cannot be scored."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,6 +251,8 @@ class Trial:
 
     @property
     def _labels(self) -> Array:
+        if self.roles.task == "graded":
+            return np.zeros(len(self))
         labels = self.scored.predictions.labels
         return labels if self.positions is None else labels[self.positions]
 

@@ -64,14 +64,14 @@ class DryRun(PolicyJob[Checked]):
     counterexamples: Data = None
 
     def run(self, connections: Connections) -> Checked:
-        from mlgate.registry.models import open_version
+        from mlgate.registry.models import open_under
         from mlgate.workflows.gate.gate import gate
 
         arguments = self.arguments(connections, but=("version", "actor"))
         if self.version is not None:
             policy = arguments["policy"]
             registry, name = connections.registry, policy.registered_model
-            opened = partial(open_version, registry, name, model_python=self.model_python)
+            opened = partial(open_under, policy, registry, model_python=self.model_python)
             arguments["candidate"] = opened(self.version, scored=arguments["candidate"])
             if not isinstance(self.champion, str):
                 holder = registry.model(name).aliases.get(policy.alias)

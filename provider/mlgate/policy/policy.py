@@ -92,6 +92,12 @@ class Policy(Roles):
         is_several = len(self.targets) > 1
         if self.task == "ranking" and not self.group:
             return "A ranking needs `group`: the column that says which rows were ranked together, such as the query."
+        if self.task == "graded" and (self.target or self.labels.missing == "negative"):
+            return "`task: graded` takes no `target` or `missing`. Grades are in `score`, and people's in `human`."
+        if self.human and self.task != "graded":
+            return "`human` is for the grades that people gave, under `task: graded`."
+        if len({*self.human_columns, *self.human_columns.values()}) < 2 * len(self.human_columns):
+            return "Each column in `human` holds one grader's grades for one model, so none can be named twice."
         if self.group and self.task not in ("regression", "ranking"):
             return "`group` is a forecast's series or a ranking's query. For rows that err together, use `cluster`."
         if self.quantiles and (self.task != "regression" or is_several):
@@ -127,7 +133,8 @@ class Policy(Roles):
             raise PolicyError(f"The policy has no `{stage}:` checks.")
         if stage in ("gate", "rollout") and all(check.severity != "block" for check in checks):
             raise PolicyError(f"Every {stage} check is only a warning, so the {stage} could never refuse a model.")
-        if self.target is None and (labelled := [check.check for check in checks if check.needs().labels]):
+        labelled = [check.check for check in checks if check.needs().labels]
+        if labelled and self.target is None and self.task != "graded":
             raise PolicyError(f"The policy needs a `target` for {listed(dict.fromkeys(labelled))}.")
         if only is None:
             return checks

@@ -43,7 +43,7 @@ class Task(ABC):
         """The task that these stand for. What was stored with no `kind` is known by its classes."""
         if spelled := tuple(classes):
             return (Binary if len(spelled) == 2 else Classification)(spelled)
-        kinds = {task.kind: task for task in (Forecast, Ranking, MultiOutput, MultiLabel)}
+        kinds = {task.kind: task for task in (Forecast, Ranking, Graded, MultiOutput, MultiLabel)}
         return kinds.get(kind or "regression", Regression)(parts=tuple(parts))
 
     @staticmethod
@@ -156,6 +156,17 @@ class Ranking(Regression):
     def baseline(self, kind: Constant, truth: Truth) -> Outputs:
         """Where all items tie, each order is as likely."""
         return Outputs(np.zeros(len(truth))) if kind == "random" else Task.baseline(self, kind, truth)
+
+
+class Graded(Regression):
+    """Its prediction is the grade that a judge or a person gave to the model's answer. There are no labels."""
+
+    name = kind = "graded"
+    output = "score"
+    _metrics: ClassVar = dict.fromkeys(("skill", "loss", "summary"), ("mean_grade", "mean_grade"))
+
+    def baseline(self, kind: Constant, truth: Truth) -> Outputs:
+        return Task.baseline(self, kind, truth)
 
 
 class MultiOutput(Regression):

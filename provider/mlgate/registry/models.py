@@ -16,6 +16,7 @@ from mlgate.errors import UnreachableError, UsageError
 from mlgate.models import Scored
 from mlgate.models.model import Model, Python, adapt, load
 from mlgate.phrases import listed
+from mlgate.policy import Policy
 from mlgate.registry.access import without_login
 from mlgate.registry.connection import Registry
 
@@ -57,6 +58,14 @@ def open_version(
     else:
         raise UsageError(f"The scored columns come from version {scored.version} of {name}, not version {version}.")
     return replace(model, name=name, version=version, tags=found.tags)
+
+
+def open_under(
+    policy: Policy, registry: Registry, version: int, scored: Scored | None, model_python: Python | None
+) -> Model:
+    """A version of the policy's model. A graded one is never run, as what it gives is an answer and not a grade."""
+    scored = scored or (Scored() if policy.task == "graded" else None)
+    return open_version(registry, policy.registered_model, version, scored=scored, model_python=model_python)
 
 
 def named_version(registry: Registry, text: str) -> tuple[str, int]:

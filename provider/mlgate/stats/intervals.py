@@ -31,6 +31,10 @@ class Linearised:
     """The rows that it really rests on, such as the positives for recall: one moves it by about 1 / support."""
     of_ranks: bool = False
     """No row of a rank statistic can lie far out, so it is close to normal however uneven the influences are."""
+    step: float = 0
+    """Of a mean of grades, the least difference between two. A few odd rows can carry all of its variance."""
+    checked: Array | None = None
+    """Of one that people corrected, true for the rows that they graded."""
 
 
 def weighted_mean(values: Array, weights: Array, counts: Array | None = None) -> Linearised:
@@ -133,9 +137,11 @@ def uncertainty(figure: Linearised, truth: Truth) -> Uncertainty:
     """Between rows, clusters or series, and between blocks of time."""
     truth = by_series(truth)
     timeless = _apart_from_time(figure, truth)
+    if figure.checked is not None and timeless.name is None:
+        timeless = timeless._replace(units=round(figure.support), name="human grade")
     if truth.blocks is None:
         return timeless
-    by_blocks = between(truth.blocks, figure.influence, truth.weights, truth.block_name)
+    by_blocks = between(truth.blocks, figure.influence, _resting_on(figure, truth), truth.block_name)
     both = timeless.and_in_time(by_blocks)
     if truth.clusters is None:
         return both
@@ -143,8 +149,13 @@ def uncertainty(figure: Linearised, truth: Truth) -> Uncertainty:
     cells = truth.clusters * (truth.blocks.max() + 1) + truth.blocks
     if cells.max() > _SPARSE * len(cells):
         cells = np.unique(cells, return_inverse=True)[1]
-    across = timeless.variance - between(cells, figure.influence, truth.weights, "cell").variance
+    across = timeless.variance - between(cells, figure.influence, _resting_on(figure, truth), "cell").variance
     return both._replace(variance=max(both.variance, by_blocks.variance + across))
+
+
+def _resting_on(figure: Linearised, truth: Truth) -> Array | None:
+    """The rows' weights. A day on which people graded nothing is no evidence of how the judge errs."""
+    return truth.weights if figure.checked is None else truth.row_weights * figure.checked
 
 
 def standard_error(figure: Linearised, truth: Truth) -> tuple[float, float]:
@@ -165,7 +176,7 @@ def _apart_from_time(figure: Linearised, truth: Truth) -> Uncertainty:
         unevenness = float(((squares / variance) ** 2 / alike).sum()) - 1 / truth.units
         degrees = min(degrees, 2 / max(unevenness, 1e-12))
     if truth.clusters is not None:
-        clustered = between(truth.clusters, figure.influence, truth.weights, truth.cluster_name)
+        clustered = between(truth.clusters, figure.influence, _resting_on(figure, truth), truth.cluster_name)
         return clustered._replace(degrees=min(clustered.degrees, degrees))
     if degrees >= _LARGE_SAMPLE:
         return Uncertainty(variance, math.inf)
@@ -189,7 +200,15 @@ def student_quantile(confidence: float, degrees: float) -> float:
 
 def student_interval(figure: Linearised, truth: Truth, confidence: float, *, least_reach: float = 0) -> Estimate:
     """The figure, give or take a t quantile of its standard error. Assumes that it is roughly normal."""
-    return uncertainty(figure, truth).around(figure.value, confidence, truth.rows, least_reach)
+    least_reach = max(least_reach, figure.step * unseen_share(figure.support, confidence))
+    interval = uncertainty(figure, truth).around(figure.value, confidence, truth.rows, least_reach)
+    if not figure.step:
+        return interval
+    # Johnson's correction for skew, which here only lengthens the side on which the odd rows lie.
+    parts = figure.influence if truth.counts is None else figure.influence / truth.counts
+    squares = figure.influence * parts
+    lean = float(squares @ parts / (squares.sum() or 1)) * (2 * normal_quantile(confidence) ** 2 + 1) / 6
+    return replace(interval, low=interval.low + min(lean, 0), high=interval.high + max(lean, 0))
 
 
 def share_interval(share: Linearised, truth: Truth, confidence: float, *, counted: bool = True) -> Estimate:

@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any, Literal
 
 from mlgate.roles import OF_CLASSES, OF_VALUES, TaskKind
-from mlgate.stats import confusion, forecasts, lists, losses, ranking
+from mlgate.stats import confusion, forecasts, grades, lists, losses, ranking
 from mlgate.stats.intervals import Linearised, weighted_mean
 from mlgate.stats.rows import Array, Outputs, Truth
 
-Reads = Literal["labels", "scores", "values", "quantiles", "order"]
+Reads = Literal["labels", "scores", "values", "quantiles", "order", "grades"]
 """The first two are a classifier's, `values` are a regression's predictions, and `order` is a ranking's."""
 Grain = Literal[Reads, "ranks", "errors"]
 """What rows must have in common to be counted together. `ranks` is less than scores, and `errors` less than values."""
@@ -56,6 +56,9 @@ _class_share = partial(_share, per_class=True)
 _error = partial(Definition, higher_is_better=False, bounds=(0, math.inf))
 _value_error = partial(_error, reads="values", tasks=OF_VALUES | {"multioutput"})
 _of_quantiles = partial(Definition, reads="quantiles", tasks=frozenset({"forecast"}))
+_of_grades = partial(
+    Definition, reads="grades", higher_is_better=True, bounds=(-math.inf, math.inf), tasks=frozenset({"graded"})
+)
 
 
 def _of_lists(title: str, figure: Callable[[lists.Lists], Array]) -> Definition:
@@ -95,6 +98,8 @@ METRICS: dict[str, Definition] = {
     "ndcg": _of_lists("NDCG", lists.ndcg),
     "mrr": _of_lists("MRR", lists.reciprocal_rank),
     "map": _of_lists("MAP", lists.average_precision),
+    "mean_grade": _of_grades("mean grade", figure=grades.corrected_mean),
+    "mean_judge_grade": _of_grades("uncorrected mean grade", figure=grades.judges_mean),
 }
 RECALL_AT_K = _of_lists("recall", lists.recall)
 """What `recall` is once it has a `k`."""

@@ -264,6 +264,8 @@ class Metric(Options):
             lead - margin_slope * theirs.influence,
             min(ours.support or theirs.support, theirs.support or ours.support),
             of_ranks=self.name == "roc_auc",
+            step=min(ours.step, theirs.step),
+            checked=None if ours.checked is None or theirs.checked is None else ours.checked | theirs.checked,
         )
         # Rows that all agree show no variance, though the next rows might differ.
         span = self.definition.bounds[1] - self.definition.bounds[0]
@@ -287,6 +289,8 @@ class Metric(Options):
     def _reads_the_same(self, new: Outputs, old: Outputs) -> bool:
         if self.reads == "scores":
             return np.array_equal(new.require_scores(), old.require_scores())
+        if new.human is not None and not np.array_equal(new.human, old.human, equal_nan=True):  # type: ignore[arg-type]
+            return False
         have_same_scores = self.reads != "quantiles" or np.array_equal(new.scores, old.scores)  # type: ignore[arg-type]
         return have_same_scores and np.array_equal(new.predictions, old.predictions)
 
@@ -324,7 +328,11 @@ def _of_arm(figure: Linearised, truth: Truth, own: Array) -> Linearised:
         labels, weights = truth.values, truth.row_weights
         of_all, of_own = (each / np.bincount(labels, each)[labels].clip(1e-300) for each in (weights, weights * own))
         influence += np.bincount(labels, influence)[labels] * (of_all - of_own)
-    return replace(figure, influence=influence)
+    if figure.checked is None:
+        return replace(figure, influence=influence)
+    checked = own.copy()
+    checked[own] = figure.checked
+    return replace(figure, influence=influence, checked=checked)
 
 
 def _flawless(truth: Truth) -> Outputs:

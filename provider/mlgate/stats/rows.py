@@ -133,12 +133,16 @@ class Outputs:
     """The score from which a row was labelled positive, unless the model gave labels of its own."""
     are_margins: bool = False
     """The scores rank rows, but were never meant as probabilities."""
+    human: Array | None = None
+    """Where the predictions are a judge's grades: people's, and NaN for the rows that nobody graded."""
 
     def __len__(self) -> int:
         return len(self.predictions)
 
     def __getitem__(self, rows: Array | slice) -> Outputs:
-        return replace(self, predictions=self.predictions[rows], scores=_select(self.scores, rows))
+        return replace(
+            self, predictions=self.predictions[rows], scores=_select(self.scores, rows), human=_select(self.human, rows)
+        )
 
     @property
     def columns(self) -> tuple[list[Any], list[Any]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -67,7 +67,9 @@ def receive_labels(
         return Arrival(table, mismatch, summary=LabelSummary(state="awaited", due=due))
     if not (count or (means_no and others)):
         message = f"{unmatched}, so its own are awaited." if others else "No labels have arrived for this window."
-        return _waiting(table, message, due, rules.overdue_after if is_late else None)
+        waiting = _waiting(table, message, due, rules.overdue_after if is_late else None)
+        # A judge's grades can be read without people's.
+        return replace(waiting, obstacle=None) if roles.task == "graded" else waiting
     is_final = is_late or count == table.row_count or (means_no and bool(rules.mature_after))
     summary = LabelSummary(state="final" if is_final else "partial", count=count, due=None if is_final else due)
     try:
@@ -76,21 +78,31 @@ def receive_labels(
         return Arrival(table, Errored(None, str(error)))
 
 
+def require_joinable(roles: Roles) -> None:
+    if not (roles.id and roles.label_columns):
+        what = "`human`" if roles.task == "graded" else "a `target`"
+        raise PolicyError(f"Labels are joined by id, so the policy needs an `id` and {what}.")
+
+
 def _join(table: Table, labels: Table, roles: Roles, negative: object) -> Table:
-    if roles.id is None or roles.target is None:
-        raise PolicyError("Labels are joined by id, so the policy needs an `id` and a `target`.")
+    require_joinable(roles)
     if not labels.schema:
         return table
     try:
         if roles.labels.missing == "negative" and negative is not None:
             # A no that was later put right must not cancel the yes.
             labels = labels.filter(~labels.is_in(roles.sole_target, [negative]))
-        return joined_by(roles.ids, table, labels, roles.targets)
+        # People may have graded only some of the models that the policy has columns for.
+        graded = [name for name in roles.human_columns.values() if labels.find(name)]
+        return joined_by(roles.ids, table, labels, graded or roles.label_columns)
     except CheckError as error:
         raise DataError(f"The labels in {labels.source} cannot be joined to the window. {error}") from None
 
 
 def _labelled(table: Table, roles: Roles) -> int:
+    if roles.task == "graded":
+        graded = (table.having(name).row_count for name in roles.label_columns if table.find(name))
+        return max(graded, default=0) if roles.human else table.row_count
     return only_labelled(table, roles).row_count if has_targets(table, roles) else 0
 
 

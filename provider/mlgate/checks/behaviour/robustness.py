@@ -17,14 +17,14 @@ from mlgate.checks.guards import GateGuard, MaxDrop
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Estimate, Guard, Limit, Measurement
 from mlgate.phrases import counted, figure
-from mlgate.roles import EVERY_TASK
+from mlgate.roles import WITH_A_TARGET
 from mlgate.stats.metrics import Metric
 
 
 class Robustness(GateGuard):
     """A metric holds up when the test rows are changed, as by noise, typos or missing values."""
 
-    tasks = EVERY_TASK
+    tasks = WITH_A_TARGET
     family = "behaviour"
     check: Literal["robustness"] = "robustness"
     change: AnyChange = Field(description="What to do to each row.")

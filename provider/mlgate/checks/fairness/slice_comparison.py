@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mlgate.errors import CheckError
+from mlgate.errors import CheckError, UnmeasurableError
 from mlgate.measurements import Estimate
 from mlgate.predictions.task import Task
 from mlgate.stats.intervals import Uncertainty, between, newcombe, normal_quantile
@@ -77,6 +77,8 @@ class SliceComparison:
         """With the metric's own intervals at this level, which heed units. None where the metric is not defined."""
         try:
             drop = self._against_the_rest(rows, 1 - level) if self.champion is None else self._paired(rows, 1 - level)
+        except UnmeasurableError:
+            raise
         except CheckError:
             return None
         return drop if math.isfinite(drop.size.value + drop.p_value) else None

@@ -18,7 +18,7 @@ from mlgate.checks.fairness.slice_comparison import SliceComparison
 from mlgate.checks.fairness.slicing import Slice, SliceSearch
 from mlgate.checks.guards import MaxDrop
 from mlgate.checks.trial import GateCheck, Trial
-from mlgate.errors import CheckError
+from mlgate.errors import CheckError, UnmeasurableError
 from mlgate.judge import Kind
 from mlgate.measurements import Limit, Measurement, Search, Skipped, Unmeasured
 from mlgate.options import Confidence, Several, mistake
@@ -134,7 +134,11 @@ class Slices(GateCheck):
         self, trial: Trial, comparison: SliceComparison, slice_: Slice, name: str | None = None
     ) -> Search | Unmeasured | None:
         """A few blocks of time cannot prove much. What the rows show, and the blocks bear out, is then a doubt."""
-        measured, truth = self._measured(comparison, slice_, name), comparison.truth
+        try:
+            measured, truth = self._measured(comparison, slice_, name), comparison.truth
+        except UnmeasurableError as lack:
+            message = f"{self.metric.heading} cannot be judged for {slice_.where}. {lack}"
+            return Unmeasured(name or str(slice_.where), message, n=int(slice_.rows.sum()))
         if measured is None:
             return None
         if self.against == "overall":

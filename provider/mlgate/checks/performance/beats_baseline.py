@@ -60,6 +60,8 @@ class BeatsBaseline(GainClaim):
         return Needs(labels=True, columns=columns, models=(str(model),) if model else ())
 
     def misfit(self, roles: Roles, stage: Stage) -> str | None:
+        if roles.task == "graded" and not (isinstance(self.baseline, Pinned) and self.needs().columns):
+            return "Name the baseline's grades, as in `baseline: {score: COLUMN}`. For a floor, use `metric`."
         is_seasonal = isinstance(self.baseline, Pinned) and self.baseline.season
         if is_seasonal and not (stage == "gate" and roles.kind in OF_VALUES and roles.time):
             return "A `season` is repeated from the training rows, so it is for the gate of a regression with a `time`."

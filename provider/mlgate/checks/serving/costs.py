@@ -15,7 +15,7 @@ from mlgate.judge import Kind
 from mlgate.measurements import Limit, Measurement, Rule, Skipped
 from mlgate.options import mistake
 from mlgate.phrases import figure
-from mlgate.roles import EVERY_TASK
+from mlgate.roles import WITH_A_TARGET
 
 if TYPE_CHECKING:
     from mlgate.checks.serving.served import Served
@@ -34,7 +34,7 @@ class Cost:
 class CostCheck(GateCheck):
     """Its figures come from this machine at this moment, so they differ from run to run."""
 
-    tasks = EVERY_TASK
+    tasks = WITH_A_TARGET
     family = "serving"
     kind: ClassVar[Kind] = "rule"
 

@@ -15,8 +15,8 @@ from mlgate.checks.behaviour.counterexamples import gathered
 from mlgate.checks.performance import Overlap
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.checks.training import labelled
-from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
-from mlgate.errors import CheckError, UsageError
+from mlgate.checks.trial import GateCheck, Trial
+from mlgate.errors import CheckError, UnmeasurableError, UsageError
 from mlgate.judge import Finding
 from mlgate.measurements import Errored, Measurement, Skipped, Unmeasured
 from mlgate.models import Scored
@@ -108,14 +108,14 @@ class GateRun:
         unasked = [Overlap(severity="warn")] if is_unasked and not original else []
         self._inherited = tuple(original.carried_over(checks)) if original else ()
         if original:
-            no_worse = [NoWorseThanOriginal.under(policy, original)] if policy.target else []
+            no_worse = [NoWorseThanOriginal.under(policy, original)] if policy.target or policy.task == "graded" else []
             checks = (*no_worse, *filterfalse(needs_unseen_rows, checks))
         needs = [_needs(check) for check in (*checks, *unasked)]
         self._checks, self._unasked = checks, unasked
         source = open_table(data, policy.read)
         if labels is not None:
             source = with_labels(source, open_table(labels, policy.read), policy)
-        self._labels_may_lack, self._times = labels is not None, time_columns(source, policy)
+        self._labels_may_lack, self._times = labels is not None and bool(policy.targets), time_columns(source, policy)
 
         def opened(model: Any) -> Model:
             return open_for(policy, model, registry, model_python)
@@ -222,7 +222,7 @@ def _measure_rows(check: GateCheck, trial: Trial) -> Iterator[Measurement]:
         if check.needs().labels and not trial.truth.units:
             raise CheckError("Every row has a weight of 0.")
         yield from check.measure(trial)
-    except CannotCompareError as error:
+    except UnmeasurableError as error:
         yield Unmeasured(check.subject, str(error))
     except CheckError as error:
         yield Errored(check.subject, str(error))

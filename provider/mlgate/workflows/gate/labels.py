@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import narwhals as nw
 
-from mlgate.errors import CheckError, DataError, PolicyError
+from mlgate.errors import CheckError, DataError
 from mlgate.models.classes import find_classes
 from mlgate.options import spell_duration
 from mlgate.phrases import counted
@@ -17,15 +17,14 @@ from mlgate.predictions.units import Units
 from mlgate.profiles.times import with_times
 from mlgate.roles import Labels, Roles
 from mlgate.tables.table import Table
-from mlgate.workflows.labelling import receive_labels
+from mlgate.workflows.labelling import receive_labels, require_joinable
 
 _TIME = "mlgate time"
 
 
 def with_labels(table: Table, labels: Table, roles: Roles) -> Table:
     """Joined by id. The target is left blank where a label is missing, or not yet mature."""
-    if roles.id is None or roles.target is None:
-        raise PolicyError("Labels are joined by id, so the policy needs an `id` and a `target`.")
+    require_joinable(roles)
     at_once = roles.model_copy(update={"labels": Labels(missing=roles.labels.missing)})
     arrival = receive_labels(table, labels, at_once, _negative(labels, roles), None, datetime.now(UTC))
     if arrival.obstacle:

@@ -13,7 +13,7 @@ from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.faults import DeniedError
-from mlgate.registry.models import open_version
+from mlgate.registry.models import open_under
 from mlgate.registry.rules import Standing
 from mlgate.tables.destinations import Destination
 from mlgate.tables.sources import open_table
@@ -51,13 +51,12 @@ def gate_version(
     """
     only = only if only is None or isinstance(only, str) else list(only)
     recording = Recording(Candidacy(registry, policy, version, actor), only)
-    name = policy.registered_model
     try:
         if counterexamples is not None:
             writer_for(counterexamples)
         table = open_table(data, policy.read)
-        model = open_version(registry, name, recording.version, scored=candidate, model_python=model_python)
-        rival = _open_champion(registry, name, recording.rival, champion, model_python) if recording.rival else None
+        model = open_under(policy, registry, recording.version, candidate, model_python)
+        rival = _open_champion(registry, policy, recording.rival, champion, model_python) if recording.rival else None
         gated, original = _open_original(recording.candidacy, refit_of, model_python) if refit_of else (None, None)
         run = GateRun(
             model,
@@ -91,18 +90,20 @@ def _open_original(refit: Candidacy, given: int | Scored, python: Python | None)
     if version is None:
         raise UsageError("`refit_of` must say which version the outputs are of, as in Scored(score=..., version=7).")
     gated, refusal = recorded_original(refit, version)
-    model = open_version(refit.alias.registry, gated.model, version, scored=scored, model_python=python)
+    model = open_under(refit.policy, refit.alias.registry, version, scored, python)
     return gated, Original(model, f"version {version}", gated.findings, refusal)
 
 
-def _open_champion(registry: Registry, name: str, version: int, scored: Scored | None, python: Python | None) -> Model:
+def _open_champion(
+    registry: Registry, policy: Policy, version: int, scored: Scored | None, python: Python | None
+) -> Model:
     try:
-        return open_version(registry, name, version, scored=scored, model_python=python)
+        return open_under(policy, registry, version, scored, python)
     except UsageError as error:
         if scored or isinstance(error, DeniedError):
             raise
         # A champion whose files are gone must still be replaceable, by a person who approves the hold.
-        return Model(name, Unloadable(str(error).rstrip(".")), version)
+        return Model(policy.registered_model, Unloadable(str(error).rstrip(".")), version)
 
 
 def _without_outputs(table: Table, *, of: Scored | None, keep: Scored | None) -> Table:

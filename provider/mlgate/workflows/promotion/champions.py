@@ -16,7 +16,7 @@ from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entry, champion_in, moves, profile_in, shown
 from mlgate.registry.ledger import NEWEST, Ledger
-from mlgate.registry.models import open_version
+from mlgate.registry.models import open_under
 from mlgate.registry.runs import load_profile, save_profile
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def adopt(
     for entry in entries:
         if (entry.action, entry.version) == ("adopt", version) and alias.actor.is_retry_of(entry.actor):
             return entry
-    model = open_version(registry, alias.model.name, version, scored=scored, model_python=model_python)
+    model = open_under(policy, registry, version, scored, model_python)
     built = profile(reference, policy, model=model)
     run = save_profile(registry, built, alias.actor, model=alias.model.name, version=version)
     reason = f"Its reference profile was recorded. {doubt_about(built) or ''}".strip()

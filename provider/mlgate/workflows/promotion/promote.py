@@ -15,7 +15,7 @@ from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Action, Entries, Entry, champion_in, earlier_champions, last_move, moves, profile_in
 from mlgate.registry.ledger import MAX_REASON_LENGTH
-from mlgate.registry.models import open_version
+from mlgate.registry.models import open_under
 from mlgate.registry.rules import NotAllowedError, Standing
 from mlgate.workflows.outcomes import Move
 from mlgate.workflows.promotion.champions import store_profile
@@ -71,7 +71,7 @@ class Bid:
         if self.reference is None or self._profile or found.decision not in ("allowed", "stageable"):
             return found, entries
         alias, python = self.candidacy.alias, self.model_python
-        model = open_version(alias.registry, found.model, found.version, scored=self.scored, model_python=python)
+        model = open_under(self.candidacy.policy, alias.registry, found.version, self.scored, python)
         self._profile = store_profile(alias, self.candidacy.policy, model, self.reference)
         # That may have taken minutes, in which a person may have moved the alias.
         return self.candidacy.look()

@@ -22,6 +22,7 @@ from mlgate.measurements import State
 from mlgate.models import Scored
 from mlgate.outcomes.rounding import rounded
 from mlgate.predictions.blocks import local_seconds
+from mlgate.predictions.human import human_grades
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.tally import Tally
 from mlgate.predictions.task import Regression
@@ -30,7 +31,7 @@ from mlgate.roles import Roles
 from mlgate.stats.intervals import MIN_CLUSTERS
 from mlgate.stats.pooling import batch_key
 from mlgate.tables.table import Table
-from mlgate.workflows.rollout.outputs import ARM, LiveRows, has_values
+from mlgate.workflows.rollout.outputs import ARM, BY_PEOPLE, LiveRows, has_values
 
 DAY, WEIGHT = "mlgate day", "mlgate total weight"
 MAX_COUNTS = 500_000
@@ -65,7 +66,7 @@ def count(live: LiveRows, roles: Roles, wanted: Counted, *, labelled: bool) -> C
     """Rows that lack a label or an output that is needed are left out. None if that is all of them."""
     rival = live.champion if wanted.rival == "champion" else wanted.rival
     models = [_read_of(each, wanted, roles) for each in (live.candidate, rival) if each]
-    target = roles.sole_target if labelled else None
+    target = roles.sole_target if labelled and roles.targets else None
     table = live.table.filter(
         has_values(live.table, [*filter(None, [target]), *(n for m in models for n in m.columns)])
     )
@@ -75,6 +76,9 @@ def count(live: LiveRows, roles: Roles, wanted: Counted, *, labelled: bool) -> C
         return None
 
     keys = dict(grid.keys(models))
+    for judge in (each.columns[0] for each in models) if roles.human else ():
+        name = BY_PEOPLE(judge)
+        keys[name] = nw.col(name) if name in table.schema else human_grades(table, roles, judge)
     keys |= {DAY: day} if (day := day_of(table, roles)) is not None else {}
     keys |= {ARM: nw.col(ARM)} if live.is_canary else {}
     rows = Predictions(table, series_as_clusters(table, roles), Regression())

@@ -15,12 +15,15 @@ from mlgate.errors import CheckError
 from mlgate.models import Scored
 from mlgate.models.model import Model
 from mlgate.models.scorer import Scorer, logged_as
+from mlgate.predictions.human import human_grades
 from mlgate.roles import OF_SEVERAL, Roles
 from mlgate.tables.keys import joined_by
 from mlgate.tables.table import Table, count_of
 
 ARM = "mlgate arm"
 """In a canary, 1 for the rows that the candidate served and 0 for the champion's."""
+BY_PEOPLE = "{} by people".format
+"""From a column of a judge's grades to the one with people's, once the rows are paired or counted."""
 
 
 class LiveRows(NamedTuple):
@@ -84,7 +87,8 @@ def _by_version(table: Table, roles: Roles, new: Scored, old: Scored) -> LiveRow
     ):
         beside = old.renamed("mlgate old {}".format)
         theirs = theirs.with_columns(**dict(zip(beside.columns, map(table.column, old.columns), strict=True)))
-        pairs = joined_by(roles.ids, ours, theirs, beside.columns)
+        human = {BY_PEOPLE(beside.columns[0]): human_grades(theirs, roles, old.columns[0])} if roles.human else {}
+        pairs = joined_by(roles.ids, ours, theirs.with_columns(**human) if human else theirs, (*beside.columns, *human))
         if 2 * pairs.aggregate({0: count_of(has_values(pairs, beside.columns))})[0] > pairs.row_count:
             return LiveRows(pairs, new, beside)
     return LiveRows(table.filter(is_new | is_old).with_columns(**{ARM: is_new.cast(nw.Int32)}), new, old, True)

@@ -21,7 +21,7 @@ from mlgate.roles import Roles
 from mlgate.stats.rows import Truth, class_key
 from mlgate.tables.sources import open_table
 from mlgate.workflows.rollout.counting import BUCKETS, DAY, WEIGHT, Counts
-from mlgate.workflows.rollout.outputs import ARM
+from mlgate.workflows.rollout.outputs import ARM, BY_PEOPLE
 
 
 class _Arms(Trial):
@@ -114,6 +114,7 @@ class Pool:
         cluster = UNIT if UNIT in self.entries.columns else None
         own = {"weight": WEIGHT, "cluster": cluster, "time": DAY if by_day else None, "logged": self.roles.prediction}
         own |= dict.fromkeys(("id", "group", "features"))
+        own |= {"human": self.roles.human and {each.columns[0]: BY_PEOPLE(each.columns[0]) for each in self.models}}
         # Any other threshold was applied before the rows were counted.
         threshold = self.roles.threshold if isinstance(self.roles.threshold, float) else 0.5
         roles = self.roles.model_copy(update=own | {"threshold": threshold})

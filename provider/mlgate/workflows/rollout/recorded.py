@@ -17,7 +17,7 @@ from mlgate.profiles.times import in_utc
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.lineup import Contest, Lineup
-from mlgate.registry.models import open_version
+from mlgate.registry.models import open_under
 from mlgate.registry.runs import StoredReport, save_report, tag_run
 from mlgate.registry.timeline import MAX_WINDOWS, hashed, newest_windows
 from mlgate.report import Report, WindowSummary
@@ -196,8 +196,7 @@ class Period:
 
     def _open(self, version: int, scored: Scored | None) -> Model:
         if (key := (version, repr(scored))) not in self._models:
-            name, python = self.policy.registered_model, self.model_python
-            self._models[key] = open_version(self.registry, name, version, scored=scored, model_python=python)
+            self._models[key] = open_under(self.policy, self.registry, version, scored, self.model_python)
         return self._models[key]
 
     @cached_property

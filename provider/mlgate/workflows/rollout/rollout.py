@@ -10,8 +10,8 @@ from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from mlgate.charts import Progress
-from mlgate.checks.trial import CannotCompareError, GateCheck
-from mlgate.errors import CheckError, UsageError
+from mlgate.checks.trial import GateCheck
+from mlgate.errors import CheckError, UnmeasurableError, UsageError
 from mlgate.judge import Finding, judge
 from mlgate.measurements import Comparison, Errored, Measurement, Rule, State, Unmeasured
 from mlgate.models.classes import ABSENT
@@ -141,7 +141,7 @@ class RolloutRun:
         windows = self._states(Counts, own, check.identity, label)
         try:
             measured = list(corrected(check, values, partial(self._measure_all, windows=windows, label=label)))
-        except CannotCompareError as error:
+        except UnmeasurableError as error:
             measured = [Unmeasured(check.subject, str(error))]
         except CheckError as error:
             measured = [Errored(check.subject, str(error))]
