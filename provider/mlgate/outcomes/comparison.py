@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,6 +18,7 @@ from mlgate.outcomes.input_shift import InputShift, Outside, strays
 from mlgate.outcomes.learner import one_thread
 from mlgate.profiles.coded_rows import CodedRows
 from mlgate.profiles.labelled_sample import LabelledSample
+from mlgate.remembering import Remembers
 from mlgate.stats.independence import Dependence, Residuals, dependence
 from mlgate.stats.intervals import newcombe, normal_quantile
 from mlgate.stats.metrics import Metric
@@ -37,17 +37,14 @@ _USUAL = 0.95
 _CLEAR_GAP = 2
 """In standard errors. Within it, the reference does not show that the calibrated scores are off."""
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, eq=False)
-class FittedReference:
+class FittedReference(Remembers):
     """The reference's labelled rows, with all that is learnt from them. Each part is computed once, when needed."""
 
     rows: CodedRows
     has_unread_features: bool = False
     """Some feature, such as free text, reaches the outcome model only through the model's outputs."""
-    _known: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _last_shift: deque[InputShift] = field(default_factory=lambda: deque(maxlen=1), init=False)
 
     @cached_property
@@ -104,11 +101,6 @@ class FittedReference:
             return metric.estimate(*rows, confidence)
 
         return self.once((metric.model_dump_json(), confidence, expected), estimate)
-
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key not in self._known:
-            self._known[key] = compute()
-        return cast(T, self._known[key])
 
     def stretches(self, days: float) -> list[Array]:
         """The rows of stretches of time as long as a window, oldest first. Of very many, some from all along."""

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import narwhals as nw
 
 from mlgate.errors import CheckError, DataError
 from mlgate.identifiers import tag_in, tag_of
+from mlgate.remembering import Remembers
 from mlgate.tables.columns import Columns
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from mlgate.tables.originals.columns import Origin
 
 Key = TypeVar("Key", bound=Hashable)
-T = TypeVar("T")
 
 ROW_NUMBER = "mlgate row number"
 """A column that a table has while its rows are being picked out."""
@@ -32,13 +32,12 @@ SPELLING = "mlgate spelling of "
 FEW_ROWS = 20_000
 """On so few, a query takes longer to set up than to run."""
 _KEY, _ROWS = "mlgate join key", "mlgate rows"
-_ITSELF = object()
 _MAX_TAGGED = 10_000
 """A pseudonym is sought among so many of a column's commonest values. Any other is in under 0.01% of the rows."""
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Columns):
+class Table(Columns, Remembers):
     """Rows that have not been read yet, and the queries that read them."""
 
     database: Engine | None = None
@@ -63,14 +62,6 @@ class Table(Columns):
         """For a table whose `row_count` is known, which saves a scan."""
         vars(self)["row_count"] = rows
         return self
-
-    def once(self, name: Hashable, work_out: Callable[[], T]) -> T:
-        """For what several checks would each work out from these rows."""
-        known: dict[Hashable, Any] = vars(self).setdefault("worked_out", {})
-        if name not in known:
-            # A table that held itself would keep its rows until the next garbage collection.
-            known[name] = _ITSELF if (found := work_out()) is self else found
-        return cast(T, self if known[name] is _ITSELF else known[name])
 
     @property
     def engine(self) -> Engine:

@@ -294,9 +294,7 @@ class Inspection:
     @cached_property
     def _usual(self) -> dict[str, float]:
         each = self.distribution
-        if signs not in each.worked_out:
-            each.worked_out[signs] = {sign: float(value) for sign, value in signs(each, _whole(each)).items()}
-        return cast(dict[str, float], each.worked_out[signs])
+        return each.once("signs", lambda: {sign: float(value) for sign, value in signs(each, _whole(each)).items()})
 
     @cached_property
     def _design_effect(self) -> float:

@@ -84,14 +84,17 @@ def chart(distribution: Distribution, counts: Floats) -> tuple[Shares, dict[str,
     binning = distribution.binning
     both = np.array([distribution.counts, counts], dtype=float)
     has_ranges = binning.layout == "ranges" or (binning.layout == "values" and len(binning.points) > _BARS)
-    cuts = _tenths(binning, both[0]) if has_ranges else []
-    names, bars = _deciles(binning, both, cuts) if cuts else _largest_levels(binning, both)
+    if has_ranges:
+        names, starts, edges = distribution.once("deciles", lambda: _deciles(binning, both[0]))
+        bars = np.add.reduceat(both, starts, axis=1)
+    else:
+        edges, (names, bars) = [], _largest_levels(distribution.once("names", lambda: level_names(binning)), both)
     shown = np.flatnonzero(bars.any(axis=0))
     shares = (bars / bars.sum(axis=1, keepdims=True)).round(4)[:, shown]
     # Other tools compute both figures on deciles, or on all levels.
     compared = bars if binning.layout == "ranges" else both
     before, after = shares.tolist()
-    edges = [_rounded_edge(binning, cuts[index]) for index in shown if index < len(cuts)]
+    edges = [edges[index] for index in shown if index < len(edges)]
     return Shares(bins=[names[index] for index in shown], reference=before, window=after, edges=edges), {
         "aspect": binning.aspect,
         "psi": round(population_stability_index(*compared), 4),
@@ -99,22 +102,20 @@ def chart(distribution: Distribution, counts: Floats) -> tuple[Shares, dict[str,
     }
 
 
-def _tenths(binning: Binning, counts: Floats) -> list[int]:
+def _deciles(binning: Binning, counts: Floats) -> tuple[list[str], list[int], list[float]]:
+    """The name of each bar, the bin at which it starts, and the edges between them."""
     reached = counts[:OTHER].cumsum() / max(counts[:OTHER].sum(), 1)
     tenths = np.searchsorted(reached, np.arange(1, _BARS) / _BARS - 0.01)
-    return np.unique(np.minimum(tenths, len(binning.points) - 1)).tolist()  # type: ignore[no-any-return]
-
-
-def _deciles(binning: Binning, both: Floats, cuts: list[int]) -> tuple[list[str], Floats]:
+    cuts = np.unique(np.minimum(tenths, len(binning.points) - 1)).tolist()
     edges = [_edge(binning, cut) for cut in cuts]
     names = [f"up to {edges[0]}", *(f"{low} to {high}" for low, high in pairwise(edges)), f"over {edges[-1]}"]
-    starts = [0, *(cut + 1 for cut in cuts), both.shape[1] + OTHER, both.shape[1] + MISSING]
-    return [*names, "(other)", "(missing)"], np.add.reduceat(both, starts, axis=1)
+    starts = [0, *(cut + 1 for cut in cuts), len(counts) + OTHER, len(counts) + MISSING]
+    return [*names, "(other)", "(missing)"], starts, [_rounded_edge(binning, cut) for cut in cuts]
 
 
-def _largest_levels(binning: Binning, both: Floats) -> tuple[list[str], Floats]:
+def _largest_levels(names: list[str], both: Floats) -> tuple[list[str], Floats]:
     largest = (both / both.sum(axis=1, keepdims=True))[:, :OTHER].max(axis=0)
-    kept, names = np.sort(np.argsort(-largest, kind="stable")[:_BARS]), level_names(binning)
+    kept = np.sort(np.argsort(-largest, kind="stable")[:_BARS])
     rest = both[:, :MISSING].sum(axis=1) - both[:, kept].sum(axis=1)
     bars = np.column_stack([both[:, kept], rest, both[:, MISSING]])
     return [*(names[index] for index in kept), "(other)", "(missing)"], bars

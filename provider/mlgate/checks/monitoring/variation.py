@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,11 +37,13 @@ class Variation:
     @staticmethod
     def of(distribution: Distribution, days: float) -> Variation:
         """A replay asks for the same one in every window."""
-        own, known = cut(distribution.past.periods if distribution.past else (), days), distribution.worked_out
-        if own not in known:
+        own = cut(distribution.past.periods if distribution.past else (), days)
+
+        def variation() -> Variation:
             kept = own and own.where(split(distribution.gauge, own.tallies)[0].sum(axis=1) >= MIN_ROWS)
-            known[own] = Variation(distribution, kept if kept and len(kept.starts) else None)
-        return cast(Variation, known[own])
+            return Variation(distribution, kept if kept and len(kept.starts) else None)
+
+        return distribution.once(("variation", own), variation)
 
     @cached_property
     def records(self) -> dict[str, float]:

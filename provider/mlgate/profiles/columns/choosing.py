@@ -90,7 +90,7 @@ def _spells_durations(text: pl.Series) -> bool:
 
 def _are_ids(numbers: Floats) -> bool:
     """Whole numbers that hardly ever repeat, though so many in so narrow a range would repeat by chance."""
-    if len(numbers) < 2 or (numbers != np.round(numbers)).any():
+    if len(numbers) < 2 or numbers[0] % 1 or (numbers != np.round(numbers)).any():
         return False
     repeats = int((np.diff(numbers) == 0).sum())
     by_chance = len(numbers) ** 2 / (2 * (numbers[-1] - numbers[0] + 1))

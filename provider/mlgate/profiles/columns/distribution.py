@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -12,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.periods import Periods
 from mlgate.profiles.columns.scale import Gauge, Scale
+from mlgate.remembering import Remembers
 from mlgate.stats.shift import Floats, ShiftTest, Usual, design_effect
 from mlgate.tables.bins import OTHER
 
@@ -57,7 +56,7 @@ class Past(BaseModel):
     """By day and by hour, as far as the reference has times."""
 
 
-class Distribution(BaseModel):
+class Distribution(BaseModel, Remembers):
     """The reference's counts in some bins, and how they vary with time and between clusters."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -76,18 +75,9 @@ class Distribution(BaseModel):
         """What windows are counted in."""
         return Gauge.over(self.binning, self.past.scale if self.past else None)
 
-    @cached_property
-    def worked_out(self) -> dict[Hashable, Any]:
-        """Room for what checks derive from it, and would derive again in the next window."""
-        return {}
-
     def shift_test(self, days: Floats, cluster_size: float = 1.0) -> ShiftTest:
         """For rows of counts that span so many days each, and whose clusters are of this size."""
-        wanted = days.tolist(), cluster_size
-        made_for, last = self.worked_out.get(ShiftTest, (None, None))
-        if made_for != wanted:
-            self.worked_out[ShiftTest] = wanted, (last := self._shift_test(days, cluster_size))
-        return cast(ShiftTest, last)
+        return self.once("test", lambda: self._shift_test(days, cluster_size), given=(days.tolist(), cluster_size))
 
     def _shift_test(self, days: Floats, cluster_size: float) -> ShiftTest:
         counts = np.array(self.counts) / design_effect(self.cluster_size, self.likeness)

@@ -80,7 +80,8 @@ class Scale(BaseModel):
 
 def typical_size(numbers: Floats) -> float:
     """The median size of those that are not zero."""
-    return float(np.median(np.abs(numbers[numbers != 0]), overwrite_input=True))
+    sizes = np.sort(np.abs(numbers[numbers != 0]))  # That is quicker than `np.median`.
+    return float(sizes[(len(sizes) - 1) // 2] / 2 + sizes[len(sizes) // 2] / 2)
 
 
 class Gauge(Binning):
