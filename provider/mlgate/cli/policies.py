@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -17,7 +17,14 @@ app = Typer()
 @app.command()
 def init(
     data: Data,
-    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    target: Annotated[list[str], Option(metavar="COLUMN", help="The column to predict. Repeat it for several.")],
+    task: Annotated[
+        str | None, Option(metavar="NAME", help="classification, regression or ranking. The first two are guessed.")
+    ] = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="A forecast's series, or a ranking's query.")] = None,
+    quantile: Annotated[
+        list[float] | None, Option(metavar="LEVEL", help="One that a forecast gives, such as 0.9. Repeat it.")
+    ] = None,
     positive: Annotated[str | None, Option(metavar="VALUE", help="The positive one of two classes.")] = None,
     model: Annotated[str | None, Option(metavar="NAME", help="The registered model.")] = None,
     retraining: Annotated[bool, Option("--retraining", help="Let a fresh model that is no worse take over.")] = False,
@@ -29,7 +36,8 @@ def init(
 
     read = load_policy(policy).read if policy else None
     try:
-        text = starting_policy(data, target=target, positive=positive, model=model, retraining=retraining, read=read)
+        kind: dict[str, Any] = {"target": target, "task": task, "group": group, "quantiles": quantile or ()}
+        text = starting_policy(data, **kind, positive=positive, model=model, retraining=retraining, read=read)
     except DataError as error:
         if policy or "`read" not in str(error):
             raise

@@ -27,7 +27,7 @@ MAX_ROWS_READ = 5_000_000
 
 class Estimator(Protocol):
     def __call__(self, confidence: float, *, in_time: bool = True) -> Estimate:
-        """The metric with its interval. Unless `in_time`, rows that share a day or a series are not taken to err together."""
+        """The metric with its interval. Only `in_time` are the rows of a day or a series taken to err together."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,77 @@
+"""A first policy from a sample, loose enough for the next batch of the same data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from mlgate.errors import CheckError, DataError, UsageError
+from mlgate.policy import load_policy
+from mlgate.roles import OF_SEVERAL, TaskName
+from mlgate.tables.options import ReadOptions
+from mlgate.tables.sources import open_table
+from mlgate.workflows.starting_policy.data_checks import MAX_LEVELS, data_checks
+from mlgate.workflows.starting_policy.guessing import guess_id_and_time, guess_task, hint_on_time, settle_positive
+from mlgate.workflows.starting_policy.model_checks import gate_checks, main_metric, monitor_checks
+from mlgate.workflows.starting_policy.spelling import entry, spell
+
+
+def starting_policy(
+    data: Any,
+    *,
+    target: str | Sequence[str],
+    task: TaskName | None = None,
+    group: str | None = None,
+    quantiles: Sequence[float] = (),
+    positive: Any = None,
+    model: str | None = None,
+    retraining: bool = False,
+    read: ReadOptions | None = None,
+) -> str:
+    """Commented YAML for all three stages. With `retraining`, a fresh model that is no worse replaces the champion."""
+    table = open_table(data, read)
+    if not table.row_count:
+        raise DataError(f"{table.source} has no rows to learn a policy from.")
+    try:
+        targets = list(map(table.require, [target] if isinstance(target, str) else target))
+        group = group and table.require(group)
+    except CheckError as error:
+        raise UsageError(str(error)) from None
+    names = [name for name in table.schema if table.kind(name) not in ("list", "struct", "other")]
+    levels = {name: {} for name in targets} | table.frequent(names, MAX_LEVELS + 1)
+    if group and not (task or quantiles):
+        raise UsageError("With --group, say whether it is a query or a series: --task ranking, or --task regression.")
+    task = task or ("regression" if quantiles else guess_task(table, levels, targets))
+    positive = settle_positive(levels, targets, task, positive)
+    ids, time = guess_id_and_time(table, {name: levels[name] for name in names if name not in (*targets, group)}, group)
+
+    keys = {"model": model, "task": None if task == "classification" else task, "target": _one_or_more(targets)}
+    keys |= {"positive": positive, "group": group, "id": _one_or_more(ids), "time": time}
+    keys |= {"prediction": {level: f"p{100 * level:g}" for level in sorted(quantiles)} or None}
+    keys |= {"read": (read and read.model_dump(mode="json", exclude_defaults=True)) or None}
+    keys = {key: value for key, value in keys.items() if value is not None}
+    roles = load_policy(keys)
+    label = roles.sole_target if roles.kind == "classification" else None
+    metric = main_metric(roles, list(levels[label].values()) if label else [])
+    lines = [
+        f"# A starting policy, from a sample of {table.row_count:,} rows. Its limits are loose: tighten them.",
+        *([] if model else ["# model: NAME  # The registered model in MLflow."]),
+        *(f"{key}: {spell(value)}" for key, value in keys.items()),
+        *([] if time else hint_on_time(table)),
+        "",
+        "data:",
+        *data_checks(table, {name: levels[name] for name in names}, ids, label),
+        *([] if roles.kind in OF_SEVERAL else [entry("leakage", severity="warn")]),
+        *([entry("rows_per_class", min=1)] if label else []),
+        "",
+        "gate:",
+        *gate_checks(roles, metric, retraining=retraining),
+        "",
+        "monitor:",
+        *monitor_checks(roles, metric),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _one_or_more(names: list[str]) -> Any:
+    return names if len(names) > 1 else next(iter(names), None)
