@@ -17,6 +17,7 @@ from mlgate.column_names import unquoted
 from mlgate.errors import UsageError
 from mlgate.judge import Finding, Kind, S
 from mlgate.measurements import Measurement
+from mlgate.predictions.predictions import only_labelled
 from mlgate.profiles import Profile
 from mlgate.profiles.columns.binning import Binning, count
 from mlgate.profiles.columns.clusters import cluster_size
@@ -72,7 +73,7 @@ class Window:
     @cached_property
     def labelled(self) -> Window:
         """Only the rows that have a label."""
-        return replace(self, table=self.table.having(self.roles.target or ""), counter=None)
+        return replace(self, table=only_labelled(self.table, self.roles), counter=None)
 
     def count(self, binnings: Sequence[Binning]) -> list[Floats]:
         """The rows in each bin, by their weights."""

@@ -62,6 +62,7 @@ def starting_policy(
         "data:",
         *data_checks(table, {name: levels[name] for name in names}, ids, label),
         *([] if roles.kind in OF_SEVERAL else [entry("leakage", severity="warn")]),
+        *([entry("no_gaps", severity="warn")] if roles.task == "regression" and group and time else []),
         *([entry("rows_per_class", min=1)] if label else []),
         "",
         "gate:",

@@ -37,7 +37,7 @@ def data_checks(
         is_known = levels.get(name) and (table.kind(name) != "int" or len(levels[name]) > 1)
         yield f"      {spell(name)}: {table.kind(name) if is_known else 'any'}"
     if keys and not table.repeats(keys).shared:
-        yield entry("unique", columns=list(keys))
+        yield entry("unique" if len(keys) == 1 else "duplicate_rows", columns=list(keys))
     # A sample of n rows with no fault still allows a rate of a few in n.
     slack = min(max(10 / rows, 0.02), 0.5)
     by_share: dict[float, list[str]] = {}
