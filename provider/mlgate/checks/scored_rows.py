@@ -196,8 +196,6 @@ class ScoredRows:
         if are_stored and ours and theirs and ours != theirs and set(scorer.columns) & set(self.candidate.columns):
             raise CheckError(f"Versions {ours} and {theirs} would be read from the same column. Name one for each.")
         batches = self._batches(scorer.columns or self.columns) if self._held is None else [self._held]
-        if self.roles.task == "graded" and scorer.can_rescore:
-            raise CheckError("A graded model is not run. Name the column with its grades, as in Scored(score=...).")
         outputs = scorer.score_batches(batches, self.task.classes)
         if not self.roles.human:
             return outputs

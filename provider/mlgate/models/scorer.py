@@ -154,6 +154,8 @@ class Scorer:
                 yield from_answer(ask(source, self.given(batch), self.handover.source.advice), len(batch))
 
     def _able_to_score(self, rows: pl.DataFrame) -> Predictor | Scored:
+        if self._roles.task == "graded" and self.can_rescore:
+            raise CheckError("A graded model is not run. Name the column with its grades, as in Scored(score=...).")
         if isinstance(self._source, Unloadable):
             raise CheckError(f"The model cannot be loaded: {self._source.reason}.")
         present = set(rows.columns)

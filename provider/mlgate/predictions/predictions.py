@@ -14,6 +14,7 @@ import numpy as np
 from mlgate.errors import CheckError
 from mlgate.models.classes import code_labels, flags
 from mlgate.phrases import listed
+from mlgate.predictions.human import read_human_grades
 from mlgate.predictions.task import Classification, MultiLabel, Task
 from mlgate.predictions.units import Units, read_numbers
 from mlgate.roles import Roles
@@ -79,6 +80,7 @@ class Predictions:
         """In memory, with those of the columns that there are. With `stratify`, a rare class keeps all its rows."""
         roles = self.roles
         optional = [*columns, *roles.prediction_columns, *self.task.score_columns(roles), *roles.ids]
+        optional += roles.human_columns.values()
         required = [*(roles.targets if labelled else ()), roles.weight, roles.cluster, roles.group]
         read = [*filter(None, required), *filter(self.table.find, optional)]
         if not read:
@@ -147,7 +149,7 @@ class Predictions:
             scores = columns[0] if len(columns) == 1 else np.column_stack(columns)
         names = self.roles.prediction_columns
         if all(map(self.table.find, names)) and self.task.is_known(predictions := self._side_by_side(names)).any():
-            return Outputs(predictions, scores)
+            return Outputs(predictions, scores, human=read_human_grades(self.table, self.roles, names[0]))
         if scores is None or not isinstance(self.task, Classification | MultiLabel):
             return None
         return Outputs(self.task.decide(scores), scores)

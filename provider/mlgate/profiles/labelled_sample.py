@@ -47,7 +47,8 @@ class LabelledSample:
     def build(cls, reference: Predictions, features: Mapping[str, Sequence[Distribution]]) -> LabelledSample | None:
         """None if the reference has no labels, or knows of only one class."""
         names = reference.task.classes
-        if not reference.has_labels or (reference.roles.kind == "classification" and len(names) < 2):
+        is_measurable = reference.has_labels or reference.roles.task == "graded"
+        if not is_measurable or (reference.roles.kind == "classification" and len(names) < 2):
             return None
         # Ids and times say nothing about later rows, and free text cannot be binned.
         binnings = [each.binning for aspects in features.values() for each in aspects]
@@ -85,7 +86,7 @@ class LabelledSample:
         columns = {"label": truth.values, "weight": truth.weights, "cluster": truth.clusters, "hour": self.rows.hours}
         columns |= {"query": truth.groups}
         if outputs is not None:
-            columns |= {"prediction": outputs.predictions, "score": outputs.scores}
+            columns |= {"prediction": outputs.predictions, "score": outputs.scores, "human": outputs.human}
         columns |= {f"feature {index}": codes for index, codes in enumerate(self.rows.features.columns)}
         frame = pl.DataFrame({name: values for name, values in columns.items() if values is not None})
         frame.write_parquet(folder / FILE, metadata={_METADATA_KEY: self.description.model_dump_json()})
@@ -108,7 +109,8 @@ class LabelledSample:
             truth = replace(truth, groups=columns.get("query"))
         except (pl.exceptions.PolarsError, ValueError, LookupError):
             raise DataError(f"The profile in {folder} is damaged; build it again from the reference.") from None
-        outputs = Outputs(columns["prediction"], columns.get("score")) if "prediction" in columns else None
+        said = columns.get("prediction")
+        outputs = None if said is None else Outputs(said, columns.get("score"), human=columns.get("human"))
         return cls(
             description, CodedRows(task, codes_of(description.codings, codes), truth, outputs, columns.get("hour"))
         )

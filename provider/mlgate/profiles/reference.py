@@ -14,6 +14,7 @@ from mlgate.models.classes import MAX_CLASSES, find_classes, in_order
 from mlgate.models.model import Model
 from mlgate.models.originals import Originals
 from mlgate.models.scorer import Scorer, top_threshold
+from mlgate.predictions.human import human_grades
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Binary, Regression, Task
 from mlgate.profiles.attributions import Attributions
@@ -85,6 +86,8 @@ class Reference:
             importance = dict.fromkeys(features, 0.0) | _importance(task, scorer, outputs, read)
         else:
             features = tuple(name for name in _features(table, roles, logged) if name not in scorer.columns)
+        if name := roles.human_columns.get(roles.prediction):
+            table = table.with_columns(**{table.find(name) or name: human_grades(table, roles, scorer.columns[0])})
         kept = table.frame.to_native().drop(set(filter(None, map(table.find, logged))))
         table = as_table(kept.with_columns(**_as_columns(outputs, roles, task)), table)
         threshold = roles.threshold if isinstance(roles.threshold, float) else outputs.threshold

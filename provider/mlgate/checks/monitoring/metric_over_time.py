@@ -13,7 +13,7 @@ from mlgate.charts import Performance, Span
 from mlgate.checks.comparisons import Margin, resolve_margin
 from mlgate.checks.monitoring.clocks import without_clocks
 from mlgate.checks.window import SearchOverTime, Window
-from mlgate.errors import CheckError
+from mlgate.errors import CheckError, UnmeasurableError
 from mlgate.measurements import Estimate, Limit
 from mlgate.options import Confidence
 from mlgate.phrases import counted, figure, listed
@@ -55,6 +55,8 @@ class MetricOverTime(SearchOverTime):
         from mlgate.outcomes.comparison import fitted_to
 
         reference = fitted_to(labelled_sample(window))
+        if self.metric.name == "mean_grade" and (reference.real[1].human is None) == bool(window.roles.human):
+            raise CheckError("The policy's `human` has changed since the profile was built; run `mlgate adopt` again.")
         return reference if self._takes_weights(window) else reference.unweighted
 
     def compare(self, window: Window, *, labelled: bool) -> Comparison:
@@ -125,7 +127,10 @@ class MetricOverTime(SearchOverTime):
         self.metric.refuse_wrong_way(*fitted.real)
         if self.metric.reads == "quantiles" and fitted.real[1].scores is None:
             raise CheckError(f"{self.metric.heading} needs the quantiles in the reference too.")
-        reference = fitted.metric(self.metric, self.confidence)
+        try:
+            reference = fitted.metric(self.metric, self.confidence)
+        except UnmeasurableError as lack:
+            raise CheckError(f"{self.metric.heading} cannot be measured on the reference. {lack}") from None
         if not math.isfinite(reference.value):
             raise CheckError(f"{self.metric.heading} is not defined on the reference.")
         return reference

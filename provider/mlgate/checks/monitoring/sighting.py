@@ -13,7 +13,7 @@ import numpy as np
 from mlgate.charts import Span
 from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, MetricOverTime, charted, sentences, too_little
 from mlgate.checks.window import Window
-from mlgate.errors import CheckError
+from mlgate.errors import CheckError, UnmeasurableError
 from mlgate.measurements import Estimate, Limit, Measurement, Search, Unmeasured
 from mlgate.outcomes.comparison import FittedReference
 from mlgate.outcomes.gauge import ONE_ERROR, Gauge, gauge_for, share_of_enough
@@ -67,7 +67,8 @@ class Sighting:
     @cached_property
     def shortcoming(self) -> str | None:
         """Why the window cannot be judged by itself."""
-        return too_little(self.fitted.rows.truth, self.measured.labels, "labelled row") or self._lack_of_classes()
+        few = too_little(self.fitted.rows.truth, self.measured.labels, "labelled row")
+        return few or self._lack_of_classes() or self._lack_of_grades()
 
     @cached_property
     def batch(self) -> str | None:
@@ -206,12 +207,21 @@ class Sighting:
             raise CheckError(f"{sentence} That is not chance. {advice}")
         return sentence
 
+    def _lack_of_grades(self) -> str | None:
+        try:
+            if self.window.roles.human:
+                self.measured.at(self.check.confidence)
+        except UnmeasurableError as lack:
+            return str(lack)
+        return None
+
     def _figures(self, look: Look | None = None) -> str:
         if not math.isfinite(self.realised.value):
             return ""
         rows = self.measured.rows
         part = "" if rows == self.window.rows else f" of the window's {self.window.rows:,}"
-        now = f"{figure(self.realised.value)} on {counted(rows, 'labelled row')}{part}"
+        noun = "graded row" if self.window.roles.task == "graded" else "labelled row"
+        now = f"{figure(self.realised.value)} on {counted(rows, noun)}{part}"
         if look and look.windows > 1:
             now += f", and {figure(self.gauge.signed(look.reading.value))} over the last {look.windows} windows"
         return f"{self.check.metric.heading} is {now}, against {figure(self.reference.value)} in the reference."
