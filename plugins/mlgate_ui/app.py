@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from typing import Annotated, Literal
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.core_api.security import GetUserDep, get_user
@@ -105,15 +105,21 @@ def answer_alert(
 
 
 @app.get("/card")
-def card(site: Here, reader: Reading, name: str, version: int) -> HTMLResponse:
-    return site.page("card.html", trail=site.trail(name), **reader.card(name, version).page_context(site.report_url))
+def card(site: Here, reader: Reading, name: str, version: int, download: bool = False) -> HTMLResponse:
+    evidence = reader.card(name, version)
+    if not download:
+        return site.page("evidence.html", trail=site.trail(name), **evidence.page_context(site.report_url))
+    saved = site.page("card.html", trail=None, **evidence.page_context())
+    saved.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''card-{quote(name, safe='')}-v{version}.html"
+    return saved
 
 
 @app.get("/reports/{run_id}")
 def report(site: Here, reader: Reading, run_id: Annotated[str, Path(pattern="^[0-9a-f]{32}$")]) -> HTMLResponse:
     found, stored, history = reader.report(run_id, site.report_url)
     trail = site.trail(stored.model)
-    return site.page("recorded.html", trail=trail, report=found, history=history, actor=stored.actor, time=stored.time)
+    context = {"report": found, "history": history, "actor": stored.actor, "stored": stored}
+    return site.page("recorded.html", trail=trail, report_url=site.report_url, **context)
 
 
 @app.get("/task-report")
@@ -121,7 +127,7 @@ def task_report(
     site: Here, reader: Reading, dag_id: str, run_id: str, task_id: str, map_index: int = -1
 ) -> HTMLResponse:
     task = Actor(dag_id=dag_id, run_id=run_id, task_id=task_id, map_index=map_index)
-    return site.page("recorded.html", report=reader.task_report(task), history=None, actor=task, time=None)
+    return site.page("recorded.html", report=reader.task_report(task), history=None, actor=task, stored=None)
 
 
 @app.exception_handler(HTTPException)

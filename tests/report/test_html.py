@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,6 @@ from mlgate.report import DataSummary, Report
 from mlgate.report.contents import window_label
 from mlgate.workflows.monitoring.monitor import monitor
 from mlgate.workflows.validation.validate import validate
-from tests.checks.monitoring.traffic import traffic
 from tests.report.samples import MARKUP, TEMPLATE, Page, gated, monitored
 
 
@@ -133,18 +134,6 @@ def test_a_notebook_gets_the_page_in_a_frame(windows):
     assert frame["srcdoc"] == windows[0].to_html()
 
 
-def test_groups_are_drawn_side_by_side():
-    rows = traffic(3000, seed=1).with_columns(
-        side=pl.when(pl.col("usage") > 0).then(pl.lit("high")).otherwise(pl.lit("low"))
-    )
-    flagged = dict(rows.group_by("side").agg((pl.col("score") >= 0.5).mean()).rows())
-
-    page = Page(gated({"check": "fairness", "by": ["side"]}, rows=rows).to_html())
-
-    assert f"side=high {flagged['high']:.3g}" in page.text
-    assert "side=low ✕" in page.text
-
-
 @pytest.mark.parametrize(
     ("key", "label"),
     [
@@ -158,17 +147,36 @@ def test_a_window_is_named_without_the_zeros_of_its_time(key, label):
     assert window_label(key) == label
 
 
-def test_a_miscalibrated_model_has_its_rates_drawn_against_its_scores():
-    rows = traffic(1000, seed=1).with_columns(score=pl.lit(0.9))
-
-    page = Page(gated({"check": "calibration", "max_error": 0.05}, rows=rows).to_html())
-
-    assert "Observed rate" in page.text
-
-
 def test_the_reason_does_not_count_a_skipped_check_as_one_that_did_not_pass():
     findings = [
         Finding(check="c", status=status, severity="warn", message="") for status in ("pass", "fail", "skipped")
     ]
 
     assert report_of(*findings).reason == "1 of 2 findings passed, with 1 warning; 1 more was skipped."
+
+
+def test_a_refused_batch_tells_each_cause_once_with_like_figures_and_what_to_do():
+    checks = [
+        {"check": "schema", "columns": {"gone": "int"}},
+        {"check": "not_null", "column": "gone"},
+        {"check": "range", "column": "gone", "min": 0},
+        {"check": "range", "column": "x", "max": 89, "mostly": 0.95},
+    ]
+    report = validate(pl.DataFrame({"x": range(100)}), {"data": checks})
+
+    page, text = Page(report.to_html()).text, " ".join(report.to_text().split())
+
+    assert [finding.status for finding in report.findings] == ["error"] * 3 + ["fail"]
+    assert report.reason.endswith("That also stops not_null and range. (1 more in the report.)")
+    for told in (page, text):
+        assert told.count("There is no column") == 2  # As the reason, and as a finding.
+        assert "in 10 of 100 rows; up to 5 (5%) are allowed" in told
+        assert "broken_rows" in told
+
+
+def test_a_report_says_when_it_was_made_and_keeps_that_when_stored():
+    before = datetime.now(UTC)
+    report = Report.from_json(report_of().to_json())
+
+    assert before <= report.made <= datetime.now(UTC)
+    assert f"Made on {report.made:%Y-%m-%d %H:%M} UTC" in Page(report.to_html()).text

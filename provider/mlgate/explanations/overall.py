@@ -57,7 +57,7 @@ def _effects(values: pl.Series, population: pl.Series, by_class: Mapping[str | N
         elif not (values.dtype.is_nested() or values.dtype.is_temporal() or is_free_text(population)):
             for level in common(population, _LEVELS):
                 if len(own := amounts[values.eq_missing(level).to_numpy()]) >= _ROWS_FOR_AN_EFFECT:
-                    pushes.append((own.mean() - amounts.mean(), spelled(pseudonym(level)), of_class))
+                    pushes.append(((own - amounts.mean()).sum(), spelled(pseudonym(level)), of_class))
     pushes.sort(key=lambda push: -push[0])
     ends = [each for each in pushes[:1] if each[0] > 0] + [each for each in pushes[-1:] if each[0] < 0]
     return [Effect(level=level, raises=bool(size > 0), of_class=of_class) for size, level, of_class in ends]
@@ -67,7 +67,9 @@ def _direction(values: pl.Series, amounts: Array) -> Literal[-1, 0, 1]:
     if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
         return 0
     pairs = pl.DataFrame({"value": values.cast(pl.Float64).fill_nan(None), "amount": amounts}).drop_nulls()
-    correlation = pairs.select(pl.corr("value", "amount", method="spearman")).item() or 0
+    # Ranks say little of a column that is mostly one value, such as 0.
+    both = pairs.select(ranks=pl.corr("value", "amount", method="spearman"), values=pl.corr("value", "amount"))
+    correlation = max(both.fill_nan(0).fill_null(0).row(0), key=abs)
     return 1 if correlation >= _CLEAR_CORRELATION else -1 if correlation <= -_CLEAR_CORRELATION else 0
 
 

@@ -39,10 +39,9 @@ class Pair(NamedTuple):
         if figure(self.candidate) == figure(self.champion):
             return "level"
         change = self.candidate - self.champion
-        size = f"{'+' * (change > 0)}{figure(change)}"
         if self.higher_is_better is None:
-            return size
-        return f"{size}, {'ahead' if (change > 0) == self.higher_is_better else 'behind'}"
+            return f"{figure(abs(change))} {'higher' if change > 0 else 'lower'}"
+        return f"{figure(abs(change))} {'better' if (change > 0) == self.higher_is_better else 'worse'}"
 
 
 def pairs(findings: Sequence[Finding]) -> list[Pair]:
@@ -78,7 +77,7 @@ def _pairs_in(finding: Finding) -> Iterator[tuple[object, Pair]]:
         case Reliability() if value is not None and (theirs := champion_value(finding)) is not None:
             yield (finding.identity, among), Pair(f"Calibration error{among}", value, theirs, False, finding)
         case Group(champion_contrast=float(theirs)) if value is not None and required and required.quantity:
-            label = f"{required.quantity.capitalize()} in {chart.metric}, for {finding.subject}"
+            label = f"Fairness to {finding.subject}: the {required.quantity} in {chart.metric}"
             topic = finding.identity, among, str(finding.details.get("attributes"))
             yield topic, Pair(label, value, theirs, required.most is None, finding)
         case Slice():
@@ -91,6 +90,8 @@ def _pairs_in(finding: Finding) -> Iterator[tuple[object, Pair]]:
             yield label, Pair(label, rivals.candidate, rivals.champion, rivals.higher_is_better, finding)
 
 
-def _gravity(pair: Pair) -> tuple[bool, bool, float]:
+def _gravity(pair: Pair) -> tuple[bool, bool, bool, float]:
+    """Of groups, one that is too small to judge comes last."""
     worse = -pair.candidate if pair.higher_is_better else pair.candidate
-    return pair.finding.is_problem, pair.finding.status != "pass", worse
+    finding = pair.finding
+    return finding.is_problem, not finding.details.get("small"), finding.status != "pass", worse

@@ -53,12 +53,13 @@ def quantity_of(finding: Finding) -> str:
 def _performance(finding: Finding, chart: Performance) -> Rows:
     figures = [
         ("Reference", chart.reference, chart.reference_interval, "other"),
+        ("Ordinary windows", None if None in chart.normal else chart.reference, chart.normal, "other"),
         ("Expected from the inputs", chart.estimate, chart.estimate_interval, "main"),
         ("On the labels", chart.realised, chart.realised_interval, "main"),
     ]
     rows = [Row(name, [Mark(value, span, style)]) for name, value, span, style in figures if value is not None]
-    limits = [] if chart.limit is None else [Level("Limit", chart.limit)]
-    return Rows("This window beside the reference", Axis(finding.subject or "Metric"), rows, limits)
+    limits = levels(chart.limit, None) if chart.better == "higher" else levels(None, chart.limit)
+    return Rows("This window beside the reference", Axis(chart.heading or finding.subject or "Metric"), rows, limits)
 
 
 def _reliability(chart: Reliability) -> Plot:

@@ -13,7 +13,6 @@ from mlgate.report.drawing import Axis, Level, Line, Mark, Plot, Row, Rows
 
 MAX_ROWS = 24
 MAX_CHARTS = 8
-_INTERVALS = "A line through a point is its interval."
 
 
 def tone_of(finding: Finding) -> str:
@@ -56,7 +55,9 @@ def _groups(findings: Sequence[Finding]) -> Iterator[Rows]:
                     comparisons[metric, by].append(row)
     for (metric, by), rows in sorted(comparisons.items(), key=lambda item: item[0][1].count(" and ")):
         rows[:MAX_ROWS] = sorted(rows[:MAX_ROWS], key=lambda row: row.label)
-        yield _chart(f"The {metric} by {by}", Axis(metric), rows, _INTERVALS)
+        has_limit = any(row.limits for row in rows)
+        note = "The limit follows from the candidate's figure for the group that the others are compared with."
+        yield _chart(f"The {metric} by {by}, with intervals", Axis(metric), rows, note * has_limit)
 
 
 def _slices(findings: Sequence[Finding]) -> Iterator[Rows]:

@@ -18,6 +18,7 @@ BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
 MAX_IN_FULL = 40
 """Past this many, a check's findings are given by their message alone, so that a wide table makes a small page."""
 
+MIN_OPEN = 3
 MAX_DETAIL_LENGTH = 400
 _FOR_MACHINES = (
     "chart",
@@ -64,6 +65,13 @@ class Block:
     title: str
     items: list[Item]
     charts: Sequence[Plot | Rows] = ()
+
+    @property
+    def open(self) -> int:
+        """How many items show at first. A long run of passes or mere doubts would bury the other checks."""
+        needed = (at for at, item in enumerate(self.items, 1) if item.chart or item.finding.is_problem)
+        count = max([MIN_OPEN, *needed])
+        return count if len(self.items) > count + 1 else len(self.items)
 
 
 def outline(report: Contents) -> dict[str, list[Block]]:

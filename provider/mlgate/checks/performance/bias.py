@@ -6,15 +6,18 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
+from mlgate.charts import Rivals
 from mlgate.checks.base import Counted, Needs
+from mlgate.checks.champion_figures import for_champion
 from mlgate.checks.comparisons import Margin, resolve_margin, unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.measurements import Guard, Limit, Measurement
 from mlgate.phrases import figure
-from mlgate.stats.intervals import student_interval, weighted_mean
+from mlgate.stats.intervals import Linearised, student_interval, weighted_mean
 from mlgate.stats.losses import ratio_of_means
+from mlgate.stats.rows import Array
 
 
 class Bias(GateGuard):
@@ -48,21 +51,30 @@ class Bias(GateGuard):
         truth, is_relative = trial.truth, isinstance(self.max, str)
         if len(truth.classes) > 2:
             raise CheckError("Bias is for regression or two classes; for more, use the check `calibration`.")
-        predicted = trial.candidate.require_probabilities() if trial.task.has_classes else trial.candidate.predictions
-        ours, actual = (float(np.average(values, weights=truth.weights)) for values in (predicted, truth.values))
-        errors, weights = predicted - truth.values, truth.row_weights
-        if is_relative:
-            bias = ratio_of_means(errors, truth.values * np.sign(actual), weights)
-        else:
-            bias = weighted_mean(errors, weights)
-        most = resolve_margin(self.max, 1)
+        ours, actual = (float(np.average(values, weights=truth.weights)) for values in (_outputs(trial), truth.values))
+
+        def bias_of(trial: Trial) -> Linearised:
+            errors, weights = _outputs(trial) - truth.values, truth.row_weights
+            if is_relative:
+                return ratio_of_means(errors, truth.values * np.sign(actual), weights)
+            return weighted_mean(errors, weights)
+
+        estimate = student_interval(bias_of(trial), truth, self.confidence_in(trial))
+        most, quantity = resolve_margin(self.max, 1), "relative bias" if is_relative else "bias"
+        title = quantity.capitalize() + (f" for {self.where}" if self.where else "")
+        theirs = for_champion(trial, lambda other: bias_of(other).value)
+        rivals = Rivals(candidate=estimate.value, champion=theirs, title=title)
         guard = Guard(
             self.subject,
             f"The candidate predicts {figure(ours)} on average, where the truth is {figure(actual)}.",
-            estimate=student_interval(bias, truth, self.confidence_in(trial)),
+            estimate=estimate,
             limit=Limit(min=-most, max=most),
-            quantity="relative bias" if is_relative else "bias",
+            quantity=quantity,
             proof=self.proof,
-            details={"mean_prediction": ours, "mean_target": actual},
+            details={"mean_prediction": ours, "mean_target": actual, **rivals.model_dump(exclude_none=True)},
         )
         yield unless_too_few_clusters(guard, truth)
+
+
+def _outputs(trial: Trial) -> Array:
+    return trial.candidate.require_probabilities() if trial.task.has_classes else trial.candidate.predictions

@@ -15,7 +15,7 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.copies import Origin, origin_of
 from mlgate.registry.earlier import earlier_results
-from mlgate.registry.entries import MOVES, RESULTS, Entries, Entry, champion_in, last_move, shown
+from mlgate.registry.entries import MOVES, RESULTS, Entries, Entry, champion_in, last_move, shown, unfinished
 from mlgate.registry.ledger import Ledger
 from mlgate.registry.runs import find_reports, load_report
 from mlgate.report import Report
@@ -159,7 +159,8 @@ def gather_card(
 
 def _moves_by_hand(ledger: Entries, aliases: Mapping[str, int], version: int, policy: Policy | None) -> Iterator[str]:
     """The ledger learns of one only when mlgate next writes to it, so the aliases are compared with it too."""
-    for alias in sorted({entry.alias for entry in ledger} | ({policy.alias} if policy else set())):
+    under_way = {intent.alias} if (intent := unfinished(ledger)) else set()
+    for alias in sorted(({entry.alias for entry in ledger} | ({policy.alias} if policy else set())) - under_way):
         move, holds = last_move(ledger, alias), aliases.get(alias) == version
         is_recorded = holds == (champion_in(ledger, alias) == version)
         if holds and (not is_recorded or (move and move.action in ("move_by_hand", "revert_by_hand"))):
