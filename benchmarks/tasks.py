@@ -28,7 +28,9 @@ def forecasts(rng, series, days, shared=0.0):
     """Each model is off by `shared` of its own in each series and on each day, as are the sales themselves."""
 
     def luck():
-        return (shared * (rng.normal(size=(series, 1)) + rng.normal(size=days)) + rng.normal(size=(series, days))).ravel()
+        return (
+            shared * (rng.normal(size=(series, 1)) + rng.normal(size=days)) + rng.normal(size=(series, days))
+        ).ravel()
 
     sku, day = np.indices((series, days)).reshape(2, -1)
     rows = {"sku": sku, "day": np.datetime64("2026-01-01") + day, "y": 20 + luck()}

@@ -64,7 +64,9 @@ def test_slices_name_where_the_model_is_blind(task, rules):
     sound, blind = (mlgate.gate(Model(task, blind=each), rules, days(task, 0, 14)) for each in (False, True))
 
     assert sound.verdict == "pass"
-    assert [(found.status, found.details["where"]) for found in blind.findings] == [("fail", {"region": {"in": ["south"]}})]
+    assert [(found.status, found.details["where"]) for found in blind.findings] == [
+        ("fail", {"region": {"in": ["south"]}})
+    ]
 
 
 def roll_out(rules, windows, *models):

@@ -60,11 +60,8 @@ def _in_words(look: Look, window: Window) -> Search:
 
 
 def _allowance(look: Look, window: Window) -> str:
-    """The patterns that count most in a stretch of this length."""
-    days = np.array([look.pool.windows * window.days])
-    counting = look.distribution.seasons if look.pool.excess < look.pool.size else ()
-    reach = {each.period: np.add(*each.usual(days)[:2]).sum() for each in counting}
-    periods = [period for period, own in reach.items() if own > 0.75 * max(reach.values())]
+    pool = look.pool
+    periods = look.distribution.main_periods(pool.windows * window.days) if pool.excess < pool.size else []
     seasons = [f"how the reference varies by {listed(periods)}"] if periods else []
     steps = [f"steps of up to {figure(look.stride)} between windows"] if look.stride else []
     return ", and for ".join([*seasons, *steps])

@@ -75,6 +75,15 @@ class Distribution(BaseModel, Remembers):
         """What windows are counted in."""
         return Gauge.over(self.binning, self.past.scale if self.past else None)
 
+    def main_periods(self, days: float) -> list[str]:
+        """Those of the seasons that count most in a stretch of this length."""
+
+        def main() -> list[str]:
+            reach = {each.period: np.add(*each.usual(np.array([days]))[:2]).sum() for each in self.seasons}
+            return [period for period, own in reach.items() if own > 0.75 * max(reach.values())]
+
+        return self.once("periods", main, given=days)
+
     def shift_test(self, days: Floats, cluster_size: float = 1.0) -> ShiftTest:
         """For rows of counts that span so many days each, and whose clusters are of this size."""
         return self.once("test", lambda: self._shift_test(days, cluster_size), given=(days.tolist(), cluster_size))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import median
 
 import narwhals as nw
@@ -130,7 +130,8 @@ def _periods(sample: Table, roles: Roles) -> Iterator[tuple[int, nw.Expr, dict[i
     kind = sample.kind(roles.time) if roles.time and sample.find(roles.time) else ""
     for seconds in {"date": [DAY], "datetime": [DAY, HOUR]}.get(kind, []):
         place = (sample.numbers(str(roles.time)) // seconds).cast(nw.Int64)
-        sizes = sample.grouped({"place": place}, {"rows": nw.len()}).drop_nulls().rows()
+        counted = sample.once((roles.time, seconds), partial(sample.grouped, {"place": place}, {"rows": nw.len()}))
+        sizes = counted.drop_nulls().rows()
         if len(sizes) >= 3:
             # The reference may begin or end in the middle of a period.
             least = 0.75 * median(rows for _, rows in sizes)

@@ -41,6 +41,10 @@ def periods(sample: Table, column: str | None) -> list[Period]:
     """The ways that give at least two stretches. `column` holds dates or times, if it is there at all."""
     if column is None or not sample.find(column) or sample.kind(column) not in ("date", "datetime"):
         return []
+    return sample.once(("seasons", column), lambda: _periods(sample, column))
+
+
+def _periods(sample: Table, column: str) -> list[Period]:
     time = sample.column(column).cast(nw.Datetime) if sample.kind(column) == "date" else sample.column(column)
     year = time.dt.year().cast(nw.Int64)
     day = year * 371 + time.dt.ordinal_day()
