@@ -6,7 +6,7 @@ pass, which luck makes no likelier than for one (Berger 1982), so a Claim is pro
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -20,17 +20,20 @@ from mlgate.workflows.running import require_measurement, run_checks
 
 C = TypeVar("C", bound=Check)
 R = TypeVar("R")
+Values = Collection[EachValue]
 
 
 def run_each(
-    check: Check, split: Callable[[str], Mapping[EachValue, R]], run: Callable[[EachValue, R, int], Iterable[Finding]]
+    check: Check,
+    split: Callable[[str], Mapping[EachValue, R]],
+    run: Callable[[EachValue, R, Values], Iterable[Finding]],
 ) -> Sequence[Finding]:
-    """`split` gives the rows of each value of a column. `run` takes a value, its rows, and the number of values."""
+    """`split` gives the rows of each value of a column. `run` takes a value, its rows, and all the values."""
     try:
         parts = split(str(check.each))
     except Exception as error:
         return run_checks([check], partial(_fail, error))
-    return [found.of_value(value.label) for value, rows in parts.items() for found in run(value, rows, len(parts))]
+    return [found.of_value(value.label) for value, rows in parts.items() for found in run(value, rows, parts.keys())]
 
 
 def segment_name(check: Check) -> str:

@@ -1,4 +1,8 @@
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
 import polars as pl
+import pytest
 
 import mlgate
 
@@ -17,11 +21,23 @@ def test_a_rule_that_holds_overall_can_fail_for_one_value():
     ]
 
 
-def test_a_table_too_large_to_hold_gives_the_same(monkeypatch):
-    held = mlgate.validate(ROWS, {"data": [FILLED]}).findings
+@pytest.mark.parametrize(
+    "shops",
+    [
+        ["007", " 7", "ann@example.org"],
+        pl.Series([0.1, 1e20, float("inf")], dtype=pl.Float32),
+        [True, False, None],
+        [datetime(2024, 1, day, 0, 0, 0, day, ZoneInfo("Asia/Tokyo")) for day in (1, 2, 3)],
+        [timedelta(hours=-6), timedelta(days=2), timedelta(milliseconds=1500)],
+    ],
+)
+def test_a_table_too_large_to_hold_gives_the_same(shops, monkeypatch):
+    rows = ROWS.with_columns(shop=pl.Series(shops).gather([0, 1, 2] * 3))
+    held = mlgate.validate(rows, {"data": [FILLED]}).findings
     monkeypatch.setattr("mlgate.tables.splitting._MAX_CELLS_HELD", 0)
 
-    assert mlgate.validate(ROWS, {"data": [FILLED]}).findings == held
+    assert mlgate.validate(rows, {"data": [FILLED]}).findings == held
+    assert [each.n for each in held] == [3, 3, 3]
 
 
 def test_only_rows_that_break_the_rule_within_their_value_are_written(tmp_path):

@@ -3,8 +3,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import mlgate
+from mlgate.demo.customers import make_customers
 from mlgate.errors import PolicyError
 from tests.checks.monitoring.traffic import about, policy, problems, traffic
+from tests.workflows.monitoring.production import Production
 
 REFERENCE = traffic(6000, 1, day=-14, days=14)
 DRIFT = policy({"check": "feature_drift", "columns": ["usage", "age"], "each": "plan"})
@@ -113,6 +115,12 @@ def test_a_value_that_the_reference_lacks_does_not_pass():
     assert report.verdict == "hold"
 
 
+def test_a_window_with_none_of_the_references_values_is_told():
+    report = mlgate.monitor(traffic(1500, 2).with_columns(pl.col("plan").str.to_uppercase()), DRIFT, REFERENCE)
+
+    assert {each.status for each in report.findings} == {"error"}
+
+
 def test_a_value_is_the_same_in_another_type_and_may_be_missing():
     def coded(rows, dtype):
         return rows.with_columns(plan=pl.col("plan").replace_strict({"basic": 1, "plus": 2, "pro": None}).cast(dtype))
@@ -151,3 +159,15 @@ def test_a_profile_from_before_each_says_so():
 def test_the_champions_age_has_no_values():
     with pytest.raises(PolicyError, match="takes no `each`"):
         mlgate.load_policy(policy({"check": "champion_age", "max": "9d", "each": "plan"}))
+
+
+def test_a_recorded_monitor_keeps_each_values_profile_and_history(registry, tmp_path):
+    check = {"check": "feature_drift", "columns": ["monthly_charges"], "each": "contract"}
+    production = Production(registry, tmp_path, monitor=[check])
+    rows = make_customers(1200, seed=12)
+    lost = rows.with_columns(pl.when(pl.col("contract") != "two year").then("monthly_charges"))
+
+    heard = [production.run(1), production.run(2, lost), production.run(3)]
+
+    assert heard == [[], [("trigger", "feature_drift")], [("resolve", "feature_drift")]]
+    assert list(production.heard[0].subjects) == ["contract=two year"]

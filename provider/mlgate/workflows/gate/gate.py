@@ -34,7 +34,7 @@ from mlgate.tables.destinations import Destination
 from mlgate.tables.sources import open_table
 from mlgate.tables.splitting import EachValue, positions_by_value
 from mlgate.tables.writing import write_rows, writer_for
-from mlgate.workflows.each import corrected, run_each
+from mlgate.workflows.each import Values, corrected, run_each
 from mlgate.workflows.gate.fingerprint import fingerprint
 from mlgate.workflows.gate.labels import with_labels
 from mlgate.workflows.gate.refit import ORIGINAL, NoWorseThanOriginal, Original, needs_unseen_rows
@@ -177,8 +177,8 @@ class GateRun:
             kept = _kept(check, rows())
             return {value: kept.subset(at) for value, at in positions_by_value(kept.table, column).items()}
 
-        def run(value: EachValue, own: Trial, values: int) -> Sequence[Finding]:
-            measure = partial(corrected, values=values, measure=partial(_measure, trial=own))
+        def run(value: EachValue, own: Trial, values: Values) -> Sequence[Finding]:
+            measure = partial(corrected, values=len(values), measure=partial(_measure, trial=own))
             return run_checks([check.for_value(value)], measure)
 
         if check.each:

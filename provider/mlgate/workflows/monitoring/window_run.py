@@ -30,7 +30,7 @@ from mlgate.stats.rows import class_name
 from mlgate.tables.conditions import Where
 from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table
-from mlgate.workflows.each import run_each, segment_name
+from mlgate.workflows.each import Values, run_each, segment_name
 from mlgate.workflows.labelling import Arrival, receive_labels
 from mlgate.workflows.monitoring.cutting import Cut
 from mlgate.workflows.running import require_measurement, run_checks
@@ -73,8 +73,17 @@ class OfValue(NamedTuple):
 
     value: EachValue
     rows: Table
-    among: int
+    among: Values
     segment: str
+
+    def in_profile(self, profile: Profile) -> Profile | None:
+        """None for a new value. If all are new, the column has changed, and the check would stay blind for good."""
+        if self.segment not in profile.segments:
+            raise CheckError(f"The profile was built without `each: {self.value.column}`. Build it again.")
+        known = profile.segments[self.segment].segments
+        if self.value.label not in known and not any(each.label in known for each in self.among):
+            raise CheckError(f"The reference has too few rows of any {self.value.column} that is in this window.")
+        return known.get(self.value.label)
 
 
 def split_by_version(table: Table, watch: Watch) -> list[Part]:
@@ -175,7 +184,7 @@ class WindowRun:
         return is_usually_empty(reference.volume, in_utc(start).timestamp(), self._extent[0] / timedelta(days=1))
 
     def _findings(self, check: MonitorCheck) -> Sequence[Finding]:
-        def run(value: EachValue, rows: Table, values: int) -> Sequence[Finding]:
+        def run(value: EachValue, rows: Table, values: Values) -> Sequence[Finding]:
             return self._by_subject(check.for_value(value), OfValue(value, rows, values, segment_name(check)))
 
         can_split = self.table.row_count and not (check.needs().labels and self._arrival.obstacle)
@@ -256,9 +265,7 @@ class WindowRun:
         table = table.once(name, partial(own, table))
         compared = compared and compared.once((*name, None), partial(own, compared, part=Part(profile)))
         if profile and of_value:
-            if of_value.segment not in profile.segments:
-                raise CheckError(f"The profile was built without `each: {of_value.value.column}`. Build it again.")
-            profile = profile.segments[of_value.segment].segments.get(of_value.value.label)
+            profile = of_value.in_profile(profile)
         elif check.where is not None:
             profile = profile and profile.segment(str(check.where))
         counter = self.cut and partial(self.cut.counts, own, name, weight=policy.weight)
@@ -275,7 +282,7 @@ class WindowRun:
             is_bounded=self.summary.end is not None,
             is_cut_short=bool(self.cut and self.cut.is_short),
             champion_since=self.watch.champion_since,
-            parts=parts * (of_value.among if of_value else 1),
+            parts=parts * (len(of_value.among) if of_value else 1),
             findings=_comparable(self._past_of(check, of_value), check, profile),
             accepted=[each for each in accepted if each.each == (of_value.value.label if of_value else None)],
             of_all_checks=[report.findings for report in self._earlier],

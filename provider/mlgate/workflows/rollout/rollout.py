@@ -26,7 +26,7 @@ from mlgate.stats.rows import class_key
 from mlgate.tables.sources import open_table
 from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table, count_of
-from mlgate.workflows.each import corrected, run_each
+from mlgate.workflows.each import Values, corrected, run_each
 from mlgate.workflows.gate.gate import open_for
 from mlgate.workflows.labelling import Arrival, receive_labels
 from mlgate.workflows.rollout.balance import Balance, balance_of, uneven_inputs
@@ -127,8 +127,8 @@ class RolloutRun:
             own = {key: live._replace(table=rows) for key, rows in split(live.table, column).items()} if live else {}
             return {value: own.get(value) for value in (*own, *values)}
 
-        def run(value: EachValue, live: LiveRows | None, values: int) -> Sequence[Finding]:
-            return run_checks([check.for_value(value)], lambda own: self._measure(own, live, value.label, values))
+        def run(value: EachValue, live: LiveRows | None, values: Values) -> Sequence[Finding]:
+            return run_checks([check.for_value(value)], lambda own: self._measure(own, live, value.label, len(values)))
 
         by_value = run_each(check, split_with_earlier, run) if check.each else ()
         return by_value or run_checks([check], lambda _: self._measure(check, self._rows_for(check)))
