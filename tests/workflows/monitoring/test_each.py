@@ -165,7 +165,7 @@ def test_a_recorded_monitor_keeps_each_values_profile_and_history(registry, tmp_
     check = {"check": "feature_drift", "columns": ["monthly_charges"], "each": "contract"}
     production = Production(registry, tmp_path, monitor=[check])
     rows = make_customers(1200, seed=12)
-    lost = rows.with_columns(pl.when(pl.col("contract") != "two year").then("monthly_charges"))
+    lost = rows.assign(monthly_charges=rows.monthly_charges.where(rows.contract != "two year"))
 
     heard = [production.run(1), production.run(2, lost), production.run(3)]
 
