@@ -1,4 +1,4 @@
-"""Forecasts, rankings and several targets: how sound the gate's verdicts are, and what a million rows cost.
+"""Forecasts, rankings, several targets and grades: how sound the gate's verdicts are, and what a million rows cost.
 
 python -m benchmarks.tasks decisions [TRIALS]
 python -m benchmarks.tasks speed
@@ -59,6 +59,18 @@ def values(rng, size):
     return _with_outputs(rows, lambda: signal + rng.normal(0, 0.5, (size, 1)) + rng.normal(0, 0.5, signal.shape))
 
 
+def grades(rng, size, checked=None, cuts=(-2, -1.3, -0.6, 0.3), apart=False):
+    """From 1 to 5, unless cut otherwise. If people grade `checked` rows too, the judge favours the new model."""
+    rows, ease = {}, rng.normal(0, 0.7, size)
+    for place, (model, favour) in enumerate(zip(MODELS, (0.3 * bool(checked), 0), strict=True)):
+        merit = ease + rng.normal(0, 0.7, size)
+        rows[model] = 1.0 + np.digitize(merit + rng.normal(favour, 0.4, size), cuts)
+        if checked:
+            is_checked = np.arange(size) // checked == place * apart
+            rows[f"{model}_human"] = np.where(is_checked, 1.0 + np.digitize(merit, cuts), np.nan)
+    return pl.DataFrame(rows, nan_to_null=True).with_row_index("id")
+
+
 def _with_outputs(rows, outputs):
     named = ((f"{model}_{name}", each) for model in MODELS for name, each in zip(TARGETS, outputs().T, strict=True))
     return pl.DataFrame(rows | dict(named)).with_row_index("id")
@@ -68,6 +80,7 @@ FORECAST = {"task": "regression", "target": "y", "id": ["sku", "day"], "predicti
 SERIES = FORECAST | {"group": "sku", "time": "day"}
 RANKING = {"task": "ranking", "target": "y", "group": "query"}
 LABELS, VALUES = {"target": TARGETS, "id": "id"}, {"task": "regression", "target": TARGETS, "id": "id"}
+GRADED = {"task": "graded", "id": "id", "human": {model: f"{model}_human" for model in MODELS}}
 OF_FORECASTS = ["pinball", {"name": "coverage", "between": [0.1, 0.9]}]
 OF_LISTS = [{"name": "ndcg", "k": 10}, "mrr", "map", {"name": "recall", "k": 5}]
 
@@ -95,7 +108,22 @@ def _with_mase(series, days, shared):
     )
 
 
+def _graded(checked, **options):
+    return Scenario(
+        GRADED if checked else GRADED | {"human": None},
+        ["mean_grade"],
+        lambda rng: grades(rng, 2_000, checked, **options),
+        lambda rng: grades(rng, 2_000_000, checked and 2_000_000, **options | {"apart": False}),
+    )
+
+
 SCENARIOS = {
+    "2,000 grades from 1 to 5, by a fair judge": _graded(None),
+    "2,000 by a judge that favours the candidate, 200 by people too": _graded(200),
+    "the same, on other rows for each model": _graded(200, apart=True),
+    "the same, with 30 by people": _graded(30),
+    "2,000 of pass or fail, 70% pass, 200 by people too": _graded(200, cuts=[-0.52]),
+    "the same, 93% pass": _graded(200, cuts=[-1.5]),
     "forecast, 1,000 independent rows": Scenario(
         FORECAST | {"id": None},
         OF_FORECASTS,
@@ -162,7 +190,16 @@ def plain_rmse(rows, model):
     return sk.root_mean_squared_error(rows[TARGETS].to_numpy(), _columns(rows, model, TARGETS))
 
 
+def plain_grade(rows, model):
+    """PPI++ as its paper writes it, with no interval."""
+    judge, human = rows[model].to_numpy(), rows[f"{model}_human"].to_numpy()
+    seen = ~np.isnan(human)
+    weight = np.cov(judge[seen], human[seen], ddof=0)[0, 1] / judge.var() * (1 - seen.mean())
+    return weight * judge[~seen].mean() + np.mean(human[seen] - weight * judge[seen])
+
+
 MILLIONS = {
+    "grades": (GRADED, "mean_grade", lambda rng: grades(rng, 1_000_000, 2_000), plain_grade),
     "forecast": (SERIES, "pinball", lambda rng: forecasts(rng, 10_000, 100), plain_pinball),
     "ranking": (RANKING, OF_LISTS[0], lambda rng: lists(rng, 50_000, 20), plain_ndcg),
     "three labels": (LABELS, "f1_macro", lambda rng: labels(rng, 1_000_000), plain_f1),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from mlgate.cli.arguments import Data
-from mlgate.errors import DataError, MlgateError
+from mlgate.errors import DataError, MlgateError, UsageError
 from mlgate.phrases import counted, one_line
 
 app = Typer()
@@ -17,13 +17,20 @@ app = Typer()
 @app.command()
 def init(
     data: Data,
-    target: Annotated[list[str], Option(metavar="COLUMN", help="The column to predict. Repeat it for several.")],
+    target: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="The column to predict. Repeat it for several.")
+    ] = None,
     task: Annotated[
-        str | None, Option(metavar="NAME", help="classification, regression or ranking. The first two are guessed.")
+        str | None, Option(metavar="NAME", help="classification, regression (both guessed), ranking or graded.")
     ] = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help="A forecast's series, or a ranking's query.")] = None,
     quantile: Annotated[
         list[float] | None, Option(metavar="LEVEL", help="One that a forecast gives, such as 0.9. Repeat it.")
+    ] = None,
+    score: Annotated[str | None, Option(metavar="COLUMN", help="The logged score or grade, if not `score`.")] = None,
+    human: Annotated[
+        list[str] | None,
+        Option(metavar="[JUDGE=]COLUMN", help="People's grades, for `score` or another of the judge's columns."),
     ] = None,
     positive: Annotated[str | None, Option(metavar="VALUE", help="The positive one of two classes.")] = None,
     model: Annotated[str | None, Option(metavar="NAME", help="The registered model.")] = None,
@@ -36,13 +43,21 @@ def init(
 
     read = load_policy(policy).read if policy else None
     try:
-        kind: dict[str, Any] = {"target": target, "task": task, "group": group, "quantiles": quantile or ()}
+        kind: dict[str, Any] = {"target": target or (), "task": task, "group": group, "quantiles": quantile or ()}
+        kind |= {"score": score, "human": _human_columns(human or [], score or "score")}
         text = starting_policy(data, **kind, positive=positive, model=model, retraining=retraining, read=read)
     except DataError as error:
         if policy or "`read" not in str(error):
             raise
         raise DataError(f"{error} Write `read` in a YAML file, and give that as --policy.") from None
     print(text, end="")
+
+
+def _human_columns(given: list[str], score: str) -> str | dict[str, str] | None:
+    named = {judge or score: people for judge, _, people in (each.rpartition("=") for each in given)}
+    if len(named) < len(given):
+        raise UsageError("Say which of the judge's columns each --human goes with, as in --human new=new_checked.")
+    return named[score] if list(named) == [score] else named or None
 
 
 @app.command()

@@ -43,11 +43,11 @@ class Realised:
 def realise(metric: Metric, rows: Predictions) -> Realised:
     """From counts. Only a user's function, and the interval where rows come in clusters, need a sample of rows.
 
-    Series, queries and several numbers a row cannot be counted, so there the labels and outputs are read.
+    Series, queries, grades and several numbers a row are not counted, so there the labels and outputs are read.
     """
     if few := as_arrays(rows):
         return Realised(len(few.truth), few.truth, _estimator(metric, few))
-    if (rows.roles.group or rows.task.parts) and not metric.is_custom:
+    if (rows.roles.group or rows.task.parts or metric.reads == "grades") and not metric.is_custom:
         read = rows.sample(filter(None, [rows.roles.time]), MAX_ROWS_READ, labelled=True).usable()
         remark = f"This is from a sample of {MAX_ROWS_READ:,} rows." if rows.table.row_count > MAX_ROWS_READ else ""
         return Realised(len(read.truth), read.truth, _estimator(metric, read), remark)

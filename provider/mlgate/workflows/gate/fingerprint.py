@@ -44,14 +44,15 @@ def fingerprint(scored: ScoredRows) -> str:
 def sketch(scored: ScoredRows) -> Sketch | None:
     """Of the labelled rows, by the fewest columns that tell them apart. None if no columns do."""
     table, roles = scored.table, scored.roles
-    if not scored.has_labels:
+    if not (scored.has_labels or roles.task == "graded"):
         return None
     target, table = list(map(table.require, roles.targets)), only_labelled(table, roles)
-    for columns in _identifying(scored, target) if table.row_count else ():
+    for columns in filter(None, _identifying(scored, target)) if table.row_count else ():
         keys = np.concatenate(list(stable_hashes(table, columns)))
         distinct, first = np.unique(keys, return_index=True)
         if len(distinct) >= _MOSTLY_DISTINCT * len(keys):
-            return _sketch(distinct, np.concatenate(list(stable_hashes(table, target)))[first])
+            labels = np.concatenate(list(stable_hashes(table, target))) if target else np.zeros_like(keys)
+            return _sketch(distinct, labels[first])
     return None
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from mlgate.errors import CheckError, DataError, UsageError
 from mlgate.policy import load_policy
-from mlgate.roles import OF_SEVERAL, TaskName
+from mlgate.roles import TaskName
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.sources import open_table
 from mlgate.workflows.starting_policy.data_checks import MAX_LEVELS, data_checks
+from mlgate.workflows.starting_policy.graded_checks import graded_gate_checks, graded_monitor_checks
 from mlgate.workflows.starting_policy.guessing import guess_id_and_time, guess_task, hint_on_time, settle_positive
 from mlgate.workflows.starting_policy.model_checks import gate_checks, main_metric, monitor_checks
 from mlgate.workflows.starting_policy.spelling import entry, spell
@@ -19,16 +20,20 @@ from mlgate.workflows.starting_policy.spelling import entry, spell
 def starting_policy(
     data: Any,
     *,
-    target: str | Sequence[str],
+    target: str | Sequence[str] = (),
     task: TaskName | None = None,
     group: str | None = None,
     quantiles: Sequence[float] = (),
+    score: str | None = None,
+    human: str | dict[str, str] | None = None,
     positive: Any = None,
     model: str | None = None,
     retraining: bool = False,
     read: ReadOptions | None = None,
 ) -> str:
     """Commented YAML for all three stages. With `retraining`, a fresh model that is no worse replaces the champion."""
+    if not target and task != "graded":
+        raise UsageError("Name the column to predict with --target or, for a judge's grades, give --task graded.")
     table = open_table(data, read)
     if not table.row_count:
         raise DataError(f"{table.source} has no rows to learn a policy from.")
@@ -48,11 +53,16 @@ def starting_policy(
     keys = {"model": model, "task": None if task == "classification" else task, "target": _one_or_more(targets)}
     keys |= {"positive": positive, "group": group, "id": _one_or_more(ids), "time": time}
     keys |= {"prediction": {level: f"p{100 * level:g}" for level in sorted(quantiles)} or None}
+    keys |= {"score": score, "human": human}
     keys |= {"read": (read and read.model_dump(mode="json", exclude_defaults=True)) or None}
     keys = {key: value for key, value in keys.items() if value is not None}
     roles = load_policy(keys)
     label = roles.sole_target if roles.kind == "classification" else None
     metric = main_metric(roles, list(levels[label].values()) if label else [])
+    if task == "graded":
+        gate, monitor = graded_gate_checks(table, roles, retraining=retraining), graded_monitor_checks(roles)
+    else:
+        gate, monitor = gate_checks(roles, metric, retraining=retraining), monitor_checks(roles, metric)
     lines = [
         f"# A starting policy, from a sample of {table.row_count:,} rows. Its limits are loose: tighten them.",
         *([] if model else ["# model: NAME  # The registered model in MLflow."]),
@@ -61,15 +71,15 @@ def starting_policy(
         "",
         "data:",
         *data_checks(table, {name: levels[name] for name in names}, ids, label),
-        *([] if roles.kind in OF_SEVERAL else [entry("leakage", severity="warn")]),
+        *([entry("leakage", severity="warn")] if len(targets) == 1 else []),
         *([entry("no_gaps", severity="warn")] if roles.task == "regression" and group and time else []),
         *([entry("rows_per_class", min=1)] if label else []),
         "",
         "gate:",
-        *gate_checks(roles, metric, retraining=retraining),
+        *gate,
         "",
         "monitor:",
-        *monitor_checks(roles, metric),
+        *monitor,
     ]
     return "\n".join(lines) + "\n"
 
