@@ -76,10 +76,8 @@ def from_answer(answer: Answer, rows: int, roles: Roles) -> Said:
         return _from_names(answer.columns, rows, roles)
     if roles.quantiles and answer.unnamed is not None:
         return Said(_numbers(pl.Series(one_for_each(answer.unnamed, rows))))
-    scores = answer.scores
-    if np.ndim(scores) == 3:  # scikit-learn gives each target's probabilities apart.
-        scores = np.transpose(_of_positives(scores, answer.classes or [(0, 1)] * len(scores), roles))
-    labels, scores = (None if each is None else _table(each, rows, roles) for each in (answer.predictions, scores))
+    given = _of_each_target(answer, roles) if np.ndim(answer.scores) == 3 else (answer.predictions, answer.scores)
+    labels, scores = (None if each is None else _table(each, rows, roles) for each in given)
     if labels is None and scores is None:
         raise CheckError(f"The model gives one output a row, but the policy has {_parts(roles)}.")
     return _said(labels, scores, roles)
@@ -110,11 +108,14 @@ def _said(labels: Array | None, scores: Array | None, roles: Roles) -> Said:
     return Said(_stacked(_coded(as_labels(each), roles) for each in given.T), None if labels is None else scores)
 
 
-def _of_positives(scores: Array, classes: Sequence[Sequence[Any]], roles: Roles) -> list[Array]:
-    if np.shape(scores)[2] != 2:
+def _of_each_target(answer: Answer, roles: Roles) -> tuple[Array, Array]:
+    """scikit-learn gives each target's probabilities apart. A tie goes the way of its own `predict`."""
+    if np.shape(answer.scores)[2] != 2:
         raise CheckError("A model of several targets must give each of them two classes, or else a number.")
-    positive = class_key(1 if roles.positive is None else roles.positive)
-    return [each[:, int(class_key(own[0]) != positive)] for each, own in zip(scores, classes, strict=True)]
+    wanted = class_key(1 if roles.positive is None else roles.positive)
+    positives = [int(class_key(first) != wanted) for first, _ in answer.classes or [(0, 1)] * len(answer.scores)]
+    labels = answer.scores.argmax(axis=2).T == positives if answer.predictions is None else answer.predictions
+    return labels, _stacked(each[:, place] for each, place in zip(answer.scores, positives, strict=True))
 
 
 def _table(values: Any, rows: int, roles: Roles) -> Array:

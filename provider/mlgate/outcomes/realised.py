@@ -114,8 +114,7 @@ def _estimator(metric: Metric, rows: Usable) -> Estimator:
 
 
 def _truth(rows: Usable, in_time: bool) -> Truth:
-    truth = rows.truth
-    return truth if in_time else replace(truth, blocks=None, groups=truth.groups if truth.task == "ranking" else None)
+    return rows.truth if in_time else replace(rows.truth, blocks=None, series_are_given=True)
 
 
 def _realised(tally: Tally, at: Estimator) -> Realised:

@@ -127,7 +127,7 @@ def between(units: Array, influence: Array, weights: Array | None, name: str) ->
 
 def by_series(truth: Truth) -> Truth:
     """With a forecast's series as its clusters. A few are no sample of anything: they are the ones to be forecast."""
-    if truth.groups is None or truth.clusters is not None:
+    if truth.groups is None or truth.clusters is not None or truth.series_are_given:
         return truth
     series = replace(truth, clusters=truth.groups, cluster_name="series")
     return truth if has_too_few_clusters(series) else series

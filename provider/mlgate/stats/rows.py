@@ -70,6 +70,8 @@ class Truth:
     """In a canary each row has the output of one model only: the new one's where this is true."""
     groups: Array | None = None
     """Small whole numbers, for each row's series or query."""
+    series_are_given: bool = False
+    """The question is about these very series, so how they differ is no sampling error."""
     parts: tuple[Any, ...] = ()
     """The targets' names, or the levels of a forecast's quantiles."""
     history: Past | None = None

@@ -96,7 +96,7 @@ class Slices(GateCheck):
             yield self._nothing_found(comparison, searched, tested, len(trial))
 
     def _comparison(self, trial: Trial) -> SliceComparison:
-        truth, candidate = trial.truth, trial.candidate
+        truth, candidate = replace(trial.truth, series_are_given=True), trial.candidate
         return SliceComparison(
             trial.task,
             self.metric,
