@@ -114,7 +114,7 @@ def _of_each_target(answer: Answer, roles: Roles) -> tuple[Array, Array]:
         raise CheckError("A model of several targets must give each of them two classes, or else a number.")
     wanted = class_key(1 if roles.positive is None else roles.positive)
     positives = [int(class_key(first) != wanted) for first, _ in answer.classes or [(0, 1)] * len(answer.scores)]
-    labels = answer.scores.argmax(axis=2).T == positives if answer.predictions is None else answer.predictions
+    labels = positives == answer.scores.argmax(axis=2).T if answer.predictions is None else answer.predictions
     return labels, _stacked(each[:, place] for each, place in zip(answer.scores, positives, strict=True))
 
 

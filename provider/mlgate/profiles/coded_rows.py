@@ -42,7 +42,10 @@ class CodedRows:
 
     @classmethod
     def of(cls, sample: Predictions, codings: Sequence[Coding], hours: Array | None = None) -> CodedRows:
-        kept, truth, outputs = sample.usable()
+        kept, truth, outputs = replace(sample, roles=sample.roles.model_copy(update={"time": None})).usable()
+        if sample.task.kind != "ranking":
+            # Windows have the same series as the reference, so how those differ is no error of a comparison.
+            truth = replace(truth, groups=None)
         features = encode(codings, sample.table).take(kept)
         return cls(sample.task, features, truth, outputs, None if hours is None else hours[kept])
 

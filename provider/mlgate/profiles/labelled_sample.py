@@ -57,11 +57,7 @@ class LabelledSample:
         sample = reference.labelled.sample(read, sample_size(len(binned) + len(names)), labelled=True)
         values = sample.table.engine.collect(sample.table.frame)
         codings = tuple(choose_coding(binning, values[name]) for name, binning in binned.items())
-        undated = replace(sample, roles=sample.roles.model_copy(update={"time": None}))
-        rows = CodedRows.of(undated, codings, _hours(sample))
-        if rows.task.kind != "ranking":
-            # Windows have the same series as the reference, so how those differ is no error of the comparison.
-            rows = replace(rows, truth=replace(rows.truth, groups=None))
+        rows = CodedRows.of(sample, codings, _hours(sample))
         if not len(rows):
             return None
         unread = any(each.aspect in ("length", "ending", "seconds", "norm") for each in binnings)
