@@ -1,4 +1,5 @@
 import asyncio
+import re
 from datetime import timedelta
 from importlib.metadata import version as version_of
 
@@ -207,6 +208,28 @@ def test_a_cleared_request_never_approves_a_result_that_it_does_not_show(run_dag
     # Before 3.4, Airflow shows the first request again.
     outcome = ("failed", {}) if asked[1] == asked[0] else ("success", {"champion": 1})
     assert (run.states["release.approve"], registry.model("churn").aliases) == outcome
+
+
+def test_a_request_tells_of_a_failure_on_other_rows_and_an_overtaken_answer_is_recorded_as_void(
+    run_dag, registry, tmp_path, monkeypatch
+):
+    install(registry, tmp_path, churn.fair_model())
+    policy = churn.write_policy(tmp_path, gate=churn.POLICY["gate"][:1], promotion={"approval": "always"})
+    rules, others = mlgate.load_policy(policy), make_customers(3000, seed=9)
+    add_version(registry, "churn", churn.fair_model())
+    gate_version(registry, rules, 2, data=others.assign(churned=1 - others.churned))
+    asked = answer_when_asked(monkeypatch, "Approve", meanwhile=lambda: gate_version(registry, rules, 2, data=others))
+
+    run = run_dag("trials.releasing", policy=policy, data=churn.write_test_rows(tmp_path), version=2)
+
+    body, last = asked[0]["body"], history(registry, rules)[-1]
+    assert "this version failed on other rows" in body
+    assert re.search(r"rows of .*test\.\w+\. The champion is version 1", body)
+    assert re.search(r"\| ROC AUC \| (0\.\d+) \| \1 \| level \|", body)
+    assert "no slices check was run" in body
+    assert (run.states["release.approve"], registry.model("churn").aliases) == ("failed", {"champion": 1})
+    assert (last.action, last.actor.user) == ("void_answer", "risk-officer")
+    assert last.reason.startswith("The yes did not count. The results of version 2 have changed")
 
 
 def test_a_retried_rollback_goes_back_one_champion_and_still_tells_the_deploy_task(run_dag, registry, tmp_path):

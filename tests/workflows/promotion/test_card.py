@@ -12,7 +12,7 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.runs import save_report
 from mlgate.registry.timeline import Timeline
 from mlgate.workflows.gate.recorded import gate_version
-from mlgate.workflows.promotion.card import card
+from mlgate.workflows.promotion.card import card, gather_card
 from mlgate.workflows.validation.validate import validate
 from tests.registry.project import Dictated, Project, task
 from tests.registry_fixtures import add_version
@@ -81,6 +81,8 @@ def test_a_card_rests_on_the_latest_result_and_tells_of_rules_that_changed_since
     evidence = card(registry, project.under(gate=[Dictated(strictness=1, name="stricter")]).policy, 1)
 
     assert (evidence.verdict, len(evidence.gates)) == ("fail", 1)
+    assert "this version passed on other rows" in Page(evidence.to_html()).text
+    assert not any("was run" in gap for gap in evidence.not_tested)
     assert any("today's policy" in gap and "stricter" in gap for gap in evidence.not_tested)
 
 
@@ -108,3 +110,31 @@ def test_the_command_writes_the_page_and_prints_json_on_request(registry, tmp_pa
     assert sentence == "The card of churn version 1 is in card-v1.html."
     assert "Evidence on churn version 1" in (tmp_path / "card-v1.html").read_text(encoding="utf-8")
     assert [entry["action"] for entry in json.loads(fields)["ledger"]] == ["pass", "promote"]
+
+
+def test_what_is_hidden_from_a_reader_is_not_called_untested_or_unapproved(registry):
+    project = Project.start(registry, versions=1).under(promotion={"approval": "always"})
+    project.gate(1, actor=task())
+    project.approve(1, actor=task())
+    project.promote(1)
+
+    whole = Page(gather_card(registry, "churn", 1).to_html()).text
+    partial = Page(gather_card(registry, "churn", 1, may_see=lambda actor: actor.dag_id is None).to_html()).text
+
+    assert "no fairness check was run" in whole
+    assert "recorded by a DAG that you may not read" in partial
+    assert not any(claim in partial for claim in ("check was run", "No approval", "no validation"))
+
+
+def test_a_card_tells_of_a_move_by_hand_before_and_after_the_ledger_has_noticed_it(registry):
+    project = Project.start(registry)
+    project.release()
+    project.gate(project.add(), "fail")
+    project.move_by_hand(2)
+
+    loser, before = (card(registry, project.policy, version) for version in (1, 2))
+    project.standing(2)
+
+    assert loser.by_hand == ["The alias 'champion' was taken from it outside mlgate."]
+    assert "Moved by hand It was given the alias 'champion' outside mlgate" in Page(before.to_html()).text
+    assert card(registry, project.policy, 2).by_hand == before.by_hand

@@ -5,6 +5,7 @@ import pytest
 from mlgate.errors import UsageError
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
+from mlgate.registry.ledger import Ledger
 from mlgate.registry.rules import NotAllowedError
 from mlgate.workflows.promotion.champions import history
 from tests.registry.project import Dictated, Project, task
@@ -270,3 +271,26 @@ def test_promotion_on_the_file_store_is_refused(tmp_path, monkeypatch, prefix):
     with pytest.raises(UsageError, match="file store, where two promotions at once can both win"):
         project.promote(1)
     assert project.champion() is None
+
+
+def test_earlier_results_are_told_but_another_dags_reasons_are_not(registry):
+    project = Project.start(registry, versions=1)
+    project.gate(1, "fail", data="march", actor=task().model_copy(update={"dag_id": "another"}))
+    project.gate(1, "hold", data="april", actor=task())
+
+    report = project.gate(1, data="may", actor=task())
+
+    assert [(each.verdict, each.reason) for each in report.earlier] == [("hold", "A hold."), ("fail", "")]
+    assert "this version failed on other rows. That was in another DAG." in report.to_text()
+
+
+def test_an_answer_that_comes_after_the_promotion_is_recorded_once_as_void(registry):
+    project, approver = Project.start(registry, versions=1), task()
+    project.gate(1)
+    shown = project.standing(1).result
+    project.promote(1)
+
+    for _ in range(2):
+        project.approve(1, result=shown, actor=approver)
+
+    assert [entry.action for entry in Ledger(registry, "churn").read()][-2:] == ["applied", "void_answer"]

@@ -1,16 +1,16 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Literal, Self
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from mlgate.checks.base import Counted, Needs, Stage
+from mlgate.checks.champion_figures import for_champion
 from mlgate.checks.comparisons import resolve_margin
 from mlgate.checks.performance.claims import GainClaim
 from mlgate.checks.trial import Trial
-from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
 from mlgate.models import Scored
 from mlgate.options import Options, mistake
@@ -76,9 +76,13 @@ class BeatsBaseline(GainClaim):
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         outputs, whose = self.outputs_in(trial), f"{self.baseline_name(trial.task)}'s"
-        yield self.compare(trial, outputs, role="baseline", whose=whose)
-        with suppress(CheckError):
-            yield from self._failing_champion(trial, outputs, whose)
+        measured = self.compare(trial, outputs, role="baseline", whose=whose)
+        serving = for_champion(trial, lambda other: self.metric.value(other.truth, other.candidate))
+        if serving is None:
+            yield measured
+        else:
+            yield replace(measured, details={**measured.details, "champion": serving})
+            yield from self._failing_champion(trial, serving, measured.details, whose)
 
     def outputs_in(self, trial: Trial) -> Outputs:
         if not isinstance(pinned := self.baseline, Pinned):
@@ -96,12 +100,11 @@ class BeatsBaseline(GainClaim):
             return "the seasonal naive forecast"
         return pinned.column or pinned.score or (f"version {pinned.version}" if pinned.version else "the pinned model")
 
-    def _failing_champion(self, trial: Trial, baseline: Outputs, whose: str) -> Iterator[Measurement]:
+    def _failing_champion(
+        self, trial: Trial, serving: float, figures: Mapping[str, Any], whose: str
+    ) -> Iterator[Measurement]:
         """Refusing the candidate leaves the champion in service, which is no comfort if that one is failing."""
-        metric, champion = self.metric, trial.champion_for(self.metric)
-        if champion is None:
-            return
-        ours, serving, least = (metric.value(trial.truth, each) for each in (trial.candidate, champion, baseline))
+        metric, ours, least = self.metric, figures["candidate"], figures["baseline"]
         gain, limit = metric.sign * (serving - least), min(resolve_margin(self.by, least), 0)
         if gain < limit:
             standing = "better" if metric.sign * (ours - serving) > 0 else "no better"

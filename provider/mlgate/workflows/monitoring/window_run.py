@@ -25,7 +25,7 @@ from mlgate.profiles import Profile
 from mlgate.profiles.columns.periods import is_usually_empty
 from mlgate.profiles.outputs import with_predictions
 from mlgate.profiles.times import in_utc
-from mlgate.report import LabelSummary, Report, WindowSummary
+from mlgate.report import LabelSummary, ReferenceSummary, Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.conditions import Where
 from mlgate.tables.splitting import EachValue, split
@@ -111,6 +111,8 @@ class WindowRun:
     """Where each version is judged against its own profile."""
     cut: Cut | None = None
     """Where the window is one of a history."""
+    version: int | None = None
+    """The champion that served it, where the ledger tells."""
 
     def report(self, history: Sequence[Report], before: Report | None = None) -> Report:
         """With the window's report from `before`, only the checks on labels are run again."""
@@ -137,6 +139,7 @@ class WindowRun:
             model=policy.model,
             window=self.summary,
             labels=self.labels,
+            references=tuple(self._references()),
             notes=(*self.table.notes, *(labels.notes if labels else ()), *self._on_profiles()),
             seconds=time.perf_counter() - started,
         )
@@ -148,6 +151,13 @@ class WindowRun:
     @property
     def _takes_labels(self) -> bool:
         return self.table.row_count > 0 and any(check.needs().labels for check in self.watch.policy.monitor)
+
+    def _references(self) -> Iterator[ReferenceSummary]:
+        parts = [(part.version or None, part.profile) for part in self.parts or ()]
+        for version, profile in [(self.version, self.watch.reference), *parts]:
+            if profile:
+                source = profile.origin and profile.origin.source
+                yield ReferenceSummary(version=version, source=source, rows=profile.rows, key=profile.key)
 
     def _on_profiles(self) -> list[str]:
         profiles = filter(None, [self.watch.reference, *(part.profile for part in self.parts or ())])
