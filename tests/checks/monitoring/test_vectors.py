@@ -5,7 +5,7 @@ import pytest
 import mlgate
 from mlgate.workflows.starting_policy import starting_policy
 from tests.checks.monitoring import reviews
-from tests.checks.monitoring.traffic import about, problems
+from tests.checks.monitoring.traffic import DAY, MONDAY, about, problems
 from tests.engines.hosts import DuckDBHost
 
 POLICY = {"monitor": [{"check": "feature_drift"}]}
@@ -108,6 +108,20 @@ def test_the_starting_policy_watches_them_from_any_source(form, tmp_path):
 
     assert (same.status, other.status) == ("pass", "fail")
     assert mlgate.validate(windows[0], policy).verdict == "pass"
+
+
+def test_a_backtest_of_a_model_on_weighted_vectors_in_time_tells_of_the_day_that_they_change():
+    def logged(values, first, days):
+        at = MONDAY + (first + np.arange(len(values)) * days / len(values)) * DAY
+        return frame(values).with_columns(at=at, weight=1 + pl.int_range(pl.len()) % 2, y=values[:, 0] > 0)
+
+    policy = POLICY | {"time": "at", "weight": "weight", "target": "y"}
+    reference = mlgate.profile(logged(vectors(2800, 1), 0, 14), policy, lambda rows: np.stack(rows["text"])[:, 0] > 0)
+    history = logged(np.vstack([vectors(900, 2), vectors(300, 3, [0, 1, 10])]), 14, 4)
+
+    result = mlgate.backtest(history, policy, reference)
+
+    assert [(each.window, list(each.subjects)) for each in result.alerts] == [(result.reports[3].window.key, ["text"])]
 
 
 def test_no_stored_direction_is_a_rows_own_vector():

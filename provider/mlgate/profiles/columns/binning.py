@@ -147,10 +147,13 @@ def count_by(
 
 def with_aspects(table: Table, binnings: Sequence[Binning]) -> Table:
     """With a column for each, under its `name`. A reference's sample brings those of its vectors along."""
-    if lacking := [each for each in binnings if each.directions and each.name not in table.schema]:
-        from mlgate.profiles.columns.vectors import with_figures
+    lacking = [each for each in binnings if each.directions and each.name not in table.schema]
+    for column in dict.fromkeys(each.column for each in lacking):
+        from mlgate.profiles.columns.vector_figures import with_figures
 
-        table = with_figures(table, lacking)
+        own = [each for each in lacking if each.column == column]
+        views = {each.aspect: np.array(each.directions) for each in own}
+        table = with_figures(table, column, views, {each.aspect: each.name for each in own})
     derived = {each.name: each.measure(table) for each in binnings if each.aspect != "value" and not each.directions}
     return table.with_columns(**derived) if derived else table
 

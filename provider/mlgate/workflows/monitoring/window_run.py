@@ -125,7 +125,7 @@ class WindowRun:
         with suppress(CheckError):
             self._extent  # noqa: B018  (it counts the rows on the way, which saves a scan)
 
-        def findings_of(check: MonitorCheck) -> list[Finding]:
+        def findings_of(check: MonitorCheck) -> Sequence[Finding]:
             if before is None or check.needs().labels:
                 return self._findings(check)
             return [each for each in before.findings if (each.identity, each.name) == (check.identity, check.name)]
