@@ -16,6 +16,7 @@ from mlgate.airflow.intervals import window_of_run
 from mlgate.airflow.notifying import channels, inert
 from mlgate.demo.customers import make_customers
 from mlgate.registry.runs import find_reports
+from mlgate.workflows.status import statuses
 from tests import churn
 from tests.airflow.test_releasing import install
 from tests.workflows.monitoring.test_late_labels import PERFORMANCE, labels_of, unlabelled, unrelated_labels
@@ -51,6 +52,17 @@ def run_window(run_dag, dag, folder, day, *, drifted, **columns):
         rows["contract"] = rows["contract"].replace("monthly", HOSTILE)
     data = churn.write_rows(folder / f"day{day}.csv", rows)
     return run_dag(f"trials.{dag}", datetime(2026, 3, day, tzinfo=UTC), policy=folder / "policy.yaml", data=data)
+
+
+def test_a_task_that_fails_before_it_has_a_report_shows_in_the_list_of_models(run_dag, registry, tmp_path):
+    install(registry, tmp_path, churn.fair_model())
+
+    run_dag("watching.from_paths", datetime(2026, 3, 1, tzinfo=UTC), folder=tmp_path)
+
+    [status] = statuses(registry)
+    assert status.state == "failing"
+    assert status.concerns[0].text.startswith("The monitoring task failed in from_paths just now.")
+    assert "2026-03-01.csv" in status.concerns[0].text
 
 
 def test_an_alert_opens_and_resolves_once_on_each_channel_across_retries(run_dag, registry, mailbox, webhook, tmp_path):

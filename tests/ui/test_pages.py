@@ -156,6 +156,40 @@ def test_the_list_leads_to_the_model_and_on_to_each_report(visit, reports):
     assert "2 windows" in read(visit(reports["drifted"], MONITORING)).text
 
 
+def test_the_ledger_names_the_failed_check_and_who_triggered_the_dag_and_leads_to_each_card(visit, registry):
+    project = Project.start(registry, versions=1)
+    project.gate(1, "fail", actor=task_of(GATING).model_copy(update={"user": "ana"}))
+
+    page = read(visit(MODEL_PAGE, GATING))
+
+    assert "dictated: A fail. Report DAG gate_new_versions, triggered by ana" in page.text
+    assert EVERY_ROUTE["/card"] in page.links
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Sec-Fetch-Site": "same-origin"}, 303),
+        ({"Origin": "http://testserver"}, 303),
+        ({"Sec-Fetch-Site": "same-site", "Origin": "http://testserver"}, 403),
+        ({"Origin": "http://testserver.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({}, 403),
+    ],
+)
+def test_only_a_form_from_the_page_itself_acknowledges(api_server, visit, reports, registry, headers, status):
+    page = visit(MODEL_PAGE, MONITORING)
+    hidden = {each["name"]: each["value"] for each in read(page).all("input") if "value" in each}
+
+    login = {"Cookie": page.request.headers["cookie"]}
+    sent = api_server.post(
+        "/mlgate/acknowledge", data=hidden | {"answer": "1d", "reason": "Known."}, headers=login | headers
+    )
+
+    assert sent.status_code == status
+    assert len(ProblemStore(registry, "churn", "main").read().notes) == (status == 303)
+
+
 def test_a_renamed_model_and_a_check_with_a_very_long_name_are_listed_like_any_other(visit, registry, windows):
     findings = tuple(finding.model_copy(update={"name": "n" * 2700}) for finding in windows[-1].findings)
     reports = record(registry, [windows[-1].model_copy(update={"findings": findings})])

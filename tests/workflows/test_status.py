@@ -52,7 +52,7 @@ def test_a_failed_monitoring_task_shows_until_it_next_succeeds(project, registry
     actor = monitor(registry, "churn", days_ago=0)
     ProblemStore(registry, "churn", "main").change(lambda record: note_failure(record, actor, "There is no day.csv."))
 
-    assert told(project) == ("failing", "The monitoring task failed just now. There is no day.csv.")
+    assert told(project) == ("failing", "The monitoring task failed in watch just now. There is no day.csv.")
     monitor(registry, "churn", days_ago=0)
     assert told(project) == ("ok", "")
 
@@ -63,7 +63,10 @@ def test_a_failed_validation_shows_until_that_task_passes_in_a_later_run(project
         note_validation(registry, checked, "0" * 32, task(run).model_copy(update=where))
         return told(project)
 
-    assert validate("fail", "monday", map_index=0) == ("failing", "The data failed validation just now. Too old.")
+    assert validate("fail", "monday", map_index=0) == (
+        "failing",
+        "The data failed validation in release just now. Too old.",
+    )
     assert validate("pass", "monday", map_index=1)[0] == validate("pass", "monday", task_id="other")[0] == "failing"
     assert validate("pass", "tuesday", map_index=0) == ("ok", "")
 

@@ -67,7 +67,7 @@ class DriftMonitorOperator(WindowOperator):
             if self._report is None and context["dag_run"].run_type != "backfill":
                 # Another library's message may quote rows or credentials.
                 why = str(error) if isinstance(error, MlgateError) else f"It raised {type(error).__name__}."
-                with suppress(MlgateError):
+                with suppress(Exception):
                     about = {"model": self.rules.registered_model, "timeline": self.timeline}
                     self.perform(NoteFailure(actor=self.actor(context), reason=why, **about))
             raise

@@ -30,6 +30,11 @@ _REMEMBERED = timedelta(days=30)
 """How long a task's failure counts once other tasks have reported since. It may have been removed."""
 _GRACE = timedelta(hours=1)
 _MOST_OVERDUE = timedelta(days=3)
+_KEEP_OR_UNDO = "Undo it with mlgate rollback, or keep that version with mlgate adopt."
+_DECIDE = "Answer under Required Actions if Airflow asks there, or else run mlgate approve."
+_UNDECIDED = "and waits to be approved or promoted."
+_UNKNOWN = Actor(user="unknown", dag_id="")
+"""Made by a DAG that nobody may read, for an alert whose report is gone."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Concern:
     text: str
     report: str | None = None
     """The run that holds the report which tells more."""
+    advice: str = ""
 
 
 @dataclass(frozen=True)
@@ -160,14 +166,14 @@ class Status:
             if not (is_under_way or (adopted and move is None)):
                 cause = "A move was cut short" if unfinished(entries) else "It was moved outside mlgate"
                 where = f"The alias {alias} is on {_version(live)}, but the ledger has {_version(recorded)}."
-                yield Concern("failing", f"{where} {cause}.{refused}", report)
+                yield Concern("failing", f"{where} {cause}.{refused}", report, _KEEP_OR_UNDO)
         elif move and move.action.endswith("by_hand") and not self._is_for_staging(alias):
             moved = f"The alias {alias} was {f'moved to version {live}' if live else 'removed'} outside mlgate."
             has_passed = any(each.action in ("pass", "promote") for each in own)
             if refusals or live is None:
-                yield Concern("failing", f"{moved}{refused}", report)
+                yield Concern("failing", f"{moved}{refused}", report, _KEEP_OR_UNDO)
             elif move.action == "move_by_hand" and not (has_passed or adopted):
-                yield Concern("warning", f"{moved} That version has not passed the gate.")
+                yield Concern("warning", f"{moved} That version has not passed the gate.", None, _KEEP_OR_UNDO)
         elif refusals:
             yield Concern("warning", f"Version {live} holds the alias {alias}.{refused}", report)
 
@@ -176,6 +182,7 @@ class Status:
         entries = self.overview.entries
         basis, live = basis_in(entries, alias), self.overview.aliases.get(alias)
         own = [each for each in self._entries if alias in (each.alias, each.towards)]
+        own = [each for each in own if each.action not in ("void_answer", "cancel")]
         last = {each.version: each for each in own if each.version not in (None, live) and each.seq > basis}
         for version in sorted(last, key=lambda number: -(number or 0)):
             entry, results = last[version], self._results(alias, version)
@@ -184,14 +191,16 @@ class Status:
             if entry.action == "error" and version == max(each or 0 for each in last):
                 yield Concern("warning", f"The gate of version {version} could not run. {entry.reason}", entry.report)
             elif entry.action == "rollout_pass":
-                yield Concern("waiting", f"Version {version} passed its rollout {when}, {_UNDECIDED}", entry.report)
+                yield Concern(
+                    "waiting", f"Version {version} passed its rollout {when}, {_UNDECIDED}", entry.report, _DECIDE
+                )
             elif entry.action == "approve":
                 yield Concern("waiting", f"Version {version} was approved {when}, and is not promoted.", entry.report)
             elif entry.action in RESULTS and actions and actions <= {"pass", "hold"}:
                 held = next((each for each in results if each.action == "hold"), None)
                 what = f"was put on hold {when}" if held else f"passed the gate {when}"
                 text = f"Version {version} {what}, {_UNDECIDED} {held.reason if held else ''}".strip()
-                yield Concern("waiting", text, (held or entry).report)
+                yield Concern("waiting", text, (held or entry).report, _DECIDE)
             else:
                 continue
             return
@@ -202,7 +211,8 @@ class Status:
             rivals = self._latest(kind) if kind == "validation" else self._latest(kind, "window")
             for each in self._latest(kind):
                 if each.verdict == "fail" and (each is rivals[0] or self.now - each.time < _REMEMBERED):
-                    yield Concern("failing", f"{what} {ago(self.now - each.time)}. {each.reason}", each.report)
+                    where = f" in {each.actor.dag_id}" if each.actor.dag_id else ""
+                    yield Concern("failing", f"{what}{where} {ago(self.now - each.time)}. {each.reason}", each.report)
 
     def _about_windows(self) -> Iterator[Concern]:
         for timeline, record in self.overview.records.items():
@@ -211,7 +221,9 @@ class Status:
                 continue
             where = "" if timeline == "main" else f" on the timeline {timeline}"
             if self.now - last.time > _patience(last):
-                yield Concern("overdue", f"It was last monitored{where} {ago(self.now - last.time)}.", last.report)
+                text = f"It was last monitored{where} {ago(self.now - last.time)}."
+                advice = f"See whether {last.actor.dag_id or 'the job that monitors it'} is paused or stuck."
+                yield Concern("overdue", text, last.report, advice)
             elif last.verdict != "pass" and all(alert.timeline != timeline for alert in self.alerts):
                 how = "failed, and no alert is open" if last.verdict == "fail" else "could not be judged in full"
                 yield Concern("unclear", f"The last window{where} {how}. {last.reason}", last.report)
@@ -259,14 +271,8 @@ class Status:
         return not any(each.action in (*RESULTS, "promote", "adopt", "reset") for each in own)
 
 
-_UNDECIDED = "and waits to be approved or promoted."
-_UNKNOWN = Actor(user="unknown", dag_id="")
-"""Made by a DAG that nobody may read, for an alert whose report is gone."""
-
-
 def statuses(registry: Registry, now: datetime | None = None) -> list[Status]:
-    found = overviews(registry)
-    return gravest_first([Status(each, now or datetime.now(UTC)) for each in found])
+    return gravest_first([Status(each, now or datetime.now(UTC)) for each in overviews(registry)])
 
 
 def gravest_first(found: list[Status]) -> list[Status]:

@@ -71,7 +71,7 @@ def test_a_check_that_could_not_run_and_then_fails_is_news(hear):
         hear(window(number, found("concept_drift", status))) for number, status in enumerate(["error", "fail"] * 2)
     ]
 
-    assert heard == [["concept_drift could not run"], ["concept_drift: fail"], [], []]
+    assert heard == [["concept_drift could not run: concept_drift: error"], ["concept_drift: fail"], [], []]
 
 
 def test_an_earlier_window_cannot_end_a_later_failure(hear):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, cast
 
-from mlgate.checks.accepted import Breakage
+from mlgate.checks.accepted import Accepted
 from mlgate.checks.window import MonitorCheck
 from mlgate.profiles import Profile
 from mlgate.registry.entries import moves, profile_in
@@ -28,12 +28,12 @@ from mlgate.workflows.windows import HISTORY, rows_in
 @dataclass
 class History(StoredWindows[WindowRun]):
     reference: Any = None
-    accepted: Mapping[tuple[str, str | None], Sequence[Breakage]] = field(default_factory=dict)
+    accepted: Accepted = field(default_factory=dict)
     _profiles: dict[int, Profile] = field(default_factory=dict)
 
     def judging(self, table: Table, window: WindowSummary, version: int) -> WindowRun:
         """The window's rows, with the profiles that they are judged against."""
-        watch, rows = self._watch, rows_in(table, window, self.policy.time)
+        watch, rows = replace(self._watch, accepted=self.accepted), rows_in(table, window, self.policy.time)
         if self.policy.scored_by:
             parts = [
                 part._replace(profile=self._profile_if_any(part.version)) for part in split_by_version(rows, watch)

@@ -150,7 +150,7 @@ class Wording:
 
 def _gist(finding: Finding) -> str:
     if finding.status == "error":
-        return f"{_name(finding)} could not run. {finding.message}"
+        return f"{_name(finding)} could not run: {finding.message}"
     return str(finding.details.get("gist") or finding.message)
 
 
