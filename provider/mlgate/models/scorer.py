@@ -70,7 +70,7 @@ class Scorer:
 
         def by_column(facts: Mapping[str | int, Any]) -> dict[str, Any]:
             return {
-                found: fact for key, fact in facts.items() if (found := names.get(key)) not in (None, *self._targets)
+                found: fact for key, fact in facts.items() if (found := names.get(key)) and found not in self._targets
             }
 
         forms, levels, likely = map(by_column, (predictor.forms, predictor.levels, predictor.likely_levels))

@@ -57,7 +57,7 @@ class History:
                 f"The series of {counted(is_new, 'test row')} is not in the training rows, so its naive forecast is 0."
             )
             self.test.table.note(note)
-        return np.nan_to_num(repeated)
+        return np.asarray(np.nan_to_num(repeated))
 
     def _leave_out(self, rows: Array, lack: str) -> None:
         message = f"For {rows.sum():,} of {counted(len(rows), 'test row')}, the training rows show {lack} in the series"

@@ -42,7 +42,7 @@ class Lists:
     def ties(self) -> tuple[Array, Array, Array, Array]:
         """For each place: how far into its tie it is, the tie's items, its relevant ones, and those before it."""
         ties, first, hits = np.cumsum(self._starts_tie) - 1, _first_of_run(self._starts_tie), self.relevance > 0
-        before = np.cumsum(hits) - hits
+        before: Array = np.cumsum(hits) - hits
         return (
             np.arange(len(ties)) - first,
             np.bincount(ties)[ties],

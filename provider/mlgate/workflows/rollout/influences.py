@@ -66,7 +66,7 @@ def count_influences(live: LiveRows, roles: Roles, check: MetricClaim) -> Counts
 
     own = pl.Series(np.arange(len(truth)) % BUCKETS, dtype=pl.Int32)
     units = dealt(rows[UNIT]).fill_null(own) if UNIT in kept else own
-    rows = rows.with_columns(**{UNIT: units, WEIGHT: truth.shares}, **totals).filter(pl.col(WEIGHT) > 0)
+    rows = rows.with_columns(pl.DataFrame({UNIT: units, WEIGHT: truth.shares, **totals})).filter(pl.col(WEIGHT) > 0)
     weight = pl.col(WEIGHT).sum()
     entries = rows.group_by(*dict.fromkeys([*kept, UNIT])).agg(
         pl.len().alias(COUNT), weight, pl.col(*said).sum() / weight
