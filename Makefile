@@ -19,7 +19,7 @@ test-oldest: .venv-oldest/.test
 test-slow: .venv/.slow skinny-env
 	$(PYTEST) -m "slow and not extras and not warehouses"
 
-# Downloads PyTorch and two pretrained models.
+# Downloads PyTorch and three pretrained models.
 test-extras: .venv/.extras
 	$(PYTEST) -m extras
 
