@@ -37,6 +37,31 @@ def make_customers(count: int, seed: int, *, newcomers: bool = False, price_war:
     return rows
 
 
+def make_bills() -> pd.DataFrame:
+    """Those of the last 230 days. A wallet app spreads, whose users pay late, and of late `data_gb` is often lost."""
+    rng, days = np.random.default_rng(7), np.arange(-230, 0)
+    counts = rng.poisson(np.where(days % 7 < 2, 650, 900) * np.where((days > -45) & (days < -41), 0.4, 1))
+    day = np.repeat(days, np.where((days > -160) & (days < -153), 0, counts))
+    rows = make_customers(len(day), seed=8).drop(columns=["gender", "churned", "upgraded"])
+    spread = np.clip((day + 135) / 35, 0, 1)
+    by_wallet = rng.random(len(day)) < 0.04 + 0.35 * spread
+    rows = rows.assign(
+        day=day,
+        as_of=pd.Timestamp(today().date()) + pd.to_timedelta(day * 86_400 + rng.integers(86_400, size=len(day)), "s"),
+        pays_by=np.where(
+            by_wallet, "wallet", rng.choice(["card", "direct debit", "cheque"], len(day), p=[0.5, 0.4, 0.1])
+        ),
+        missed_before=rng.poisson(0.8, len(day)),
+        data_gb=(rows["monthly_charges"] / 8 * rng.gamma(8, 1 / 8, len(day))).round(1),
+    )
+    log_odds = -2.4 + 1.2 * rows["missed_before"] - 0.015 * rows["tenure"] - 1.2 * (rows["pays_by"] == "direct debit")
+    log_odds += 3.4 * by_wallet * spread
+    return rows.assign(
+        paid_late=(rng.random(len(day)) < 1 / (1 + np.exp(-log_odds))).astype(int),
+        data_gb=rows["data_gb"].mask((day >= -4) & (rng.random(len(day)) < 0.3)),
+    )
+
+
 def dated(rows: pd.DataFrame, first: date, days: int = 1) -> pd.DataFrame:
     """With the times at which the customers were looked at, spread evenly over some days."""
     seconds = np.arange(len(rows)) * days * 86_400 // len(rows)
@@ -44,7 +69,11 @@ def dated(rows: pd.DataFrame, first: date, days: int = 1) -> pd.DataFrame:
 
 
 def last_quarter(rows: pd.DataFrame) -> pd.DataFrame:
-    return dated(rows, datetime.now(UTC).date() - timedelta(days=120), days=90)
+    return dated(rows, today().date() - timedelta(days=120), days=90)
+
+
+def today() -> datetime:
+    return datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def break_export(rows: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from mlgate.demo import candidates, customers
+from mlgate.demo import candidates, customers, neighbours
 from mlgate.demo.customers import dated, last_quarter, make_customers
 from mlgate.demo.mailbox import Mailbox
 from mlgate.demo.sandbox import DAGS
@@ -53,6 +53,10 @@ class Story:
         self.monitor("A campaign brings in newer customers", days_ago=4, newcomers=True)
         self.monitor("A rival buys out two-year contracts", days_ago=2, newcomers=True, price_war=True)
 
+        with self._scene("Meanwhile, the company's other models have had half a year"):
+            told = [neighbours.late_payment(self.registry, self.data), neighbours.data_use(self.registry, self.data)]
+        self.console.print(Padding("\n".join(told), (0, 0, 0, 2), expand=False))
+
     def train(self, title: str, rows: pd.DataFrame) -> None:
         with self._scene(title):
             rows.to_csv(self.data / "customers.csv", index=False)
@@ -66,14 +70,14 @@ class Story:
 
     def monitor(self, title: str, *, days_ago: int, **changes: bool) -> None:
         """Two daily runs. The second finds the first day's labels, and judges that day again."""
-        first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days_ago)
+        first = customers.today() - timedelta(days=days_ago)
         with self._scene(title):
             for day in (first, first + timedelta(days=1)):
                 self._serve(dated(make_customers(3_000, seed=4 + len(self.served), **changes), day.date()))
                 import_module("monitor_production").dag.test(logical_date=day + timedelta(days=1))
             report = self._latest(stage="monitor", window=name_window((first, first + timedelta(days=1))).key)
         mail = [str(message["subject"]) for message in self.mailbox.take()]
-        self._show(report, f"Mail: {'; '.join(mail)}." if mail else "Nobody is disturbed.")
+        self._show(report, f"Mail: {'; '.join(mail)}." if mail else "Nobody is disturbed.", explain=not mail)
 
     @contextmanager
     def _scene(self, title: str) -> Iterator[None]:
@@ -102,7 +106,7 @@ class Story:
         version, champion = report.candidate.version, self.registry.model("churn").aliases.get(self.policy.alias)
         return f"Version {version} is {'promoted' if version == champion else f'refused; version {champion} stays'}."
 
-    def _show(self, report: Report, outcome: str) -> None:
+    def _show(self, report: Report, outcome: str, *, explain: bool = True) -> None:
         first = report.findings_by_urgency()[0]
         claims = [finding for finding in report.findings if finding.kind == "claim"]
         if first.status not in ("pass", "skipped"):
@@ -113,6 +117,8 @@ class Story:
         label, style = ("warn", STYLES["hold"]) if warns else (report.verdict, STYLES[report.verdict])
         self.console.print(
             Padding(
-                Text.assemble((label.upper(), style), f" {outcome} ", (evidence, "dim")), (0, 0, 0, 2), expand=False
+                Text.assemble((label.upper(), style), f" {outcome} ", (evidence * explain, "dim")),
+                (0, 0, 0, 2),
+                expand=False,
             )
         )
