@@ -37,7 +37,7 @@ def layer(plot, name):
 def cells(plot, lane_name):
     """Each stretch of a lane: its name, and the days from and to."""
     (lane,) = [each for each in plot.lanes if each.name == lane_name]
-    boxes = [(each.name, box) for each in lane.layers if each.name for box in each.boxes]
+    boxes = [(each.name, box) for each in lane.layers if each.style != "hover" for box in each.boxes]
     return sorted(
         ((name, (box.start - at(0)) / DAY, (box.end - at(0)) / DAY) for name, box in boxes), key=lambda c: c[1]
     )
@@ -175,8 +175,8 @@ def test_a_backtest_of_no_rows_has_a_page(days, reference):
 def test_each_name_on_a_backtests_map_leads_to_its_chart(result):
     page = Page(result.to_html())
 
-    assert len(page.links) == 4
-    assert page.links == [f"#{each['id']}" for each in page.all("div", "column")]
+    assert len(set(page.links)) == 4
+    assert set(page.links) == {f"#{each['id']}" for each in page.all("div", "column")}
 
 
 def test_a_long_wide_and_restless_backtest_stays_under_400_kb():

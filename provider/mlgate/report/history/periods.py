@@ -10,6 +10,7 @@ from itertools import groupby, pairwise
 from statistics import fmean, median
 from typing import NamedTuple, TypeVar
 
+from mlgate.report.drawing import Box, Boxes
 from mlgate.report.history.figures import Window
 
 T = TypeVar("T")
@@ -116,6 +117,12 @@ def steps(periods: Iterable[Period], values: Iterable[float | None]) -> list[tup
         is_apart = bool(points) and points[-1][0] < run.start
         points += [(run.start, None)] * is_apart + [(run.start, value), (run.end, value)]
     return points
+
+
+def hover(periods: Iterable[Period], tips: Iterable[str], url_of: Callable[[Period], str]) -> Boxes:
+    told = zip(periods, tips, strict=True)
+    boxes = [Box(each.start, each.end, tip=f"{each.label}: {tip}", url=url_of(each)) for each, tip in told]
+    return Boxes("", boxes, "hover")
 
 
 def mean(values: Iterable[float | None]) -> float | None:

@@ -15,7 +15,19 @@ from mlgate.report.contents import Contents
 from mlgate.report.drawing import Axis, Band, Box, Boxes, Dots, Event, Lane, Line, Plot
 from mlgate.report.history.columns import ColumnCharts
 from mlgate.report.history.figures import MAX_NAME, Bins, Figures, Metric, Window
-from mlgate.report.history.periods import Period, between, line, mean, merged, moment, placed, runs, steps, times_in
+from mlgate.report.history.periods import (
+    Period,
+    between,
+    hover,
+    line,
+    mean,
+    merged,
+    moment,
+    placed,
+    runs,
+    steps,
+    times_in,
+)
 
 MAX_POINTS = 200
 MAX_METRICS = 4
@@ -96,7 +108,7 @@ class History:
         most = max(len(period.windows) for period in self._periods)
         notes = [
             f"Up to {most:,} windows are drawn as one: by their worst verdict, and by their mean figure." * (most > 1),
-            "Click a window in any chart to open its report." * bool(self.report_url),
+            "Click a window to open its report." * bool(self.report_url),
         ]
         title = "Verdicts and alerts" if self.episodes else "Verdicts"
         return Plot(title, self._axis, None, lanes=lanes, events=self._events, note=" ".join(filter(None, notes)))
@@ -192,7 +204,7 @@ class History:
             if self._is_timed and start < last and (end or last) > first
         ]
         if rollouts:
-            yield Lane("Rollouts", [Boxes("Challenger on trial", rollouts, "main s3")])
+            yield Lane("Rollouts", [Boxes("", rollouts, "main s3")])
 
     @cached_property
     def _changes(self) -> list[Event]:
@@ -218,9 +230,7 @@ class History:
         ]
 
     def _hover(self, tips: Iterable[str]) -> Boxes:
-        told = zip(self._periods, tips, strict=True)
-        boxes = [Box(each.start, each.end, tip=f"{each.label}: {tip}", url=self._url(each)) for each, tip in told]
-        return Boxes("", boxes, "hover")
+        return hover(self._periods, tips, self._url)
 
     def _url(self, period: Period) -> str:
         return self.report_url(period.worst.run_id) if self.report_url else ""
