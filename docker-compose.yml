@@ -1,4 +1,4 @@
-# Airflow, MLflow and PostgreSQL with the example DAGs, for one machine. See docs/docker-compose.md.
+# Airflow, MLflow and PostgreSQL with the example DAGs, for one machine. See docs/reference/docker-compose.md.
 name: mlgate
 
 x-password: &password ${POSTGRES_PASSWORD:?choose one and put it in .env}

@@ -65,7 +65,7 @@ def reference():
 
 def pages():
     return {
-        DOCS / "reference.md": "\n".join(reference()) + "\n",
+        DOCS / "reference" / "checks.md": "\n".join(reference()) + "\n",
         DOCS / "policy.schema.json": json.dumps(policy_schema(), indent=1) + "\n",
     }
 

@@ -13,7 +13,7 @@ from tests import churn
 from tests.airflow_fixtures import ROOT
 from tests.registry_fixtures import add_version
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

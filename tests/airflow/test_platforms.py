@@ -134,7 +134,10 @@ def test_the_manuals_opsgenie_notifier_opens_and_closes_one_alert(monkeypatch):
             return Response('{"result": "Accepted", "took": 0.1, "requestId": "1"}', 202, mimetype="application/json")
 
     heard, names = [], {}
-    exec(next(block for block in blocks(ROOT / "docs" / "alerts.md", "python") if "Opsgenie" in block), names)
+    exec(
+        next(block for block in blocks(ROOT / "docs" / "reference" / "alerts.md", "python") if "Opsgenie" in block),
+        names,
+    )
     with Opsgenie(None).serving() as server:
         connection = {"conn_type": "opsgenie", "host": server.url, "password": "key"}
         monkeypatch.setenv("AIRFLOW_CONN_OPSGENIE_DEFAULT", json.dumps(connection))

@@ -156,7 +156,9 @@ def test_a_column_that_a_network_cannot_take_is_named():
 
 
 def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    example = re.search(r"```py\n(.*?)```", (Path(__file__).parents[2] / "docs/images.md").read_text(), re.DOTALL)[1]
+    example = re.search(
+        r"```py\n(.*?)```", (Path(__file__).parents[2] / "docs/reference/images.md").read_text(), re.DOTALL
+    )[1]
     monkeypatch.chdir(tmp_path)
 
     exec(example, names := {})

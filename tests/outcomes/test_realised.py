@@ -18,7 +18,7 @@ from mlgate.tables.sources import open_table
 from tests.stats.test_metrics import PEERS
 
 ROWS = 21_000
-# The bounds that docs/concept-drift.md states.
+# The bounds that docs/reference/concept-drift.md states.
 WITHIN = {"roc_auc": 5e-4, "average_precision": 1e-3, "recall_at_fpr": 2e-3, "log_loss": 7e-4, "brier": 1.4e-3}
 WITHIN_A_SHARE = {"rmse": 1e-6, "mape": 4e-3, "r2": 2e-3}
 
