@@ -6,10 +6,11 @@ from collections.abc import Iterable
 
 from mlgate.airflow.notifying import inert
 from mlgate.judge import Finding
-from mlgate.phrases import counted, figure
+from mlgate.phrases import counted
 from mlgate.registry.rules import Standing
-from mlgate.report.beside import not_run, pairs
+from mlgate.report.beside import not_run
 from mlgate.report.contents import moment
+from mlgate.report.markdown import beside_table
 
 MAX_FINDINGS = 12
 """Of those that passed, and of the others. A request should be read at a glance, and it links to the rest."""
@@ -20,7 +21,7 @@ def describe(standing: Standing, url: str) -> str:
     others = sorted((each for each in standing.findings if each.status != "pass"), key=lambda each: each.severity)
     sections = {
         "Earlier results": _items(standing.earlier),
-        "Candidate beside champion": _table(standing),
+        "Candidate beside champion": beside_table(standing.findings, _in_a_cell),
         "What did not pass": _findings(others),
         "What was not tested": _items(not_run(standing.findings)),
         "What passed": _findings(passed),
@@ -44,13 +45,8 @@ def _setting(standing: Standing) -> str:
     return f"It was gated on {when}, on {counted(data.rows, 'row')} of {inert(data.source)}. {rival}"
 
 
-def _table(standing: Standing) -> str:
-    rows = [
-        (inert(pair.label).replace("|", "\\|"), *map(figure, (pair.candidate, pair.champion)), pair.difference)
-        for pair in pairs(standing.findings)
-    ]
-    head = [("On the same rows", f"Version {standing.version}", "Champion", "Difference"), ("---",) * 4]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (*head, *rows)) if rows else ""
+def _in_a_cell(text: str) -> str:
+    return inert(text).replace("|", "\\|")
 
 
 def _findings(findings: list[Finding]) -> str:

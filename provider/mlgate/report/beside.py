@@ -9,7 +9,7 @@ from mlgate.charts import Group, Reliability, Rivals, Slice
 from mlgate.judge import Finding
 from mlgate.phrases import figure, listed
 
-MAX_PAIRS = 20
+MAX_PAIRS = 14
 
 _SUBJECTS = {
     "Performance against a fixed bar or a baseline": ("metric", "beats_baseline"),

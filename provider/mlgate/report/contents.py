@@ -105,6 +105,7 @@ def moment(time: datetime) -> str:
 
 def window_label(key: str) -> str:
     """A window's key for a person: times without the parts that are zero."""
+    key = re.sub(r"(?<=:\d\d)\.\d+Z", "Z", key)
     return re.sub(r"(?<=\d)T(\d\d:\d\d(?::(?!00)\d\d)?)(?::00)?Z", r" \1 UTC", key.replace("T00:00:00Z", ""))
 
 
@@ -198,7 +199,7 @@ def _each_error_once(findings: Sequence[Finding]) -> list[Finding]:
         by_cause[finding.message if finding.status == "error" else place].append(finding)
     told = []
     for first, *others in by_cause.values():
-        names = listed(dict.fromkeys(each.name or each.check for each in others))
-        message = f"{first.message} That also stops {names}."
-        told.append(first.model_copy(update={"message": message}) if others else first)
+        _, *names = dict.fromkeys(each.name or each.check for each in (first, *others))
+        message = f"{first.message} That also stops {listed(names)}."
+        told.append(first.model_copy(update={"message": message}) if names else first)
     return told

@@ -53,5 +53,5 @@ def _tally(report: Contents) -> Counter[str]:
 
 
 def _with_code(text: str) -> Markup:
-    """Messages put options and commands between backticks."""
+    """For mlgate's own sentences, which put options and commands between backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))

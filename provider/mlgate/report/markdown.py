@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mlgate.judge import Finding
-from mlgate.phrases import one_line
+from mlgate.phrases import figure, one_line
+from mlgate.report.beside import pairs
 from mlgate.report.contents import Contents
 
 MAX_CHARACTERS = 25_000
@@ -20,11 +21,22 @@ def markdown(report: Contents) -> str:
     parts = [
         f"### {report.verdict.upper()}: {_as_text(report.title)}",
         _as_text(report.reason),
+        beside_table(report.findings, _as_text),
         _table([finding for finding in findings if finding.status != "pass"]),
         f"<details><summary>{len(passed):,} passed</summary>\n\n{_table(passed)}\n\n</details>" if passed else "",
         "\n".join(f"- {_as_text(note)}" for note in report.notes),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def beside_table(findings: Sequence[Finding], as_text: Callable[[str], str]) -> str:
+    """Empty if there is no champion."""
+    rows = [
+        f"| {as_text(pair.label)} | {figure(pair.candidate)} | {figure(pair.champion)} | {pair.difference} |"
+        for pair in pairs(findings)
+    ]
+    head = "| Figure | Candidate | Champion | Difference |\n|---|---|---|---|"
+    return "\n".join([head, *rows]) if rows else ""
 
 
 def _table(findings: Sequence[Finding]) -> str:

@@ -7,6 +7,7 @@ from mlgate.demo.customers import make_customers
 from mlgate.workflows.monitoring.recorded import Monitoring
 from tests import churn
 from tests.registry.project import Killed, Project, open_problems
+from tests.report.samples import Page
 from tests.workflows.monitoring.production import Production, day
 
 OPENS, RESOLVES = ("trigger", "feature_drift"), ("resolve", "feature_drift")
@@ -19,6 +20,15 @@ def test_a_window_run_twice_is_one_record_and_one_alert(production):
     assert len(production.windows()) == 3
     assert production.windows()[0].metrics["feature_drift/tenure"] > 0.2
     assert production.heard[0].summary.startswith("churn version 1, since 2026-03-05: ")
+
+
+def test_a_windows_report_names_its_version_and_its_reference(production):
+    production.run(1)
+
+    page = Page(production.last.report.to_html()).text
+
+    assert "Monitoring of churn version 1, window 2026-03-01" in page
+    assert "Reference of version 1A stored profile, 4,000 rows" in page
 
 
 def test_a_problem_that_came_and_went_while_the_pager_was_down_is_told_once(production):

@@ -158,7 +158,7 @@ class TestVerdicts:
         assert [look[0] for look in finding.chart.looks] == [5, 6, 7, 8]
         assert widths[-1] < widths[0]
         assert f"about {finding.details['days_left']} more days would settle it" in finding.message
-        assert "The gain so far" in history[-1].to_html()
+        assert "The gain as the evidence grew" in history[-1].to_html()
 
     def test_an_output_out_of_bounds_in_one_row_is_found(self):
         rows = day(0, 5000)

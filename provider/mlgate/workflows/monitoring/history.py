@@ -39,7 +39,9 @@ class History(StoredWindows[WindowRun]):
                 part._replace(profile=self._profile_if_any(part.version)) for part in split_by_version(rows, watch)
             ]
             return WindowRun(watch, rows, window, parts)
-        return WindowRun(replace(watch, reference=watch.reference or self._profile(version)), rows, window)
+        return WindowRun(
+            replace(watch, reference=watch.reference or self._profile(version)), rows, window, version=version
+        )
 
     def report(self, run: WindowRun, earlier: StoredReport | None, before: Report | None = None) -> Report:
         """Judge a window with those before it, and with what was stored of it `earlier`."""
