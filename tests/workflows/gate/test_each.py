@@ -113,3 +113,8 @@ def test_a_column_that_cannot_be_split_is_one_error(data, said):
 def test_a_check_that_it_makes_no_sense_for_is_refused(check):
     with pytest.raises(PolicyError, match="`each`"):
         gate(rows(), check)
+
+
+def test_ids_are_no_values_to_name():
+    with pytest.raises(PolicyError, match="is the `id`"):
+        mlgate.load_policy({"id": "customer", "data": [{"check": "row_count", "min": 1, "each": "customer"}]})
