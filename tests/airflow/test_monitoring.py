@@ -16,9 +16,11 @@ from mlgate.airflow.intervals import window_of_run
 from mlgate.airflow.notifying import channels, inert
 from mlgate.demo.customers import make_customers
 from mlgate.registry.runs import find_reports
+from mlgate.workflows.promotion.champions import adopt
 from mlgate.workflows.status import statuses
 from tests import churn
 from tests.airflow.test_releasing import install
+from tests.registry_fixtures import add_version
 from tests.workflows.monitoring.test_late_labels import PERFORMANCE, labels_of, unlabelled, unrelated_labels
 
 HOSTILE = "<script>{{ 7*7 }}<!channel>"
@@ -197,3 +199,27 @@ def test_a_notifier_keeps_its_record_when_the_list_is_reordered_or_its_wording_e
 
     assert before == after
     assert len(set(before.values())) == 2
+
+
+@pytest.mark.parametrize("sender", ["rollback", "monitor"])
+def test_a_rollback_that_mail_was_down_for_is_told_once_by_the_next_task(
+    run_dag, registry, mailbox, tmp_path, monkeypatch, sender
+):
+    policy = install(registry, tmp_path, churn.fair_model())
+    for _ in range(3):
+        add_version(registry, "churn", churn.fair_model(), alias="champion")
+        adopt(registry, policy, reference=tmp_path / "test.csv")
+    with monkeypatch.context() as outage:
+        outage.setattr(SmtpNotifier, "notify", lambda *_: 1 / 0)
+        run_dag("trials.announcing", policy=tmp_path / "policy.yaml")
+    assert "not reached a notifier" in " ".join(each.text for each in statuses(registry)[0].concerns)
+
+    for day in (1, 2):
+        if sender == "monitor":
+            assert run_window(run_dag, "telling", tmp_path, day, drifted=False).states == {"monitor": "success"}
+        else:
+            assert run_dag("trials.announcing", policy=tmp_path / "policy.yaml").states == {"rollback": "success"}
+
+    texts = [message.get_body().get_content() for message in mailbox.messages]
+    assert [text for text in texts if "could not be sent at the time" in text] == texts[:1] != []
+    assert "Version 3 is now the champion" in texts[0]

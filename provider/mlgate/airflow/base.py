@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from mlgate.policy import Policy, PolicyLike
     from mlgate.registry.actor import Actor
     from mlgate.registry.connection import Registry
+    from mlgate.registry.problems import Alert
     from mlgate.report import Report
     from mlgate.tables.logins import Login
     from mlgate.workflows.outcomes import Checked
@@ -253,13 +254,18 @@ class PolicyOperator(BaseOperator):
         return lineage(self._inputs, self._logins, self._connected(getattr(self, "data", None)), self._report)
 
     def notify(self, context: Context, title: str, summary: str, severity: str = "block", topic: str = "") -> None:
+        tell_each(self.notifiers, self.notice(context, title, summary, severity, topic), context)
+
+    def notice(self, context: Context, title: str, summary: str, severity: str, topic: str) -> Notice:
         """A task that has several things to tell gives each a `topic`, or a pager would take them for one."""
         ti, suffix = context["ti"], topic and f"/{topic}"
         key = f"mlgate/{ti.dag_id}/{ti.run_id}/{ti.task_id}/{ti.map_index}"[: 255 - len(suffix)] + suffix
-        notice = Notice(
-            dedup_key=key, severity=severity, title=title, summary=f"{title}. {summary}", url=self.report_url
-        )
-        tell_each(self.notifiers, notice, context)
+        return Notice(dedup_key=key, severity=severity, title=title, summary=f"{title}. {summary}", url=self.report_url)
+
+    def notice_of(self, alert: Alert) -> Notice:
+        fields = alert.model_dump(include={"action", "severity", "title", "summary", "version"})
+        url = self.url_of(alert.report) if alert.report else self.url_of_model()
+        return Notice(dedup_key=alert.key, url=url, statistics=alert.parts[-1], **fields)
 
     def emit(self, context: Context, asset: Asset, extra: dict[str, Any]) -> None:
         assert self.emits

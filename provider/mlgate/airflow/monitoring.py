@@ -13,7 +13,7 @@ from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import drift_asset
 from mlgate.airflow.metrics import gauge_open_alerts, is_collected
-from mlgate.airflow.notifying import Channel, Notice, channels, undelivered
+from mlgate.airflow.notifying import Channel, channels, undelivered
 from mlgate.airflow.windows import WindowOperator
 from mlgate.errors import MlgateError, UnreachableError
 from mlgate.phrases import one_line
@@ -122,11 +122,8 @@ class DriftMonitorOperator(WindowOperator):
         take = partial(TakeMessage, **self._sender(context))
         while told and (taken := self.perform(take(channels=tuple(working), delivered=delivered))):
             delivered, message = taken
-            alert, notifier = message.alert, working[message.channel]
-            fields = alert.model_dump(include={"action", "severity", "title", "summary", "version"})
-            fields["statistics"] = alert.parts[-1]
             try:
-                Notice(dedup_key=alert.key, url=self.url_of(alert.report), **fields).send(notifier, context)
+                self.notice_of(message.alert).send(working[message.channel], context)
             except Exception as error:
                 failures.append(undelivered(working.pop(message.channel), error))
                 delivered = None

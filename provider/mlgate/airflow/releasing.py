@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import alias_asset, champion_asset
 from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
-from mlgate.errors import UnreachableError, UsageError
+from mlgate.airflow.notifying import Channel, Notice, channels, undelivered
+from mlgate.errors import MlgateError, UnreachableError, UsageError
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
+    from mlgate.registry.problems import Message
     from mlgate.workflows.outcomes import Move, Refusal
     from mlgate.workflows.promotion.turns import Turns
 
@@ -24,6 +27,7 @@ class MoveOperator(PolicyOperator):
 
     def announce(self, context: Context, move: Move, title: str) -> dict[str, Any]:
         self.log.info("%s", move)
+        self._send_what_was_missed(context)
         # An earlier try that moved the alias and then died has told nobody.
         if move.changed or move.repeated:
             self.tell(context, title, str(move), "warn")
@@ -32,6 +36,7 @@ class MoveOperator(PolicyOperator):
 
     def announce_turns(self, context: Context, outcome: Turns) -> dict[str, Any]:
         self.log.info("%s", one_line(" ".join([str(outcome), *outcome.setbacks])))
+        self._send_what_was_missed(context)
         for turn in outcome.turns:
             if turn.title:
                 severity = "block" if turn.needs_a_person else "warn"
@@ -41,11 +46,48 @@ class MoveOperator(PolicyOperator):
         return outcome.to_dict()
 
     def tell(self, context: Context, title: str, summary: str, severity: str, topic: str = "") -> None:
+        """A task that fails emits nothing, and a rollback must be deployed even while mail is down. So news is kept."""
+        from mlgate.registry.problems import Alert, Message
+
+        notice = self.notice(context, title, summary, severity, topic)
+        if missed := self.missed_by(channels(self.notifiers, severity), notice, context):
+            late = f"{notice.summary} This could not be sent at the time, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC."
+            about = {
+                "action": "trigger",
+                "key": notice.dedup_key,
+                "severity": severity,
+                "title": title,
+                "summary": late,
+            }
+            alert = Alert.model_validate(about | dict.fromkeys(("check", "window", "report"), ""))
+            self._unsent(keep=[Message(alert=alert, channel=name) for name in missed])
+
+    def missed_by(self, told: Iterable[Channel], notice: Notice, context: Context) -> list[str]:
+        """Send it, and give the names of the channels that are down."""
+        missed = []
+        for channel in told:
+            try:
+                notice.send(channel.notifier, context)
+            except Exception as error:
+                self.log.error("%s", undelivered(channel.notifier, error))
+                missed.append(channel.name)
+        return missed
+
+    def _send_what_was_missed(self, context: Context) -> None:
+        own = {each.name: each for severity in ("block", "warn") for each in channels(self.notifiers, severity)}
+        for key, message in (self._unsent() if own else {}).items():
+            if told := [own[name] for name in message.among(own)]:
+                missed = self.missed_by(told, self.notice_of(message.alert), context)
+                self._unsent(sent=[key], keep=[message.model_copy(update={"channel": name}) for name in missed])
+
+    def _unsent(self, **changes: Any) -> dict[str, Message]:
+        from mlgate.jobs.monitoring import Unsent
+
         try:
-            self.notify(context, title, summary, severity, topic)
-        except UnreachableError as undelivered:
-            # A task that fails emits nothing, and a rollback must be deployed even while mail is down.
-            self.log.error("%s", undelivered)
+            return self.perform(Unsent(model=self.rules.registered_model, **changes))
+        except MlgateError as fault:
+            self.log.error("%s", fault)
+            return {}
 
     def _emit_move(self, context: Context, move: Move) -> None:
         if self._still_stands(move):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import Context
 
 from mlgate.airflow.base import local_path
+from mlgate.airflow.notifying import channels
 from mlgate.airflow.releasing import MoveOperator
 from mlgate.airflow.windows import WindowOperator
 from mlgate.errors import UnreachableError, UsageError
@@ -71,7 +72,9 @@ class RolloutOperator(WindowOperator, MoveOperator):
         for severity, troubles in {"block": outcome.problems, "warn": outcome.warnings}.items():
             if troubles:
                 title = f"The rollout of {outcome.model} {'has a problem' if severity == 'block' else 'lacks labels'}"
-                self.tell(context, title, " ".join(troubles), severity, topic=severity)
+                # The next run meets the same trouble and tells of it, so this is not kept.
+                notice = self.notice(context, title, " ".join(troubles), severity, topic=severity)
+                self.missed_by(channels(self.notifiers, severity), notice, context)
         # Only a task that succeeds can emit, and the next run meets the same trouble.
         if not any(turn.move for turn in outcome.turns):
             if outcome.problems:

@@ -11,8 +11,8 @@ from mlgate.errors import MlgateError
 from mlgate.jobs.job import Connections, Data, Job, Outcome, PolicyJob
 from mlgate.registry.actor import Actor
 from mlgate.registry.latest import note_failure
-from mlgate.registry.problems import Alert, Message, Problem, ProblemStore
-from mlgate.registry.timeline import Timeline
+from mlgate.registry.problems import Alert, Message, Problem, ProblemStore, Record
+from mlgate.registry.timeline import Timeline, hashed
 from mlgate.report import Report, WindowSummary
 from mlgate.workflows.monitoring import delivery
 from mlgate.workflows.outcomes import Monitored
@@ -102,6 +102,21 @@ class TakeMessage(TimelineJob[tuple[str, Message] | None]):
 
     def run(self, connections: Connections) -> tuple[str, Message] | None:
         return delivery.next_message(self.store(connections), self.sender, self.channels, delivered=self.delivered)
+
+
+class Unsent(TimelineJob[dict[str, Message]]):
+    """Drops the news that has been sent, keeps what could not be, and gives all that is kept, oldest first."""
+
+    sent: tuple[str, ...] = ()
+    keep: tuple[Message, ...] = ()
+
+    def run(self, connections: Connections) -> dict[str, Message]:
+        def settle(record: Record) -> dict[str, Message]:
+            record.unsent = {key: each for key, each in record.unsent.items() if key not in self.sent}
+            record.unsent |= {hashed(f"{each.alert.key} {each.channel}"): each for each in self.keep}
+            return record.unsent
+
+        return self.store(connections).change(settle)
 
 
 class TakeAlarms(TimelineJob[list[Alert]]):

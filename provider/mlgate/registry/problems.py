@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Literal, TypeVar
@@ -56,7 +56,7 @@ class Alert(_Part):
     subjects: tuple[str, ...] = ()
     """The columns or groups that it is news about."""
     report: str
-    """The run that holds the window's report."""
+    """The run that holds the window's report. Empty for news of the model itself."""
 
     @property
     def label(self) -> str:
@@ -166,6 +166,11 @@ class Message(_Part):
     """The run that has taken it."""
     taken: datetime | None = None
 
+    def among(self, channels: Iterable[str]) -> list[str]:
+        """Who hears it from a task that has these: its own channel, or else all that hear of its severity."""
+        alike = [name for name in channels if name.startswith(f"{self.alert.severity}/")]
+        return [self.channel] if self.channel in alike else alike
+
 
 class Note(_Part):
     """What a person did, and why."""
@@ -212,6 +217,8 @@ class Record(_Part):
     """When a run last had each channel. A name starts with the severity that it hears of, as in `block/`."""
     messages: dict[str, Message] = {}
     """Oldest first."""
+    unsent: dict[str, Message] = {}
+    """News of promotions and rollbacks that a notifier could not take, for the next task of this model to send."""
     notes: dict[str, Note] = {}
     windows: dict[str, str] = {}
     """The runs of the latest windows, by hashes of their names and files. It settles who stores a new one."""

@@ -242,9 +242,10 @@ class Status:
                 each
                 for each in record.messages.values()
                 if record.channels.get(each.channel) == last_run and not each.channel.endswith("/task")
-                if each.alert.action == "trigger" and self.may_see(record.problems[each.alert.key].actor or _UNKNOWN)
+                if each.alert.action == "trigger"
+                if not (problem := record.problems.get(each.alert.key)) or self.may_see(problem.actor or _UNKNOWN)
             ]
-            if due and self.now - last_run > _SENT_WITHIN:
+            if due := [*record.unsent.values(), *(due if self.now - last_run > _SENT_WITHIN else ())]:
                 yield Concern("warning", f"{counted(len(due), 'alert has', 'alerts have')} not reached a notifier.")
 
     @property

@@ -104,5 +104,8 @@ with DAG("alerting", **OPTIONS) as alerting:
     slack = SlackWebhookNotifier(text="{{ mlgate.action }}: {{ mlgate.summary }}", retry_handlers=[])
     DriftMonitorOperator(task_id="monitor", policy=POLICY, data=DATA, notifiers={"block": [mail(), slack]})
 
+with DAG("telling", **OPTIONS) as telling:
+    DriftMonitorOperator(task_id="monitor", policy=POLICY, data=DATA, notifiers=[mail()])
+
 with DAG("unattended", **OPTIONS) as unattended:
     DriftMonitorOperator(task_id="monitor", policy=POLICY, data=DATA)

@@ -35,6 +35,10 @@ def enrol(record: Record, channels: Mapping[str, str], now: datetime) -> None:
     record.channels = {name: seen for name, seen in record.channels.items() if now - seen < ABSENCE}
     record.channels |= dict.fromkeys(channels, now)
     record.messages = {key: each for key, each in record.messages.items() if each.channel in record.channels}
+    for key, message in list(record.unsent.items()):
+        for channel in message.among(channels):
+            _queue(record, [message.alert], channel)
+            record.unsent.pop(key, None)
 
 
 def post(record: Record, alerts: Iterable[Alert]) -> None:
@@ -132,7 +136,7 @@ def _queue(record: Record, alerts: Iterable[Alert], channel: str) -> None:
 
 
 def _strike(record: Record, key: str, now: datetime) -> None:
-    if message := record.messages.pop(key, None):
+    if (message := record.messages.pop(key, None)) and message.alert.key in record.problems:
         record.problems[message.alert.key].told[message.channel] = now
 
 
