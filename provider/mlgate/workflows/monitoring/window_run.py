@@ -28,11 +28,12 @@ from mlgate.profiles.times import in_utc
 from mlgate.report import LabelSummary, ReferenceSummary, Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.conditions import Where
+from mlgate.tables.sampling import held
 from mlgate.tables.splitting import EachValue, split
-from mlgate.tables.table import Table
+from mlgate.tables.table import FEW_ROWS, Table
 from mlgate.workflows.each import Values, run_each, segment_name
 from mlgate.workflows.labelling import Arrival, receive_labels
-from mlgate.workflows.monitoring.cutting import Cut
+from mlgate.workflows.monitoring.cutting import Cut, Step
 from mlgate.workflows.running import require_measurement, run_checks
 from mlgate.workflows.summaries import summarise
 from mlgate.workflows.windows import HISTORY, earlier_reports, extent
@@ -124,6 +125,8 @@ class WindowRun:
         checks = cast(tuple[MonitorCheck, ...], policy.checks("monitor"))
         with suppress(CheckError):
             self._extent  # noqa: B018  (it counts the rows on the way, which saves a scan)
+        if self.cut is None:
+            self.table = _held_if_few(self.table)
 
         def findings_of(check: MonitorCheck) -> Sequence[Finding]:
             if before is None or check.needs().labels:
@@ -313,8 +316,18 @@ class WindowRun:
         if parts and parts[0].fault:
             return Arrival(self.table, Errored(None, parts[0].fault))
         negative = next((part.profile.negative for part in parts if part.profile), None)
-        after = self.cut and partial(self.cut.after, name=("labels", negative))
+
+        def after(join: Step) -> Table:
+            if self.cut:
+                return self.cut.after(join, ("labels", negative))
+            return _held_if_few(join(self.table).counted_as(self.table.row_count))
+
         return receive_labels(self.table, watch.labels, watch.policy, negative, self._extent[1], watch.now, after)
+
+
+def _held_if_few(table: Table) -> Table:
+    """Each query would otherwise open the window's file again, or join its labels again."""
+    return held(table) if not table.is_small and table.row_count <= FEW_ROWS else table
 
 
 def _narrowed(table: Table, policy: Policy, part: Part, where: Where | None) -> Table:
