@@ -234,6 +234,14 @@ def test_a_rollout_waits_for_peoples_grades():
     assert (waiting.verdict, waiting.labels.state, judged.verdict) == ("hold", "awaited", "pass")
 
 
+def test_a_window_is_not_done_with_while_only_one_models_human_grades_have_come():
+    rows, rules = answers(each_day=300, checked=1), GRADED | {"rollout": [BETTER]}
+
+    one, both = (mlgate.rollout(NEW, rules, each, OLD).labels for each in (rows.drop("old_human"), rows))
+
+    assert (one.state, one.count, both.count) == ("partial", 300, 600)
+
+
 @pytest.mark.parametrize("each_day", [200, 6000])
 def test_every_stage_starts_from_the_same_figure(each_day):
     rows = answers(0, 7, each_day=each_day)

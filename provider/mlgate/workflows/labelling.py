@@ -70,7 +70,8 @@ def receive_labels(
         waiting = _waiting(table, message, due, rules.overdue_after if is_late else None)
         # A judge's grades can be read without people's.
         return replace(waiting, obstacle=None) if roles.task == "graded" else waiting
-    is_final = is_late or count == table.row_count or (means_no and bool(rules.mature_after))
+    is_complete = count == table.row_count * max(len(roles.human_columns), 1)
+    is_final = is_late or is_complete or (means_no and bool(rules.mature_after))
     summary = LabelSummary(state="final" if is_final else "partial", count=count, due=None if is_final else due)
     try:
         return Arrival(with_negatives(joined, roles, negative), summary=summary)
@@ -100,9 +101,10 @@ def _join(table: Table, labels: Table, roles: Roles, negative: object) -> Table:
 
 
 def _labelled(table: Table, roles: Roles) -> int:
+    """People's grades count one by one, since those for one model may come before the other's."""
     if roles.task == "graded":
         graded = (table.having(name).row_count for name in roles.label_columns if table.find(name))
-        return max(graded, default=0) if roles.human else table.row_count
+        return sum(graded) if roles.human else table.row_count
     return only_labelled(table, roles).row_count if has_targets(table, roles) else 0
 
 
