@@ -90,7 +90,7 @@ def as_arrays(rows: Predictions) -> Usable | None:
                 return usable
         return None
 
-    return table.once(("as arrays", rows.task), read)
+    return table.once("as arrays", read, given=(rows.task, rows.roles))
 
 
 def _from_counts(metric: Metric, rows: Predictions) -> Realised:

@@ -51,7 +51,7 @@ def one_by_one(rows, rules, reference, labels=None):
 @pytest.mark.parametrize("checks", [DRIFT, ON_LABELS], ids=["counted in place", "read in groups"])
 @pytest.mark.parametrize("roles", [{}, {"weight": "w"}], ids=["plain", "weighted"])
 def test_a_replay_of_rows_in_any_order_finds_what_each_window_does_alone(checks, roles, monkeypatch):
-    monkeypatch.setattr(cutting, "MAX_CELLS_IN_MEMORY", 4_000)
+    monkeypatch.setattr(cutting, "MAX_BYTES_IN_GROUP", 40_000)
     monkeypatch.setattr(spool, "MAX_BYTES_IN_MEMORY", 40_000)
     monkeypatch.setattr(polars_engine, "_ROWS_PER_BATCH", 400)
     rules = policy(checks, **roles)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 import narwhals as nw
@@ -19,13 +19,13 @@ from mlgate.profiles.times import in_utc, span
 from mlgate.report import WindowSummary
 from mlgate.stats.shift import Floats
 from mlgate.tables.sampling import as_table
-from mlgate.tables.spool import regrouped
+from mlgate.tables.spool import regrouped, size_of
 from mlgate.tables.table import Table
 from mlgate.workflows.windows import name_window, rows_in, with_dates
 
 MAX_WINDOWS = 100_000
 """Over ten years of hours. More comes from one time that is far out, and would yield empty windows for hours."""
-MAX_CELLS_IN_MEMORY = 5_000_000
+MAX_BYTES_IN_GROUP = 64 * 2**20
 """Beyond these, a group of windows takes in no further one."""
 
 _PLACE, _GROUP, _SECONDS = "mlgate window", "mlgate group", "mlgate seconds"
@@ -89,9 +89,12 @@ class History:
 
     def in_memory(self) -> Iterator[Cut]:
         """The rows are read once, in whatever order they are, and held for a group of windows at a time."""
-        rows_before = np.cumsum([0, *self.sizes])[:-1]
-        groups = pl.Series(_GROUP, rows_before * len(self.table.schema) // MAX_CELLS_IN_MEMORY)
-        known = (batch.filter(pl.col(_PLACE).is_between(0, len(groups) - 1)) for batch in self._batches())
+        batches = filter(len, self._batches() if self.windows else ())
+        if (first := next(batches, None)) is None:
+            return
+        bytes_before = np.cumsum([0, *self.sizes])[:-1] * size_of(first) // len(first)
+        groups = pl.Series(_GROUP, bytes_before // MAX_BYTES_IN_GROUP)
+        known = (batch.filter(pl.col(_PLACE).is_between(0, len(groups) - 1)) for batch in chain([first], batches))
         keyed = (batch.with_columns(groups.gather(batch[_PLACE])) for batch in known)
         members = [list(places) for _, places in groupby(range(len(groups)), groups.to_list().__getitem__)]
         for places, rows in zip(members, regrouped(keyed, _GROUP, groups.unique().sort()), strict=True):
