@@ -6,6 +6,7 @@ import pytest
 import mlgate
 from mlgate.tables.sql.engine import SqlEngine
 from tests.checks.monitoring import known_concepts as known
+from tests.workflows.monitoring import test_cutting as cutting
 
 ROWS = 60_000
 METRICS = {
@@ -77,3 +78,17 @@ def test_wild_errors_and_uneven_labels_are_found_in_the_database(database, task,
     )
 
     assert (ours.status, ours.message, words in ours.message) == ("inconclusive", theirs.message, True)
+
+
+@pytest.mark.parametrize("check", [{"check": "feature_drift"}, {"check": "performance", "metric": "roc_auc"}])
+def test_a_replay_asks_a_database_as_little_for_many_windows_as_for_few(database, fetched, check):
+    policy, rows = cutting.policy([check]), cutting.days(0, 1, 3, 4, 5, rows=2_000)
+    reference, table = mlgate.profile(cutting.days(*range(-14, 0)), policy), database.put(rows)
+
+    replayed = cutting.found(mlgate.replay(table, policy, reference))
+    queries, is_counted = len(fetched), all("age" not in batch.columns for batch in fetched)
+    list(mlgate.replay(table, policy, reference, every="3d"))
+
+    assert replayed == cutting.found(cutting.one_by_one(rows, policy, reference))
+    assert len(fetched) == 2 * queries
+    assert is_counted == (check["check"] == "feature_drift")

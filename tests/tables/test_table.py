@@ -151,3 +151,23 @@ def test_groups_come_in_order_with_the_missing_one_last():
     sums = table.grouped({"g": table.column("g")}, {"x": nw.col("x").sum()})
 
     assert sums.rows() == [("a", 3), ("b", 5), (None, 2)]
+
+
+@pytest.mark.parametrize("start", [0.1, 1.7e15, 1e300])
+def test_numbers_that_32_bits_cannot_tell_apart_are_counted_exactly(start):
+    values = start * (1 + 1e-12 * np.arange(10))
+    table = open_table(pl.DataFrame({"x": [*values, np.inf, np.nan, None]}))
+
+    assert table.histogram({"x": Bins((values[2], values[6]))})["x"].tolist() == [3, 4, 4, 0, 2]
+
+
+@pytest.mark.parametrize(("odd", "other", "missing"), [("a", 0, 0), (None, 0, 1), (" ", 0, 1), ("z", 1, 0)])
+def test_large_groups_are_counted_like_small_ones(odd, other, missing):
+    rows = pl.DataFrame({"level": ["a", "b"] * 30_000 + [odd], "x": 1.0, "by": [None, 7] * 30_000 + [7]})
+
+    found = open_table(rows).histograms({"level": Levels(("a", "b")), "x": Bins((0.0,))}, nw.col("by"))
+
+    assert {key: [each.tolist() for each in own.values()] for key, own in found.items()} == {
+        None: [[30_000, 0, 0, 0], [0, 30_000, 0, 0]],
+        7: [[odd == "a", 30_000, other, missing], [0, 30_001, 0, 0]],
+    }

@@ -1,7 +1,6 @@
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +8,6 @@ import pytest
 import mlgate
 from mlgate import progress
 from mlgate.tables import polars_engine, spool
-from mlgate.tables.sql.engine import SqlEngine
 from mlgate.workflows.monitoring import cutting
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
@@ -65,19 +63,6 @@ def test_a_replay_of_rows_in_any_order_finds_what_each_window_does_alone(checks,
     assert [report.data.rows for report in replayed] == [300, 300, 0, 300, 300, 300]
     assert ("age", "fail") in [(each.subject, each.status) for each in replayed[3].findings]
     assert any(each.status == "error" for each in replayed[4].findings) == bool(roles)
-
-
-def test_a_database_counts_all_windows_at_once_and_keeps_its_rows(monkeypatch):
-    rules, rows = policy(DRIFT), days(0, 1, 3, 4, 5)
-    reference = mlgate.profile(days(*range(-14, 0)), rules)
-    scans, histograms = [], SqlEngine.histograms
-    monkeypatch.setattr(SqlEngine, "histograms", lambda *given: scans.append(1) or histograms(*given))
-    monkeypatch.delattr(SqlEngine, "batches")
-
-    replayed = list(mlgate.replay(duckdb.from_arrow(rows.to_arrow()), rules, reference))
-
-    assert found(replayed) == found(one_by_one(rows, rules, reference))
-    assert len(scans) == 2  # The features, and the outputs.
 
 
 @pytest.mark.parametrize("checks", [DRIFT[:1], [{"check": "volume", "where": {"plan": "pro"}}]])
