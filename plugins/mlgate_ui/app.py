@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlencode
 
 from airflow.api_fastapi.app import get_auth_manager
@@ -118,7 +118,7 @@ def card(site: Here, reader: Reading, name: str, version: int, download: bool = 
 def report(site: Here, reader: Reading, run_id: Annotated[str, Path(pattern="^[0-9a-f]{32}$")]) -> HTMLResponse:
     found, stored, history = reader.report(run_id, site.report_url)
     trail = site.trail(stored.model)
-    context = {"report": found, "history": history, "actor": stored.actor, "stored": stored}
+    context: dict[str, Any] = {"report": found, "history": history, "actor": stored.actor, "stored": stored}
     return site.page("recorded.html", trail=trail, report_url=site.report_url, **context)
 
 

@@ -56,7 +56,7 @@ def pairs(findings: Sequence[Finding]) -> list[Pair]:
 def champion_value(finding: Finding) -> float | None:
     """What the finding's value would be for the champion."""
     if isinstance(chart := finding.chart, Reliability):
-        return chart.champion and chart.champion.error
+        return chart.champion.error if chart.champion else None
     rivals = Rivals.read(finding.details)
     return rivals.champion if rivals and rivals.candidate == finding.value else None
 

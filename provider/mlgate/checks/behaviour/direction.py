@@ -134,10 +134,8 @@ class Direction(Metamorphic):
     ) -> Response:
         outputs = heights if self.expect == "never_down" else -heights
         weights = np.ones(len(tried)) if tried.stands_for is None else tried.stands_for
-        mean, wrong = (
-            np.average(outputs[:, rows], 1, weights[rows]).tolist() if len(weights[rows]) else []
-            for rows in (slice(None), broken)
-        )
+        mean = np.average(outputs, 1, weights).tolist()
+        wrong = np.average(outputs[:, broken], 1, weights[broken]).tolist() if len(weights[broken]) else []
         return Response(output=tried.task.finest(tried.candidate), column=column, steps=steps, mean=mean, wrong=wrong)
 
     def _height(self, trial: Trial, outputs: Outputs) -> Array:

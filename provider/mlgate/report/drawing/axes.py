@@ -77,7 +77,7 @@ class Scale:
         least = max((self.high - self.low) / (MAX_TICKS - 1), self.axis.kind == "count")
         unit = 10.0 ** math.floor(math.log10(least))
         step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least * (1 - 1e-9))
-        factor, sign = (100, "%") if self.axis.kind == "percent" else (1, "")
+        factor, sign = (100.0, "%") if self.axis.kind == "percent" else (1.0, "")
         if step >= 1_000:
             factor, sign = next((1 / size, name) for size, name in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if step >= size)
         decimals = max(0, -math.floor(math.log10(step * factor) + 1e-9))

@@ -44,5 +44,5 @@ class Rows:
     @cached_property
     def across(self) -> Scale:
         ends = [end for row in self.rows for mark in row.marks for end in (mark.value, *mark.span)]
-        ends += [limit.value for each in (self, *self.rows) for limit in each.limits]
+        ends += [limit.value for row in self.rows for limit in row.limits or self.limits]
         return self.axis.fit([*ends, 0] if self.has_bars else ends, margin=0 if self.has_bars else 0.06)
