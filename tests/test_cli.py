@@ -155,7 +155,7 @@ def test_a_recorded_windows_page_draws_the_windows_before_it(mlgate, registry, t
         mlgate("monitor", rows, "--policy", policy, "--window", f"2026-03-0{day}", "--html", tmp_path / "page.html")
 
     page = (tmp_path / "page.html").read_text()
-    assert ("2026-03-01" in page, "2026-03-03" in page) == (True, False)
+    assert "2 windows, 1 Mar to 2 Mar 2026" in page
 
 
 def test_a_refusal_names_the_option_that_settles_it(mlgate, policy, tmp_path, monkeypatch):

@@ -28,8 +28,8 @@ from mlgate.workflows.histories import ON_A_REPORT, Histories
 from mlgate.workflows.promotion.card import Card, gather_card
 from mlgate.workflows.status import OpenAlert, Status, gravest_first
 
-MAX_VALIDATIONS = 200
-"""A page fetches them in one search."""
+MAX_VALIDATIONS = 30
+"""Each takes MLflow 3 ms to find."""
 
 
 class HiddenError(Exception):

@@ -95,7 +95,7 @@ def test_a_metric_is_drawn_with_its_values_its_limit_and_its_normal_range(result
     assert [value for _, value in layer(plot, "Measured").points] == pytest.approx(daily, abs=0.002)
     assert [value for _, value in layer(plot, "Limit").points] == pytest.approx([usual - 0.05] * 2, abs=0.002)
     # The standard error of such an AUC on 1,000 rows is about 0.012.
-    assert layer(plot, "Normal range").points[0][1:] == pytest.approx((usual - 0.024, usual + 0.024), abs=0.008)
+    assert layer(plot, "Normal range").points[1][1:] == pytest.approx((usual - 0.024, usual + 0.024), abs=0.008)
 
 
 def test_the_map_shows_which_column_broke_or_drifted_and_when(result):

@@ -109,6 +109,19 @@ def line(periods: Iterable[Period], values: Iterable[float | None]) -> list[tupl
     return points
 
 
+def band(
+    periods: Sequence[Period], lows: Sequence[float | None], highs: Sequence[float | None]
+) -> list[tuple[float, float | None, float | None]]:
+    """Through each window's middle, and out to the ends of each stretch."""
+    points: list[tuple[float, float | None, float | None]] = []
+    for at, (period, low, high) in enumerate(zip(periods, lows, highs, strict=True)):
+        opens = at == 0 or period.follows_a_gap or lows[at - 1] is None
+        closes = at + 1 == len(periods) or periods[at + 1].follows_a_gap or lows[at + 1] is None
+        points += [(period.start, None, None), (period.start, low, high)] * opens
+        points += [(period.middle, low, high), *[(period.end, low, high)] * closes]
+    return points
+
+
 def steps(periods: Iterable[Period], values: Iterable[float | None]) -> list[tuple[float, float | None]]:
     """For a figure that holds all through each window, such as a limit."""
     known = {period.start: value for period, value in zip(periods, values, strict=True)}

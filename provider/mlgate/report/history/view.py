@@ -17,6 +17,7 @@ from mlgate.report.history.columns import ColumnCharts
 from mlgate.report.history.figures import MAX_NAME, Bins, Figures, Metric, Window
 from mlgate.report.history.periods import (
     Period,
+    band,
     between,
     hover,
     line,
@@ -155,7 +156,6 @@ class History:
         realised, estimate = means("realised"), means("estimate")
         # `performance` makes one now and then, to find the cause of a loss.
         is_estimated = any(each.estimate is not None and not (each.realised and each.has_failed) for each in known)
-        normal = zip(line(periods, means("low")), line(periods, means("high")), strict=True)
         failures = [
             (period.middle, value, "", "")
             for period, own, *values in zip(periods, found, realised, estimate, strict=True)
@@ -163,7 +163,7 @@ class History:
             for value in [each for each in values if each is not None][:1]
         ]
         layers = [
-            Band("Normal range", [(at, low, high) for (at, low), (_, high) in normal]),
+            Band("Normal range", band(periods, means("low"), means("high"))),
             Line("Reference", steps(periods, means("reference")), "reference"),
             Line("Limit", steps(periods, means("limit")), "limit"),
             Line("Estimated without labels", line(periods, estimate) if is_estimated else [], "estimate"),
