@@ -114,10 +114,10 @@ class Pool:
         cluster = UNIT if UNIT in self.entries.columns else None
         own = {"weight": WEIGHT, "cluster": cluster, "time": DAY if by_day else None, "logged": self.roles.prediction}
         own |= dict.fromkeys(("id", "group", "features"))
-        own |= {"human": self.roles.human and {each.columns[0]: BY_PEOPLE(each.columns[0]) for each in self.models}}
+        human = self.roles.human and {each.columns[0]: BY_PEOPLE(each.columns[0]) for each in self.models}
         # Any other threshold was applied before the rows were counted.
         threshold = self.roles.threshold if isinstance(self.roles.threshold, float) else 0.5
-        roles = self.roles.model_copy(update=own | {"threshold": threshold})
+        roles = self.roles.model_copy(update=own | {"threshold": threshold, "human": human})
         candidate, *rivals = map(adapt, self.models)
         needs = [Needs(every_column=True)]
         scored = ScoredRows(open_table(self.entries), roles, needs, candidate, next(iter(rivals), None))

@@ -12,7 +12,13 @@ from mlgate.tables.options import ReadOptions
 from mlgate.tables.sources import open_table
 from mlgate.workflows.starting_policy.data_checks import MAX_LEVELS, data_checks
 from mlgate.workflows.starting_policy.graded_checks import graded_gate_checks, graded_monitor_checks
-from mlgate.workflows.starting_policy.guessing import guess_id_and_time, guess_task, hint_on_time, settle_positive
+from mlgate.workflows.starting_policy.guessing import (
+    Levels,
+    guess_id_and_time,
+    guess_task,
+    hint_on_time,
+    settle_positive,
+)
 from mlgate.workflows.starting_policy.model_checks import gate_checks, main_metric, monitor_checks
 from mlgate.workflows.starting_policy.spelling import entry, spell
 
@@ -43,7 +49,7 @@ def starting_policy(
     except CheckError as error:
         raise UsageError(str(error)) from None
     names = [name for name in table.schema if table.kind(name) not in ("list", "struct", "other")]
-    levels = {name: {} for name in targets} | table.frequent(names, MAX_LEVELS + 1)
+    levels: Levels = {name: {} for name in targets} | table.frequent(names, MAX_LEVELS + 1)
     if group and not (task or quantiles):
         raise UsageError("With --group, say whether it is a query or a series: --task ranking, or --task regression.")
     task = task or ("regression" if quantiles else guess_task(table, levels, targets))
