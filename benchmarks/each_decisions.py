@@ -1,6 +1,6 @@
 """How often a check with `each` is wrong, when it has many values.
 
-python -m benchmarks.each_decisions [TRIALS YEARS]
+python -m benchmarks.each_decisions [GATES FORTNIGHTS]
 """
 
 import sys
@@ -50,16 +50,15 @@ def traffic(rng, first, days, values=20, rows=100):
     return pl.DataFrame({"at": at, "shop": rng.integers(values, size=len(day)), "x": rng.normal(size=len(day))})
 
 
-def monitoring(years):
-    rng = np.random.default_rng(0)
-    policy = {"time": "at", "monitor": [{"check": "feature_drift", "columns": ["x"], "each": "shop"}]}
-    alerted = sum(
-        bool(mlgate.backtest(traffic(rng, 21, 365), policy, traffic(rng, 0, 21)).alerts) for _ in range(years)
-    )
-    print(f"drift in 20 values of 100 rows a day: an alert in {alerted} of {years} quiet years")
+def monitoring(fortnights):
+    """A fortnight gets the whole budget of false alarms, which a year's windows would share."""
+    rng, check = np.random.default_rng(0), {"check": "feature_drift", "columns": ["x"], "each": "shop"}
+    policy = {"time": "at", "monitor": [check | {"per_windows": 14}]}
+    results = (mlgate.backtest(traffic(rng, 21, 14), policy, traffic(rng, 0, 21)) for _ in range(fortnights))
+    print(f"drift in 20 values: an alert in {sum(bool(each.alerts) for each in results)} of {fortnights} fortnights")
 
 
 if __name__ == "__main__":
-    trials, years = map(int, sys.argv[1:] or (300, 20))
-    gate(trials)
-    monitoring(years)
+    gates, fortnights = map(int, sys.argv[1:] or (300, 60))
+    gate(gates)
+    monitoring(fortnights)
