@@ -68,6 +68,6 @@ class Site:
         ]
         return list(filter(None, steps))
 
-    def page(self, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    def page(self, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
         context = {"site": self, "trail": self.trail(), "content_policy": _CONTENT_POLICY, "ago": ago, **context}
         return HTMLResponse(templates("mlgate_ui").get_template(template).render(context), status, _HEADERS)

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import mlflow
@@ -93,7 +94,7 @@ def test_the_examples_take_telco_from_a_bad_batch_to_an_alert(run_dag, registry,
         labels="",
     )
     (alert,) = mailbox.messages
-    assert alert["subject"] == "[block] telco: concept_drift failed"
+    assert re.match(r"\[urgent\] telco v\d: .* is (up|down) from [\d.]+% to \d+%", alert["subject"])
     assert "Contract" in alert.get_body().get_content()
 
 

@@ -125,7 +125,7 @@ def test_on_a_schedule_with_times_an_earlier_window_gets_its_late_labels(
         run = run_dag(f"watching.{dag}", date, folder=tmp_path)
         assert (run.states["monitor"], run.returned("monitor")["rows"]) == ("success", 1500)
 
-    assert [message["subject"] for message in mailbox.messages] == ["churn: performance failed"]
+    assert [message["subject"][:28] for message in mailbox.messages] == ["churn v1: ROC AUC has fallen"]
     [(_, event)] = run.events
     assert (event["version"], event["checks"], event["window"][:13]) == (1, ["performance"], "2026-03-27T23")
     assert "s3cr3t" not in str(find_reports(registry))

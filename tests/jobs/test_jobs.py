@@ -104,6 +104,7 @@ def a_models_life(folder):
         Promote(version=2, **rolling),
         Rollout(window=(first, second), **rows, **rolling),
         FindUnlabelled(window=second, **rolling),
+        monitoring.NoteFailure(model="churn", actor=task("same"), reason="There is no file."),
     ]
 
 

@@ -11,7 +11,7 @@ from mlgate.errors import MlgateError
 from mlgate.jobs.job import Connections, Data, Job, Outcome, PolicyJob
 from mlgate.registry.actor import Actor
 from mlgate.registry.latest import note_failure
-from mlgate.registry.problems import Alert, Message, Problem, ProblemStore, Record
+from mlgate.registry.problems import Alert, Latest, Message, Problem, ProblemStore, Record
 from mlgate.registry.timeline import Timeline, hashed
 from mlgate.report import Report, WindowSummary
 from mlgate.workflows.monitoring import delivery
@@ -87,12 +87,12 @@ class CountOpenAlerts(TimelineJob[dict[str, int]]):
         return dict(Counter(problem.severity for problem in problems if problem.is_open))
 
 
-class NoteFailure(TimelineJob[None]):
+class NoteFailure(TimelineJob[Latest]):
     actor: Actor
     reason: str
 
-    def run(self, connections: Connections) -> None:
-        self.store(connections).change(partial(note_failure, actor=self.actor, reason=self.reason))
+    def run(self, connections: Connections) -> Latest:
+        return self.store(connections).change(partial(note_failure, actor=self.actor, reason=self.reason))
 
 
 class TakeMessage(TimelineJob[tuple[str, Message] | None]):

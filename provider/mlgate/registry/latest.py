@@ -58,9 +58,10 @@ def note_validation(registry: Registry, report: Report, run_id: str, actor: Acto
         log.warning("The list of models will not show this validation. %s", lost)
 
 
-def note_failure(record: Record, actor: Actor, reason: str) -> None:
+def note_failure(record: Record, actor: Actor, reason: str) -> Latest:
     latest = Latest(kind="failure", actor=actor, time=datetime.now(UTC), verdict="fail", reason=reason[:MAX_REASON])
     record.latest[latest.key] = latest
+    return latest
 
 
 def latest_of(stored: StoredReport) -> Latest:

@@ -65,7 +65,7 @@ def acknowledge(
 
 def _open_problems(registry: Registry, model: str, timeline: str | None) -> dict[tuple[str, str], Problem]:
     """By timeline and key."""
-    found = {}
+    found: dict[tuple[str, str], Problem] = {}
     for (_, name), record in timelines(registry, model).items():
         if timeline in (None, name):
             if isinstance(record, MissingError):
