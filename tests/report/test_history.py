@@ -98,6 +98,19 @@ def test_a_metric_is_drawn_with_its_values_its_limit_and_its_normal_range(result
     assert layer(plot, "Normal range").points[1][1:] == pytest.approx((usual - 0.024, usual + 0.024), abs=0.008)
 
 
+def test_of_a_metric_on_many_segments_the_one_that_fails_is_drawn_under_its_name():
+    rules = policy({"check": "performance", "metric": "roc_auc", "each": "region"})
+    reference, rows = (
+        traffic(6000, seed).with_columns(region=pl.format("r{}", pl.col("id") % 1000 % 6)) for seed in (0, 1)
+    )
+    rows = rows.with_columns(score=pl.when(pl.col("region") == "r5").then(1 - pl.col("score")).otherwise("score"))
+
+    plots = History.of([mlgate.monitor(rows, rules, reference)]).metrics
+
+    assert [plot.y.title for plot in plots if layer(plot, "Failed").points] == ["ROC AUC for region=r5"]
+    assert plots[0].note.endswith("The reports have 2 more metrics.")
+
+
 def test_the_map_shows_which_column_broke_or_drifted_and_when(result):
     plot = History.of(result.reports).columns.map(str)
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from zlib import compress, decompress
 from zlib import error as ZlibError
 
-from mlgate.errors import DataError, MissingError, MlgateError
+from mlgate.errors import MlgateError
 from mlgate.phrases import cut
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
@@ -82,11 +82,9 @@ def _refresh(registry: Registry, model: str, actor: Actor) -> None:
 def _digest(registry: Registry, model: str) -> tuple[str | None, Figures]:
     if (run := next(find_runs(registry, {"kind": "digest", "model": model}, page_size=1), None)) is None:
         return None, Figures()
-    with suppress(MissingError), downloaded(registry, run, _FILE) as path:
-        try:
-            return run.info.run_id, Figures.model_validate_json(gzip.decompress(path.read_bytes()))
-        except (OSError, EOFError, ValueError, ZlibError):
-            raise DataError("The digest is not whole.") from None
+    # Whatever is wrong with it, the runs have the same figures.
+    with suppress(MlgateError, OSError, EOFError, ValueError, ZlibError), downloaded(registry, run, _FILE) as path:
+        return run.info.run_id, Figures.model_validate_json(gzip.decompress(path.read_bytes()))
     return run.info.run_id, Figures()
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
@@ -24,6 +24,7 @@ _SERIES = ("reference", "estimate", "realised")
 _OVER_TIME = "over_time"
 _ON_COLUMNS = ("feature_drift", "prediction_drift", "label_drift")
 
+T = TypeVar("T")
 Tone = Literal["pass", "hold", "warn", "fail"]
 Condition = Literal["sound", "drifted", "broken"]
 
@@ -106,7 +107,7 @@ class Figures(BaseModel, defer_build=True):
                 next((each.message for each in report.findings_by_urgency() if each.is_problem), report.reason),
                 MAX_REASON,
             ),
-            metrics=metrics_of(report),
+            metrics=_gravest(metrics_of(report), lambda each: each.has_failed, MAX_METRICS),
             columns=self._columns(report),
         )
 
@@ -116,8 +117,8 @@ class Figures(BaseModel, defer_build=True):
             if finding.check in _ON_COLUMNS and finding.subject and finding.status != "skipped":
                 name = finding.subject[:MAX_NAME]
                 named.setdefault(f"{name} ({_name(finding)})" if name in named else name, finding)
-        kept = set(sorted(named, key=lambda name: not named[name].is_problem)[:MAX_COLUMNS])
-        return {name: self._column(finding) for name, finding in named.items() if name in kept}
+        kept = _gravest(named, lambda each: each.is_problem, MAX_COLUMNS)
+        return {name: self._column(finding) for name, finding in kept.items()}
 
     def _column(self, finding: Finding) -> Column:
         if finding.status == "error" or finding.details.get("broken"):
@@ -144,7 +145,8 @@ def metrics_of(report: Contents) -> dict[str, Metric]:
     for finding in report.findings:
         if isinstance(chart := finding.chart, Performance):
             figures = chart.reference, chart.estimate, chart.realised, chart.limit, *chart.normal
-            found = Metric._make([*map(_short, figures), finding.status == "fail", chart.heading, chart.better])
+            heading = f"{chart.heading} for {finding.scope.each}" if finding.scope.each else chart.heading
+            found = Metric._make([*map(_short, figures), finding.status == "fail", heading[:MAX_NAME], chart.better])
         elif finding.check == "performance" and finding.value is not None:
             found = Metric(realised=_short(finding.value))
         else:
@@ -158,8 +160,7 @@ def metrics_of(report: Contents) -> dict[str, Metric]:
             first, second = (known, found) if found.realised is None else (found, known)
             merged = Metric._make(other if own is None else own for own, other in zip(first, second, strict=True))
             found = merged._replace(has_failed=first.has_failed or second.has_failed)
-        if known or len(metrics) < MAX_METRICS:
-            metrics[title] = found
+        metrics[title] = found
     return metrics
 
 
@@ -182,6 +183,12 @@ def from_mlflow(values: Mapping[str, float]) -> tuple[dict[str, Metric], dict[st
         elif family in _ON_COLUMNS and subject and len(columns) < MAX_COLUMNS:
             columns[subject] = Column(_short(value))
     return metrics, columns
+
+
+def _gravest(named: Mapping[str, T], has_failed: Callable[[T], bool], most: int) -> dict[str, T]:
+    """Those that failed and then the first, in the order given."""
+    kept = set(sorted(named, key=lambda name: not has_failed(named[name]))[:most])
+    return {name: each for name, each in named.items() if name in kept}
 
 
 def _name(finding: Finding) -> str:

@@ -116,8 +116,13 @@ class History:
 
     @property
     def metrics(self) -> list[Plot]:
-        plots = [self._metric(name) for name in self._metric_names[:MAX_METRICS]]
-        return [replace(plot, note=_HOW_IT_FAILS) if plot is plots[0] else plot for plot in plots]
+        """If there are too many, those that failed last."""
+        names = self._metric_names
+        failed = (name for each in reversed(self.windows) for name, metric in each.metrics.items() if metric.has_failed)
+        drawn = [*dict.fromkeys([*failed, *names])][:MAX_METRICS]
+        plots = [self._metric(name) for name in names if name in drawn]
+        others = f" The reports have {counted(len(names) - len(drawn), 'more metric')}." * (len(names) > len(drawn))
+        return [replace(plot, note=_HOW_IT_FAILS + others) if plot is plots[0] else plot for plot in plots]
 
     @property
     def rows(self) -> Plot:
