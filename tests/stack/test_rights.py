@@ -161,3 +161,23 @@ def test_the_menu_names_the_page_in_full_and_its_form_works_in_airflows_frame(si
         frame.get_by_role("button", name="Acknowledge").click()
 
         expect(frame.locator("main")).to_contain_text("give a reason")
+
+
+def test_a_card_in_airflows_frame_can_be_opened_alone_to_print_and_can_be_saved(site):
+    with signed_in(site[0], "admin") as page:
+        page.goto("/")
+        page.get_by_role("link", name="Models", exact=True).click()
+        frame = page.frame_locator("iframe")
+        frame.get_by_role("link", name="churn", exact=True).click()
+        frame.get_by_role("link", name="v2", exact=True).click()
+        with page.context.expect_page() as opened:
+            frame.get_by_role("link", name="Open alone").click(modifiers=["Control"])
+        alone = opened.value
+        expect(alone.get_by_role("heading", level=1)).to_have_text("Evidence on churn version 2")
+        sheets = alone.pdf(width="15cm", height="10cm").count(b"/Type /Page\n")
+        with alone.expect_download() as saving:
+            alone.get_by_role("link", name="Save as a file").click()
+        name, saved = saving.value.suggested_filename, saving.value.path().read_text(encoding="utf-8")
+
+    assert sheets > 1
+    assert (name, "A hold." in saved, "/mlgate/" in saved) == ("card-churn-v2.html", True, False)

@@ -68,6 +68,13 @@ def approval(airflow, registry, first_gate):
     (request,) = airflow.wait_for("a request for approval", requests)
     champion_meanwhile = registry.model("churn").aliases["champion"]
     task = request["task_instance"]
+    with browser_at(airflow.stack.airflow_url) as (page, _):
+        page.goto("/auth/login")
+        log_in(page, airflow.password)
+        expect(page.get_by_role("link", name="Models", exact=True)).to_be_visible()
+        place = f"runs/{gate['dag_run_id']}/tasks/{task['task_id']}/mapped/{task['map_index']}"
+        page.goto(f"/dags/gate_new_versions/{place}/required_actions")
+        expect(page.get_by_role("row", name="ROC AUC")).to_be_visible()
     airflow.api(
         f"{path_of(gate)}/taskInstances/{task['task_id']}/{task['map_index']}/hitlDetails",
         "PATCH",
