@@ -137,4 +137,4 @@ def _rollouts(ledger: Entries) -> Iterator[Rollout]:
             )
             end = next(ends, None)
             outcome = _ENDINGS.get(end.action, "ended") if end else "still on trial"
-            yield Rollout(staged.version, staged.time.timestamp(), end and end.time.timestamp(), outcome)
+            yield Rollout(staged.version, staged.time.timestamp(), end.time.timestamp() if end else None, outcome)

@@ -174,12 +174,13 @@ def for_mlflow(metrics: Mapping[str, Metric]) -> dict[str, float]:
 
 def from_mlflow(values: Mapping[str, float]) -> tuple[dict[str, Metric], dict[str, Column]]:
     """All that can be drawn of a window from the first release, which kept nothing else outside its report."""
-    metrics, columns = {}, {}
+    metrics, columns = dict[str, Metric](), dict[str, Column]()
     for name, value in sorted(values.items()):
         family, _, subject = name.partition("/")
         if family == _OVER_TIME:
             title = subject.partition("/")[0]
-            metrics[title] = Metric(*(values.get(f"{_OVER_TIME}/{title}/{series}") for series in _SERIES))  # type: ignore[arg-type]
+            reference, estimate, realised = (values.get(f"{_OVER_TIME}/{title}/{series}") for series in _SERIES)
+            metrics[title] = Metric(reference, estimate, realised)
         elif family in _ON_COLUMNS and subject and len(columns) < MAX_COLUMNS:
             columns[subject] = Column(_short(value))
     return metrics, columns

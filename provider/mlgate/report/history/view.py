@@ -13,8 +13,9 @@ from typing import NamedTuple
 from mlgate.phrases import counted, figure, listed
 from mlgate.report.contents import Contents
 from mlgate.report.drawing import Axis, Band, Box, Boxes, Dots, Event, Lane, Line, Plot
+from mlgate.report.drawing.plot import Layer
 from mlgate.report.history.columns import ColumnCharts
-from mlgate.report.history.figures import MAX_NAME, Bins, Figures, Metric, Window
+from mlgate.report.history.figures import MAX_NAME, Bins, Figures, Metric, Tone, Window
 from mlgate.report.history.periods import (
     Period,
     band,
@@ -39,7 +40,7 @@ _TIPS = 1_000
 """On a whole page. They are most of its size."""
 _ARRIVALS = {"window": "no rows", "labels": "no labels"}
 _HOW_IT_FAILS = "A loss fails if it is beyond both the limit and ordinary variation, in one window or over several."
-_TONES = {
+_TONES: dict[Tone, tuple[str, str]] = {
     "pass": ("Passed", "pass s2"),
     "hold": ("Could not tell", "other s3"),
     "warn": ("Warned", "warning"),
@@ -135,14 +136,14 @@ class History:
             ranges += [] if least is None else [Box(period.start, period.end, least, most)]
         empty = [(each.middle, 0, "", "") for each in self._periods if not all(one.rows for one in each.windows)]
         tips = (counted(round(mean(one.rows for one in each.windows) or 0), "row") for each in self._periods)
-        layers = [
+        layers: list[Layer] = [
             Boxes("Allowed", ranges, "other s1"),
             Boxes("Rows", bars[False], "main s3"),
             Boxes("Too few or too many", bars[True], "warning"),
             Dots("Empty", empty, "fail"),
             self._hover(tips),
         ]
-        return Plot("Rows in a window", self._axis, Axis("Rows", "count", [0]), layers, events=self._events, height=5)  # type: ignore[arg-type]
+        return Plot("Rows in a window", self._axis, Axis("Rows", "count", [0]), layers, events=self._events, height=5)
 
     @cached_property
     def columns(self) -> ColumnCharts:
@@ -167,7 +168,7 @@ class History:
             if any(each.has_failed for each in own)
             for value in [each for each in values if each is not None][:1]
         ]
-        layers = [
+        layers: list[Layer] = [
             Band("Normal range", band(periods, means("low"), means("high"))),
             Line("Reference", steps(periods, means("reference")), "reference"),
             Line("Limit", steps(periods, means("limit")), "limit"),
@@ -180,7 +181,7 @@ class History:
         middle = mean([*realised, *estimate]) or 0
         upward = Axis(heading, covers=(0.95 * middle, 1.05 * middle))
         title = f"{heading} ({latest.better} is better)" if latest.better else heading
-        return Plot(title, self._axis, upward, layers, events=self._events, height=9)  # type: ignore[arg-type]
+        return Plot(title, self._axis, upward, layers, events=self._events, height=9)
 
     def _alerts(self) -> list[Lane]:
         places = {window.key: window.position for window in self.windows}
