@@ -104,7 +104,7 @@ class Finding(BaseModel):
 
 
 @cache
-def _names_in(kind: type[State]) -> frozenset[str]:
+def _names_in(kind: Any) -> frozenset[str]:
     return frozenset(each.name for each in fields(kind))
 
 

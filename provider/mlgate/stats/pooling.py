@@ -48,8 +48,9 @@ def pools(test_for: ShiftTestFor, windows: Floats, level: float) -> list[Pool]:
     shift_test, counts = test_for(whole - newest), totals[whole] - totals[newest]
     shift = shift_test.compare(counts)
     most = min(newest[_have_recovered(shift_test, shift, counts, newest, level / len(POOLS))], default=sizes[-1])
-    figures = zip(sizes, counts, shift.size.tolist(), shift.excess.tolist(), shift.p_value.tolist(), strict=False)
-    return [Pool(*each, min(p_value * len(POOLS), 1.0)) for *each, p_value in figures if each[0] <= most]
+    corrected = np.minimum(shift.p_value * len(POOLS), 1)
+    figures = zip(sizes, counts, shift.size.tolist(), shift.excess.tolist(), corrected.tolist(), strict=False)
+    return [Pool(*each) for each in figures if each[0] <= most]
 
 
 def batch_key(evidence: bytes) -> str:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Frame: TypeAlias = "nw.LazyFrame[Any]"
 
+FEW_ROWS = 20_000
+"""On so few, a query takes longer to set up than to run."""
+
 
 class Sample(NamedTuple):
     rows: pl.DataFrame

@@ -10,10 +10,12 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from mlgate.tables.table import FEW_ROWS, Table
+from mlgate.tables.engine import FEW_ROWS
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from mlgate.tables.table import Table
 
 MAX_ROWS = 100_000
 """More would hardly improve the bins or the outcome model."""

@@ -15,6 +15,7 @@ import polars as pl
 from mlgate.errors import DataError
 from mlgate.extras import import_extra
 from mlgate.phrases import listed
+from mlgate.tables.engine import FEW_ROWS
 from mlgate.tables.frames import as_lazy, scan_frame, with_quoted_names
 from mlgate.tables.inference import infer_table
 from mlgate.tables.options import ReadOptions
@@ -28,7 +29,7 @@ from mlgate.tables.read.parquet import scan_parquet
 from mlgate.tables.read.snapshots import CATALOG, refuse_parts_of_tables, snapshot_of
 from mlgate.tables.read.workbooks import read_workbook
 from mlgate.tables.sql.urls import is_database_url
-from mlgate.tables.table import FEW_ROWS, Table
+from mlgate.tables.table import Table
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

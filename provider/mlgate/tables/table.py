@@ -29,8 +29,6 @@ Key = TypeVar("Key", bound=Hashable)
 ROW_NUMBER = "mlgate row number"
 """A column that a table has while its rows are being picked out."""
 SPELLING = "mlgate spelling of "
-FEW_ROWS = 20_000
-"""On so few, a query takes longer to set up than to run."""
 _KEY, _ROWS = "mlgate join key", "mlgate rows"
 _MAX_TAGGED = 10_000
 """A pseudonym is sought among so many of a column's commonest values. Any other is in under 0.01% of the rows."""
@@ -49,7 +47,7 @@ class Table(Columns, Remembers):
     labels: Mapping[str, Hashable] = field(default_factory=dict)
     """Those of a pandas frame's columns that are not text, by their names here."""
     is_small: bool = False
-    """It is known to be in memory, and to have no more than FEW_ROWS."""
+    """It is known to be in memory, and to have no more than `engine.FEW_ROWS`."""
 
     @cached_property
     def row_count(self) -> int:

@@ -28,9 +28,10 @@ from mlgate.profiles.times import in_utc
 from mlgate.report import LabelSummary, ReferenceSummary, Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.conditions import Where
+from mlgate.tables.engine import FEW_ROWS
 from mlgate.tables.sampling import held
 from mlgate.tables.splitting import EachValue, split
-from mlgate.tables.table import FEW_ROWS, Table
+from mlgate.tables.table import Table
 from mlgate.workflows.each import Values, run_each, segment_name
 from mlgate.workflows.labelling import Arrival, receive_labels
 from mlgate.workflows.monitoring.cutting import Cut, Step
