@@ -95,7 +95,7 @@ def test_each_planted_fault_is_told_once_and_resolves_once_though_mail_is_down_f
     assert states == {day: ("scheduled", "failed" if day == NO_MAIL else "success") for day in DAYS}
     assert len(inbox) == 4, inbox
     for check, told_on in {"pipeline": NO_MAIL + timedelta(1), "loss": REVERSED[0] + LABELS_TAKE}.items():
-        days, actions, keys, _ = zip(*(message for message in inbox if f": {check} " in message[-1]), strict=True)
+        days, actions, keys, _ = zip(*(message for message in inbox if message[-1] == check), strict=True)
         assert (actions, days[0], len(set(keys))) == (("trigger", "resolve"), told_on, 1)
     rows = [live.filter(day == DAY).height for day in DAYS]
     assert [window.metrics["rows"] for window in windows] == rows

@@ -265,7 +265,7 @@ class PolicyOperator(BaseOperator):
     def notice_of(self, alert: Alert) -> Notice:
         fields = alert.model_dump(include={"action", "severity", "title", "summary", "version"})
         url = self.url_of(alert.report) if alert.report else self.url_of_model()
-        return Notice(dedup_key=alert.key, url=url, statistics=alert.parts[-1], **fields)
+        return Notice(dedup_key=alert.key, url=url, check=alert.title_of_check, statistics=alert.parts[-1], **fields)
 
     def emit(self, context: Context, asset: Asset, extra: dict[str, Any]) -> None:
         assert self.emits

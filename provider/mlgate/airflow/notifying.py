@@ -39,6 +39,7 @@ class Notice:
     severity: str = "block"
     title: str
     summary: str
+    check: str = ""
     statistics: str = ""
     """The end of the summary, before which a message has its link."""
     url: str
@@ -53,6 +54,7 @@ class Notice:
             "title": cut(inert(self.title), MAX_TITLE),
             "summary": cut(whole, MAX_SUMMARY),
             "details": whole,
+            "check": cut(inert(self.check), MAX_TITLE),
             "statistics": statistics,
             "message": " ".join(filter(None, [whole.removesuffix(statistics).strip(), self.url, statistics])),
         }

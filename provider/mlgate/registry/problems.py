@@ -48,6 +48,8 @@ class Alert(_Part):
     action: Literal["trigger", "resolve"]
     key: str
     check: str
+    name: str | None = None
+    """The one that the policy gives the check."""
     severity: Severity
     title: str
     summary: str
@@ -57,6 +59,10 @@ class Alert(_Part):
     """The columns or groups that it is news about."""
     report: str
     """The run that holds the window's report. Empty for news of the model itself."""
+
+    @property
+    def title_of_check(self) -> str:
+        return self.name or self.check
 
     @property
     def label(self) -> str:
@@ -94,7 +100,6 @@ class Acknowledgement(_Part):
 class Problem(Alert):
     """What is, or last was, wrong by one check, with the latest news of it."""
 
-    name: str | None
     identity: str = ""
     is_break: bool = False
     """A check's broken columns are a problem of their own, which begins and ends whatever else has drifted."""
@@ -131,10 +136,6 @@ class Problem(Alert):
     @property
     def alert(self) -> Alert:
         return Alert.model_validate(self.model_dump())
-
-    @property
-    def title_of_check(self) -> str:
-        return self.name or self.check
 
     @property
     def news(self) -> str:

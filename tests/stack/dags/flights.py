@@ -35,7 +35,7 @@ with DAG(
             smtp_conn_id="unreliable",
             from_email="mlgate@example.com",
             to="on-call@example.com",
-            subject="{{ mlgate.action }} {{ mlgate.dedup_key }} {{ mlgate.title }}",
+            subject="{{ mlgate.action }} {{ mlgate.dedup_key }} {{ mlgate.check }}",
             html_content="{{ mlgate.summary }}",
         ),
     )
