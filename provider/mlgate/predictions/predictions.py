@@ -19,7 +19,8 @@ from mlgate.predictions.task import Classification, MultiLabel, Task
 from mlgate.predictions.units import Units, read_numbers
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, Outputs, Truth
-from mlgate.tables.sampling import as_table, draw
+from mlgate.tables.holding import as_table
+from mlgate.tables.sampling import draw
 from mlgate.tables.table import Table
 
 

@@ -13,7 +13,7 @@ from mlgate.errors import CheckError
 from mlgate.predictions.predictions import Predictions, Usable
 from mlgate.predictions.units import BLOCK, COUNT, UNIT, has_sound_weight, numbered, refuse_broken_weights
 from mlgate.stats.rows import Array
-from mlgate.tables.sampling import as_table
+from mlgate.tables.holding import as_table
 
 if TYPE_CHECKING:
     import polars as pl

@@ -34,7 +34,8 @@ from mlgate.roles import Roles, TopShare
 from mlgate.stats.rows import Array, Outputs, class_key, class_name
 from mlgate.stats.shift import Floats
 from mlgate.tables.conditions import Where
-from mlgate.tables.sampling import as_table, draw, sample_size
+from mlgate.tables.holding import as_table
+from mlgate.tables.sampling import draw, sample_size
 from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table
 

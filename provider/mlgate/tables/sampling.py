@@ -3,19 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
-
-from mlgate.tables.engine import FEW_ROWS
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from mlgate.tables.table import Table
 
 MAX_ROWS = 100_000
 """More would hardly improve the bins or the outcome model."""
@@ -23,7 +14,6 @@ MAX_CELLS = 5_000_000
 """Keeps a wide table's sample to tens of megabytes."""
 MIN_ROWS = 5_000
 """However wide the table is. Fewer would show in the results."""
-MAX_BYTES_HELD = 256 * 2**20
 
 
 def sample_size(columns: int) -> int:
@@ -53,26 +43,3 @@ def even_shares(sizes: Sequence[int], room: int) -> list[int]:
         shares.append(min(size, room // (len(sizes) - len(shares))))
         room -= shares[-1]
     return shares
-
-
-def held(table: Table) -> Table:
-    """A file's rows in memory, if they fit, for work that would read them many times."""
-    import polars as pl
-
-    from mlgate.tables.spool import size_of
-
-    if table.in_database or 8 * table.row_count * len(table.schema) > MAX_BYTES_HELD:
-        return table
-    batches, size = [], 0
-    for batch in table.engine.batches(table.frame):
-        batches.append(batch)
-        if (size := size + size_of(batch)) > MAX_BYTES_HELD:
-            return table
-    return as_table(pl.concat(batches), table) if batches else table
-
-
-def as_table(rows: pl.DataFrame | pl.LazyFrame, source: Table) -> Table:
-    """These rows, which are read as the source's are."""
-    count = getattr(rows, "height", None)
-    table = replace(source, frame=nw.from_native(rows.lazy()), is_small=count is not None and count <= FEW_ROWS)
-    return table if count is None else table.counted_as(count)

@@ -12,7 +12,7 @@ from mlgate.models.model import Model
 from mlgate.policy import Policy, PolicyLike, load_policy
 from mlgate.profiles import Profile
 from mlgate.profiles.reference import Reference
-from mlgate.tables.sampling import held
+from mlgate.tables.holding import held
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 from mlgate.workflows.each import segment_name

@@ -20,7 +20,7 @@ from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.scale import RUNG, Gauge, Sizes, split, typical_size
 from mlgate.stats.shift import Floats, design_effect, signed_root_deviance
 from mlgate.tables.bins import MISSING, OTHER
-from mlgate.tables.sampling import as_table
+from mlgate.tables.holding import as_table
 
 if TYPE_CHECKING:
     import polars as pl

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.stats.shift import Floats
-from mlgate.tables.sampling import as_table
+from mlgate.tables.holding import as_table
 from mlgate.tables.table import Table
 
 _FIGURES = "mlgate figures"

@@ -13,7 +13,8 @@ from mlgate.roles import Roles
 from mlgate.stats.directions import Directions
 from mlgate.stats.rows import Array
 from mlgate.stats.shift import Floats
-from mlgate.tables.sampling import as_table, draw
+from mlgate.tables.holding import as_table
+from mlgate.tables.sampling import draw
 from mlgate.tables.table import Table
 
 MIN_SIZE = 8

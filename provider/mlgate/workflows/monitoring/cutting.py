@@ -18,7 +18,7 @@ from mlgate.profiles.columns.binning import Binning, count, count_by
 from mlgate.profiles.times import in_utc, span
 from mlgate.report import WindowSummary
 from mlgate.stats.shift import Floats
-from mlgate.tables.sampling import as_table
+from mlgate.tables.holding import as_table
 from mlgate.tables.spool import regrouped, size_of
 from mlgate.tables.table import Table
 from mlgate.workflows.windows import name_window, rows_in, with_dates

@@ -29,7 +29,7 @@ from mlgate.report import LabelSummary, ReferenceSummary, Report, WindowSummary
 from mlgate.stats.rows import class_name
 from mlgate.tables.conditions import Where
 from mlgate.tables.engine import FEW_ROWS
-from mlgate.tables.sampling import held
+from mlgate.tables.holding import held
 from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table
 from mlgate.workflows.each import Values, run_each, segment_name
