@@ -60,6 +60,18 @@ def test_the_command_sets_two_policies_side_by_side(command, files, monkeypatch)
     assert "<script" not in page
 
 
+def test_a_message_that_both_policies_send_is_shown_once(files):
+    history, reference = files / "history.parquet", files / "reference.parquet"
+    volume = {"check": "volume", "severity": "warn"}
+
+    text = mlgate.backtest(
+        history, policy("feature_drift"), reference, against=policy(volume, "feature_drift")
+    ).to_text()
+
+    told = [line.split()[:2] for line in text.splitlines() if line.startswith(" ")]
+    assert sorted(told) == [["both", "resolved"], ["both", "urgent"], ["old", "resolved"], ["old", "warning"]]
+
+
 def test_the_command_takes_the_champions_profile_and_writes_nothing(command, production, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", production.registry.address)
     data = churn.write_rows(tmp_path / "history.csv", make_customers(2400, seed=5, newcomers=True))

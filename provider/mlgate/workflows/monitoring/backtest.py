@@ -67,12 +67,12 @@ class Backtest:
         return [(window, ours, theirs) for window, (ours, theirs) in told.items() if ours or theirs]
 
     def to_text(self) -> str:
-        names = ("new ", "old ") if self.against else ("", "")
         lines = []
         for window, *sides in self.side_by_side():
-            lines.append(window_label(window))
-            for name, alerts in zip(names, sides, strict=True):
-                lines += [f"  {name}{alert.label:8} {_gist(alert)}" for alert in alerts]
+            new, old = ([f"{alert.label:8} {_gist(alert)}" for alert in alerts] for alerts in sides)
+            told = [("both " if each in old else "new  ", each) for each in new]
+            told += [("old  ", each) for each in old if each not in new]
+            lines += [window_label(window), *(f"  {whose if self.against else ''}{each}" for whose, each in told)]
         lines += [f"New: {self.summary}", f"Old: {self.against.summary}"] if self.against else [self.summary]
         return "\n".join(map(one_line, [*lines, *self.notes]))
 
