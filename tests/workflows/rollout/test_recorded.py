@@ -69,7 +69,11 @@ def test_registered_models_are_scored_on_logged_features_and_the_former_comes_ba
     project = staged(registry, fitted("id"), fitted("odds"), promotion={"guard_for": "30d"})
     assert period(project, days(0, 10).select("id", "at", "odds", "y")).state == "promoted"
 
-    assert period(project, days(10, 12)).state == "guarded"
+    guarded = period(project, days(10, 12))
+    assert guarded.state == "guarded"
+    assert (
+        "Version 2 is the champion already. If it proves worse, version 1 comes back." in guarded.judged[0].report.notes
+    )
     blind = period(project, days(12, 14).drop("odds"))
     assert blind.problems[0].startswith("Version 2 is not guarded, since it cannot be compared with the former")
     assert project.champion() == 2

@@ -118,6 +118,11 @@ class Period:
         table = self._table
         if any(evidence.columns) and self._was_judged_for_others(window, live):
             table = noted(no_rows(), "These rows were judged for other versions, whose outputs they hold.")
+        if evidence.contest.is_guard:
+            new, old = evidence.contest.candidate, evidence.contest.champion
+            table = noted(
+                table, f"Version {new} is the champion already. If it proves worse, version {old} comes back."
+            )
         rows = evidence.judging(table, window, evidence.contest.champion)
         moment = min(extent(self._table, window, self.policy.time)[1] or self.now, self.now)
         clock = [
