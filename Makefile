@@ -38,6 +38,7 @@ bench: .venv/.test .venv/.bench
 
 docs: .venv/.product
 	$(BIN)/python -m docs.generate
+	$(BIN)/python -m docs.examples --renew
 
 # Pins what is installed. Run it once all the tests pass on newer versions.
 constraints: .venv/.slow .venv/.extras .venv/.lint .venv/.bench .venv/.warehouses

@@ -1,12 +1,14 @@
 """The manual's examples are run, its policies are loaded, and its generated pages are up to date."""
 
 import re
+import subprocess
 import sys
 from datetime import UTC, datetime
 
 import pytest
 
 import mlgate
+from docs import examples
 from docs.generate import pages
 from mlgate.demo.customers import make_customers
 from tests import churn
@@ -22,7 +24,9 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "(?:python|yaml)")], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if page not in examples.PAGES and blocks(page, "(?:python|yaml)")],
+    ids=lambda page: page.name,
 )
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -35,6 +39,20 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
             assert mlgate.load_policy("policy.yaml") != mlgate.Policy()
     finally:
         sys.modules.pop("example", None)
+
+
+def test_the_tutorial_and_the_guides_work_as_written_and_show_real_output():
+    followed = subprocess.run([sys.executable, "-m", "docs.examples"], cwd=ROOT, capture_output=True, text=True)
+
+    assert followed.returncode == 0, f"{followed.stdout}{followed.stderr}If that is right, run `make docs`."
+    assert set((ROOT / "docs" / "guides").iterdir()) < set(examples.PAGES)
+
+
+def test_an_excerpt_follows_the_output_that_it_is_taken_from():
+    real = ["PASS on 20 rows", "age passed.", "The gain is 0.5.", "Its interval is new.", "It is promoted.", "Done."]
+    shown = ["PASS on 10 rows", "...", "The gain is 0.2.", "It is promoted.", "..."]
+
+    assert examples.excerpt(real, like=shown) == [real[0], "...", *real[2:5], "..."]
 
 
 @every_page
