@@ -276,7 +276,7 @@ class WindowRun:
         table = of_value.rows if of_value else table
         own = partial(_narrowed, policy=policy, part=part, where=check.where)
         name = profile and (profile.classes, profile.threshold), part.version, repr(check.where)
-        table = table.once(name, partial(own, table), given=[policy])
+        table = table.once(name, partial(own, table, where=None if of_value else check.where), given=[policy])
         compared = compared and compared.once((*name, None), partial(own, compared, part=Part(profile)), given=[policy])
         if profile and of_value:
             profile = of_value.in_profile(profile)
