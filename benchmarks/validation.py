@@ -1,6 +1,6 @@
 """Validation beside Great Expectations, pandera and one hand-fused query, and how it scales.
 
-Run `python -m benchmarks.validation`; add `scale` for 1 to 10 million rows, or `shapes` for CSV and odd tables.
+Run `python -m benchmarks.validation`; add `scale` for 1 to 10 million rows, `csv [ROUNDS]`, or `shapes`.
 """
 
 import json
@@ -11,7 +11,6 @@ import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from timeit import repeat
 
 import numpy as np
 import polars as pl
@@ -29,6 +28,14 @@ POLICY = {
         {"check": "in_set", "columns": TEXTS, "values": LEVELS},
         {"check": "unique", "column": KEY},
         {"check": "statistic", "columns": AVERAGED, "of": "mean", "min": -1, "max": 1},
+    ]
+}
+ELEVEN_RULES = {
+    "data": [
+        {"check": "not_null", "columns": FLOATS[4:8]},
+        {"check": "range", "columns": FLOATS[:4], "min": -9, "max": 9},
+        {"check": "in_set", "columns": TEXTS[:2], "values": LEVELS},
+        {"check": "unique", "column": "id"},
     ]
 }
 EXPECTATIONS = [
@@ -136,11 +143,31 @@ def scale(folder):
         alone(f"{rows:,} rows", path, 3)
 
 
+def csv(folder):
+    table(10**6).with_row_index("id").write_csv(path := folder / "rows.csv")
+    runs = {
+        "polars.read_csv": partial(pl.read_csv, path),
+        "11 rules": partial(seconds, by_mlgate, path, ELEVEN_RULES, repeats=1),
+        "30 rules, 20 columns": partial(seconds, by_mlgate, path, repeats=1),
+    }
+    rounds = [[wall_and_cpu(run) for run in runs.values()] for _ in range(int(sys.argv[2]) if sys.argv[2:] else 7)]
+    best = np.min(rounds, axis=0)
+    for name, taken, ratios in zip(runs, best, best / best[0], strict=True):
+        print(f"{name:22}{taken[0]:7.3f} s {ratios[0]:5.2f}x   CPU {taken[1]:5.2f} s {ratios[1]:5.2f}x")
+
+
+def wall_and_cpu(run):
+    wall, cpu = time.perf_counter(), time.process_time()
+    run()
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
 def shapes(folder):
-    for rows in (1000, 10**6):
-        table(rows).write_csv(path := folder / "rows.csv")
-        alone(f"CSV, {rows:,} rows", path, 3)
-        print(f"{'  polars.read_csv':22}{min(repeat(partial(pl.read_csv, path), number=1, repeat=3)):7.3f} s")
+    table(1000).write_csv(path := folder / "rows.csv")
+    alone("CSV, 1,000 rows", path, 3)
+    pl.DataFrame(np.random.default_rng(0).choice(LEVELS, (200, 10_000))).write_csv(path)
+    policy = {"data": [{"check": "duplicate_rows"}, {"check": "unique", "column": "column_0"}]}
+    print(f"{'10,000 text columns':22}{seconds(by_mlgate, path, policy, repeats=1):7.3f} s")
     wide = pl.DataFrame(np.random.default_rng(0).normal(size=(10_000, 500)))
     wide[0, 0] = 99
     policy = {"data": [{"check": "range", "columns": wide.columns, "min": -9, "max": 9}]}
@@ -150,5 +177,6 @@ def shapes(folder):
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (peers, scale, csv, shapes)}
     with TemporaryDirectory() as scratch:
-        {"peers": peers, "scale": scale, "shapes": shapes}[sys.argv[1] if sys.argv[1:] else "peers"](Path(scratch))
+        parts[sys.argv[1] if sys.argv[1:] else "peers"](Path(scratch))

@@ -15,10 +15,22 @@ from mlgate.tables.frames import as_lazy
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.originals.columns import Origin, Original
 from mlgate.tables.originals.spelled import Spelled
-from mlgate.tables.read.cells import Reading, could_be_thousands, plain_numbers, read_cells, thousands_doubt, trimmed
+from mlgate.tables.read.cells import (
+    Reading,
+    could_be_thousands,
+    only_words,
+    plain_numbers,
+    read_cells,
+    thousands_doubt,
+    trimmed,
+)
 from mlgate.tables.read.grid import UNNAMED
-from mlgate.tables.spool import spooled
+from mlgate.tables.spool import size_of, spooled
 from mlgate.tables.table import SPELLING, Table
+
+LARGE_BYTES = 4 * 2**20
+"""Of a first batch. Below it, leaving columns out would save no time worth the loss of their types and notes."""
+_CELLS_AT_ONCE = 500_000
 
 
 def infer_table(
@@ -28,22 +40,33 @@ def infer_table(
     notes: list[str],
     *,
     has_real_times: bool = False,
+    only: Collection[str] = (),
 ) -> Table:
     """`read` may be called again. Columns that are not plain numbers are judged whole, one in memory at a time.
 
-    `has_real_times` is for a workbook, whose dates are text only on their way here.
+    `has_real_times` is for a workbook, whose dates are text only on their way here. A large table may leave out the
+    columns that are not in `only`.
     """
-    cells = _Gatherer(source, options).gather(read)
+    gatherer = _Gatherer(source, options, only)
+    cells = gatherer.gather(read)
     spellings, readings, padded = {}, {}, set()
-    for name, dtype in cells.collect_schema().items():
-        if dtype == pl.String:
-            raw = cells.select(column := pl.col(name)).collect()
+    for some in _text_columns(cells, gatherer.rows):
+        words = only_words(some, options)
+        for name in some.columns:
+            column = pl.col(name)
+            if name in words:
+                readings[name] = Reading(column)
+                continue
+            raw = some[name].to_frame()
             text = raw.select(trimmed(column, options)).to_series()
             if text.has_nulls() and raw.to_series().filter(text.is_null()).str.len_bytes().max():
                 padded.add(name)
             spellings[name] = column if text.equals(raw[name]) else trimmed(column, options)
             readings[name] = read_cells(text, spellings[name], options)
 
+    if gatherer.header and any(reading.could_be_thousands for reading in readings.values()):
+        # A decimal comma in any other column would settle it.
+        return infer_table(read, source, options, notes, has_real_times=has_real_times)
     if any(reading.has_decimal_comma for reading in readings.values()):
         for name in [name for name, reading in readings.items() if reading.could_be_thousands]:
             readings[name] = Reading(spellings[name], thousands_doubt(name, "point"))
@@ -59,7 +82,16 @@ def infer_table(
     frame = as_lazy(rows)
     said = list(dict.fromkeys([*notes, *doubts.values()]))
     table = Table(frame.drop(*kept), source, said, doubts, inferred=True, padded=frozenset(padded))
-    return replace(table, with_spellings=frame, origin=_origin(read, cells, readings, options, has_real_times))
+    origin = _origin(read, cells, readings, options, has_real_times)
+    header = tuple(name for name in gatherer.header if name in table.schema or name != index)
+    return replace(table, with_spellings=frame, origin=origin, header=header)
+
+
+def _text_columns(cells: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """As many at a time as take little memory."""
+    names = [name for name, dtype in cells.collect_schema().items() if dtype == pl.String]
+    size = _CELLS_AT_ONCE // max(rows, 1) + 1
+    return (cells.select(names[start : start + size]).collect() for start in range(0, len(names), size))
 
 
 def _origin(
@@ -92,16 +124,28 @@ def _origin(
     return origin
 
 
+def _one_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The next batch is read while this one is worked on."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
 class _Gatherer:
     """Keeps columns of plain numbers as numbers, which take a fraction of the room and time that their text would."""
 
-    def __init__(self, source: str, options: ReadOptions) -> None:
-        self.source, self.options = source, options
+    def __init__(self, source: str, options: ReadOptions, only: Collection[str]) -> None:
+        self.source, self.options, self.only = source, options, {*only}
+        self.rows = 0
+        self.header: dict[str, None] = {}
+        """All the columns, if some are left out."""
         self.schema = pl.Schema()
         """What holds every batch so far. Later ones can add a column, or widen one from int to float to text."""
 
     def gather(self, read: Callable[[], Iterator[pl.DataFrame]]) -> pl.LazyFrame:
-        batches = map(self._conformed, read())
+        batches = map(self._conformed, _one_ahead(read()))
         if (first := next(batches, None)) is None:
             return pl.LazyFrame()
         schema = self.schema
@@ -110,11 +154,20 @@ class _Gatherer:
             return rows
         # The earlier rows' text is gone, so learn the final types from the rest, and start again.
         deque(batches, maxlen=0)
-        return spooled(map(self._conformed, read()))
+        self.rows = 0
+        return spooled(map(self._conformed, _one_ahead(read())))
 
     def _conformed(self, batch: pl.DataFrame) -> pl.DataFrame:
+        is_first = not self.schema
+        # With a name that is not there as it is spelled, the one that was meant may be any other.
+        if self.header or (is_first and self.only and self.only < {*batch.columns} and size_of(batch) > LARGE_BYTES):
+            self.header |= dict.fromkeys(batch.columns)
+            batch = batch[[name for name in batch.columns if name in self.only or name == UNNAMED.format(1)]]
+        self.rows += batch.height
+        words = only_words(batch.head(20).select(pl.selectors.string()), self.options) if is_first else ()
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            batch = pl.DataFrame(list(threads.map(self._narrowed, batch)))
+            narrowed = threads.map(self._narrowed, (column for column in batch if column.name not in words))
+            batch = pl.DataFrame([column if column.name in words else next(narrowed) for column in batch])
         if batch.schema != self.schema:
             try:
                 batch = pl.concat([pl.DataFrame(schema=self.schema), batch], how="diagonal_relaxed")

@@ -34,10 +34,13 @@ from mlgate.tables.table import Table
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def open_table(data: Any, options: ReadOptions | None = None, *, latest: bool = False) -> Table:
+def open_table(
+    data: Any, options: ReadOptions | None = None, *, latest: bool = False, only: Collection[str] = ()
+) -> Table:
     """A path, folder, glob, URI, frame or `DATABASE_URL#table` as a Table. A Table is returned as it is.
 
-    `latest` sets aside the version that a Delta or Iceberg table is given with.
+    `latest` sets aside the version that a Delta or Iceberg table is given with. `only` names all the columns that will
+    be read, which saves working out the types of a large text file's others.
     """
     if isinstance(data, Table):
         return data
@@ -56,7 +59,7 @@ def open_table(data: Any, options: ReadOptions | None = None, *, latest: bool = 
 
         return open_frame(data)
     if location:
-        return _open_files(location, options or ReadOptions())
+        return _open_files(location, options or ReadOptions(), only)
     columns = data.columns if nw.dependencies.is_pandas_dataframe(data) else ()
     labels = {str(label): label for label in columns if not isinstance(label, str)}
     rows, source = as_lazy(scan_frame(data)), type(data).__name__
@@ -80,14 +83,14 @@ def _is_in_database(data: Any) -> bool:
     )
 
 
-def _open_files(location: Location, options: ReadOptions) -> Table:
+def _open_files(location: Location, options: ReadOptions, only: Collection[str]) -> Table:
     files, notes = location.files(), list[str]()
     formats = {file.format(options) for file in files}
     if "parquet" not in formats:
         of_json = [file for file in files if file.format(options) == "jsonl"]
         objects = JsonLines(of_json, location.name, options, notes) if of_json else None
         batches = partial(_text_batches, files, objects, location, options, notes)
-        return infer_table(batches, location.name, options, notes, has_real_times="xlsx" in formats)
+        return infer_table(batches, location.name, options, notes, has_real_times="xlsx" in formats, only=only)
     if files != [location]:
         refuse_parts_of_tables([file for file in files if file.format(options) == "parquet"], location)
     if len(formats) > 1:

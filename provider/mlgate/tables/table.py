@@ -46,6 +46,8 @@ class Table(Columns, Remembers):
     """What the columns were before Polars held them, which is how a model gets them."""
     labels: Mapping[str, Hashable] = field(default_factory=dict)
     """Those of a pandas frame's columns that are not text, by their names here."""
+    header: tuple[str, ...] = ()
+    """All the columns of a file of which only some were read."""
     is_small: bool = False
     """It is known to be in memory, and to have no more than `engine.FEW_ROWS`."""
 

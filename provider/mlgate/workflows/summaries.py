@@ -7,9 +7,10 @@ from mlgate.tables.table import Table
 
 def summarise(table: Table, *, rows: int | None = None, fingerprint: str | None = None) -> DataSummary:
     """Give `rows` if they have been counted already, which saves a scan."""
+    kinds = {name: table.kind(name) if name in table.schema else "unread" for name in table.header or table.schema}
     return DataSummary(
         source=table.source,
-        columns={unquoted(name): table.kind(name) for name in table.schema},
+        columns={unquoted(name): kind for name, kind in kinds.items()},
         rows=table.row_count if rows is None else rows,
         fingerprint=fingerprint,
     )

@@ -1,5 +1,8 @@
+import csv
 import gzip
+import io
 import json
+import random
 from datetime import date, datetime
 
 import polars as pl
@@ -10,7 +13,7 @@ from mlgate import validate
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.tables import spool
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.read import delimited, json_lines
+from mlgate.tables.read import delimited, json_lines, regular
 from mlgate.tables.sources import open_table
 
 CLEAN = "id,fee,day\n007,1234.5,2024-01-31\n008,,2024-02-01\n009,-2.25,2024-02-02\n"
@@ -139,7 +142,8 @@ def test_day_numbers_may_have_a_time_of_day(read):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(delimited, "MAX_ROW_CHARACTERS", 2000)
-    monkeypatch.setattr(delimited, "_BATCH_BYTES", 0)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 0)
+    monkeypatch.setattr(regular, "BLOCK_BYTES", 2000)
     monkeypatch.setattr(json_lines, "_BATCH_CHARACTERS", 2000)
 
 
@@ -162,6 +166,40 @@ def test_a_cell_in_a_later_batch_decides_the_type_of_the_whole_column(read, smal
     cells = read(header + line.format(early) * 2000 + line.format(late) + line.format(early) * 2000, name).rows(["x"])
 
     assert cells["x"].to_list() == [values[0]] * 2000 + [values[1]] + [values[0]] * 2000
+
+
+@pytest.mark.parametrize("late", ["3", "3,4,5", '"3,4"'])
+def test_a_row_of_another_length_is_named_however_far_down_it_is(read, small_batches, late):
+    with pytest.raises(DataError, match="Row 30,002 of"):
+        read("n,x\n" + "1,\n" * 30_000 + f"{late}\n" + "1,2\n" * 100)
+
+
+def test_polars_parses_only_what_pythons_parser_reads_alike():
+    rng, taken = random.Random(0), 0
+    cells = ["a", "b c", "", '""', '"a,b"', '"a""b"', '"a"'] * 6 + ['"', 'a"b', '"a"b', "\r", "\n", '"a\nb"', ","]
+    for _ in range(400):
+        text = "".join(",".join(rng.choices(cells, k=3)) + rng.choice(["\n", "\r\n"]) for _ in range(3))
+        [rows] = regular.regular_blocks(io.BytesIO(text.encode()), ["x", "y", "z"], ",", '"', 100)
+        if rows is not None:
+            taken += 1
+            expected = csv.reader(io.StringIO(text, newline=None), strict=True)
+            assert rows.rows() == [tuple(cell or None for cell in row) for row in expected], text
+    assert 50 < taken < 350
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "kinds"),
+    [
+        ("a;b;c\n1;x;2.5\n", "c", {"a": "unread", "b": "unread", "c": "float"}),
+        ("a;b;c\n1;x;2.5\n", "C", {"a": "int", "b": "text", "c": "float"}),
+        ("a;b;c\n1,5;x;2.500\n", "c", {"a": "float", "b": "text", "c": "text"}),
+    ],
+)
+def test_a_large_files_other_columns_are_typed_only_if_they_could_matter(tmp_path, monkeypatch, text, column, kinds):
+    monkeypatch.setattr("mlgate.tables.inference.LARGE_BYTES", 0)
+    (path := tmp_path / "rows.csv").write_text(text)
+
+    assert validate(path, {"data": [{"check": "not_null", "column": column}]}).data.columns == kinds
 
 
 def test_a_footer_may_span_batches(read, small_batches):

@@ -68,11 +68,12 @@ def plain_numbers(text: pl.Series, options: ReadOptions) -> pl.Series | None:
     """The ints or floats, if each cell is missing or is a number as a program would write it."""
     if options.missing:
         text = text.set(text.is_in(options.missing).fill_null(False), None)
-    numbers = text.cast(pl.Float64, strict=False)
+    numbers = text.cast(pl.Float64, strict=False).rechunk()
     if numbers.count() < text.count() and not text.filter(numbers.is_null()).is_in(("", *MISSING_MARKS)).all():
         return None
     values = numbers.to_numpy()
-    whole, is_missing = text.filter(values == np.floor(values)), np.isnan(values)
+    is_whole, is_missing = values == np.floor(values), np.isnan(values)
+    whole = text.filter(is_whole) if is_whole.any() else text.clear()
     if len(whole) and whole.str.contains(_CODE).any():
         return None
     if len(whole) + (missing := is_missing.sum()) < len(text):
@@ -82,6 +83,18 @@ def plain_numbers(text: pl.Series, options: ReadOptions) -> pl.Series | None:
         return integers
     # Digits alone that are too many for an int would lose their last places as a float.
     return numbers.fill_nan(None) if whole.str.contains("[.eEiI]").any() else None
+
+
+def only_words(cells: pl.DataFrame, options: ReadOptions) -> set[str]:
+    """The columns of text that need no judging: each cell starts with a letter, and spells no value and no mark."""
+    if options.date_format or cells.is_empty():
+        return set()
+    marks = "|".join(map(pl.escape_regex, (*MISSING_MARKS, *(options.missing or ()))))
+    others = rf"^(?:\P{{L}}|(?:|{marks}|(?i:true|false|inf|infinity|nan))$|[A-Za-z]+ \d+, \d)|\s$"
+    # One query for all columns, since each takes a while to set up.
+    stacked = pl.concat(cells.get_columns(), rechunk=False).str.contains(others).fill_null(False)
+    is_other = stacked.to_numpy().reshape(cells.width, -1).any(axis=1)
+    return {column.name for column, other in zip(cells, is_other, strict=True) if column.count() and not other}
 
 
 def could_be_thousands(text: pl.Series) -> bool:

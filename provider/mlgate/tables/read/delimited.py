@@ -17,12 +17,12 @@ from mlgate.phrases import counted
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.read.files import Location
 from mlgate.tables.read.grid import MAX_TITLE_ROWS
+from mlgate.tables.read.regular import BLOCK_BYTES, regular_blocks
 from mlgate.tables.read.sniffing import csv_shape
 
 MAX_ROW_CHARACTERS = 2_000_000
 """Arrow reads up to 32 blocks ahead, and each must be able to hold a row."""
 MAX_COLUMNS = 50_000
-_BATCH_BYTES = 16 * 2**20
 _SAMPLE_CHARACTERS = 2**16
 
 
@@ -34,6 +34,10 @@ class Dialect:
     width: int
     is_spaced: bool
     """There are spaces between a separator and an opening quote."""
+
+    @property
+    def names(self) -> list[str]:
+        return [f"c{place}" for place in range(self.width)]
 
 
 def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> Iterator[pl.DataFrame]:
@@ -51,10 +55,23 @@ def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> It
     if titles := sum(bool(line.strip()) for line in lines[: dialect.skip]):
         notes.append(f"{counted(titles, 'line')} above the table in {file.name} were left out.")
 
+    above, done = above + dialect.skip, 0
+    if options.encoding == "utf-8" and dialect.width > 1 and not (above or dialect.is_spaced):
+        quote = None if dialect.quote == "none" else dialect.quote
+        with file.open_bytes() as stream:
+            for rows in regular_blocks(stream, dialect.names, dialect.separator, quote, MAX_ROW_CHARACTERS):
+                if rows is None:
+                    break
+                done += rows.height
+                yield rows
+            else:
+                return
     with file.open_text(options) as text:
-        for _ in range(above + dialect.skip):
+        for _ in range(above + done):
             text.readline()
-        batches = (_parse_spaced if dialect.is_spaced else _parse)(text, dialect, file.name)
+        batches = (
+            _parse_spaced(text, dialect, file.name) if dialect.is_spaced else _parse(text, dialect, file.name, done)
+        )
         yield from _watch_quotes(_joined(batches), dialect, file.name, options, notes)
 
 
@@ -104,18 +121,18 @@ class _Utf8:
         return self.text.read(size // 4).encode()
 
 
-def _parse(text: IO[str], dialect: Dialect, source: str) -> Iterator[pa.RecordBatch]:
-    """Arrow parses here because it tells of a short row, which Polars would fill with nulls."""
+def _parse(text: IO[str], dialect: Dialect, source: str, done: int) -> Iterator[pa.RecordBatch]:
+    """What follows the first `done` rows. Arrow is slower than Polars, but it can say which row is at fault."""
     from pyarrow import csv as arrow
 
     ragged = []
 
     def on_odd_row(row: Any) -> str:
         if row.text.strip(f" \t{dialect.separator}"):
-            ragged.append(_ragged(source, row.number, row.actual_columns, dialect))
+            ragged.append(_ragged(source, done + row.number, row.actual_columns, dialect))
         return "error" if ragged else "skip"
 
-    names = [f"c{place}" for place in range(dialect.width)]
+    names = dialect.names
     try:
         yield from arrow.open_csv(
             _Utf8(text),
@@ -141,14 +158,13 @@ def _parse(text: IO[str], dialect: Dialect, source: str) -> Iterator[pa.RecordBa
 def _parse_spaced(text: IO[str], dialect: Dialect, source: str) -> Iterator[pa.RecordBatch]:
     """Python's slower parser is the one that finds a quote after a space."""
     rows = csv.reader(_lines(text, source), delimiter=dialect.separator, quotechar=dialect.quote, skipinitialspace=True)
-    names = [f"c{place}" for place in range(dialect.width)]
     numbered = enumerate((row for row in rows if any(row)), 1)
     try:
         while batch := list(islice(numbered, 1_000)):
             for number, row in batch:
                 if len(row) != dialect.width:
                     raise _ragged(source, number, len(row), dialect)
-            yield pa.record_batch(list(zip(*(row for _, row in batch), strict=True)), names)
+            yield pa.record_batch(list(zip(*(row for _, row in batch), strict=True)), dialect.names)
     except csv.Error:
         raise _stray_quote(source) from None
 
@@ -159,7 +175,7 @@ def _joined(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for block in blocks:
         held.append(block)
         size += block.get_total_buffer_size()
-        if size > _BATCH_BYTES:
+        if size > BLOCK_BYTES:
             yield pa.concat_batches(held)
             held, size = [], 0
     if held:

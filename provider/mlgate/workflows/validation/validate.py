@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from mlgate.checks.batch import Batch, DataCheck
-from mlgate.checks.data import Expectations
+from mlgate.checks.data import Expectations, RowCount
+from mlgate.checks.data.rules import PerColumn
 from mlgate.errors import UsageError
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import read_beside_policy
@@ -46,7 +47,7 @@ def validate(
     files = [path for check in checks for path in check.needs().files]
     refuse_bad_destinations([data, *(tables or {}).values(), *files], broken_rows, clean_rows)
     now = now or datetime.now(UTC)
-    table = open_table(data, policy.read)
+    table = open_table(data, policy.read, only=() if broken_rows or clean_rows else _columns_read(checks))
     has_suite = any(isinstance(check, Expectations) for check in checks)
     whole = Batch(
         table=replace(table, frame=table.with_spellings) if has_suite and table.with_spellings else table,
@@ -85,6 +86,13 @@ def validate(
         notes=tuple(whole.table.notes),
         seconds=time.perf_counter() - started,
     )
+
+
+def _columns_read(checks: Sequence[DataCheck]) -> list[str]:
+    """None, unless every check is known to read only those that it names. A user's own need not say."""
+    if all(isinstance(check, PerColumn | RowCount) and check.__module__.startswith("mlgate.") for check in checks):
+        return [name for check in checks for name in (*check.needs().columns, *check.chosen_by)]
+    return []
 
 
 def _open_other_tables(checks: Sequence[DataCheck], given: Mapping[str, Any]) -> dict[str | Path, Table]:

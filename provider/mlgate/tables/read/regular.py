@@ -1,0 +1,61 @@
+"""CSV that follows RFC 4180 with a row on each line, which Polars parses on all cores.
+
+Polars fills a short row with nulls and has its own view of a stray quote, so it gets only lines that have neither.
+"""
+
+from __future__ import annotations
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+BLOCK_BYTES = 16 * 2**20
+_LINE_FEED, _RETURN = b"\n\r"
+
+
+def regular_blocks(
+    file: IO[bytes], names: list[str], separator: str, quote: str | None, longest_line: int
+) -> Iterator[pl.DataFrame | None]:
+    """The rows of UTF-8 text, some at a time. None stands for a block that another parser must read."""
+    block = file.read(BLOCK_BYTES).removeprefix(BOM_UTF8)
+    while block := block + file.readline(longest_line + 1):
+        yield _parsed(block if block.endswith(b"\n") else block + b"\n", names, separator, quote, longest_line)
+        block = file.read(BLOCK_BYTES)
+
+
+def _parsed(block: bytes, names: list[str], separator: str, quote: str | None, longest: int) -> pl.DataFrame | None:
+    signs = np.frombuffer(block, np.uint8)
+
+    def places(sign: str | None) -> NDArray[Any]:
+        return np.flatnonzero(signs == ord(sign)) if sign and sign.encode() in block else np.empty(0, int)
+
+    has_long_line = any(block.find(b"\n", at, at + longest // 2) < 0 for at in range(0, len(block), longest // 2))
+    if has_long_line or block[0] in (_LINE_FEED, _RETURN) or (signs[places("\r") + 1] != _LINE_FEED).any():
+        return None
+    if len(quotes := places(quote)):
+        # A quote opens at the start of a cell and closes at its end, unless it is doubled.
+        outside = np.concatenate([signs[quotes[::2] - 1], signs[quotes[1::2] + 1]])
+        is_at_edge = np.isin(outside, [_LINE_FEED, _RETURN, ord(separator), signs[quotes[0]]])
+        if not is_at_edge.all() or (np.searchsorted(quotes, places("\n")) % 2).any():
+            return None
+    try:
+        rows = pl.read_csv(
+            block,
+            has_header=False,
+            schema=dict.fromkeys(names, pl.String),
+            separator=separator,
+            quote_char=quote if len(quotes) else None,
+            null_values="" if len(quotes) else None,
+        )
+    except (pl.exceptions.PolarsError, OSError):
+        return None
+    if rows[names[-1]].has_nulls():
+        # Polars refuses a long row, so the count of separators shows whether any is short.
+        separators = places(separator)
+        quoted = np.diff(np.searchsorted(separators, quotes))[::2].sum()
+        return rows if len(separators) - quoted == rows.height * (rows.width - 1) else None
+    return rows
