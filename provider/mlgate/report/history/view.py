@@ -185,7 +185,7 @@ class History:
 
     def _alerts(self) -> list[Lane]:
         places = {window.key: window.position for window in self.windows}
-        first, last = self._placed[0].start, self._placed[-1].end
+        first, last = self._axis.covers
         lanes: dict[tuple[bool, str], list[Box]] = defaultdict(list)
         for name, is_urgent, since, until in self.episodes:
             start, end = (places.get(key) or next(iter(times_in(key)), first) for key in (since, until or ""))
