@@ -95,6 +95,7 @@ def a_models_life(folder):
         FindWaiting(model="churn", window=second),
         TakeMessage(channels=["block/mail"], **sender),
         TakeAlarms(**sender),
+        monitoring.Unsent(model="churn", sent=["gone"]),
         AskForRetraining(champion=1, moment=second, again_after=timedelta(days=7), **sender),
         DrillDown(report=report, reference=folder / "gone.csv", page=folder / "page.html", **rows, **on),
         CountOpenAlerts(model="churn"),
