@@ -30,7 +30,7 @@ def describe(standing: Standing, url: str) -> str:
     parts = [
         f"The verdict is **{standing.verdict}**. {inert(standing.reason)}",
         _setting(standing) + (f" [The full report]({url}) has the charts." if url else ""),
-        *(f"**{heading}**\n\n{body}" for heading, body in sections.items() if body),
+        *(f"#### {heading}\n\n{body}" for heading, body in sections.items() if body),
         f"An answer counts only while this is the version's latest result and the champion stays the same{until}."
         " If it comes too late, the ledger records that it did not count.",
     ]

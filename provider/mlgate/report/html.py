@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from functools import cache
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
 
 from mlgate.phrases import counted, figure, listed, percent
 from mlgate.report.beside import not_run, pairs
@@ -31,7 +29,7 @@ def templates(*packages: str) -> Environment:
         auto_reload=False,
     )
     environment.filters.update(counted=counted, figure=figure, listed=listed, percent=percent, moment=moment)
-    environment.filters.update(code=_with_code, period=period_label, window=window_label)
+    environment.filters.update(period=period_label, window=window_label)
     environment.globals.update(
         outline=outline, pairs=pairs, not_run=not_run, tally=_tally, content_policy=CONTENT_POLICY
     )
@@ -50,8 +48,3 @@ def _tally(report: Contents) -> Counter[str]:
         else words.get(finding.status, finding.status)
         for finding in report.findings_by_urgency()
     )
-
-
-def _with_code(text: str) -> Markup:
-    """For mlgate's own sentences, which put options and commands between backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from mlgate.judge import Finding, decide
@@ -15,8 +15,8 @@ from mlgate.report.contents import Contents
 from mlgate.report.drawing import Plot, Rows
 
 BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
-MAX_IN_FULL = 40
-"""Past this many, a check's findings are given by their message alone, so that a wide table makes a small page."""
+MAX_DRAWN, MAX_DETAILED = 40, 10
+"""Past these, a check's findings are given by their message alone, so that a wide table makes a small page."""
 
 MIN_OPEN = 3
 MAX_DETAIL_LENGTH = 400
@@ -54,8 +54,8 @@ _FOR_MACHINES = (
 @dataclass(frozen=True)
 class Item:
     finding: Finding
-    chart: Plot | Rows | None = None
-    details: dict[str, str] = field(default_factory=dict)
+    chart: Plot | Rows | None
+    details: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,10 @@ def outline(report: Contents) -> dict[str, list[Block]]:
         # What compares a check's findings is drawn once, under the most urgent of them.
         charts = compared([finding for findings in parts.values() for finding in findings])
         for heading, findings in parts.items():
-            items = [*map(_in_full, findings[:MAX_IN_FULL]), *map(Item, findings[MAX_IN_FULL:])]
+            items = [
+                Item(each, chart_of(each) if at < MAX_DRAWN else None, _details(each) if at < MAX_DETAILED else {})
+                for at, each in enumerate(findings)
+            ]
             sections[heading].append(Block(title, items, charts))
             charts = []
     return {heading: blocks for heading, blocks in sections.items() if blocks}
@@ -99,12 +102,11 @@ def _heading(finding: Finding) -> str:
     return BLOCKS if finding.severity == "block" else WARNS
 
 
-def _in_full(finding: Finding) -> Item:
+def _details(finding: Finding) -> dict[str, str]:
     drawn = type(chart).model_fields if (chart := finding.chart) and not chart.is_nested else {}
     details = {key: value for key, value in finding.details.items() if finding.status != "pass" and key not in drawn}
     told = {key: value for key, value in details.items() if key not in _FOR_MACHINES and value not in (None, [], {})}
-    texts = {key.replace("_", " "): _as_text(value)[:MAX_DETAIL_LENGTH] for key, value in told.items()}
-    return Item(finding, chart_of(finding), texts)
+    return {key.replace("_", " "): _as_text(value)[:MAX_DETAIL_LENGTH] for key, value in told.items()}
 
 
 def _as_text(value: Any) -> str:
