@@ -18,6 +18,7 @@ from mlgate.phrases import figure, percent, unknown
 from mlgate.roles import OF_SEVERAL, ROW_BY_ROW, Roles, misfit_for
 from mlgate.stats import targets
 from mlgate.stats.confusion import Average
+from mlgate.stats.functions import call, flawless
 from mlgate.stats.intervals import Linearised, share_interval, student_interval, unseen_share, weighted_mean
 from mlgate.stats.losses import OUTCOMES
 from mlgate.stats.metric_table import METRICS, RECALL_AT_K, Definition, Grain, Reads
@@ -192,7 +193,7 @@ class Metric(Options):
 
     def refuse_wrong_way(self, truth: Truth, outputs: Outputs) -> None:
         """A loss that was taken for a score would make the worse model win. Flawless outputs show which it is."""
-        if self.is_custom and self.better is None and self._call(truth, _flawless(truth)) < self._call(truth, outputs):
+        if self.is_custom and self.better is None and self._call(truth, flawless(truth)) < self._call(truth, outputs):
             hint = f"{{name: {self.name}, better: lower}}"
             raise CheckError(f"{self.heading} is lower for flawless predictions, so say which way is better: {hint}.")
 
@@ -310,14 +311,8 @@ class Metric(Options):
             raise CheckError(f"{self.heading} {misfit_for(truth.task, self.definition.tasks)}")
 
     def _call(self, truth: Truth, outputs: Outputs) -> float:
-        """Two classes reach the function as 0 and 1, and more as their own labels."""
         self._refuse_unsuitable(truth)
-        actual, predicted = truth.values, outputs.predictions
-        if len(truth.classes) > 2:
-            labels = _as_labels(truth.classes, int(predicted.max()) + 1)
-            actual, predicted = labels[actual], labels[predicted]
-        weights = {} if truth.weights is None else {"sample_weight": truth.weights}
-        return float(imported(self.name)(actual, outputs.require_scores() if self.on_scores else predicted, **weights))
+        return call(imported(self.name), truth, outputs, on_scores=self.on_scores)
 
 
 def _of_arm(figure: Linearised, truth: Truth, own: Array) -> Linearised:
@@ -333,19 +328,6 @@ def _of_arm(figure: Linearised, truth: Truth, own: Array) -> Linearised:
     checked = own.copy()
     checked[own] = figure.checked
     return replace(figure, influence=influence, checked=checked)
-
-
-def _flawless(truth: Truth) -> Outputs:
-    classes = len(truth.classes)
-    return Outputs(truth.values, np.eye(classes)[truth.values] if classes > 2 else truth.values.astype(float))
-
-
-def _as_labels(classes: tuple[str, ...], size: int) -> Array:
-    unseen = range(size - len(classes))
-    if all(re.fullmatch(r"-?\d+", name) for name in classes):
-        numbers = [int(name) for name in classes]
-        return np.array([*numbers, *(max(numbers) + 1 + index for index in unseen)])
-    return np.array([*classes, *(f"unseen {index}" for index in unseen)])
 
 
 def _within(estimate: Estimate, least: float, most: float) -> Estimate:
