@@ -18,6 +18,7 @@ from mlgate.airflow.metrics import count_verdict
 from mlgate.airflow.notifying import Notice, Notifiers, route, tell_each
 from mlgate.errors import MlgateError, UsageError, without_message
 from mlgate.extras import FULL, is_skinny
+from mlgate.garbage import collected_seldom
 
 if TYPE_CHECKING:
     from mlgate.jobs.interpreter import Interpreter
@@ -112,7 +113,7 @@ class PolicyOperator(BaseOperator):
     def working(self) -> Iterator[None]:
         """The Jobs in this block share one interpreter, which ends with it."""
         try:
-            with retrying_only_outages():
+            with collected_seldom(), retrying_only_outages():
                 if not is_given(self.python) and is_skinny():
                     raise UsageError(
                         f"Airflow has only the skinny mlgate, so give this task `python=`, an interpreter with {FULL}."

@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 
 from mlgate.cli import backtesting, checking, demo, explaining, policies, releases, rollout, watching
 from mlgate.errors import MlgateError
+from mlgate.garbage import collected_seldom, leave_at_exit
 from mlgate.phrases import one_line
 
 
@@ -47,8 +48,10 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         # Column names are in any language, and a policy that `init` prints must be UTF-8.
         sys.stdout.reconfigure(encoding="utf-8")
+    leave_at_exit()
     try:
-        app()
+        with collected_seldom():
+            app()
     except Exception as error:
         if os.environ.get("MLGATE_DEBUG"):
             raise

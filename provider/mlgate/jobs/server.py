@@ -12,6 +12,7 @@ from queue import SimpleQueue
 
 from mlgate.errors import MlgateError, without_message
 from mlgate.extras import FULL, installed_version
+from mlgate.garbage import collected_seldom, leave_at_exit
 from mlgate.jobs.messages import STOP_SECONDS, Reply, Request
 
 log = logging.getLogger("mlgate")
@@ -24,7 +25,8 @@ def serve(pipe: int) -> None:
     signal.signal(signal.SIGTERM, _leave)
     requests: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(_take_standard_input(), requests), daemon=True).start()
-    with os.fdopen(pipe, "w", encoding="utf-8") as replies:
+    leave_at_exit()
+    with collected_seldom(), os.fdopen(pipe, "w", encoding="utf-8") as replies:
         # Every version must begin with this line.
         print(installed_version(FULL) or "", file=replies, flush=True)
         while True:

@@ -86,7 +86,7 @@ class Registry:
         self.artifact_location = artifact_location
         self.recorded_names: dict[str, str] = {}
         """What `names.recorded_name` has looked up."""
-        self._searched: list[str] = []
+        self._experiment: Any = None
 
     @classmethod
     def from_environment(cls) -> Registry:
@@ -271,16 +271,16 @@ class Registry:
     @cached_property
     def experiment_id(self) -> str:
         """The experiment that holds all our runs, made on first use."""
-        found = self.ensure_experiment(self.experiment)
+        found = self._experiment = self._experiment or self.ensure_experiment(self.experiment)
         if found.lifecycle_stage != "active":
+            self._experiment = None
             raise UsageError(f"The MLflow experiment {self.experiment!r} was deleted; restore it, with its ledgers.")
         return str(found.experiment_id)
 
     def experiments_to_search(self) -> list[str]:
         """Ours, or none before anything was stored. Reading makes no experiment."""
-        if not self._searched and (found := self.find_experiment(self.experiment)):
-            self._searched = [found.experiment_id]
-        return self._searched
+        self._experiment = self._experiment or self.find_experiment(self.experiment)
+        return [self._experiment.experiment_id] if self._experiment else []
 
     def run_url(self, run_id: str, experiment_id: str | None = None) -> str | None:
         """A run's page in MLflow's UI, if there is one."""

@@ -23,7 +23,7 @@ from mlgate.phrases import cut
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.names import metric_names
-from mlgate.registry.runs import downloaded, find_runs, store_files, stored_report
+from mlgate.registry.runs import Files, downloaded, find_runs, store_files, stored_report
 from mlgate.report.history.figures import MAX_REASON, Figures, Window, from_mlflow, tone_of
 
 log = logging.getLogger(__name__)
@@ -83,7 +83,10 @@ def _digest(registry: Registry, model: str) -> tuple[str | None, Figures]:
     if (run := next(find_runs(registry, {"kind": "digest", "model": model}, page_size=1), None)) is None:
         return None, Figures()
     # Whatever is wrong with it, the runs have the same figures.
-    with suppress(MlgateError, OSError, EOFError, ValueError, ZlibError), downloaded(registry, run, _FILE) as path:
+    with (
+        suppress(MlgateError, OSError, EOFError, ValueError, ZlibError),
+        downloaded(registry, Files.of(run), _FILE) as path,
+    ):
         return run.info.run_id, Figures.model_validate_json(gzip.decompress(path.read_bytes()))
     return run.info.run_id, Figures()
 

@@ -18,7 +18,7 @@ from mlgate.errors import MissingError
 from mlgate.registry.connection import Registry
 from mlgate.registry.names import as_recorded, elections
 from mlgate.registry.once import MAX_PARAMETER_BYTES, elect, keep, write_once
-from mlgate.registry.runs import finish_run, get_run, get_runs, log_on_run, start_run
+from mlgate.registry.runs import Files, finish_run, get_run, get_runs, log_on_run, start_run
 
 Document = dict[str, dict[str, Any]]
 """Sections of values by key. A key keeps the place at which it was added."""
@@ -30,10 +30,14 @@ _PAGE = "mlgate_page"
 
 @dataclass
 class _Page:
-    run_id: str
+    files: Files
     document: Document
     changes: int = 0
     next: str | None = None
+
+    @property
+    def run_id(self) -> str:
+        return self.files.run_id
 
 
 class Journal:
@@ -45,6 +49,11 @@ class Journal:
         self._tags = tags
         self._first = first
         self._page: _Page | None = None
+
+    @property
+    def files(self) -> Files | None:
+        """Those of the page that was last seen."""
+        return self._page.files if self._page else None
 
     def read(self) -> Document:
         """Raises `MissingError` if its page was deleted or is damaged."""
@@ -80,7 +89,7 @@ class Journal:
 
     def start_afresh(self, document: Document) -> None:
         """In place of a page that is gone."""
-        self._page = _Page(self._open(document), document)
+        self._page = _last_page(self._registry, self._open(document))
         self._point_to(self._page.run_id)
 
     def _open(self, document: Document) -> str:
@@ -127,7 +136,7 @@ def _parse(run: Any) -> _Page:
     if run.info.lifecycle_stage != "active":
         raise MissingError(f"The MLflow run {run_id} was deleted.")
     with suppress(ValueError, LookupError, AttributeError):
-        page = _Page(run_id, json.loads("".join(numbered("opening"))), next=parameters.get("next"))
+        page = _Page(Files.of(run), json.loads("".join(numbered("opening"))), next=parameters.get("next"))
         for start in numbered("seq"):
             nonce, brace, text = start.partition("{")
             _apply(json.loads(brace + text + "".join(numbered(nonce))), page.document)

@@ -87,8 +87,8 @@ class Ledger:
         self.registry = registry
         self.model = model
         self._runs = runs
-        self._registered = registered or registry.model(model)
-        self._start = self._registered.tags.get(POINTER)
+        self.registered = registered or registry.model(model)
+        self._start = self.registered.tags.get(POINTER)
         self._head: Page | None = None
         self._full_pages: dict[str, Page] = {}
 
@@ -155,7 +155,7 @@ class Ledger:
 
     def _point_to(self, page: Page) -> None:
         """Tag the model with where its records are, so that they are found under any name."""
-        tags = self._registered.tags
+        tags = self.registered.tags
         name = tags.get(NAME_TAG) or recorded_name(self.registry, self.model)
         for key, value in {NAME_TAG: name, POINTER: page.run_id}.items():
             if tags.get(key) != value:
@@ -202,14 +202,14 @@ class Ledger:
         return page
 
     def _elected(self) -> str | None:
-        election = self.registry.find_experiment(election_name(self.registry, self._registered))
+        election = self.registry.find_experiment(election_name(self.registry, self.registered))
         return str(election.tags[POINTER]) if election else None
 
     def _elect(self) -> str:
         """Agree on a first page. Runs have no unique names, but only one caller can create an experiment."""
         mine = self._new_page(Opening(size=PAGE_SIZE))
         tags = {"mlgate_kind": "ledger", "mlgate_model": self.model}
-        return elect(self.registry, election_name(self.registry, self._registered), POINTER, mine, tags)
+        return elect(self.registry, election_name(self.registry, self.registered), POINTER, mine, tags)
 
     def _turn(self, page: Page) -> str:
         known = [*page.carried, *page.entries]

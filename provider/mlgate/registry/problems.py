@@ -19,7 +19,7 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.journal import Document, Journal, read_all
 from mlgate.registry.names import recorded_name
-from mlgate.registry.runs import PREFIX, find_runs
+from mlgate.registry.runs import PREFIX, Files, find_runs
 from mlgate.registry.timeline import hashed
 from mlgate.report import WindowSummary
 
@@ -241,6 +241,11 @@ class ProblemStore:
         name = f"alerts-{hashed(f'{recorded_name(registry, model)}/{timeline}')}"
         self._journal = Journal(registry, name, {"kind": "alerts", "model": model, "timeline": timeline}, self._first)
         self._last_seen: Document | None = None
+
+    @property
+    def files(self) -> Files | None:
+        """A place beside the record, once that has been read."""
+        return self._journal.files
 
     def read(self) -> Record:
         with self._saying_the_way_out():

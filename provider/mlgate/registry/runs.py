@@ -12,7 +12,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlgate.checks.base import Stage
 from mlgate.errors import DataError, MissingError, MlgateError, UsageError
@@ -27,6 +27,17 @@ if TYPE_CHECKING:
     from mlgate.profiles import Profile
 
 RUNS_PER_PAGE = 200
+
+
+class Files(NamedTuple):
+    """Where a run keeps them."""
+
+    run_id: str
+    uri: str
+
+    @classmethod
+    def of(cls, run: Any) -> Files:
+        return cls(run.info.run_id, run.info.artifact_uri)
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,7 @@ class StoredReport:
     actor: Actor
     tags: dict[str, str]
     metrics: dict[str, float]
+    files: Files
 
     @property
     def is_live(self) -> bool:
@@ -84,9 +96,9 @@ def save_report(
         return store_files(registry, name, {**tags, **summary}, actor, folder, metrics, run_id, finish)
 
 
-def load_report(registry: Registry, run_id: str) -> Report:
+def load_report(registry: Registry, run: str | Files) -> Report:
     """Raises `MissingError` if the run or its file is gone or damaged, and `UnreachableError` in an outage."""
-    with downloaded(registry, get_run(registry, run_id), "report.json") as path:
+    with downloaded(registry, run, "report.json") as path:
         return Report.from_json(path.read_bytes())
 
 
@@ -142,7 +154,7 @@ def load_profile(registry: Registry, run_id: str) -> Profile:
     """Raises as `load_report` does."""
     from mlgate.profiles import Profile
 
-    with downloaded(registry, get_run(registry, run_id), "profile") as folder:
+    with downloaded(registry, run_id, "profile") as folder:
         if not Profile.is_saved_in(folder):
             raise DataError("The profile is not whole.")
         return Profile.load(folder)
@@ -225,9 +237,9 @@ def store_files(
 
 
 @contextmanager
-def downloaded(registry: Registry, run: Any, name: str) -> Iterator[Path]:
+def downloaded(registry: Registry, run: str | Files, name: str) -> Iterator[Path]:
     """A run's file or folder. What the block raises as it reads is told of the run, and not of this copy."""
-    run_id, uri = run.info.run_id, run.info.artifact_uri
+    run_id, uri = Files.of(get_run(registry, run)) if isinstance(run, str) else run
     file, gone = f"The {name} of the MLflow run {run_id}", f"The MLflow run {run_id} has no {name}."
     fetching = partial(registry.calling, missing=gone, failed=f"{file} could not be downloaded.")
     with TemporaryDirectory() as folder:
@@ -241,6 +253,8 @@ def downloaded(registry: Registry, run: Any, name: str) -> Iterator[Path]:
             if name in names:
                 raise
             raise MissingError(gone) from None
+        if Path(path).is_dir() and not any(Path(path).iterdir()):
+            raise MissingError(gone)
         try:
             yield Path(path)
         except DataError:
@@ -263,6 +277,7 @@ def stored_report(run: Any) -> StoredReport:
         actor=Actor.model_validate(tags),
         tags=tags,
         metrics=run.data.metrics,
+        files=Files.of(run),
     )
 
 

@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import FileInfo
 from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
@@ -118,6 +117,8 @@ def _knock(uri: str) -> None:
     """Fail now if a database is down. MLflow would go on trying for minutes."""
     dialect = urlsplit(uri).scheme.split("+")[0]
     if dialect in DATABASE_ENGINES and dialect != "sqlite":
+        import sqlalchemy
+
         limit = {"timeout" if dialect == "mssql" else "connect_timeout": CONNECT_SECONDS}
         sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool, connect_args=limit).connect().close()
 
@@ -207,6 +208,10 @@ class _ServedArtifacts(HttpArtifactRepository):
             return
         file = Path(local_file)
         self._transfer("PUT", posixpath.join(artifact_path or "", file.name), data=file.read_bytes())
+
+    def _is_directory(self, artifact_path: str) -> bool:
+        """MLflow would ask the server. All that we fetch by name is a folder, or a file with a suffix."""
+        return not posixpath.splitext(artifact_path)[1]
 
     def download_artifacts(self, artifact_path: str, dst_path: str | None = None) -> Any:
         try:

@@ -67,7 +67,7 @@ class StoredWindows(ABC, Generic[Run]):
         """None if it is gone or damaged."""
         if stored.run_id not in self._reports:
             try:
-                self._reports[stored.run_id] = load_report(self.registry, stored.run_id)
+                self._reports[stored.run_id] = load_report(self.registry, stored.files)
             except MissingError as fault:
                 log.warning("The window %s is left out. %s", stored.window, fault)
                 self._reports[stored.run_id] = fault

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,7 +15,8 @@ from mlgate.checks.window import MonitorCheck
 from mlgate.profiles import Profile
 from mlgate.registry.entries import moves, profile_in
 from mlgate.registry.models import open_version
-from mlgate.registry.runs import StoredReport
+from mlgate.registry.recent import MIN_REPORTS, read_recent, write_recent
+from mlgate.registry.runs import Files, StoredReport
 from mlgate.report import Report, WindowSummary
 from mlgate.tables.table import Table
 from mlgate.workflows.monitoring.monitor import set_up
@@ -24,11 +27,15 @@ from mlgate.workflows.promotion.champions import Champion, NoProfileError
 from mlgate.workflows.stored_windows import StoredWindows
 from mlgate.workflows.windows import HISTORY, rows_in
 
+_AT_ONCE = 4
+
 
 @dataclass
 class History(StoredWindows[WindowRun]):
     reference: Any = None
     accepted: Accepted = field(default_factory=dict)
+    copy_at: Files | None = None
+    """Where the recent reports are kept together."""
     _profiles: dict[int, Profile] = field(default_factory=dict)
 
     def judging(self, table: Table, window: WindowSummary, version: int) -> WindowRun:
@@ -66,9 +73,20 @@ class History(StoredWindows[WindowRun]):
         return champions.champion(self.registry, self.policy, actor=self.actor)
 
     def _before(self, window: WindowSummary, earlier: StoredReport | None, notes: list[str]) -> Iterator[Report]:
-        yield from self.load_each(self.windows.newest(HISTORY, before=window.position), notes)
+        recent = self.windows.newest(HISTORY, before=window.position)
+        # A report that was loaded before this search may be older than what it tells of, and must not be copied.
+        if self.copy_at and not self._reports and len(recent) >= MIN_REPORTS:
+            self._load_through(self.copy_at, recent)
+        yield from self.load_each(recent, notes)
         if earlier and (report := self.load(earlier)):
             yield report
+
+    def _load_through(self, copy: Files, recent: list[StoredReport]) -> None:
+        self._reports |= read_recent(self.registry, copy, recent)
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            # MLflow keeps the workspace in a context variable.
+            loading = [(stored, threads.submit(copy_context().run, self.load, stored)) for stored in recent]
+        write_recent(self.registry, copy, [(stored, report) for stored, each in loading if (report := each.result())])
 
     def _profile(self, version: int) -> Profile:
         if version not in self._profiles:

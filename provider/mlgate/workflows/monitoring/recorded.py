@@ -120,6 +120,8 @@ class Monitoring:
         """None if another run stored the window first."""
         kept = self.store.read()
         windows, claims, history.accepted = history.windows, kept.windows, kept.accepted
+        is_named = windows.name == self.timeline
+        history.copy_at = self.store.files if is_named else None
         # An unchanged file is the same window, whatever it is called, so that its rows never count twice.
         stamp = None if is_cut_by_time(named, self.policy.time) else stamp_of(located)
         earlier = windows.find_file(stamp, claims) if stamp else None
@@ -143,8 +145,6 @@ class Monitoring:
         tags |= {"backfill": str(not (alerts or was_live)), "unheard": str(unheard)}
         store = partial(windows.record, report, self.actor, labels_due=due, stamp=stamp, tags=tags)
         run_id, own = earlier.run_id if earlier else store(shown=False), windows.names(summary.key, stamp)
-
-        is_named = windows.name == self.timeline
 
         def settle(record: Record) -> bool:
             if any(record.windows.get(name) not in (claims.get(name), run_id) for name in own):

@@ -54,9 +54,12 @@ def history(registry: Registry, policy: Policy, *, actor: Actor | None = None) -
 def champion(registry: Registry, policy: Policy, version: int | None = None, *, actor: Actor | None = None) -> Champion:
     """The version that serving reads now, or the one asked for."""
     alias = Alias(registry, policy.registered_model, policy.alias, actor)
-    alias.observe(NEWEST)
+    # Where the alias was a moment ago says how far back to read.
+    about = alias.ledger.registered.aliases.get(policy.alias, NEWEST) if version is None else int(version)
+    entries = alias.observe(about)
     version = _live_version(alias) if version is None else int(version)
-    entries = alias.observe(version)
+    if version < about:
+        entries = alias.observe(version)
     installed = [move for move in moves(entries, policy.alias) if move.version == version and move.action != "found"]
     return Champion(version, installed[-1].time if installed else None, profile_in(entries, version))
 
