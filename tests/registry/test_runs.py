@@ -27,9 +27,9 @@ def report(model="churn", status="pass"):
 
 def test_a_report_comes_back_with_who_made_it(registry):
     actor = Actor(user="ada", authenticated=True, dag_id="daily", run_id="manual__1", task_id="check", map_index=0)
-    run_id = save_report(registry, report(), actor)
+    run_id = save_report(registry, saved := report(), actor)
 
-    assert load_report(registry, run_id) == report()
+    assert load_report(registry, run_id) == saved
     assert describe_report(registry, run_id).actor == actor
     assert [found.run_id for found in find_reports(registry, key=actor.key)] == [run_id]
 

@@ -118,8 +118,13 @@ def download(registry: Registry, uri: str, folder: Path) -> Path:
 
 
 def _copy(store: Any, folder: Path) -> Path:
-    # Early MLflow fails on an empty folder as it does on an outage, and a champion that is gone must be replaceable.
-    return Path(store.download_artifacts("", str(folder))) if store.list_artifacts("") else folder
+    try:
+        return Path(store.download_artifacts("", str(folder)))
+    except Exception:
+        # Early MLflow fails on an empty folder as on an outage, and a champion that is gone must be replaceable.
+        if store.list_artifacts(""):
+            raise
+        return folder
 
 
 def _in_run(registry: Registry, run_id: str, path: str) -> str:
