@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import mlgate
+from mlgate.checks.security import pii
 
 PLANTED = {
     "email": ["jane.doe+news@mail.example.org", "<a_b@163.example>", "josé@bücher.example"],
@@ -67,6 +68,23 @@ def test_order_numbers_that_pass_luhn_by_chance_are_not_cards_but_a_column_of_ca
     (finding,) = findings(pl.DataFrame({"order": orders, "card": 4242424242424242}))
 
     assert (finding.subject, finding.value) == ("card", 2000)
+
+
+def test_one_value_among_more_placeholders_than_are_verified_is_found(monkeypatch):
+    monkeypatch.setattr(pii, "MAX_VERIFIED", 10)
+
+    (finding,) = findings(pl.DataFrame({"ssn": ["000-00-0000"] * 5000 + ["078-05-1120"]}))
+
+    assert (finding.status, finding.value) == ("fail", 1)
+
+
+def test_look_alikes_that_were_not_all_verified_do_not_pass(monkeypatch):
+    monkeypatch.setattr(pii, "MAX_VERIFIED", 10)
+
+    (finding,) = findings(pl.DataFrame({"ssn": [f"900-70-{serial}" for serial in range(1000, 1011)]}))
+
+    assert finding.status == "error"
+    assert "too many to rule out" in finding.message
 
 
 def test_cards_are_found_among_floats_and_nested_text_is_not_passed_unread():

@@ -14,6 +14,7 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data.rules import nothing_to_check
+from mlgate.errors import CheckError
 from mlgate.identifiers import IDENTIFIERS, MIN_CARD_NUMBER, Identifier, PiiKind
 from mlgate.measurements import Errored, Measurement, Rule
 from mlgate.options import Several
@@ -21,7 +22,7 @@ from mlgate.phrases import counted, listed
 from mlgate.tables.table import Table, count_of
 
 MAX_VERIFIED = 100_000
-"""Checksums are worked out here, so of more look-alikes in a column, a sample is."""
+"""Checksums are worked out here, so of more different look-alikes in a column, a sample is."""
 
 _TITLES = {
     "email": "an email address",
@@ -107,12 +108,15 @@ class Pii(DataCheck):
             if count and not identifier.is_valid:
                 yield _Find(identifier.kind, alike[identifier])
             elif count:
-                rows = table.filter(alike[identifier]).with_columns(**{name: text})
-                values = rows.sample([name], MAX_VERIFIED).rows.to_series().unique().to_list()
+                values, is_exact = _different(table.filter(alike[identifier]), name)
                 valid = list(filter(identifier.occurs_in, values))
                 if identifier.is_beyond_chance(len(valid), len(values)):
-                    is_exact = count <= MAX_VERIFIED
                     yield _Find(identifier.kind, text.is_in(valid) if is_exact else alike[identifier], is_exact)
+                elif not (is_exact or identifier.by_chance):
+                    raise CheckError(
+                        f"{name} has over {MAX_VERIFIED:,} different values that look like {_TITLES[identifier.kind]}, "
+                        "which is too many to rule out. Check fewer rows at once, or list it under `allow`."
+                    )
 
     def _found(self, batch: Batch, name: str, finds: list[_Find]) -> Rule:
         kinds = dict.fromkeys(find.kind for find in finds)
@@ -132,6 +136,15 @@ class Pii(DataCheck):
             broken_rows=rows,
             details={"kinds": counts},
         )
+
+
+def _different(table: Table, name: str) -> tuple[list[str], bool]:
+    """A column's different values, and whether that is all of them."""
+    text = {name: table.text(name)}
+    values = table.grouped(text, {"mlgate rows": nw.len()}, limit=MAX_VERIFIED + 1)[name]
+    if len(values) <= MAX_VERIFIED:
+        return values.to_list(), True
+    return table.with_columns(**text).sample([name], MAX_VERIFIED).rows.to_series().unique().to_list(), False
 
 
 def _hides_text(dtype: Any, *, is_inside: bool = False) -> bool:
