@@ -139,6 +139,17 @@ def test_a_missing_day_does_not_shift_the_season():
     assert found.details["baseline"] == pytest.approx(30 - np.mean(range(14, 21)))
 
 
+def test_a_new_series_does_not_let_a_worse_model_beat_the_seasonal_baseline():
+    rows = pl.DataFrame([{"sku": sku, "day": day, "sales": 100.0 + sku} for sku in range(11) for day in DAYS[:28]])
+    train, test = rows.filter(pl.col("day") < DAYS[21], pl.col("sku") < 10), rows.filter(pl.col("day") >= DAYS[21])
+    naive = {"check": "beats_baseline", "metric": "mae", "baseline": {"season": 7}}
+    policy = {"task": "regression", "target": "sales", "group": "sku", "time": "day", "gate": [naive]}
+
+    (found,) = mlgate.gate(Scored(), policy, test.with_columns(prediction=pl.col("sales") + 2), train=train).findings
+
+    assert (found.status, found.details["baseline"]) == ("fail", pytest.approx((110 - 104.5) / 11))
+
+
 def several(seed, *, labels):
     rng = np.random.default_rng(seed)
     truth = rng.random((150, 3)) < [0.5, 0.2, 0.1] if labels else rng.normal(5, [1, 2, 3], (150, 3))

@@ -45,19 +45,23 @@ class History:
         return self._scales[season]
 
     def naive(self, season: int) -> Array:
-        """For each test row, its series' last value at the same point of the season, or else its very last."""
+        """For each test row, its series' last value at the same point of the season, or else its very last.
+
+        A new series gets the mean of the others, since a forecast of 0 would let any model beat the baseline.
+        """
         places, series, values = self._past
         steps = self._steps_of(self._times_of(self.test.table).rows([_TIME])[_TIME].to_numpy())
         last = np.full((int(self._series.max()) + 1, season + 1), np.nan)
         last[series, places % self._span % season] = last[series, season] = values
-        repeated = last[self._series, steps % season]
-        repeated = np.where(np.isnan(repeated), last[self._series, season], repeated)
-        if is_new := int(np.isnan(repeated).sum()):
-            note = (
-                f"The series of {counted(is_new, 'test row')} is not in the training rows, so its naive forecast is 0."
+        last = np.where(np.isnan(last), last[:, [season]], last)
+        is_new = np.isnan(last[:, season])
+        last[is_new] = last[~is_new].mean(axis=0)
+        if rows := int(is_new[self._series].sum()):
+            self.test.table.note(
+                f"The series of {counted(rows, 'test row')} is not in the training rows, so its naive forecast is the "
+                "mean of the others'."
             )
-            self.test.table.note(note)
-        return np.asarray(np.nan_to_num(repeated))
+        return np.asarray(last[self._series, steps % season])
 
     def _leave_out(self, rows: Array, lack: str) -> None:
         message = f"For {rows.sum():,} of {counted(len(rows), 'test row')}, the training rows show {lack} in the series"
