@@ -33,9 +33,9 @@ def test_infinity_that_is_spelled_never_passes(database):
 
 
 def test_white_space_of_several_kinds_is_blank(database):
-    data = database.put(pl.DataFrame({"x": [" \t \n\r ", "\t a"]}))
+    data = database.put(pl.DataFrame({"x": [" \t \n\r ", "\xa0", "\u3000 \u2003", "\t a", "\xa0a", "à", "~a", "語"]}))
 
-    assert findings(data, dict(check="not_null", column="x")) == [("fail", 1)]
+    assert findings(data, dict(check="not_null", column="x")) == [("fail", 3)]
 
 
 def test_long_texts_that_start_alike_differ(database):

@@ -30,6 +30,8 @@ else:
     _Compiler = object
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+WHITE_SPACE = " \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+"""Unicode's, as Polars has it. SQL's TRIM knows only the space."""
 _TYPE_OBJECTS = {"NUMBER": dt.decimal, "DATETIME": dt.timestamp, "STRING": dt.string}
 """What the DB-API itself says about types. Its BINARY is of no use, because some drivers count text in."""
 
@@ -77,6 +79,8 @@ class Dialect(_Compiler):
     """A text column, such that it equals only the very same text, whatever its collation."""
     starts_with_ink: ClassVar[str] = ""
     """A quick test that text is not blank, for engines in which trimming it is slow."""
+    has_ink: ClassVar[str] = ""
+    """The whole test, for engines that cannot trim all of WHITE_SPACE."""
     strip: ClassVar[str] = ""
     regexes: ClassVar[RegexSyntax] = RegexSyntax()
     to_micros: ClassVar[tuple[str, str]] = ("", "")
@@ -266,8 +270,9 @@ class Dialect(_Compiler):
         differs = super().visit_NotEquals(op, left=left, right=right)
         if not (self.starts_with_ink and isinstance(op.left, ops.Strip) and right == sql.convert("")):
             return differs
-        has_ink = self.fill(self.starts_with_ink, sql.Var(this=left.meta["whole text"]))
-        return sql.paren(sql.or_(has_ink, differs, copy=False), copy=False)
+        text = sql.Var(this=left.meta["whole text"])
+        has_ink = self.fill(self.has_ink, text) if self.has_ink else differs
+        return sql.paren(sql.or_(self.fill(self.starts_with_ink, text), has_ink, copy=False), copy=False)
 
     def visit_RegexSearch(self, op: Any, *, arg: Any, pattern: Any) -> Any:
         respelled = sql.convert(self.regexes.pattern(self._fixed(pattern)))

@@ -20,7 +20,7 @@ from ibis.backends.sql.compilers import DuckDBCompiler
 from ibis.backends.sql.compilers.base import AggGen
 
 from mlgate.tables.sql.databases import CELLS_PER_BATCH, Database
-from mlgate.tables.sql.dialect import Dialect, inlined_schema
+from mlgate.tables.sql.dialect import WHITE_SPACE, Dialect, inlined_schema
 from mlgate.tables.sql.regexes import RE2
 
 
@@ -29,6 +29,8 @@ class DuckDB(Dialect, DuckDBCompiler):
     # Planning grows faster than the query, and a further query reads only its own columns.
     max_columns = 500
     exact_text = ':x COLLATE "binary"'
+    starts_with_ink = ":x BETWEEN '!' AND '~'"
+    strip = f"TRIM(:x, '{WHITE_SPACE}')"
     regexes = RE2
     to_micros = ("EPOCH_US(:x)",) * 2
     from_micros = ("MAKE_TIMESTAMP(CAST(:x AS BIGINT))", "MAKE_TIMESTAMPTZ(CAST(:x AS BIGINT))")

@@ -46,7 +46,7 @@ class MySQL(Dialect, MySQLCompiler):
         **dict.fromkeys([16, 255], "binary"),
     }
     exact_text = "CAST(:x AS CHAR)"
-    starts_with_ink = "ASCII(:x) > 32"
+    starts_with_ink = "ASCII(:x) BETWEEN 33 AND 126"
     strip = r"REGEXP_REPLACE(:x, '^\\s+|\\s+$', '')"
     regexes = ICU
     to_micros = ("TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', :x)",) * 2

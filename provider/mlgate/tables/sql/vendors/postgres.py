@@ -16,7 +16,7 @@ from ibis.backends.sql.compilers import PostgresCompiler
 
 from mlgate.extras import import_extra
 from mlgate.tables.sql.databases import DbApi
-from mlgate.tables.sql.dialect import Dialect
+from mlgate.tables.sql.dialect import WHITE_SPACE, Dialect
 from mlgate.tables.sql.regexes import RegexSyntax
 
 # PostgreSQL's \x takes all the hexadecimal digits that follow it.
@@ -62,7 +62,9 @@ class PostgreSQL(Dialect, PostgresCompiler):
         2951: "array<uuid>",
     }
     exact_text = ':x COLLATE "default"'
-    starts_with_ink = "ASCII(:x) > 32"
+    starts_with_ink = "ASCII(:x) BETWEEN 33 AND 126"
+    # As escapes, because a database that is not in UTF-8 would refuse the characters themselves.
+    has_ink = ":x ~ '[^" + "".join(rf"\u{ord(mark):04x}" for mark in WHITE_SPACE) + "]'"
     regexes = RegexSyntax({r"\b": r"\y", r"\B": r"\Y", r"\z": r"\Z", ".": r"[^\n]", **_BYTES}, _BYTES)
     to_micros = ("EXTRACT(EPOCH FROM :x) * 1000000",) * 2
     from_micros = (

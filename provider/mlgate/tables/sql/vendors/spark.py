@@ -22,7 +22,7 @@ from ibis.backends.sql.compilers.base import AggGen
 from mlgate.errors import CheckError
 from mlgate.extras import import_extra
 from mlgate.tables.sql.databases import Database
-from mlgate.tables.sql.dialect import Dialect
+from mlgate.tables.sql.dialect import WHITE_SPACE, Dialect
 from mlgate.tables.sql.regexes import JAVA
 
 MAX_CELLS_IN_ONE_PIECE = 5_000_000
@@ -40,8 +40,8 @@ class Spark(Dialect, PySparkCompiler):
     is_tested = has_arrays = has_exact_quantiles = sorts_faster_than_it_groups = True
     max_columns = 500
     exact_text = ":x COLLATE UTF8_BINARY"
-    starts_with_ink = ":x >= '!'"
-    strip = r"BTRIM(:x, ' \t\n\r\u000b\u000c')"
+    starts_with_ink = ":x BETWEEN '!' AND '~'"
+    strip = "BTRIM(:x, '" + "".join(rf"\u{ord(mark):04x}" for mark in WHITE_SPACE) + "')"
     regexes = JAVA
     to_micros = ("TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), :x)", "UNIX_MICROS(:x)")
     from_micros = ("TIMESTAMPADD(MICROSECOND, :x, CAST('1970-01-01' AS TIMESTAMP_NTZ))", "TIMESTAMP_MICROS(:x)")

@@ -20,7 +20,7 @@ from ibis.backends.sql.compilers import SQLiteCompiler
 from pydantic_core import SchemaValidator, core_schema
 
 from mlgate.tables.sql.databases import DbApi
-from mlgate.tables.sql.dialect import EPOCH, Dialect
+from mlgate.tables.sql.dialect import EPOCH, WHITE_SPACE, Dialect
 from mlgate.tables.sql.regexes import RegexSyntax
 from mlgate.tables.values import ISO_TIME
 
@@ -45,6 +45,8 @@ class SQLite(Dialect, SQLiteCompiler):
     max_columns = 1_500
     session = ("PRAGMA query_only = ON",)
     exact_text = "CAST(:x AS TEXT) COLLATE BINARY"
+    starts_with_ink = ":x BETWEEN '!' AND '~'"
+    strip = f"TRIM(:x, '{WHITE_SPACE}')"
     regexes = RegexSyntax({"$": r"\Z", r"\z": r"\Z"}, group=r"\g<{}>")
     to_micros = ("mlgate_micros(:x)",) * 2
     from_micros = ("mlgate_time(:x)", "mlgate_time(:x) || 'Z'")
