@@ -29,6 +29,15 @@ def test_the_policy_passes_the_next_batch_and_stops_a_broken_one(
     assert [check.check for check in load_policy(path).gate[:3]] == ["valid_output", "beats_baseline", "beats_champion"]
 
 
+def test_a_policy_from_a_year_of_rows_passes_one_day_and_stops_a_few_rows(tmp_path):
+    days = [date(2026, 1, 1) + timedelta(days=row // 100) for row in range(36_500)]
+    year = pl.DataFrame({"day": days, "y": [0, 1] * 18_250})
+    (path := tmp_path / "policy.yaml").write_text(starting_policy(year, target="y"))
+
+    assert validate(year.tail(100), path).verdict == "pass"
+    assert [each.check for each in validate(year.tail(6), path).findings if each.is_problem] == ["row_count"]
+
+
 def test_odd_names_and_values_stay_text(tmp_path):
     rows = pl.DataFrame({"a: b\n#": ["007", "x, [y]"] * 10, "y": [0, 0, 1, 1] * 5})
     (path := tmp_path / "policy.yaml").write_text(starting_policy(rows, target="y"))

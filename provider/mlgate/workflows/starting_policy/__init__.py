@@ -76,7 +76,7 @@ def starting_policy(
         *([] if time else hint_on_time(table)),
         "",
         "data:",
-        *data_checks(table, {name: levels[name] for name in names}, ids, label),
+        *data_checks(table, {name: levels[name] for name in names}, ids, label, time),
         *([entry("leakage", severity="warn")] if len(targets) == 1 else []),
         *([entry("no_gaps", severity="warn")] if roles.task == "regression" and group and time else []),
         *([entry("rows_per_class", min=1)] if label else []),

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
 import narwhals as nw
 
 from mlgate.identifiers import pseudonym
+from mlgate.profiles.times import span, with_times
 from mlgate.tables.table import Table
 from mlgate.tables.times import posix_unit
 from mlgate.tables.values import adapt
@@ -21,7 +23,7 @@ _ROWS_PER_LEVEL = 5
 
 
 def data_checks(
-    table: Table, levels: dict[str, dict[Any, int]], keys: Sequence[str], label: str | None
+    table: Table, levels: dict[str, dict[Any, int]], keys: Sequence[str], label: str | None, time: str | None
 ) -> Iterator[str]:
     rows = table.row_count
     numeric = [name for name in levels if table.kind(name) in ("int", "float") and name not in keys]
@@ -31,7 +33,7 @@ def data_checks(
         wanted |= {(name, "min"): finite.min(), (name, "max"): finite.max(), (name, "finite"): finite.count()}
     seen = table.aggregate(wanted)
 
-    yield entry("row_count", min=max(rows // 10, 1))
+    yield entry("row_count", min=max(int(rows / _days(table, time) / 10), 1))
     yield "  - check: schema\n    columns:"
     for name in table.schema:
         is_known = levels.get(name) and (table.kind(name) != "int" or len(levels[name]) > 1)
@@ -60,6 +62,13 @@ def data_checks(
             reach = high - low
             bounds = {"min": 0 if low >= 0 else _rounded(low - reach, reach), "max": _rounded(high + reach, reach)}
             yield entry("range", column=name, **bounds, mostly=mostly, severity="warn")
+
+
+def _days(table: Table, time: str | None) -> float:
+    """A sample may cover years, and the next batch one day."""
+    dated = with_times(table, time)
+    seen = span(dated, time) if dated and time else None
+    return max((seen[1] - seen[0]) / timedelta(days=1), 1) if seen else 1
 
 
 def holds_times(table: Table, name: str, values: Collection[Any]) -> bool:
