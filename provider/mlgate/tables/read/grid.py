@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -64,8 +65,8 @@ def _without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
     """In a file of one column, a blank cell is a missing value and not a blank row."""
     if batch.width < 2:
         return batch
-    maybe_blank = batch.select(_is_blank(pl.first()) & _is_blank(pl.last())).to_series()
-    return batch.filter(~pl.all_horizontal(_is_blank(pl.all()))) if maybe_blank.any() else batch
+    maybe_blank = batch.select(pl.last().filter(_is_blank(pl.first())).pipe(_is_blank).any()).item()
+    return batch.filter(~pl.all_horizontal(_is_blank(pl.all()))) if maybe_blank else batch
 
 
 def _is_blank(cells: pl.Expr) -> pl.Expr:
@@ -94,7 +95,7 @@ def _names(rows: list[Row], source: str, options: ReadOptions) -> tuple[Row, boo
     first = rows[0]
     # Over a column of numbers, a header has a word. Data has another number.
     over_numbers = [
-        name for name, *below in zip(*rows, strict=True) if name and 2 * sum(map(_is_number, below)) > len(below)
+        name for name, *below in zip(*rows, strict=True) if name and 2 * _count_numbers(below) > len(below)
     ]
     counts_columns = len(first) > 2 and list(first[:3]) == ["0", "1", "2"] and first[-1] == str(len(first) - 1)
     is_data = bool(over_numbers) and all(map(_is_number, over_numbers)) and not counts_columns
@@ -120,6 +121,10 @@ def _has_units(rows: list[Row]) -> bool:
     return sum(cell not in ("", "?", *MISSING_MARKS) for cell in tops) >= 2 and len(set(tops)) > 1
 
 
+def _count_numbers(cells: Row) -> int:
+    return sum(count for cell, count in Counter(cells).items() if _is_number(cell))
+
+
 def _is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.replace(",", ".")) is not None
 
@@ -139,10 +144,10 @@ def _without_footer(batches: Iterator[pl.DataFrame], source: str, options: ReadO
 
 
 def _refuse_totals(rows: pl.DataFrame, source: str) -> None:
-    *before, last = _trimmed(rows) or [[]]
+    [last] = _trimmed(rows.tail(1)) or [[]]
     labels = [place for place, cell in enumerate(last) if cell and not _is_number(cell)]
     is_totals = len(labels) == 1 and _TOTAL.fullmatch(last[labels[0]]) and any(map(_is_number, last))
-    if is_totals and before and all(row[labels[0]] != last[labels[0]] for row in before):
+    if is_totals and rows.height > 1 and all(row[labels[0]] != last[labels[0]] for row in _trimmed(rows)[:-1]):
         raise DataError(
             f"The last row of {source} seems to hold totals. Set `read: {{skip_last_rows: 1}}`, or 0 if it is data."
         )
