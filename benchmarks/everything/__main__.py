@@ -21,7 +21,15 @@ from mlgate.policy.catalogue import built_in_checks
 STAGES = ("data", "gate", "monitor")
 """A rollout has no checks of its own."""
 ROUTES = ["python", "command", "operator", "peers"]
-PEERS = [["startup"], ["validation"], ["gate_speed"], ["fairness_speed", "fairlearn"], ["drift_speed", "peers"]]
+PEERS = [
+    ["startup"],
+    ["short_runs"],
+    ["validation"],
+    ["validation", "csv"],
+    ["gate_speed"],
+    ["fairness_speed", "fairlearn"],
+    ["drift_speed", "peers"],
+]
 SMALL, MEDIUM, LARGE = 1000, 100_000, 1_000_000
 MAX_GROWTH = 15
 """For ten times the rows. Sorting takes 12 times as long, and the rest is for caches and noise."""

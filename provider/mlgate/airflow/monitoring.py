@@ -97,7 +97,8 @@ class DriftMonitorOperator(WindowOperator):
         summary = self.publish(context, outcome)
         if not outcome.alerts:
             self.log.info("This run is a backfill, or gives its window no name or date, so it changes no alert.")
-        setbacks = [*outcome.setbacks, *self._deliver(context, told if outcome.alerts else [])]
+        may_tell = outcome.alerts and not outcome.is_quiet
+        setbacks = [*outcome.setbacks, *self._deliver(context, told if may_tell else [])]
         if is_collected():
             timeline = {"model": self.rules.registered_model, "timeline": self.timeline}
             gauge_open_alerts(by_severity=self.perform(CountOpenAlerts(**timeline)), **timeline)
@@ -105,12 +106,12 @@ class DriftMonitorOperator(WindowOperator):
             setbacks += self.perform(DrillDown(report=outcome.report, page=page, **request))
         for setback in setbacks:
             self.log.error("%s", setback)
-        if outcome.alerts and not paged and (unheard := self.perform(TakeAlarms(**self._sender(context)))):
+        if may_tell and not paged and (unheard := self.perform(TakeAlarms(**self._sender(context)))):
             summaries = " ".join(alert.summary for alert in unheard)
             raise AirflowFailException(one_line(f"{summaries} The task fails because it has no notifier to tell."))
         # Only a task that succeeds can emit. So on its last try the event comes first, and the rest stays due.
         may_end = not setbacks or context["ti"].try_number > context["ti"].max_tries
-        if not (outcome.alerts and may_end and self._emit_drift(context, outcome)) and setbacks:
+        if not (may_tell and may_end and self._emit_drift(context, outcome)) and setbacks:
             raise UnreachableError(one_line(" ".join(setbacks)))
         return summary
 

@@ -252,11 +252,14 @@ class ProblemStore:
             self._last_seen = self._journal.read()
         return _record(self._last_seen)
 
+    def last_seen(self) -> Record:
+        return self.read() if self._last_seen is None else _record(self._last_seen)
+
     def change(self, edit: Callable[[Record], T]) -> T:
         """Store what `edit` does to the record. If another writer comes first, it is called again on theirs."""
         is_fresh = self._last_seen is None
         while True:
-            record = self.read() if is_fresh or self._last_seen is None else _record(self._last_seen)
+            record = self.read() if is_fresh else self.last_seen()
             before, after = record.model_dump(mode="json"), self._last_seen or {}
             result = edit(record)
             if (document := record.model_dump(mode="json")) != before:

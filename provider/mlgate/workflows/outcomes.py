@@ -28,6 +28,8 @@ class Monitored(Checked):
     """Earlier windows, judged again because labels have come."""
     setbacks: list[str] = field(default_factory=list)
     """What could not be done for an earlier window, and is worth another try."""
+    is_quiet: bool = False
+    """No problem was left open and no message waiting, so there is nothing to take."""
 
 
 @dataclass(frozen=True)

@@ -176,7 +176,7 @@ def test_a_row_of_another_length_is_named_however_far_down_it_is(read, small_bat
 
 def test_polars_parses_only_what_pythons_parser_reads_alike():
     rng, taken = random.Random(0), 0
-    cells = ["a", "b c", "", '""', '"a,b"', '"a""b"', '"a"'] * 6 + ['"', 'a"b', '"a"b', "\r", "\n", '"a\nb"', ","]
+    cells = ["x^2", "b c", "", '""', '"a,b"', '"a""b"', '"a"'] * 6 + ['"', 'a"b', '"a"b', "\r", "\n", '"a\nb"', ","]
     for _ in range(400):
         text = "".join(",".join(rng.choices(cells, k=3)) + rng.choice(["\n", "\r\n"]) for _ in range(3))
         [rows] = regular.regular_blocks(io.BytesIO(text.encode()), ["x", "y", "z"], ",", '"', 100)

@@ -19,7 +19,7 @@ def test_a_quiet_window_makes_at_most_25_requests_however_many_came_before(mlflo
             production.run(number, pager_down=True)
         counts.append(send.call_count)
 
-    assert production.last.report.verdict == "pass"
+    assert production.last.is_quiet
     # A new process also asks once what the server can do.
     assert 0 < counts[-1] == counts[-2] <= 25 - 1, [call.args[1].path_url for call in send.call_args_list]
 

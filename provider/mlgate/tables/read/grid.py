@@ -94,9 +94,7 @@ def _names(rows: list[Row], source: str, options: ReadOptions) -> tuple[Row, boo
     """The columns' names, and whether the first row holds them."""
     first = rows[0]
     # Over a column of numbers, a header has a word. Data has another number.
-    over_numbers = [
-        name for name, *below in zip(*rows, strict=True) if name and 2 * _count_numbers(below) > len(below)
-    ]
+    over_numbers = [name for name, *below in zip(*rows, strict=True) if name and 2 * _count_numbers(below) > len(below)]
     counts_columns = len(first) > 2 and list(first[:3]) == ["0", "1", "2"] and first[-1] == str(len(first) - 1)
     is_data = bool(over_numbers) and all(map(_is_number, over_numbers)) and not counts_columns
     if options.columns:

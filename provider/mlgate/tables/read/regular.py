@@ -21,10 +21,13 @@ def regular_blocks(
     file: IO[bytes], names: list[str], separator: str, quote: str | None, longest_line: int
 ) -> Iterator[pl.DataFrame | None]:
     """The rows of UTF-8 text, some at a time. None stands for a block that another parser must read."""
-    block = file.read(BLOCK_BYTES).removeprefix(BOM_UTF8)
-    while block := block + file.readline(longest_line + 1):
+    # Without a header of ours, Polars would drop blank lines at the start, and take `x^` for a sign of compression.
+    header = f"{separator.join(names)}\n".encode()
+    lines = file.read(BLOCK_BYTES).removeprefix(BOM_UTF8)
+    while lines:
+        block = b"".join([header, lines, file.readline(longest_line + 1)])
         yield _parsed(block if block.endswith(b"\n") else block + b"\n", names, separator, quote, longest_line)
-        block = file.read(BLOCK_BYTES)
+        lines = file.read(BLOCK_BYTES)
 
 
 def _parsed(block: bytes, names: list[str], separator: str, quote: str | None, longest: int) -> pl.DataFrame | None:
@@ -34,7 +37,7 @@ def _parsed(block: bytes, names: list[str], separator: str, quote: str | None, l
         return np.flatnonzero(signs == ord(sign)) if sign and sign.encode() in block else np.empty(0, int)
 
     has_long_line = any(block.find(b"\n", at, at + longest // 2) < 0 for at in range(0, len(block), longest // 2))
-    if has_long_line or block[0] in (_LINE_FEED, _RETURN) or (signs[places("\r") + 1] != _LINE_FEED).any():
+    if has_long_line or (signs[places("\r") + 1] != _LINE_FEED).any():
         return None
     if len(quotes := places(quote)):
         # A quote opens at the start of a cell and closes at its end, unless it is doubled.
@@ -45,7 +48,6 @@ def _parsed(block: bytes, names: list[str], separator: str, quote: str | None, l
     try:
         rows = pl.read_csv(
             block,
-            has_header=False,
             schema=dict.fromkeys(names, pl.String),
             separator=separator,
             quote_char=quote if len(quotes) else None,
@@ -57,5 +59,5 @@ def _parsed(block: bytes, names: list[str], separator: str, quote: str | None, l
         # Polars refuses a long row, so the count of separators shows whether any is short.
         separators = places(separator)
         quoted = np.diff(np.searchsorted(separators, quotes))[::2].sum()
-        return rows if len(separators) - quoted == rows.height * (rows.width - 1) else None
+        return rows if len(separators) - quoted == (rows.height + 1) * (rows.width - 1) else None
     return rows

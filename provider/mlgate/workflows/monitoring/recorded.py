@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from typing import Any, cast
@@ -94,7 +94,8 @@ class Monitoring:
         # Also on the very first count, since an earlier release may have left windows.
         if self._judged % REFRESH_EVERY == 1:
             refresh_digest(self.registry, self.policy.registered_model, self.actor)
-        return outcome
+        left = self.store.last_seen()
+        return replace(outcome, is_quiet=not (left.messages or any(each.is_open for each in left.problems.values())))
 
     @cached_property
     def store(self) -> ProblemStore:
