@@ -35,7 +35,7 @@ def test_a_policy_from_a_year_of_rows_passes_one_day_and_stops_a_few_rows(tmp_pa
     (path := tmp_path / "policy.yaml").write_text(starting_policy(year, target="y"))
 
     assert validate(year.tail(100), path).verdict == "pass"
-    assert [each.check for each in validate(year.tail(6), path).findings if each.is_problem] == ["row_count"]
+    assert validate(year.tail(6), path).reason == "The number of rows is 6; it should be at least 10."
 
 
 def test_odd_names_and_values_stay_text(tmp_path):
