@@ -51,7 +51,7 @@ def test_the_command_sets_two_policies_side_by_side(command, files, monkeypatch)
     result = json.loads(command(*words.split(), "--json")[1])
 
     assert code == 0
-    assert "New: 4 messages in 5 windows: 1 blocking alert, 1 warning and 2 resolutions." in text
+    assert "New: 4 messages in 5 windows: 1 urgent alert, 1 warning and 2 resolutions." in text
     assert "Old: 2 messages in 5 windows" in text
     assert [window["open"] for window in result["windows"]] == [None, None, "warn", "block", None]
     assert [alert["subjects"] for alert in result["against"]["alerts"]] == [["<script>age"]] * 2

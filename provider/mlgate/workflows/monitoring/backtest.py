@@ -47,9 +47,9 @@ class Backtest:
         totals = self.totals
         return (
             f"{counted(totals['messages'], 'message')} in {counted(totals['windows'], 'window')}: "
-            f"{counted(totals['blocking_alerts'], 'blocking alert')}, {counted(totals['warnings'], 'warning')} and "
+            f"{counted(totals['blocking_alerts'], 'urgent alert')}, {counted(totals['warnings'], 'warning')} and "
             f"{counted(totals['resolutions'], 'resolution')}. "
-            f"A blocking alert was open in {counted(totals['windows_blocked'], 'window')}."
+            f"An urgent alert was open in {counted(totals['windows_blocked'], 'window')}."
         )
 
     @property
