@@ -69,6 +69,10 @@ class Timeline:
         where = [f"{due} > 0", f"{due} <= {now.timestamp():.6f}"]
         return _search(self._registry, self._tags, count, where, f"{due} ASC")
 
+    def had_labels_since(self, moment: datetime) -> bool:
+        where = ["metrics.labelled > 0", f"metrics.judged_at > {moment.timestamp():.6f}"]
+        return bool(_search(self._registry, self._tags, 1, where))
+
     def record(
         self,
         report: Report,

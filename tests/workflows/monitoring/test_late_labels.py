@@ -1,9 +1,11 @@
 import re
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
 
 import pandas as pd
 import pytest
+import time_machine
 
 from mlgate.demo.customers import make_customers
 from mlgate.errors import UnreachableError
@@ -72,6 +74,21 @@ def test_a_window_with_some_labels_is_left_once_the_rest_are_overdue(registry, t
         waits.append(production.windows()[-1].metrics["labels_due"] > 0)
 
     assert (waits, production.heard) == ([True, True, False], [])
+
+
+@pytest.mark.parametrize("is_alive", [False, True], ids=["the feed has stopped", "it only lags"])
+def test_labels_that_stop_coming_are_told_without_overdue_after(registry, tmp_path, is_alive):
+    production = Production(registry, tmp_path, monitor=PERFORMANCE)
+
+    def run(number, days_later, *labelled):
+        rows = churn.write_rows(tmp_path / f"{number}.csv", unlabelled(number))
+        labels = pd.concat(map(labels_of, (9, *labelled)))
+        with time_machine.travel(now := day(number + 1) + timedelta(days=days_later)):
+            return production.watch(rows, (day(number), day(number + 1)), labels=labels, now=now)
+
+    assert run(1, 0) == run(2, 0) == run(3, 30, *[1] * is_alive) == []
+    assert run(4, 50, *[1] * is_alive) == [("trigger", "labels")] * (not is_alive)
+    assert run(5, 50, 1, 2, 3, 4, 5) == [("resolve", "labels")] * (not is_alive)
 
 
 def test_a_window_whose_rows_are_gone_keeps_its_record_alerts_and_leaves_the_line(registry, tmp_path):

@@ -11,7 +11,7 @@ from typing import Any
 
 from mlgate.errors import AbsentError, DataError, MissingError, UnreachableError
 from mlgate.judge import judge
-from mlgate.measurements import Errored
+from mlgate.measurements import Errored, Rule
 from mlgate.registry.runs import StoredReport
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report
@@ -28,6 +28,8 @@ MAX_WINDOWS = 32
 PATIENCE = timedelta(days=30)
 """A window whose labels have stopped coming, or were overdue, is left as it is after this long."""
 PATIENCE_FOR_THE_FIRST = timedelta(days=365)
+MAX_SILENCE = timedelta(days=45)
+"""Without `overdue_after`, labels are overdue once no window has had any for this long. Some come once a month."""
 
 
 def waiting_windows(windows: Timeline, now: datetime) -> list[StoredReport]:
@@ -72,8 +74,12 @@ class LateLabels:
             if self._has_waited_enough(stored, before):
                 return _given_up(before, str(fault))
             raise
-        if run.labels != before.labels or stored.tags.get("unheard") == "True":
-            return self.history.report(run, stored, before)
+        has_changed = run.labels != before.labels or stored.tags.get("unheard") == "True"
+        report = self.history.report(run, stored, before) if has_changed else before
+        if self._labels_have_stopped(stored, report):
+            return _with_silence(report)
+        if has_changed:
+            return report
         if self._has_waited_enough(stored, before):
             self.history.windows.look_again(stored, None)
         elif self._is_crowded:
@@ -122,12 +128,33 @@ class LateLabels:
     def _own_table(self) -> Table:
         return self._open(self.data, is_cut=True)
 
+    def _labels_have_stopped(self, stored: StoredReport, report: Report) -> bool:
+        """Whether that is news of this window. A policy that sets `overdue_after` has its own rule."""
+        rules = self.history.policy.labels
+        is_awaited = report.labels is not None and report.labels.state == "awaited"
+        if rules.overdue_after or not is_awaited or any(finding.check == "labels" for finding in report.findings):
+            return False
+        return self.history.now > stored.time + (rules.mature_after or timedelta()) + MAX_SILENCE and self._is_silent
+
+    @cached_property
+    def _is_silent(self) -> bool:
+        return not self.history.windows.had_labels_since(self.history.now - MAX_SILENCE)
+
     def _has_waited_enough(self, stored: StoredReport, report: Report) -> bool:
         if report.labels is None or report.labels.due is None:
             return True
         changed = datetime.fromtimestamp(stored.metrics.get("judged_at", stored.time.timestamp()), UTC)
         patience = PATIENCE_FOR_THE_FIRST if report.labels.state == "awaited" else PATIENCE
         return self.history.now > max(changed, report.labels.due) + patience
+
+
+def _with_silence(report: Report) -> Report:
+    message = (
+        f"No labels have arrived for any window in {MAX_SILENCE.days} days, so the model's performance is not known."
+        " If yours take longer, set `overdue_after` under the policy's `labels`."
+    )
+    silence = judge(Rule(None, message, holds=False, value=0), check="labels")
+    return report.model_copy(update={"findings": (*report.findings, silence)})
 
 
 def _given_up(report: Report, why: str) -> Report:
