@@ -8,14 +8,14 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_NEW_OBJECTS = 100_000
-"""Between two collections. Python's own figure is 700."""
+_THRESHOLDS = 100_000, 30
+"""New objects between two collections, and collections before their survivors are looked at again."""
 
 
 @contextmanager
 def collected_seldom() -> Iterator[None]:
     usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], _NEW_OBJECTS))
+    gc.set_threshold(*_THRESHOLDS)
     try:
         yield
     finally:
