@@ -16,6 +16,7 @@ from mlgate.profiles.columns.seasons import Period, periods
 from mlgate.roles import Roles
 from mlgate.stats.correlation import Pairs, correlate, variance_between
 from mlgate.stats.shift import Floats
+from mlgate.tables.holding import as_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -76,7 +77,8 @@ class Correlations(BaseModel):
         ][:MAX_COLUMNS]
         if len(terms) < 2:
             return None
-        whole = pairs_in(sample, terms, roles.weight)
+        read = [*(term.column for term in terms), *filter(None, [roles.weight])]
+        whole = pairs_in(as_table(sample.sample(read, MAX_ROWS).rows, sample), terms, roles.weight)
         figures = np.array(whole).round(4)
         wanderings = (
             _period_variance(sample, terms, roles.weight, whole, each) for each in periods(sample, roles.time)
