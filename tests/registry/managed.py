@@ -134,7 +134,7 @@ class Databricks(Front):
         require(not call.startswith("mlflow-artifacts"), "No such API.", 404, "ENDPOINT_NOT_FOUND")
         require(not call.startswith("registered-models"), "The legacy registry is disabled.", 403, "PERMISSION_DENIED")
         if call == "experiments/create":
-            require(re.fullmatch("/Shared/[^/]+", fields["name"]), "An experiment name must be an absolute path.")
+            require(re.fullmatch("/ml/[^/]+", fields["name"]), "An experiment name must be an absolute path.")
         require(len(fields.get("params", ())) <= 100 and len(fields.get("metrics", ())) <= 1000, "Too large a batch.")
 
         answer = self.forward(request)

@@ -40,7 +40,7 @@ APP = "arn:aws:sagemaker:eu-west-1:123456789012:mlflow-app/app-TEAM"
 @pytest.fixture
 def connect(run_dag, monkeypatch):
     def connect(conn_type="mlflow", extra={}, **fields):  # noqa: B006
-        extra = {"experiment": uuid4().hex, **extra}
+        extra = {"experiment": f"/ml/{uuid4().hex}", **extra}
         monkeypatch.setenv("AIRFLOW_CONN_OURS", json.dumps({"conn_type": conn_type, "extra": extra, **fields}))
         return MlflowHook("ours")
 
@@ -145,7 +145,13 @@ def test_operators_and_the_command_take_mlflows_default_registry(connect, monkey
     monkeypatch.delenv("MLFLOW_REGISTRY_URI", raising=False)
 
     assert connect(host=host).get_conn().registry_address == Registry.from_environment().registry_address == registry
-    assert Registry.from_environment().experiment == "/Shared/mlgate"
+
+
+def test_databricks_gets_no_records_until_a_folder_is_chosen_for_them(workspace, connect, saved_model):
+    registry = connect(host="databricks", password=Databricks.TOKEN, extra={"experiment": None}).get_conn()
+
+    with pytest.raises(UsageError, match="only your team can read"):
+        in_catalog(registry, saved_model).gate(1)
 
 
 def test_a_version_is_copied_into_unity_catalog_once_and_only_with_a_signature(registry, catalog):

@@ -82,7 +82,6 @@ class Registry:
         self.service = service_at(tracking_uri, registry_uri, access)
         self.address = without_login(self.service.tracking_uri)
         self.registry_address = without_login(self.service.registry_uri)
-        self.experiment = self.service.experiment_name(experiment)
         self.artifact_location = artifact_location
         self.recorded_names: dict[str, str] = {}
         """What `names.recorded_name` has looked up."""
@@ -104,6 +103,11 @@ class Registry:
 
     def __repr__(self) -> str:
         return f"Registry({self.address!r})"
+
+    @property
+    def experiment(self) -> str:
+        """Checked when it is needed, as a registry that is only copied from has none of our records."""
+        return self.service.experiment_name(self.settings.experiment)
 
     @property
     def is_file_store(self) -> bool:

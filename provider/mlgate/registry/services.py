@@ -42,9 +42,14 @@ class Service:
         return scheme == "file" or (len(scheme) <= 1 and not _DATABRICKS.fullmatch(self.tracking_uri))
 
     def experiment_name(self, name: str) -> str:
-        """Databricks takes only a path in its workspace."""
+        """Databricks takes only a path. None is assumed, since all of a workspace's users can edit its /Shared."""
         on_databricks = self.kind == "databricks" or _DATABRICKS.fullmatch(self.tracking_uri)
-        return f"/Shared/{name}" if on_databricks and not name.startswith("/") else name
+        if on_databricks and not name.startswith("/"):
+            raise UsageError(
+                f"On Databricks the experiment must be a path, and {name!r} is not. Set the connection's `experiment`,"
+                " or MLGATE_EXPERIMENT for the command, to one in a folder that only your team can read."
+            )
+        return name
 
     def as_environment(self) -> dict[str, object]:
         """The variables through which MLflow's own client would use these credentials. An empty one is to be unset."""
