@@ -66,7 +66,9 @@ class Labels(Options):
 
     missing: Literal["unknown", "negative"] = Field("unknown", description="What a row without a label means.")
     mature_after: Duration | None = Field(None, description="A window's labels are judged this long after its end.")
-    overdue_after: Duration | None = Field(None, description="Labels still absent after this long are a problem.")
+    overdue_after: Duration | None = Field(
+        None, description="Labels still absent after this long are a problem. Without it, 45 days with no labels are."
+    )
 
 
 class Roles(Options):
