@@ -181,7 +181,7 @@ def get_run(registry: Registry, run_id: str) -> Any:
 
 def get_runs(registry: Registry, run_ids: Sequence[str]) -> dict[str, Any]:
     """By searches, which may lag and leave out what was deleted. So fetch any that is not among them by itself."""
-    quoted, found = [f"'{run_id}'" for run_id in run_ids if run_id.isalnum()], {}
+    quoted, found = [f"'{run_id}'" for run_id in run_ids if run_id.isalnum()], dict[str, Any]()
     for start in range(0, len(quoted), RUNS_PER_PAGE // 2):
         where = f"attributes.run_id IN ({', '.join(quoted[start : start + RUNS_PER_PAGE // 2])})"
         found |= {run.info.run_id: run for run in find_runs(registry, {}, where=[where])}

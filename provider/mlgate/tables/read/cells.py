@@ -93,8 +93,8 @@ def only_words(cells: pl.DataFrame, options: ReadOptions) -> set[str]:
     others = rf"^(?:\P{{L}}|(?:|{marks}|(?i:true|false|inf|infinity|nan))$|[A-Za-z]+ \d+, \d)|\s$"
     # One query for all columns, since each takes a while to set up.
     stacked = pl.concat(cells.get_columns(), rechunk=False).str.contains(others).fill_null(False)
-    is_other = stacked.to_numpy().reshape(cells.width, -1).any(axis=1)
-    return {column.name for column, other in zip(cells, is_other, strict=True) if column.count() and not other}
+    by_column = zip(cells, stacked.to_numpy().reshape(cells.width, -1), strict=True)
+    return {column.name for column, is_other in by_column if column.count() and not is_other.any()}
 
 
 def could_be_thousands(text: pl.Series) -> bool:
