@@ -145,6 +145,8 @@ def main(renew):
         Path(clone, "tutorial").mkdir()
         with chdir(Path(clone, "tutorial")):
             os.environ.update(PWD=str(Path.cwd()), VIRTUAL_ENV=sys.prefix)
+            Path("dags").mkdir()
+            sys.path.append(str(Path("dags").absolute()))  # Airflow 3.1's `dags test` leaves it out.
             for page in PAGES:
                 shown, real = page.read_text(encoding="utf-8"), follow(page)
                 if renew:
