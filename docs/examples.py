@@ -8,7 +8,6 @@ no output shown must succeed. Other blocks, which install or serve something, ar
 """
 
 import difflib
-import getpass
 import os
 import re
 import runpy
@@ -93,7 +92,7 @@ def redirected(file, *streams):
 
 
 def timeless(output):
-    """With the same clock, user and ids whenever it is run."""
+    """With the same clock and ids whenever it is run, and no word of progress."""
 
     def moved(time):
         ahead = datetime.fromisoformat(time[0]).replace(tzinfo=UTC) - datetime.now(UTC)
@@ -103,8 +102,7 @@ def timeless(output):
     output = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?", moved, output)
     output = re.sub(r".*Judging windows: .*\n", "", output)
     output = re.sub(r"\b[0-9a-f]{32}\b", "…", output)
-    output = re.sub(r"\b(\d+|an?) (second|minute)s? ago", "just now", output)
-    return re.sub(rf"\b{re.escape(getpass.getuser())}\b", "you", output)
+    return re.sub(r"\b(\d+|an?) (second|minute)s? ago", "just now", output)
 
 
 def wrapped(output):
@@ -144,7 +142,7 @@ def main(renew):
             Path(clone, name).symlink_to(DOCS.parent / name)
         Path(clone, "tutorial").mkdir()
         with chdir(Path(clone, "tutorial")):
-            os.environ.update(PWD=str(Path.cwd()), VIRTUAL_ENV=sys.prefix)
+            os.environ.update(PWD=str(Path.cwd()), VIRTUAL_ENV=sys.prefix, LOGNAME="you")
             Path("dags").mkdir()
             sys.path.append(str(Path("dags").absolute()))  # Airflow 3.1's `dags test` leaves it out.
             for page in PAGES:
