@@ -91,6 +91,23 @@ def test_labels_that_stop_coming_are_told_without_overdue_after(registry, tmp_pa
     assert run(5, 50, 1, 2, 3, 4, 5) == [("resolve", "labels")] * (not is_alive)
 
 
+def test_labels_in_the_data_that_go_blank_are_told_though_the_old_rows_are_gone(registry, tmp_path):
+    production = Production(registry, tmp_path, monitor=PERFORMANCE)
+
+    def run(number, days_later, *, labelled):
+        rows = unlabelled(number).assign(churned=labels_of(number)["churned"] if labelled else None)
+        with time_machine.travel(now := day(number + 1) + timedelta(days=days_later)):
+            return production.watch(
+                churn.write_rows(tmp_path / "today.csv", rows), (day(number), day(number + 1)), now=now
+            )
+
+    assert run(1, 0, labelled=True) == run(2, 0, labelled=False) == run(3, 30, labelled=False) == []
+    assert run(4, 50, labelled=False) == [("trigger", "labels")]
+    assert "in 45 days" in production.heard[0].summary
+    assert run(5, 50, labelled=False) == []
+    assert run(6, 50, labelled=True) == [("resolve", "labels")]
+
+
 def test_a_window_whose_rows_are_gone_keeps_its_record_alerts_and_leaves_the_line(registry, tmp_path):
     production = Production(registry, tmp_path, **LATE)
     production.run(1, unlabelled(1), labels=labels_of(1))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -55,15 +56,26 @@ class LateLabels:
     _is_crowded: bool = field(default=False, init=False)
 
     def due(self, *, but: str) -> list[StoredReport]:
-        waiting, rules = waiting_windows(self.history.windows, self.history.now), self.history.policy.labels
+        waiting = waiting_windows(self.history.windows, self.history.now)
         self._is_crowded = len(waiting) == MAX_WINDOWS
-        # With no sign that labels ever come, reading windows again would be work for nothing.
+        others = [stored for stored in waiting if stored.run_id != but]
+        long_blank = (each for each in others if not self._may_get_labels(each) and self._has_been_silent_since(each))
+        return [*islice(long_blank, 1), *filter(self._may_get_labels, others)]
+
+    def _may_get_labels(self, stored: StoredReport) -> bool:
+        """With no sign that labels come late, reading a window again would be work for nothing."""
+        rules = self.history.policy.labels
         expected = self.history.labels is not None or rules.mature_after or rules.overdue_after
-        return [stored for stored in waiting if stored.run_id != but and (expected or stored.metrics.get("labelled"))]
+        return bool(expected or stored.metrics.get("labelled"))
 
     def judge(self, stored: StoredReport) -> Report | None:
         """The window's new report. None if nothing has changed."""
         if (before := self.history.load(stored)) is None:
+            self.history.windows.look_again(stored, None)
+            return None
+        if not self._may_get_labels(stored):
+            if self._labels_have_stopped(stored, before):
+                return _with_silence(before)
             self.history.windows.look_again(stored, None)
             return None
         try:
@@ -134,7 +146,11 @@ class LateLabels:
         is_awaited = report.labels is not None and report.labels.state == "awaited"
         if rules.overdue_after or not is_awaited or any(finding.check == "labels" for finding in report.findings):
             return False
-        return self.history.now > stored.time + (rules.mature_after or timedelta()) + MAX_SILENCE and self._is_silent
+        return self._has_been_silent_since(stored)
+
+    def _has_been_silent_since(self, stored: StoredReport) -> bool:
+        wait = (self.history.policy.labels.mature_after or timedelta()) + MAX_SILENCE
+        return self.history.now > stored.time + wait and self._is_silent
 
     @cached_property
     def _is_silent(self) -> bool:
