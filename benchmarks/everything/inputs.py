@@ -68,6 +68,7 @@ class Inputs:
             "freshness": {"column": "at", "max_age": "36500d"},
             "in_set": {"column": "plan", "values": PLANS},
             "leakage": {},
+            "no_gaps": {"column": "at", "mostly": 0},
             "length": {"column": "note", "max": 5000},
             "not_in_set": {"columns": self.numbers, "values": [-999]},
             "not_null": {"columns": self.roles["features"]},

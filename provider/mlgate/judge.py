@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -99,7 +99,7 @@ class Finding(BaseModel):
 
     def state(self, kind: type[S]) -> S | None:
         """What the measurement left for later windows, if it left one of this kind."""
-        names, details = _names_in(kind), self.details
+        names, details = _names_in(cast(Any, kind)), self.details
         return kind(**{name: details[name] for name in names}) if details.keys() >= names else None
 
 

@@ -32,6 +32,7 @@ from mlgate.jobs.monitoring import (
 )
 from mlgate.jobs.releasing import Answer, Copy, Promote, Rollback, Weigh
 from mlgate.jobs.rollout import FindUnlabelled, Rollout
+from mlgate.registry.problems import Alert, Message
 from mlgate.workflows.monitoring.delivery import TASK
 from mlgate.workflows.outcomes import Refusal
 from tests import churn
@@ -69,6 +70,11 @@ def without_chance(outcome):
     return json.loads(re.sub(r'"(seconds|made|time|taken|block/\w+)":("\d{4}-[^"]*"|[\d.e-]+)', r'"\1":0', outcome))
 
 
+ROLLED_BACK = Alert(
+    action="trigger", key="k", check="", severity="warn", title="Rolled back", summary="It was.", window="", report=""
+)
+
+
 def a_models_life(folder):
     """Version 1 replaces nobody, version 2 replaces it and is rolled back, and then production drifts."""
     changes = {"gate": churn.POLICY["gate"][:2], "monitor": [*churn.POLICY["monitor"], *LATE["monitor"]]}
@@ -95,7 +101,7 @@ def a_models_life(folder):
         FindWaiting(model="churn", window=second),
         TakeMessage(channels=["block/mail"], **sender),
         TakeAlarms(**sender),
-        monitoring.Unsent(model="churn", sent=["gone"]),
+        monitoring.Unsent(model="churn", sent=["gone"], keep=[Message(alert=ROLLED_BACK, channel="warn/mail")]),
         AskForRetraining(champion=1, moment=second, again_after=timedelta(days=7), **sender),
         DrillDown(report=report, reference=folder / "gone.csv", page=folder / "page.html", **rows, **on),
         CountOpenAlerts(model="churn"),

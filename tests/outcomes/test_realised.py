@@ -120,13 +120,13 @@ def test_broken_weights_and_endless_labels_are_refused(monkeypatch):
 
 def test_what_needs_rows_takes_a_sample_and_says_so(monkeypatch):
     monkeypatch.setattr(sampling, "MAX_ROWS", 500)
-    rows = draw(2, 5_000)[0].sort(pl.col("y") == pl.col("prediction")).with_columns(day=pl.int_range(pl.len()) // 100)
+    rows = draw(2, 25_000)[0].sort(pl.col("y") == pl.col("prediction")).with_columns(day=pl.int_range(pl.len()) // 500)
 
     own, plain = realise("sklearn.metrics.accuracy_score", rows), realise("accuracy", rows)
     clustered = realise("accuracy", rows, cluster="day")
 
     assert (own.rows, "sample of 500" in own.remark, plain.remark) == (500, True, "")
-    assert (clustered.rows, "interval is from a sample of 500" in clustered.remark) == (5_000, True)
+    assert (clustered.rows, "interval is from a sample of 500" in clustered.remark) == (25_000, True)
     wide, narrow = clustered.at(0.95), plain.at(0.95)
     assert wide.value == narrow.value == pytest.approx(accuracy_score(rows["y"], rows["prediction"]))
     assert wide.high - wide.low > 8 * (narrow.high - narrow.low)

@@ -149,7 +149,7 @@ def test_a_few_series_are_judged_by_their_days_and_many_by_both():
 
 
 def test_a_sample_of_a_ranking_keeps_its_lists_whole(monkeypatch):
-    rows = logged(days("ranking", 0, 40), Model("ranking", noise=1))
+    rows = logged(days("ranking", 0, 70), Model("ranking", noise=1))
     whole, metric = finding(Scored(), "ranking", rows=rows), TASKS["ranking"].metric
     monkeypatch.setattr(realised, "MAX_ROWS_READ", 4_000)
     monkeypatch.setattr(gating, "MAX_BYTES_HELD", 500_000)
@@ -202,6 +202,12 @@ def test_a_database_gives_the_figures_that_a_frame_does(task, tmp_path):
         (ROLES["ranking"], "gate", {"metric": "recall"}, "Give it a `k`"),
         (ROLES["ranking"], "monitor", {"check": "concept_drift"}, "See `concept_drift` under `monitor:`"),
         (ROLES["ranking"], "gate", {"check": "fairness", "by": "sex"}, "Fairness on selection_rate is not for"),
+        (
+            {"target": "y"},
+            "gate",
+            {"check": "fairness", "by": "sex", "metric": "mae", "max_gap": 1},
+            "task: regression",
+        ),
         (ROLES["ranking"] | {"group": None}, "gate", {"metric": "ndcg"}, "A ranking needs `group`"),
         ({"target": "y"}, "gate", {"metric": "ndcg"}, "but for one with `task: ranking`"),
         ({"target": "y"}, "gate", {"metric": "rmse"}, "but for one with `task: regression`"),

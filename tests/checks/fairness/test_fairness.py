@@ -250,7 +250,6 @@ def test_a_fair_model_with_small_groups_mostly_passes_where_the_plain_rule_fails
     [
         (dict(by="grup"), "the nearest is 'group'"),
         (dict(by="name"), "over the limit of 500"),
-        (dict(metric="mae", max_gap=1), "task: regression"),
         (dict(metric="calibration", max_gap=0.1), "labels only"),
         (dict(favourable="maybe"), "no class 'maybe'"),
     ],

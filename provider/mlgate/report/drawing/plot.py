@@ -147,7 +147,8 @@ class Area:
         return ((at, height) for *ends, height in self.bars for at in ends)
 
     def shapes(self, x: Scale, y: Scale) -> Iterator[Shape]:
-        path, reached = [], None
+        path: list[str] = []
+        reached = None
         for start, end, height in self.bars:
             gap = "" if start == reached else f"{'V100' * bool(path)}M{x(start):.4g},100"
             path.append(f"{gap}V{100 - y(height):.3g}H{x(end):.4g}")
