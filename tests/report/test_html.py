@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import mlgate
 from mlgate.judge import Finding
 from mlgate.report import DataSummary, Report
 from mlgate.report.contents import window_label
@@ -181,3 +182,16 @@ def test_a_report_says_when_it_was_made_and_keeps_that_when_stored():
 
     assert before <= report.made <= datetime.now(UTC)
     assert f"Made on {report.made:%Y-%m-%d %H:%M} UTC" in Page(report.to_html()).text
+
+
+def test_a_pass_leads_with_its_warning_and_tells_one_cause_of_skipping_once():
+    rows = {"y": [0, 1] * 50, "score": [0.2, 0.9] * 50}
+    checks = [{"check": "beats_champion", "metric": name} for name in ("roc_auc", "brier")]
+    checks += [{"check": "metric", "metric": "accuracy", "min": 0.5}]
+    checks += [{"check": "metric", "metric": "brier", "max": 0.01, "severity": "warn"}]
+
+    report = mlgate.gate(mlgate.Scored(), {"target": "y", "gate": checks}, pl.DataFrame(rows))
+    page = report.to_html()
+
+    assert (report.verdict, "Pass, with 1 warning" in page, 'class="verdict pass"' in page) == ("pass", True, False)
+    assert (page.count("There is no champion yet."), "2 skipped" in page) == (1, True)

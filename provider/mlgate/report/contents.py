@@ -140,7 +140,7 @@ class Contents(_Part):
     @property
     def reason(self) -> str:
         """Why the verdict is what it is, in a sentence or two."""
-        obstacles = _each_error_once(decide(self.findings)[1])
+        obstacles = _each_cause_once(decide(self.findings)[1])
         if not obstacles:
             passed = sum(finding.status == "pass" for finding in self.findings)
             skipped = sum(finding.status == "skipped" for finding in self.findings)
@@ -189,14 +189,15 @@ class Contents(_Part):
                 return 2, finding.status == "pass"
             return int(finding.severity == "warn"), not finding.is_problem
 
-        return _each_error_once(sorted(self.findings, key=urgency))
+        return _each_cause_once(sorted(self.findings, key=urgency))
 
 
-def _each_error_once(findings: Sequence[Finding]) -> list[Finding]:
-    """One cause, such as a missing column, stops every check that needs it. The first then speaks for all."""
+def _each_cause_once(findings: Sequence[Finding]) -> list[Finding]:
+    """A missing column, or champion, stops every check that needs it. The first then speaks for all."""
     by_cause = defaultdict(list)
     for place, finding in enumerate(findings):
-        by_cause[finding.message if finding.status == "error" else place].append(finding)
+        causes = {"error": finding.message, "skipped": (finding.name or finding.check, finding.message)}
+        by_cause[causes.get(finding.status, place)].append(finding)
     told = []
     for first, *others in by_cause.values():
         _, *names = dict.fromkeys(each.name or each.check for each in (first, *others))

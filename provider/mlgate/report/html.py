@@ -46,5 +46,5 @@ def _tally(report: Contents) -> Counter[str]:
         "warned"
         if (finding.status, finding.severity) == ("fail", "warn")
         else words.get(finding.status, finding.status)
-        for finding in report.findings_by_urgency()
+        for finding in sorted(report.findings, key=lambda finding: finding.status == "pass")
     )

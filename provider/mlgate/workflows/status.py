@@ -85,9 +85,14 @@ class Status:
         return self.overview.name
 
     @cached_property
+    def states(self) -> list[State]:
+        """Of its alerts and concerns, the gravest first."""
+        found = {*(each.state for each in self.alerts), *(each.state for each in self.concerns)}
+        return sorted(found, key=STATES.index)
+
+    @property
     def state(self) -> State:
-        states = [*(each.state for each in self.alerts), *(each.state for each in self.concerns)]
-        return min(states, key=STATES.index, default="ok")
+        return next(iter(self.states), "ok")
 
     @cached_property
     def champions(self) -> dict[str, int]:

@@ -126,7 +126,7 @@ def gather_card(
     gates, lost_gates = _load(registry, (str(entry.report) for entry in results if may_see(entry.actor)), "the gate")
     validations, lost_validations = _load(registry, (stored.run_id for stored in validated), "a validation")
     # What a lost or hidden report holds is not known, so no check is said not to have run.
-    not_tested = [*lost_gates, *_unsettled(_findings(gates)), *lost_validations]
+    not_tested = [*lost_gates, *dict.fromkeys(_unsettled(_findings(gates))), *lost_validations]
     if not (lost_gates or is_hidden):
         was_gated_before = any(entry.action in RESULTS and entry.report and entry not in results for entry in entries)
         lack = "is in its latest result" if was_gated_before else "was run"
