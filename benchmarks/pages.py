@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+import psutil
 
 import mlgate
-from benchmarks.status import cpu_seconds
 from mlgate.registry.connection import Registry
 from mlgate.registry.digest import REFRESH_EVERY, as_tags, refresh_digest
 from mlgate.registry.timeline import Timeline
@@ -68,6 +68,11 @@ def copy(registry, run_id, reports, hours):
                     else:
                         row["value"] = values.get(row["key"], row["value"])
                     database.execute(f"INSERT INTO {name} VALUES ({', '.join('?' * len(row))})", [*row.values()])
+
+
+def cpu_seconds():
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:2]) for each in (own, *own.children(recursive=True)))
 
 
 def show(client, name, path):

@@ -6,11 +6,9 @@ python -m benchmarks.status [FOLDER]      (a folder keeps the records for the ne
 import sys
 from collections import Counter
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
-import psutil
-
+from benchmarks.pages import show
 from mlgate.judge import Finding
 from mlgate.registry.connection import Registry
 from mlgate.registry.latest import note_validation
@@ -20,6 +18,7 @@ from tests.registry.fleet import counting, monitor, report
 from tests.registry.project import Project, task
 from tests.registry_fixtures import sqlite_registry
 from tests.servers import mlflow_server
+from tests.ui.unguarded import client_of
 
 MODELS, WINDOWS = 100, 20
 
@@ -39,23 +38,14 @@ def record(registry, number):
         project.move_by_hand(3)
 
 
-def cpu_seconds():
-    own = psutil.Process()
-    return sum(sum(each.cpu_times()[:2]) for each in (own, *own.children(recursive=True)))
-
-
 def main(folder):
     direct = sqlite_registry(folder)
     for number in range(len(direct.every_model(bool)), MODELS):
         record(direct, number)
     with mlflow_server(folder, direct.address) as url:
-        seconds = []
-        for _ in range(7):
-            registry, calls = counting(Registry(url))
-            started = cpu_seconds()
-            states = Counter(status.state for status in statuses(registry))
-            seconds.append(cpu_seconds() - started)
-    print(f"{dict(states)}: {len(calls)} calls, {median(seconds):.2f} s of CPU, ours and the server's")
+        registry, calls = counting(Registry(url))
+        print(f"{dict(Counter(status.state for status in statuses(registry)))}: {len(calls)} calls")
+        show(client_of(lambda: Registry(url), {task().dag_id}), "The list of models", "")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def test_the_skinny_distribution_has_the_full_ones_version_and_bounds():
 
 @pytest.mark.slow
 def test_installing_beside_the_usual_providers_lowers_none_of_them(tmp_path):
-    ours = shlex.split(re.search(r"`pip install ([^`]+)`", (ROOT / "README.md").read_text())[1])
+    ours = shlex.split(re.search(r"(?m)^pip install ([^#\n]+)", (ROOT / "README.md").read_text())[1])
 
     image = resolve(tmp_path / "image.txt", "apache-airflow", *PROVIDERS)
     with_ours = resolve(tmp_path / "image.txt", "apache-airflow", *PROVIDERS, *ours)

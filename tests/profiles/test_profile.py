@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
+import mlgate
 from mlgate.errors import DataError, PolicyError, UnreachableError, UsageError
 from mlgate.models import Scored
 from mlgate.policy import load_policy
@@ -186,3 +187,14 @@ def test_a_reference_with_scores_and_no_labels_still_watches_the_flagged_share()
 def test_a_reference_that_does_not_fit_the_policy_is_refused(rows, keys, error, cause):
     with pytest.raises(error, match=cause):
         profile(traffic(rows, seed=1), POLICY | keys)
+
+
+@pytest.mark.parametrize("shape", [(2, 4), (1, 8, 8)])
+def test_a_column_of_tensors_is_profiled_and_has_the_length_of_its_first_axis(shape):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"image": rng.random((300, *shape)), "x": rng.random(300)})
+    policy = {"monitor": [{"check": "feature_drift", "columns": ["x"]}]}
+    policy["data"] = [{"check": "length", "column": "image", "min": shape[0], "max": shape[0]}]
+
+    assert mlgate.monitor(rows, policy, mlgate.profile(rows, policy)).verdict == "pass"
+    assert mlgate.validate(rows, policy).verdict == "pass"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property, reduce
 from operator import and_
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import narwhals as nw
 
@@ -158,7 +158,7 @@ class Columns:
     def item_type(self, name: str) -> nw.dtypes.DType:
         """Of a column of lists."""
         dtype: Any = self.dtype(name)
-        return nw.List(dtype.inner) if len(getattr(dtype, "shape", ())) > 1 else dtype.inner
+        return cast(nw.dtypes.DType, dtype.inner)
 
     def lists(self, name: str) -> nw.Expr:
         """A column of lists or of vectors, as lists."""
