@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import cache
@@ -230,7 +231,7 @@ def _what_would_settle(measured: Comparison) -> str:
 
 def _units(count: int, name: str) -> str:
     """The name may be a column's, which can be a plural already."""
-    return counted(count, name, name if name.endswith("s") else None)
+    return counted(count, name, name if name.endswith("s") else re.sub(r"(?<=[^aeiou])ys$", "ies", f"{name}s"))
 
 
 def _decide_search(measured: Search) -> dict[str, Any]:

@@ -246,3 +246,16 @@ def test_a_loss_in_a_forecasts_middle_gets_a_cause_though_its_id_holds_the_time(
     ).findings
 
     assert (found.status, found.details["cause"]) == ("fail", "concept")
+
+
+def test_a_forecast_is_explained_by_its_middle_quantile():
+    rows = days("forecast", 0, 3, 100)
+
+    explained = mlgate.explain(Model("forecast"), ROLES["forecast"], rows, rows=[1])
+
+    assert explained.cases[0].prediction == pytest.approx(20 + 3 * rows["x"][1])
+
+
+def test_a_message_counts_queries_and_series():
+    assert "on 150 queries" in finding(Model("ranking"), "ranking").message
+    assert "on 300 series)" in finding(Model("forecast"), "forecast", time=None).message

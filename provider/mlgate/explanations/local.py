@@ -30,7 +30,7 @@ def explain_row(probe: Probe, row: pl.DataFrame, sample: pl.DataFrame, name: str
     return Case(
         name=name,
         prediction=probe.name_of(predicted),
-        score=None if outputs.scores is None else probe.numbers(row)[0, shown],
+        score=None if outputs.scores is None or not probe.task.has_classes else probe.numbers(row)[0, shown],
         of_class=probe.class_of(shown),
         method=found.method,
         scale=found.scale,

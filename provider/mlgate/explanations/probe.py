@@ -44,7 +44,7 @@ class Probe:
         For a model that gives only labels, it is 1 where the class is predicted and 0 elsewhere.
         """
         outputs = self.outputs(rows)
-        numbers = outputs.predictions if outputs.scores is None else outputs.scores
+        numbers = outputs.predictions if outputs.scores is None else self.task.numbers(outputs)
         if len(self.classes) <= 2:
             return numbers.astype(float)[:, None]
         if numbers.ndim == 1:
