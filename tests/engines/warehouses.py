@@ -90,8 +90,10 @@ def trino_server(folder):
     with running(command, port, folder / "trino.log", cwd=folder):
 
         def is_ready():
+            # A node is active some seconds before the scheduler learns that it has the catalog.
             with suppress(Exception):
-                return TrinoHost(port).execute("SELECT 1 FROM system.runtime.nodes WHERE state = 'active'")
+                TrinoHost(port).execute("CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS one")
+                return TrinoHost(port).execute("SELECT one FROM ready")
 
         wait_until(is_ready)
         yield port
