@@ -203,9 +203,13 @@ def test_text_in_a_numbers_place_is_refused_in_few_words():
         mlgate.load_policy({"gate": [{"check": "metric", "metric": "recall", "min": "40%"}]})
 
 
-def test_a_policy_imports_only_the_families_that_it_needs():
-    script = "import mlgate, sys; mlgate.load_policy({'data': [{'check': 'row_count', 'min': 1}]}); print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("policy", "needed"),
+    [({"data": [{"check": "row_count", "min": 1}]}, "data"), ({"monitor": [{"check": "feature_drift"}]}, "monitoring")],
+)
+def test_a_policy_imports_only_the_families_that_it_needs(policy, needed):
+    script = f"import mlgate, sys; mlgate.load_policy({policy}); print(*sys.modules)"
 
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
 
-    assert [family for family in FAMILIES if f"mlgate.checks.{family}" in loaded] == ["data"]
+    assert [family for family in FAMILIES if f"mlgate.checks.{family}" in loaded] == [needed]

@@ -21,9 +21,9 @@ FAMILIES = ("data", "performance", "fairness", "behaviour", "monitoring", "expla
 """The most used come first, so that a policy seldom pays for importing checks that it does not name."""
 
 
-def every_check() -> Iterator[type[Check]]:
-    """Each family is imported when it is reached."""
-    for name in FAMILIES:
+def every_check(likeliest: str | None = None) -> Iterator[type[Check]]:
+    """Each family is imported when it is reached, and the `likeliest` is reached first."""
+    for name in sorted(FAMILIES, key=lambda name: name != likeliest):
         family = import_module(f"{__name__}.{name}")
         yield from (getattr(family, check) for check in family.__all__)
 

@@ -13,6 +13,7 @@ from mlgate.options import imported, mistake
 from mlgate.phrases import unknown
 
 STAGES: tuple[Stage, ...] = get_args(Stage)
+_MAIN_FAMILY = {"data": "data", "gate": "performance", "rollout": "performance", "monitor": "monitoring"}
 
 
 def built_in_checks(stage: Stage) -> dict[str, type[Check]]:
@@ -47,7 +48,7 @@ def _fit_for(check: Check, stage: Stage) -> Check:
 def _built_in_class(name: str, stage: Stage) -> type[Check]:
     """The check of that name in this stage, or else in another."""
     elsewhere = None
-    for cls in every_check():
+    for cls in every_check(_MAIN_FAMILY[stage]):
         if cls.policy_name() == name:
             if cls.belongs_in(stage):
                 return cls
