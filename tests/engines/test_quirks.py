@@ -142,3 +142,22 @@ def test_many_rows_leave_spark_a_partition_at_a_time(spark, monkeypatch):
 
     assert table.local().frame.to_native().collect().equals(whole)
     assert sizes == [3]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", [2**53, 10**19])
+def test_long_ids_stay_apart_in_a_numeric_column_with_no_scale(postgresql, first):
+    data = f"{postgresql.url}#SELECT CAST({first} AS NUMERIC) + step AS id FROM generate_series(0, 3) step"
+    rules = [dict(check="unique", column="id"), dict(check="references", column="id", table="known")]
+
+    report = mlgate.validate(data, {"data": rules}, tables={"known": pl.DataFrame({"id": [str(first)]})})
+
+    assert [each.value for each in report.findings] == [0, 3]
+
+
+@pytest.mark.slow
+def test_amounts_in_a_numeric_column_with_no_scale_keep_a_fraction_that_comes_late(postgresql):
+    amounts = "CASE WHEN step < 5000 THEN 1e17 ELSE 0.25 END"
+    data = f"{postgresql.url}#SELECT {amounts} AS x FROM generate_series(1, 5000) step"
+
+    assert findings(data, dict(check="statistic", column="x", of="min", min=0)) == [("pass", 0.25)]

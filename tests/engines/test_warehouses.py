@@ -13,6 +13,7 @@ import sqlglot
 from ibis.backends.sql.compilers import MySQLCompiler
 
 import mlgate
+from mlgate.errors import CheckError, UnreachableError
 from mlgate.tables.bins import Bins, Levels
 from mlgate.tables.sql.databases import Database, DbApi
 from mlgate.tables.sql.opening import open_connection, open_query
@@ -189,3 +190,14 @@ def test_patterns_for_snowflake_match_where_classes_know_only_ascii():
     table = open_query(StandIn("snowflake", DIALECTS["snowflake"]), "texts")
 
     assert broken_by_patterns(table) == [broken for _, broken in PATTERNS]
+
+
+@pytest.mark.warehouses
+@pytest.mark.parametrize(("name", "raised"), [("NO_NODES_AVAILABLE", UnreachableError), ("TYPE_MISMATCH", CheckError)])
+def test_a_fault_is_told_by_the_name_that_the_driver_has_for_it(name, raised):
+    from trino import exceptions
+
+    with pytest.raises(raised, match=name) as told, DbApi.asking("trino"):
+        raise exceptions.TrinoQueryError({"errorName": name, "message": "Cannot cast 'Ana Silva'"})
+
+    assert "Ana" not in str(told.value)

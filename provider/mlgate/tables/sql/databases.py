@@ -17,8 +17,13 @@ from mlgate.errors import CheckError, MlgateError, UnreachableError
 from mlgate.tables.sql.dialect import Dialect
 
 CELLS_PER_BATCH = 250_000
-_OUTAGES = ("OperationalError", "InterfaceError", "IOException", "Py4JNetworkError", "RetriesExceeded", "OSError")
-"""The classes of fault that may pass, by name, so that no driver need be imported."""
+_FAULT_NAMES = ("error_name", "sqlite_errorname", "getCondition")
+"""Where Trino, SQLite and Spark keep their own name for a fault, which quotes no rows."""
+_OUTAGES = {
+    *("OperationalError", "InterfaceError", "IOException", "Py4JNetworkError", "RetriesExceeded", "OSError"),
+    *("UNAVAILABLE", "NO_NODES_AVAILABLE", "SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "QUERY_QUEUE_FULL"),
+}
+"""The faults that may pass, by the name of their class or their own, so that no driver need be imported."""
 _CAUSES = {
     r"no such column|unknown column|column .* (does not exist|not found)|UNRESOLVED_COLUMN": "It has no such column.",
     r"no such table|(table|relation) .* does(n't| not) exist|TABLE_OR_VIEW_NOT_FOUND": (
@@ -53,7 +58,8 @@ class Database(ABC):
     @classmethod
     def fault(cls, error: Exception) -> tuple[str, bool]:
         """The kind of a driver's error, and whether trying again may help."""
-        return type(error).__name__, any(each.__name__ in _OUTAGES for each in type(error).__mro__)
+        kind = _name_of(error)
+        return kind, not _OUTAGES.isdisjoint([kind, *(each.__name__ for each in type(error).__mro__)])
 
     @classmethod
     @contextmanager
@@ -117,6 +123,11 @@ class DbApi(Database):
 
 def driver_of(connection: Any) -> Any:
     return sys.modules[type(connection).__module__.partition(".")[0]]
+
+
+def _name_of(error: Exception) -> str:
+    names = (getattr(error, key, None) for key in _FAULT_NAMES)
+    return next(filter(None, (name() if callable(name) else name for name in names)), type(error).__name__)
 
 
 def _cause(error: Exception) -> str:

@@ -10,6 +10,7 @@ from contextlib import closing
 from itertools import islice
 from typing import Any, ClassVar
 
+import ibis
 import ibis.expr.datatypes as dt
 import sqlglot.expressions as sql
 from ibis.backends.sql.compilers import PostgresCompiler
@@ -24,6 +25,10 @@ _BYTES = {rf"\x{byte:02{case}}": rf"\u{byte:04x}" for byte in range(256) for cas
 _KNOWS_LETTERS = re.compile(r"\\[wdsb]|\(\?i", re.IGNORECASE)
 _IN_UNICODE = ':x COLLATE "und-x-icu"'
 """In the C locale, only ASCII has letters."""
+_GLANCE = 1_000
+_LONG = 10**15
+"""Floats hold every whole number with fewer digits."""
+_WHOLE, _LONG_WHOLE = dt.Decimal(38, 0), dt.Decimal(1_000, 0)
 
 
 class PostgreSQL(Dialect, PostgresCompiler):
@@ -75,6 +80,8 @@ class PostgreSQL(Dialect, PostgresCompiler):
     row_hash = "HASH_RECORD_EXTENDED(ROW(:x), 0)"
 
     def read(self, column: Any, dtype: Any) -> tuple[Any, Any]:
+        if dtype == _LONG_WHOLE:
+            return super().read(self.cast(self.f.anon.trunc(column), dt.string), dt.string)
         # Money can become a float only by way of a decimal.
         return super().read(self.fill("CAST(:x AS NUMERIC)", column) if dtype.is_decimal() else column, dtype)
 
@@ -107,6 +114,26 @@ DIALECT = PostgreSQL()
 
 
 class PostgresDatabase(DbApi):
+    def describe(self, query: str) -> ibis.Schema:
+        """A NUMERIC need not declare its scale, so only its values tell amounts from ids, which floats would merge."""
+        schema = dict(super().describe(query))
+        unscaled = [name for name, dtype in schema.items() if dtype.is_decimal() and dtype.scale is None]
+        # The first rows mostly show a fraction, which saves the scan.
+        whole = self._whole(f"SELECT * FROM ({query}) glanced LIMIT {_GLANCE}", unscaled)
+        long = {name: most for name, most in self._whole(query, list(whole)).items() if most >= _LONG}
+        return ibis.schema(schema | {name: _WHOLE if most < 2**63 else _LONG_WHOLE for name, most in long.items()})
+
+    def _whole(self, query: str, names: list[str]) -> dict[str, Any]:
+        """Those of the columns that hold only whole numbers, each with the size of its greatest."""
+        if not names:
+            return {}
+        size = "CASE WHEN BOOL_OR(:x % 1 <> 0) THEN NULL ELSE COALESCE(MAX(ABS(:x)), 0) END"
+        numbers = (self.dialect.fill("CAST(:x AS NUMERIC)", sql.column(name, quoted=True)) for name in names)
+        asked = ", ".join(self.dialect.spell(self.dialect.fill(size, each)) for each in numbers)
+        with self.connection() as connection, self.cursor(connection) as cursor:
+            sizes = cursor.execute(f"SELECT {asked} FROM ({query}) sized").fetchone()
+        return {name: most for name, most in zip(names, sizes, strict=True) if most is not None}
+
     def new_cursor(self, connection: Any) -> Any:
         psycopg = import_extra("psycopg", "sql")
         connection.autocommit = False

@@ -101,12 +101,6 @@ class SparkDatabase(Database):
         with cls.asking(name):
             return cls(name, DIALECT, _session(url), {})
 
-    @classmethod
-    def fault(cls, error: Exception) -> tuple[str, bool]:
-        kind, may_pass = super().fault(error)
-        condition = getattr(error, "getCondition", lambda: None)()
-        return condition or kind, may_pass or condition == "UNAVAILABLE"
-
     def describe(self, query: str) -> ibis.Schema:
         return ibis.schema([(each.name, _as_ibis(each.dataType)) for each in self._result(query).schema])
 

@@ -101,7 +101,7 @@ class SqliteDatabase(DbApi):
     @classmethod
     def fault(cls, error: Exception) -> tuple[str, bool]:
         """The driver calls a mistake in a query an OperationalError too."""
-        kind = getattr(error, "sqlite_errorname", type(error).__name__)
+        kind, _ = super().fault(error)
         return kind, kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_FULL"))
 
     def describe(self, query: str) -> ibis.Schema:
