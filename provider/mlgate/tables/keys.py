@@ -17,7 +17,7 @@ _KEY = "mlgate id"
 
 def key_of(table: Table, names: Sequence[str], times: Sequence[str] = ()) -> nw.Expr:
     """Equal where all the columns are, and null where any is missing. `times` are compared as moments."""
-    if len(names) == 1:
+    if len(names) == 1 and not times:
         return table.column(names[0])
     parts = (
         (table.times(name) * 1e3).round().cast(nw.Int64).cast(nw.String) if name in times else table.text(name)
@@ -28,9 +28,9 @@ def key_of(table: Table, names: Sequence[str], times: Sequence[str] = ()) -> nw.
 
 def joined_by(ids: Sequence[str], table: Table, other: Table, columns: Sequence[str]) -> Table:
     """As `Table.join`. A day may be a date in one table, and a time or text in the other."""
-    if len(ids) == 1:
+    times = [name for name in ids if _is_time(name, table, other)]
+    if len(ids) == 1 and (not times or table.dtype(ids[0]) == other.dtype(ids[0])):
         return table.join(other, ids[0], columns)
-    times = [name for name in ids if {table.kind(name), other.kind(name)} & {"date", "datetime"}]
     own, other = (each.with_columns(**{_KEY: key_of(each, ids, times)}) for each in (table, other))
     joined = own.join(other, _KEY, columns)
     return replace(joined, frame=joined.frame.drop(_KEY))
@@ -38,8 +38,12 @@ def joined_by(ids: Sequence[str], table: Table, other: Table, columns: Sequence[
 
 def spelled_differently(one: Table, other: Table, ids: Sequence[str]) -> str | None:
     """How two tables' ids are written differently. None if they look alike, and so may just be other rows'."""
-    untimed = (name for name in ids if not {one.kind(name), other.kind(name)} & {"date", "datetime"} or len(ids) == 1)
+    untimed = (name for name in ids if not _is_time(name, one, other) or len(ids) == 1)
     return next(filter(None, (_difference(one, other, name) for name in untimed)), None)
+
+
+def _is_time(name: str, *tables: Table) -> bool:
+    return any(table.kind(name) in ("date", "datetime") for table in tables)
 
 
 def _difference(one: Table, other: Table, name: str) -> str | None:

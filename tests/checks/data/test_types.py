@@ -218,3 +218,13 @@ def test_fields_and_lists_in_json_lines(tmp_path):
         tmp_path / "rows.jsonl",
         [({"check": "not_null", "column": "home.town"}, 1), ({"check": "length", "column": "tags", "min": 1}, 1)],
     )
+
+
+@pytest.mark.parametrize("stored", [pl.Datetime("ns"), pl.Datetime("ms", "UTC"), pl.Date])
+def test_a_time_is_a_key_however_it_is_stored(stored):
+    days = pl.DataFrame({"day": ["2026-03-01", "2026-03-02"]}).select(pl.col("day").str.to_datetime())
+    policy = {"data": [{"check": "references", "column": "day", "table": "known"}]}
+
+    report = mlgate.validate(days, policy, tables={"known": days.head(1).cast(stored)})
+
+    assert report.findings[0].value == 1

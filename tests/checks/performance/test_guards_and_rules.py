@@ -104,3 +104,25 @@ def test_overlap_is_a_warning_even_if_the_policy_does_not_ask():
 
     assert [each.check for each in clean.findings] == ["valid_output"]
     assert (leaky.findings[1].check, leaky.findings[1].severity, leaky.verdict) == ("overlap", "warn", "pass")
+
+
+@pytest.mark.parametrize("roles", [{}, {"id": "customer", "time": "day"}])
+@pytest.mark.parametrize("floats", ["float64", "float32"])
+def test_overlap_is_found_between_a_file_and_what_pandas_read_from_it(tmp_path, roles, floats):
+    rows = pd.DataFrame(np.random.default_rng(0).random((100, 4)), columns=list("abcd"))
+    rows = rows.assign(customer=range(100), day="2026-03-02", fee=["29.85"] * 99 + [" "], y=[0, 1] * 50)
+    rows.to_csv(file := tmp_path / "test.csv", index=False)
+    train = pd.read_csv(file).astype({"a": floats}).tail(40)
+
+    report = mlgate.gate(Scored(score="b"), {"target": "y", "gate": [{"check": "overlap"}], **roles}, file, train=train)
+
+    assert (report.verdict, report.findings[0].details["rows"]) == ("fail", 40)
+
+
+def test_overlap_does_not_pass_where_the_rows_cannot_be_matched(tmp_path):
+    TEST.assign(day="03/31/2026").to_csv(file := tmp_path / "test.csv", index=False)
+    policy = {"target": "y", "gate": [{"check": "overlap"}]}
+
+    (found,) = mlgate.gate(lambda rows: rows.x / 100, policy, file, train=pd.read_csv(file)).findings
+
+    assert (found.status, "day" in found.message) == ("inconclusive", True)

@@ -9,6 +9,7 @@ from mlgate.checks.base import Needs
 from mlgate.checks.batch import Batch
 from mlgate.checks.data.rules import PerColumn, RowRule
 from mlgate.options import PolicyPath, mistake
+from mlgate.tables.keys import joined_by
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.table import Table
 
@@ -36,7 +37,7 @@ class References(PerColumn, RowRule):
     def view(self, batch: Batch) -> Table:
         other = batch.tables[self.needs().tables[0]]
         keys = other.with_columns(**{self.subject: other.column(self.key or self.subject), _FOUND: nw.lit(1)})
-        return batch.table.join(keys, self.subject, [_FOUND])
+        return joined_by([self.subject], batch.table, keys, [_FOUND])
 
     def breaks(self, batch: Batch) -> nw.Expr:
         return nw.when(~batch.table.column(self.subject).is_null()).then(nw.col(_FOUND).is_null())

@@ -1,8 +1,9 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Literal
 
+import narwhals as nw
 import numpy as np
 from pydantic import Field
 
@@ -48,11 +49,16 @@ class Overlap(GateCheck):
             raise CheckError(f"The training data lacks a column. {unknown('column', absent[0], trial.train.schema)}")
         if trial.train.row_count == 0:
             raise CheckError("The training data has no rows.")
-        shared = occurs_in(trial.table, trial.train, columns)
+        test, train, unlike = _in_one_form(trial.table, trial.train, columns)
+        shared = occurs_in(test, train, columns)
         for name in set(trial.roles.ids).intersection(columns):
             shared &= trial.column(name).is_not_null().to_numpy()
         count, share = int(np.count_nonzero(shared)), float(shared.mean())
         allowed = f"at most {percent(self.max_share)}" if self.max_share else "none"
+        blind_spot = (
+            f"The test rows and the training rows hold {listed(unlike)} in forms that cannot be matched. Read both "
+            "in the same way, or name other `columns`."
+        )
         yield Rule(
             self.subject,
             f"{count:,} of {counted(len(trial), 'test row')} are also in the training data, "
@@ -62,6 +68,7 @@ class Overlap(GateCheck):
             threshold=self.max_share,
             n=len(trial),
             details={"rows": count},
+            blind_spot=blind_spot if unlike else None,
         )
 
 
@@ -75,3 +82,36 @@ def _identifying_columns(trial: Trial, train: Table) -> tuple[str, ...]:
     if roles.task == "regression" and roles.group and len(series := in_both(roles.group, roles.time)) == 2:
         return series
     return (*trial.features, *in_both(*roles.targets))
+
+
+def _in_one_form(test: Table, train: Table, columns: Sequence[str]) -> tuple[Table, Table, list[str]]:
+    """Both tables with equal values stored alike, and the columns that one of them does not spell as the other's kind.
+
+    One may be a file and the other what pandas read from it, with dates left as text and other last digits.
+    """
+    forms = {name: form for name in columns if (form := _common_form(test, train, name))}
+    if not forms:
+        return test, train, []
+    tables, unlike = [], []
+    for table in (test.local(columns), train.local(columns)):
+        read = {table.require(name): form(table, name) for name, form in forms.items()}
+        lost = table.aggregate({name: table.count(name) > 2 * values.count() for name, values in read.items()})
+        unlike += filter(lost.get, lost)
+        tables.append(table.with_columns(**read))
+    return tables[0], tables[1], unlike
+
+
+def _common_form(test: Table, train: Table, name: str) -> Callable[[Table, str], nw.Expr] | None:
+    kinds = {test.kind(name), train.kind(name)}
+    if kinds in ({"text", "date"}, {"text", "datetime"}):
+        return Table.times
+    if kinds == {"text", "bool"}:
+        return lambda table, name: table.is_in(name, [True])
+    is_read_alike = (test.dtype(name), test.inferred) == (train.dtype(name), train.inferred)
+    return _rounded if "float" in kinds and kinds <= {"float", "text"} and not is_read_alike else None
+
+
+def _rounded(table: Table, name: str) -> nw.Expr:
+    """Whole numbers may be ids, and stay as they are."""
+    numbers = table.numbers(name)
+    return nw.when(numbers % 1 == 0).then(numbers).otherwise(numbers.cast(nw.Float32).cast(nw.Float64))
