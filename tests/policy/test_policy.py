@@ -213,3 +213,9 @@ def test_a_policy_imports_only_the_families_that_it_needs(policy, needed):
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
 
     assert [family for family in FAMILIES if f"mlgate.checks.{family}" in loaded] == [needed]
+
+
+@pytest.mark.parametrize("condition", [None, {"not": None}, {}])
+def test_a_condition_that_would_keep_every_row_is_refused(condition):
+    with pytest.raises(PolicyError, match="missing: true"):
+        mlgate.load_policy({"data": [{"check": "row_count", "min": 1, "where": {"region": condition}}]})

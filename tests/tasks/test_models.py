@@ -259,3 +259,14 @@ def test_a_forecast_is_explained_by_its_middle_quantile():
 def test_a_message_counts_queries_and_series():
     assert "on 150 queries" in finding(Model("ranking"), "ranking").message
     assert "on 300 series)" in finding(Model("forecast"), "forecast", time=None).message
+
+
+def test_altered_rows_do_not_move_the_top_share_of_several_targets():
+    x = np.arange(100) / 100
+    rows = pd.DataFrame({"x": x, "a": x >= 0.5, "b": x >= 0.5})
+    halved = {"check": "robustness", "change": {"kind": "scale", "column": "x", "factor": 0.5}}
+    policy = {"target": ["a", "b"], "threshold": {"top": 0.5}, "gate": [halved | {"metric": "recall", "max_drop": 0.1}]}
+
+    (found,) = mlgate.gate(lambda rows: np.column_stack([rows.x, rows.x]), policy, rows).findings
+
+    assert (found.details["before"], found.details["after"]) == (1, 0)

@@ -123,7 +123,7 @@ class Check(Options):
 
         if roles.kind not in self.tasks:
             return f"`{self.check}` {misfit_for(roles.kind, self.tasks)}"
-        if self.each and roles.ids == (self.each,):
+        if self.each and [name.strip().casefold() for name in roles.ids] == [self.each.strip().casefold()]:
             return f"{self.each} is the `id`, which no finding may name, so `each` must be another column."
         metric = getattr(self, "metric", None)
         if not isinstance(metric, Metric):

@@ -106,7 +106,7 @@ class Scorer:
     ) -> Outputs:
         """The same for rows that come a batch at a time, of which only the outputs are kept."""
         if self._roles.parts:
-            return self._score_several(batches)
+            return self._score_several(batches, threshold)
         labels, scores, owners = joined(
             self._parts(
                 batches,
@@ -127,7 +127,7 @@ class Scorer:
         outputs = self._label(finite(scores, "score"), owners, own, classes, threshold)
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
 
-    def _score_several(self, batches: Iterable[pl.DataFrame]) -> Outputs:
+    def _score_several(self, batches: Iterable[pl.DataFrame], cut: float | None) -> Outputs:
         roles = self._roles
         read = partial(several.from_answer, roles=roles), partial(several.from_columns, roles=roles)
         own, scores = several.joined(self._parts(batches, *read))
@@ -136,7 +136,7 @@ class Scorer:
         if own is not None and (scores is None or roles.quantiles or roles.threshold == DEFAULT_THRESHOLD):
             return Outputs(own, scores, are_margins=margins)
         assert scores is not None
-        cut = self._threshold(scores.ravel())
+        cut = self._threshold(scores.ravel()) if cut is None else cut
         return Outputs((scores >= cut).astype(float), scores, cut, margins)
 
     def _parts(

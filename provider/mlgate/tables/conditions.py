@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import narwhals as nw
 from pydantic import ConfigDict, Field, RootModel, model_validator
 
-from mlgate.options import Options, Several, Value
+from mlgate.options import Options, Several, Value, mistake
 
 if TYPE_CHECKING:
     from mlgate.tables.table import Table
@@ -37,6 +37,12 @@ class Condition(Options):
     @classmethod
     def _expand_shorthand(cls, given: Any) -> Any:
         return given if isinstance(given, Mapping | Condition) else {"in": given}
+
+    @model_validator(mode="after")
+    def _refuse_to_keep_every_row(self) -> Self:
+        if not self.model_dump(exclude_none=True):
+            raise mistake("This condition asks nothing. For rows with no value, write {missing: true}.")
+        return self
 
     def parts(self, table: Table, name: str) -> Iterator[nw.Expr]:
         if self.among is not None:

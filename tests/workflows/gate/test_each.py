@@ -115,6 +115,15 @@ def test_a_check_that_it_makes_no_sense_for_is_refused(check):
         gate(rows(), check)
 
 
-def test_ids_are_no_values_to_name():
+@pytest.mark.parametrize(
+    ("stage", "check"),
+    [
+        ("data", {"check": "row_count", "min": 1}),
+        ("data", {"check": "row_count", "min": 1, "each": "Customer"}),
+        ("gate", {"check": "valid_output"}),
+        ("monitor", {"check": "fairness", "by": "sex"}),
+    ],
+)
+def test_ids_are_no_values_to_name(stage, check):
     with pytest.raises(PolicyError, match="is the `id`"):
-        mlgate.load_policy({"id": "customer", "data": [{"check": "row_count", "min": 1, "each": "customer"}]})
+        mlgate.load_policy({"id": "customer", stage: [{"each": "customer"} | check]})

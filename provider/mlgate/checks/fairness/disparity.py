@@ -78,7 +78,9 @@ class Disparity(Check):
 
     def misfit(self, roles: Roles, stage: Stage) -> str | None:
         fitting = OF_VALUES if self.first_measure.task == "regression" else OF_CLASSES
-        return None if roles.kind in fitting else f"Fairness on {self.metric} {misfit_for(roles.kind, fitting)}"
+        if roles.kind not in fitting:
+            return f"Fairness on {self.metric} {misfit_for(roles.kind, fitting)}"
+        return super().misfit(roles, stage)
 
     @property
     def first_measure(self) -> Measure:

@@ -36,8 +36,9 @@ class ValidOutput(GateCheck):
         return "output"
 
     def misfit(self, roles: Roles, stage: Stage) -> str | None:
-        is_uncounted = stage == "rollout" and roles.kind in OF_SEVERAL
-        return "A rollout of several targets takes only checks of a metric." if is_uncounted else None
+        if stage == "rollout" and roles.kind in OF_SEVERAL:
+            return "A rollout of several targets takes only checks of a metric."
+        return super().misfit(roles, stage)
 
     def counted(self) -> Counted:
         return Counted("scores", cuts=tuple(cut for cut in (0, 1, self.min, self.max) if cut is not None))
