@@ -16,3 +16,4 @@ gate:
   - {check: beats_champion, metric: roc_auc, by: -0.03, require: estimate}
   - {check: beats_champion, metric: brier, by: -5%, require: estimate}
   - {check: beats_champion, metric: balanced_accuracy, by: -0.05, require: estimate}
+  - {check: beats_baseline, metric: accuracy, by: -50%, require: estimate, with_champion: warn}

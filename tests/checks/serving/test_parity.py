@@ -119,3 +119,8 @@ class TestOnnx:
 
         assert report.verdict == "pass", str(report)
         assert report.findings[0].value == 0
+
+
+def test_a_season_is_no_source():
+    with pytest.raises(mlgate.MlgateError, match="takes no `season`"):
+        mlgate.load_policy({"target": "y", "gate": [{"check": "parity", "source": {"season": 7}}]})

@@ -26,7 +26,7 @@ def gated(rows, candidate=NEW, champion=OLD, *, retraining=False):
     return mlgate.gate(candidate, policy, rows, champion=champion)
 
 
-@pytest.mark.parametrize(("retraining", "champion"), [(False, OLD), (False, None), (True, OLD)])
+@pytest.mark.parametrize(("retraining", "champion"), [(False, OLD), (False, None), (True, OLD), (True, None)])
 def test_a_model_that_ranks_better_and_flags_everybody_is_refused(retraining, champion):
     sound, by_scores = week(old=1.5), week(old=1.5, shift=12)
     by_labels = sound.with_columns(flag=1), Scored(score="new", prediction="flag")
@@ -57,3 +57,11 @@ def test_the_first_model_must_prove_that_it_beats_the_baseline():
 
     assert gated(barely, retraining=True).verdict == "pass"
     assert gated(barely, champion=None, retraining=True).verdict == "hold"
+
+
+def test_a_week_of_nearly_one_class_only_warns_once_there_is_a_champion():
+    lopsided = week(new=0.3, shift=6).with_columns(old="new")
+
+    report = gated(lopsided, retraining=True)
+
+    assert (report.verdict, "warn") in [("pass", each.severity) for each in report.findings if each.status == "fail"]

@@ -2,38 +2,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from mlgate.checks.base import Counted, Needs, Stage
 from mlgate.checks.champion_figures import for_champion
 from mlgate.checks.comparisons import resolve_margin
 from mlgate.checks.performance.claims import GainClaim
+from mlgate.checks.pinned import Pinned
 from mlgate.checks.trial import Trial
 from mlgate.measurements import Measurement, Rule
 from mlgate.models import Scored
-from mlgate.options import Options, mistake
 from mlgate.phrases import figure
 from mlgate.predictions.task import Constant, Task
 from mlgate.roles import OF_VALUES, Roles
 from mlgate.stats.rows import Outputs
-
-
-class Pinned(Options):
-    """A baseline that is a column of the test data, a series' own past, or a model that never changes."""
-
-    column: str | None = Field(None, description="A column of predictions, such as yesterday's value.")
-    score: str | None = Field(None, description="A column of scores for the positive class.")
-    season: int | None = Field(None, ge=1, le=100_000, description="Repeat the last so many steps of `train`.")
-    version: int | None = Field(None, ge=1, description="A version of the policy's registered model.")
-    model: str | None = Field(None, description="An MLflow URI.")
-
-    @model_validator(mode="after")
-    def _require_one(self) -> Self:
-        if sum(given is not None for given in (self.column or self.score, self.season, self.version, self.model)) != 1:
-            raise mistake("A baseline takes one of `column` (or `score`), `season`, `version` and `model`.")
-        return self
 
 
 class BeatsBaseline(GainClaim):
@@ -51,16 +35,17 @@ class BeatsBaseline(GainClaim):
         description="`most_frequent`, `mean`, `median`, `random`, `{column: NAME}`, `{season: 7}`, `{version: N}` or "
         "`{model: URI}`.",
     )
+    with_champion: Literal["warn"] | None = Field(
+        None, description="With `warn`, the check can refuse only a first model, which has no champion to be held to."
+    )
 
     def needs(self) -> Needs:
         if not isinstance(pinned := self.baseline, Pinned):
             return Needs(labels=True)
-        model = pinned.model or pinned.version
-        columns = tuple(name for name in (pinned.column, pinned.score) if name)
-        return Needs(labels=True, columns=columns, models=(str(model),) if model else ())
+        return Needs(labels=True, columns=pinned.columns, models=pinned.models)
 
     def misfit(self, roles: Roles, stage: Stage) -> str | None:
-        if roles.task == "graded" and not (isinstance(self.baseline, Pinned) and self.needs().columns):
+        if roles.task == "graded" and not self.needs().columns:
             return "Name the baseline's grades, as in `baseline: {score: COLUMN}`. For a floor, use `metric`."
         is_seasonal = isinstance(self.baseline, Pinned) and self.baseline.season
         if is_seasonal and not (stage == "gate" and roles.kind in OF_VALUES and roles.time):
@@ -77,6 +62,8 @@ class BeatsBaseline(GainClaim):
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         outputs, whose = self.outputs_in(trial), f"{self.baseline_name(trial.task)}'s"
         measured = self.compare(trial, outputs, role="baseline", whose=whose)
+        if self.with_champion and trial.scored.champion:
+            measured = replace(measured, severity=self.with_champion)
         serving = for_champion(trial, lambda other: self.metric.value(other.truth, other.candidate))
         if serving is None:
             yield measured
@@ -85,20 +72,14 @@ class BeatsBaseline(GainClaim):
             yield from self._failing_champion(trial, serving, measured.details, whose)
 
     def outputs_in(self, trial: Trial) -> Outputs:
-        if not isinstance(pinned := self.baseline, Pinned):
-            return trial.task.baseline(pinned or trial.task.best_constant(self.metric), trial.truth)
-        if pinned.season:
-            return trial.last_season(pinned.season)
-        if models := self.needs().models:
-            return trial.model(models[0], self.metric)
-        return trial.stored(prediction=pinned.column, score=pinned.score)
+        if isinstance(self.baseline, Pinned):
+            return self.baseline.outputs_in(trial, self.metric)
+        return trial.task.baseline(self.baseline or trial.task.best_constant(self.metric), trial.truth)
 
     def baseline_name(self, task: Task) -> str:
-        if not isinstance(pinned := self.baseline, Pinned):
-            return f"the {(pinned or task.best_constant(self.metric)).replace('_', ' ')} baseline"
-        if pinned.season:
-            return "the seasonal naive forecast"
-        return pinned.column or pinned.score or (f"version {pinned.version}" if pinned.version else "the pinned model")
+        if isinstance(self.baseline, Pinned):
+            return self.baseline.title
+        return f"the {(self.baseline or task.best_constant(self.metric)).replace('_', ' ')} baseline"
 
     def _failing_champion(
         self, trial: Trial, serving: float, figures: Mapping[str, Any], whose: str

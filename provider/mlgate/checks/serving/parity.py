@@ -15,7 +15,7 @@ from mlgate.checks.comparisons import resolve_margin, unless_too_few_clusters
 from mlgate.checks.fairness.slice_comparison import SliceComparison
 from mlgate.checks.fairness.slicing import SliceSearch
 from mlgate.checks.guards import GateGuard, MaxDrop
-from mlgate.checks.performance.beats_baseline import Pinned
+from mlgate.checks.pinned import Pinned
 from mlgate.checks.trial import CannotCompareError, Trial
 from mlgate.errors import CheckError
 from mlgate.measurements import Estimate, Guard, Limit, Measurement, Search
@@ -67,9 +67,11 @@ class Parity(GateGuard):
     slice_factor: float = Field(5, ge=1, description="A slice may differ by this many times each limit.")
 
     @model_validator(mode="after")
-    def _refuse_a_drop_in_nothing(self) -> Self:
+    def _refuse_what_does_not_fit(self) -> Self:
         if self.metric is None and self.max_drop != "1%":
             raise mistake("`max_drop` needs a `metric`.", at="max_drop")
+        if self.source and self.source.season:
+            raise mistake("A `source` is a model or its outputs, so it takes no `season`.", at="source")
         return self
 
     @property
@@ -77,14 +79,11 @@ class Parity(GateGuard):
         return "source"
 
     def needs(self) -> Needs:
-        source = self.source
-        model = source and (source.model or source.version)
-        stored = filter(None, (source.column, source.score)) if source else ()
         return Needs(
-            columns=(*stored, *(self.columns or ())),
+            columns=(*(self.source.columns if self.source else ()), *(self.columns or ())),
             every_column=self.columns is None,
             labels=self.metric is not None,
-            models=(str(model),) if model else (),
+            models=self.source.models if self.source else (),
         )
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
@@ -116,12 +115,8 @@ class Parity(GateGuard):
 
     def _source(self, trial: Trial) -> Outputs:
         """A source that cannot be scored is an error, where a champion that cannot is only a reason to ask."""
-        if self.source and not self.needs().models:
-            return trial.stored(prediction=self.source.column, score=self.source.score)
         try:
-            outputs = (
-                trial.model(self.needs().models[0], self.metric) if self.source else trial.champion_for(self.metric)
-            )
+            outputs = self.source.outputs_in(trial, self.metric) if self.source else trial.champion_for(self.metric)
         except CannotCompareError as error:
             raise CheckError(f"The source cannot be compared with. {error.__context__}") from None
         if outputs is None:

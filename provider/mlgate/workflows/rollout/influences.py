@@ -16,8 +16,8 @@ import polars as pl
 
 from mlgate.checks.base import Needs
 from mlgate.checks.performance import BeatsBaseline, BeatsChampion
-from mlgate.checks.performance.beats_baseline import Pinned
 from mlgate.checks.performance.claims import MetricClaim
+from mlgate.checks.pinned import Pinned
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError

@@ -53,7 +53,7 @@ def gate_checks(roles: Roles, name: str, *, retraining: bool) -> Iterator[str]:
         yield "  # A model can rank well and still flag everybody, so its scores and its decisions must hold up too."
         yield from map(_no_worse, ("brier", "accuracy", "balanced_accuracy"))
         # A single week can be nearly all of one class, and then no sound model is near the best constant.
-        lenient = {"severity": "warn"} if retraining else {}
+        lenient = {"with_champion": "warn"} if retraining else {}
         yield entry("beats_baseline", metric="accuracy", by="-50%", require="estimate", **lenient)
     if coverage := _coverage(roles):
         least = round(0.85 * (roles.parts[-1] - roles.parts[0]), 2)
