@@ -90,6 +90,27 @@ def test_a_version_in_a_rollout_waits_for_nobody(project):
     assert told(project) == ("ok", "")
 
 
+def test_a_version_that_waits_behind_a_challenger_is_named_until_its_turn_comes(project):
+    rolling = project.rolling()
+    rolling.submit()
+    rolling.submit()
+    assert told(project) == ("ok", "Version 3 waits for its rollout.")
+
+    rolling.judge("fail")
+    assert told(project) == ("ok", "")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "approval", "afterwards"),
+    [("hold", "never", "ok"), ("pass", "always", "ok"), ("pass", "never", "waiting")],
+)
+def test_a_version_no_longer_waits_once_it_is_too_late_to_approve_it(project, outcome, approval, afterwards):
+    hurried = project.under(promotion={"approval": approval, "expires": "2d"})
+    hurried.gate(hurried.add(), outcome)
+
+    assert [told(project, days_later)[0] for days_later in (1, 3)] == ["waiting", afterwards]
+
+
 def test_a_refused_version_that_is_made_champion_by_hand_shows_before_and_after_the_ledger_notices(project):
     project.gate(project.add(), "fail")
     project.move_by_hand(2)

@@ -54,6 +54,7 @@ class Entry(BaseModel):
     profile: str | None = Field(None, description="The run that holds the version's profile.")
     last_gated: int | None = Field(None, description="For a reset, the newest version that the lost ledger knew.")
     towards: str | None = Field(None, description="The alias for which a version is staged.")
+    expires: datetime | None = Field(None, description="For a result that needs approval, when it is too late for one.")
     moment: datetime | None = Field(None, description="Where the live rows of a rollout's pass end.")
 
     @property

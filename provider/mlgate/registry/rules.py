@@ -133,7 +133,7 @@ def weigh(
 
     # An approval from before an interruption is no answer to the doubt that it raises.
     standing = _resting_on(standing, _long_interruptions(entries, policy.alias, version), policy, doubts)
-    standing = _with_answer(standing, entries, policy.promotion, held or _why_wait(entries, policy, version), now)
+    standing = _with_answer(standing, entries, policy.promotion, held or why_wait(entries, policy, version), now)
     via = None if policy.rollout else policy.via
     if via and standing.decision != "refused" and model.aliases.get(via) != version:
         return replace(standing, decision="refused", ask=False, reason=f"{name} must first hold the alias {via!r}.")
@@ -161,7 +161,7 @@ def _in_rollout(standing: Standing, lineup: Lineup, held: str | None, now: datet
     standing = _resting_on(replace(standing, win=win), (win, *interruptions), policy)
     # A hold that let it in has been approved.
     is_new = any(str(entry.seq) not in (admission.result or "").split("+") for entry in standing.entries)
-    doubt = (held if is_new else None) or _why_wait(entries, policy, standing.version)
+    doubt = (held if is_new else None) or why_wait(entries, policy, standing.version)
     return _with_answer(standing, entries, policy.promotion, doubt, now)
 
 
@@ -227,7 +227,7 @@ def _gather(policy: Policy, reports: dict[str, Report], doubts: Iterable[Finding
     return (*findings, *{finding.message: finding for finding in (*others, *doubts)}.values())
 
 
-def _why_wait(entries: Entries, policy: Policy, version: int) -> str | None:
+def why_wait(entries: Entries, policy: Policy, version: int) -> str | None:
     """Why a version that passed must still be approved."""
     move = last_move(entries, policy.alias)
     if move and move.action in RETREATS:

@@ -12,9 +12,11 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from mlgate.phrases import ago, counted
+from mlgate.policy import Policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import INTENTS, RESULTS, Entry, basis_in, champion_in, last_move, shown, unfinished
+from mlgate.registry.lineup import Lineup
 from mlgate.registry.overview import Overview, overviews
 from mlgate.registry.problems import MAX_NAME, Acknowledgement, Latest, Note, Problem
 from mlgate.report.contents import window_start
@@ -134,7 +136,7 @@ class Status:
         """All but the alerts, the gravest first."""
         found = [Concern("failing", fault) for fault in self.overview.faults]
         for alias in dict.fromkeys(entry.alias for entry in self.overview.entries):
-            found += [*self._about_the_holder(alias), *self._about_candidates(alias)]
+            found += [*self._about_the_holder(alias), *self._about_candidates(alias), *self._in_line(alias)]
         found += [*self._failures(), *self._about_windows(), *self._undelivered()]
         return sorted(found, key=lambda concern: STATES.index(concern.state))
 
@@ -193,6 +195,10 @@ class Status:
             entry, results = last[version], self._results(alias, version)
             actions = {each.action for each in results if each.basis == basis}
             when = ago(self.now - entry.time)
+            if entry.action in ("pass", "hold", "approve") and any(
+                each.expires and each.expires < self.now for each in results
+            ):
+                continue  # Silence is a no.
             if entry.action == "error" and version == max(each or 0 for each in last):
                 yield Concern("warning", f"The gate of version {version} could not run. {entry.reason}", entry.report)
             elif entry.action == "rollout_pass":
@@ -209,6 +215,12 @@ class Status:
             else:
                 continue
             return
+
+    def _in_line(self, alias: str) -> Iterator[Concern]:
+        """The version that is staged next. It needs nothing of anyone."""
+        for entry in Lineup(self.overview.entries, Policy(alias=alias)).waiting[:1]:
+            if self.may_see(entry.actor):
+                yield Concern("ok", f"Version {entry.version} waits for its rollout.", entry.report)
 
     def _failures(self) -> Iterator[Concern]:
         words = {"validation": "The data failed validation", "failure": "The monitoring task failed"}

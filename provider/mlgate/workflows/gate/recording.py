@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
@@ -13,7 +14,7 @@ from mlgate.models.model import Model
 from mlgate.phrases import cut
 from mlgate.registry.earlier import earlier_results
 from mlgate.registry.entries import Action, Entry, attempts, attempts_on_like_rows, basis_in, last_move, profile_in
-from mlgate.registry.rules import Standing, doubts_on_first_promotion
+from mlgate.registry.rules import Standing, doubts_on_first_promotion, why_wait
 from mlgate.registry.runs import save_report
 from mlgate.registry.sketch import Sketch
 from mlgate.report import Report
@@ -74,9 +75,13 @@ class Recording:
         else:
             profile = self._profile(siblings, model, reference) if model and report.verdict != "fail" else None
             run_id = save_report(self.alias.registry, report, self.alias.actor)
-            self.alias.record(
-                self._entry(action, report.reason, report=run_id, profile=profile, obstacles=_obstacles(report))
+            lasting, needs_approval = (
+                policy.promotion.expires,
+                action == "hold" or why_wait(entries, policy, self.version),
             )
+            expires = datetime.now(UTC) + lasting if lasting and needs_approval else None
+            told = {"report": run_id, "profile": profile, "obstacles": _obstacles(report), "expires": expires}
+            self.alias.record(self._entry(action, report.reason, **told))
         self._tag_version(report, run_id)
         return Checked(report, run_id)
 
