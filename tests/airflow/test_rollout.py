@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import mlgate
+from mlgate.airflow import RolloutOperator
 from mlgate.demo.customers import dated, last_quarter, make_customers
 from mlgate.jobs.job import Connections
 from mlgate.jobs.releasing import Promote
@@ -60,6 +61,25 @@ def test_the_example_promotes_a_challenger_on_logged_features(run_dag, registry,
         CHAMPION: {"model": "churn", "version": 2, "previous": 1, "changed": True},
         CHALLENGER: {"model": "churn", "version": None, "previous": 2, "changed": True},
     }
+
+
+def test_a_backfill_promotes_nobody_on_rows_that_the_challenger_may_have_learnt(
+    run_dag, registry, tmp_path, monkeypatch
+):
+    add_version(registry, "churn", churn.fair_model(), alias="champion")
+    rules = ROOT / "dags/policies/rollout.yaml"
+    stage(registry, rules, last_quarter(make_customers(10_000, seed=3)), churn.good_model())
+    old = churn.write_rows(tmp_path / "log.csv", dated(make_customers(15_000, seed=2), START, days=12))
+
+    def as_a_backfill(task, context, run=RolloutOperator.run):
+        task.span = timedelta(12)
+        return run(task, {**context, "dag_run": context["dag_run"].model_copy(update={"run_type": "backfill"})})
+
+    monkeypatch.setattr(RolloutOperator, "run", as_a_backfill)
+    run = run_dag("roll_out", (START + timedelta(12)).replace(tzinfo=UTC), data=old, labels=old)
+
+    assert (run.returned("rollout")["state"], run.returned("rollout")["rows"]) == ("staged", 0)
+    assert registry.model("churn").aliases == {"champion": 1, "challenger": 2}
 
 
 def test_a_query_is_rendered_again_for_a_day_whose_labels_have_come(run_dag, rules, registry, tmp_path):

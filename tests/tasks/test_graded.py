@@ -15,6 +15,7 @@ from mlgate.workflows.gate.recorded import gate_version
 from tests.registry_fixtures import add_prompt, add_version
 from tests.tasks.test_stages import problems, roll_out
 from tests.test_cli import mlgate as command  # noqa: F401
+from tests.workflows.rollout.test_recorded import period, staged
 
 START = date(2026, 3, 1)
 NEW, OLD = Scored(score="new"), Scored(score="old")
@@ -232,6 +233,18 @@ def test_a_rollout_waits_for_peoples_grades():
     judged = mlgate.rollout(NEW, rules, unchecked, OLD, labels=labels.drop_nulls(), history=[waiting])
 
     assert (waiting.verdict, waiting.labels.state, judged.verdict) == ("hold", "awaited", "pass")
+
+
+@pytest.mark.parametrize(("metric", "ending"), [("mean_judge_grade", "expired"), ("mean_grade", "staged")])
+def test_rollout_for_runs_without_peoples_grades_unless_a_check_waits_for_them(registry, metric, ending):
+    checks = [BETTER | {"metric": metric}]
+    rules = GRADED | {"target": None, "features": None, "time": "day", "promotion": {"rollout_for": "1d"}}
+    project = staged(registry, **rules, rollout=checks)
+    days = (answers(day, day + 1, each_day=300, favour=0).drop("new_human", "old_human") for day in range(3))
+
+    states = [period(project, rows, candidate=NEW, champion=OLD).state for rows in days]
+
+    assert states == ["staged", "staged", ending]
 
 
 def test_a_window_is_not_done_with_while_only_one_models_human_grades_have_come():

@@ -60,6 +60,7 @@ class RolloutOperator(WindowOperator, MoveOperator):
             champion=self.champion,
             former=self.former,
             model_python=local_path(self.model_python),
+            backfill=context["dag_run"].run_type == "backfill",
             **self.rows(context, partial(FindUnlabelled, **request)),
             **request,
         )

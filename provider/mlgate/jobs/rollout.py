@@ -19,6 +19,7 @@ class Rollout(PolicyJob[RolledOut]):
     champion: Scored | None = None
     former: Scored | None = None
     model_python: str | Path | None = None
+    backfill: bool = False
     earlier_data: dict[str, str] = Field(default_factory=dict)
 
     def run(self, connections: Connections) -> RolledOut:

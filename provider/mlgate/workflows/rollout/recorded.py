@@ -59,6 +59,8 @@ class Period:
     model_python: Python | None = None
     earlier_data: Mapping[str, Any] = field(default_factory=dict)
     """What `data` was for earlier windows."""
+    backfill: bool = False
+    """It fills in old windows for the record, so none of them is meant as a replay."""
     login: Login | None = None
     actor: Actor = field(default_factory=Actor)
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -116,6 +118,9 @@ class Period:
         """The verdict on all rows so far, its moment, and whether `rollout_for` has run out."""
         window, earlier = self._place(evidence)
         table = self._table
+        moment = min(extent(table, window, self.policy.time)[1] or self.now, self.now)
+        if self.backfill and evidence.lineup.is_replay(moment):
+            table = noted(no_rows(), "A backfill counts no row that is older than the ledger.")
         if any(evidence.columns) and self._was_judged_for_others(window, live):
             table = noted(no_rows(), "These rows were judged for other versions, whose outputs they hold.")
         if evidence.contest.is_guard:
@@ -124,15 +129,13 @@ class Period:
                 table, f"Version {new} is the champion already. If it proves worse, version {old} comes back."
             )
         rows = evidence.judging(table, window, evidence.contest.champion)
-        moment = min(extent(self._table, window, self.policy.time)[1] or self.now, self.now)
         clock = [
             datetime.fromisoformat(each.tags["labelled_at"]) for each in evidence.stored if "labelled_at" in each.tags
         ]
 
         def tags_of(report: Report, stored: StoredReport | None) -> dict[str, str]:
             tags = {"logged": "True"} if report.window and report.window.key in evidence.logged else {}
-            has_labels = report.labels.were_judged if report.labels else report.data.rows > 0
-            if has_labels and not (stored and "labelled_at" in stored.tags):
+            if _starts_the_clock(report) and not (stored and "labelled_at" in stored.tags):
                 clock.append(moment)
                 tags["labelled_at"] = moment.isoformat()
             return tags
@@ -226,3 +229,9 @@ class Period:
     @cached_property
     def _address(self) -> str:
         return address_of(self.data, self._located)
+
+
+def _starts_the_clock(report: Report) -> bool:
+    """`rollout_for` runs from the first labels, or from the first rows if no check waits for any, as with a judge."""
+    waits = any((each.status, each.severity, each.value) == ("inconclusive", "block", None) for each in report.findings)
+    return report.data.rows > 0 and (report.labels is None or report.labels.were_judged or not waits)
