@@ -104,6 +104,21 @@ def test_a_page_stays_small_when_every_column_drifts(columns):
     assert len(html.encode()) < 400_000
 
 
+def test_a_page_of_thousands_of_findings_stays_small_and_leaves_out_the_least_urgent():
+    def finding(check, shop, status):
+        message = f"For shop={shop}: {check} is {status}. {'Here are its figures. ' * 10}"
+        return Finding(check=check, subject=str(shop), status=status, message=message)
+
+    passes = [finding(check, shop, "pass") for check in ("metric", "bias") for shop in range(1000)]
+
+    html = report_of(*passes, *(finding("bias", shop, "fail") for shop in range(200))).to_html()
+
+    text = Page(html).text
+    assert len(html.encode()) < 400_000
+    assert (text.count("bias is fail"), "shop=0: bias is pass" in text) == (1 + 200, True)
+    assert f"And {1000 - text.count('metric is pass'):,} more, which are in the report's JSON." in text
+
+
 @pytest.mark.parametrize(
     "details",
     [

@@ -18,6 +18,8 @@ BLOCKS, WARNS, REST = "What stands in the way", "Warnings", "The rest"
 MAX_DRAWN, MAX_DETAILED = 40, 10
 """Past these, a check's findings are given by their message alone, so that a wide table makes a small page."""
 
+MAX_LISTED = 400
+"""On a whole page, the most urgent. Each check still shows its first few."""
 MIN_OPEN = 3
 MAX_DETAIL_LENGTH = 400
 _FOR_MACHINES = (
@@ -65,6 +67,7 @@ class Block:
     title: str
     items: list[Item]
     charts: Sequence[Plot | Rows] = ()
+    left_out: int = 0
 
     @property
     def open(self) -> int:
@@ -78,7 +81,9 @@ def outline(report: Contents) -> dict[str, list[Block]]:
     """The sections that have anything in them, by heading."""
     obstacles = {id(finding) for finding in decide(report.findings)[1]}
     checks: dict[tuple[str, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    for finding in report.findings_by_urgency():
+    by_urgency = report.findings_by_urgency()
+    listed = set(map(id, by_urgency[:MAX_LISTED]))
+    for finding in by_urgency:
         heading = BLOCKS if id(finding) in obstacles else _heading(finding)
         checks[finding.name or finding.check, finding.identity][heading].append(finding)
 
@@ -90,8 +95,9 @@ def outline(report: Contents) -> dict[str, list[Block]]:
             items = [
                 Item(each, chart_of(each) if at < MAX_DRAWN else None, _details(each) if at < MAX_DETAILED else {})
                 for at, each in enumerate(findings)
+                if id(each) in listed or at < MIN_OPEN
             ]
-            sections[heading].append(Block(title, items, charts))
+            sections[heading].append(Block(title, items, charts, left_out=len(findings) - len(items)))
             charts = []
     return {heading: blocks for heading, blocks in sections.items() if blocks}
 
