@@ -8,6 +8,7 @@ import pytest
 from mlgate.cli import main
 from mlgate.demo.customers import break_export, make_customers
 from tests import churn
+from tests.registry.project import Project, task
 from tests.registry_fixtures import add_version
 from tests.servers import free_port
 
@@ -86,6 +87,22 @@ def test_a_models_life_through_the_command(mlgate, registry, policy, tmp_path):
         *[("rollback", 1), ("pass", 3), ("approve", 3), ("promote", 3)],
     ]
     assert "The outage was elsewhere." in mlgate("history", "--policy", policy)[1]
+
+
+def test_the_reasons_in_the_history_line_up_whoever_acted(mlgate, registry, tmp_path):
+    project = Project.start(registry)
+    for actor in (task(), None):
+        project.gate(project.add(), "pass", actor=actor)
+
+    first, second = mlgate("history", "--policy", churn.write_policy(tmp_path))[1].splitlines()
+
+    assert first.index("1 of 1 finding") == second.index("1 of 1 finding")
+
+
+def test_lint_counts_the_checks_of_every_stage(mlgate, tmp_path):
+    policy = churn.write_policy(tmp_path, rollout=[{"check": "beats_champion", "metric": "brier"}])
+
+    assert ": 7 checks, no mistakes." in mlgate("lint", policy)[1]
 
 
 def test_where_approval_is_always_wanted_a_pass_is_not_enough(mlgate, registry, tmp_path):

@@ -1,3 +1,3 @@
-"""The "Model quality" page inside Airflow."""
+"""The "Models" page inside Airflow."""
 
 MOUNT = "/mlgate"

@@ -72,7 +72,7 @@ def lint(files: Annotated[list[Path], Argument(metavar="FILE...", help="The poli
             sound = False
             print(one_line(str(outcome) if str(file) in str(outcome) else f"{file}: {outcome}"), file=sys.stderr)
         else:
-            checks = counted(len(outcome.data + outcome.gate + outcome.monitor), "check")
+            checks = counted(len(outcome.data + outcome.gate + outcome.rollout + outcome.monitor), "check")
             print(one_line(f"{file}: {checks}, no mistakes."))
             for sentence in advice(outcome):
                 print(f"  {sentence}")

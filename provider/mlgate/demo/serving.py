@@ -40,7 +40,7 @@ def serve(folder: Path, addresses: dict[str, str], console: Console) -> None:
 
     console.print("\nStarting Airflow and MLflow.", style="dim")
     with suppress(KeyboardInterrupt), running(os.environ | addresses | own, folder / "logs") as stack:
-        console.print(f"Model quality  {stack.airflow_url}/plugin/model-quality", style="bold", soft_wrap=True)
+        console.print(f"Models         {stack.airflow_url}/plugin/model-quality", style="bold", soft_wrap=True)
         console.print(f"Airflow        {stack.airflow_url}")
         console.print(f"Login          {USER} / {password}")
         console.print(f"MLflow         {stack.mlflow_url}")
