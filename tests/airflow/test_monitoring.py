@@ -104,6 +104,17 @@ def test_with_no_notifier_a_blocking_problem_fails_the_task(run_dag, registry, t
     assert spread.states["monitor"] == "failed"
 
 
+def test_with_no_notifier_a_run_that_fails_for_an_alert_leaves_its_drift_event_to_the_next(run_dag, registry, tmp_path):
+    install(registry, tmp_path, churn.fair_model())
+
+    def run(day):
+        data = churn.write_rows(tmp_path / f"{day}.csv", make_customers(1500, seed=7 + day, newcomers=True))
+        ran = run_dag("trials.unattended", utc(day, 0), policy=tmp_path / "policy.yaml", data=data)
+        return ran.states["monitor"], len(ran.events)
+
+    assert [run(1), run(2)] == [("failed", 0), ("success", 1)]
+
+
 @pytest.mark.parametrize("dag", ["from_paths", "from_queries"])
 def test_on_a_schedule_with_times_an_earlier_window_gets_its_late_labels(
     run_dag, registry, mailbox, tmp_path, dag, monkeypatch
