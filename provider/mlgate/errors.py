@@ -40,3 +40,8 @@ class UnmeasurableError(CheckError):
 def without_message(error: Exception) -> MlgateError:
     """In place of another library's error."""
     return MlgateError(f"The task raised {type(error).__name__}. Its message is left out, as it may quote rows.")
+
+
+def told_of(error: Exception, who: str) -> str:
+    """Our own sentence, or else only the error's type: another library's message may quote rows or credentials."""
+    return str(error) if isinstance(error, MlgateError) else f"{who} raised {type(error).__name__}."

@@ -15,8 +15,8 @@ from airflow.sdk.definitions.template import literal
 
 from mlgate.airflow.hook import MlflowHook
 from mlgate.airflow.metrics import count_verdict
-from mlgate.airflow.notifying import Notice, Notifiers, route, tell_each
-from mlgate.errors import MlgateError, UsageError, without_message
+from mlgate.airflow.notifying import Notice, Notifiers, channels, route, send_to
+from mlgate.errors import MlgateError, UnreachableError, UsageError, without_message
 from mlgate.extras import FULL, is_skinny
 from mlgate.garbage import collected_seldom
 
@@ -255,7 +255,9 @@ class PolicyOperator(BaseOperator):
         return lineage(self._inputs, self._logins, self._connected(getattr(self, "data", None)), self._report)
 
     def notify(self, context: Context, title: str, summary: str, severity: str = "block", topic: str = "") -> None:
-        tell_each(self.notifiers, self.notice(context, title, summary, severity, topic), context)
+        notice = self.notice(context, title, summary, severity, topic)
+        if failures := send_to(channels(self.notifiers, severity), notice, context):
+            raise UnreachableError(" ".join(failures.values()))
 
     def notice(self, context: Context, title: str, summary: str, severity: str, topic: str) -> Notice:
         """A task that has several things to tell gives each a `topic`, or a pager would take them for one."""

@@ -13,9 +13,9 @@ from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import drift_asset
 from mlgate.airflow.metrics import gauge_open_alerts, is_collected
-from mlgate.airflow.notifying import Channel, channels, undelivered
+from mlgate.airflow.notifying import Channel, channels, send_to
 from mlgate.airflow.windows import WindowOperator
-from mlgate.errors import MlgateError, UnreachableError
+from mlgate.errors import UnreachableError, told_of
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
@@ -65,11 +65,9 @@ class DriftMonitorOperator(WindowOperator):
             return self._monitor(context)
         except Exception as error:
             if self._report is None and context["dag_run"].run_type != "backfill":
-                # Another library's message may quote rows or credentials.
-                why = str(error) if isinstance(error, MlgateError) else f"It raised {type(error).__name__}."
+                why = told_of(error, "It")
                 with suppress(Exception):
-                    about = {"model": self.rules.registered_model, "timeline": self.timeline}
-                    self.perform(NoteFailure(actor=self.actor(context), reason=why, **about))
+                    self.perform(NoteFailure(actor=self.actor(context), reason=why, **self._place))
             raise
 
     def _monitor(self, context: Context) -> dict[str, Any]:
@@ -79,7 +77,7 @@ class DriftMonitorOperator(WindowOperator):
         page, paged = self.destination(self.drill_down), channels(self.notifiers, "block")
         told = [*paged, *channels(self.notifiers, "warn")]
         run_type = context["dag_run"].run_type
-        rows = self.rows(context, partial(FindWaiting, model=self.rules.registered_model, timeline=self.timeline))
+        rows = self.rows(context, partial(FindWaiting, **self._place))
         request = {"data": rows.pop("data"), "reference": self.source(self.reference), **self.request(context)}
         job = Monitor(
             timeline=self.timeline,
@@ -100,8 +98,7 @@ class DriftMonitorOperator(WindowOperator):
         may_tell = outcome.alerts and not outcome.is_quiet
         setbacks = [*outcome.setbacks, *self._deliver(context, told if may_tell else [])]
         if is_collected():
-            timeline = {"model": self.rules.registered_model, "timeline": self.timeline}
-            gauge_open_alerts(by_severity=self.perform(CountOpenAlerts(**timeline)), **timeline)
+            gauge_open_alerts(by_severity=self.perform(CountOpenAlerts(**self._place)), **self._place)
         if page and outcome.report.data.rows and summary["failed"]:
             setbacks += self.perform(DrillDown(report=outcome.report, page=page, **request))
         for setback in setbacks:
@@ -119,16 +116,16 @@ class DriftMonitorOperator(WindowOperator):
         """Send all that is due. A notifier that fails keeps its messages, and holds up no other."""
         from mlgate.jobs.monitoring import TakeMessage
 
-        working, failures, delivered = {channel.name: channel.notifier for channel in told}, [], None
+        failures, delivered = dict[str, str](), None
         take = partial(TakeMessage, **self._sender(context))
-        while told and (taken := self.perform(take(channels=tuple(working), delivered=delivered))):
-            delivered, message = taken
-            try:
-                self.notice_of(message.alert).send(working[message.channel], context)
-            except Exception as error:
-                failures.append(undelivered(working.pop(message.channel), error))
-                delivered = None
-        return failures
+        while told:
+            working = {channel.name: channel for channel in told if channel.name not in failures}
+            if not (taken := self.perform(take(channels=tuple(working), delivered=delivered))):
+                break
+            key, message = taken
+            failures |= send_to([working[message.channel]], self.notice_of(message.alert), context)
+            delivered = None if message.channel in failures else key
+        return list(failures.values())
 
     def _emit_drift(self, context: Context, outcome: Monitored) -> bool:
         from mlgate.jobs.monitoring import AskForRetraining
@@ -148,4 +145,9 @@ class DriftMonitorOperator(WindowOperator):
     def _sender(self, context: Context) -> dict[str, Any]:
         """The same for each retry, and another once the run is cleared."""
         sender = f"{self.actor(context).key}/{getattr(context['dag_run'], 'clear_number', 0)}"
-        return {"model": self.rules.registered_model, "timeline": self.timeline, "sender": sender}
+        return {**self._place, "sender": sender}
+
+    @property
+    def _place(self) -> dict[str, Any]:
+        """Where its windows and alerts are kept."""
+        return {"model": self.rules.registered_model, "timeline": self.timeline}

@@ -5,14 +5,14 @@ from __future__ import annotations
 import copy
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
 
 from airflow.sdk import BaseNotifier, Context
 
-from mlgate.errors import UnreachableError, UsageError
+from mlgate.errors import UsageError
 from mlgate.phrases import cut, one_line
 
 Notifiers = BaseNotifier | Sequence[BaseNotifier] | Mapping[str, BaseNotifier | Sequence[BaseNotifier]] | None
@@ -105,18 +105,14 @@ def _settings(notifier: BaseNotifier) -> dict[str, str]:
     return {key: repr(value) for key, value in sorted(vars(notifier).items()) if value and is_plain(value)}
 
 
-def undelivered(notifier: BaseNotifier, error: Exception) -> str:
-    # The error's message may hold a webhook's secret address.
-    return f"A message could not be delivered through {type(notifier).__name__} ({type(error).__name__})."
-
-
-def tell_each(notifiers: Notifiers, notice: Notice, context: Context) -> None:
-    """One notifier that is down does not keep the news from the others."""
-    failures = []
-    for notifier in route(notifiers, notice.severity):
+def send_to(told: Iterable[Channel], notice: Notice, context: Context) -> dict[str, str]:
+    """One that is down does not keep the news from the others. Returns a sentence on each that is, by its name."""
+    failures = {}
+    for name, _, notifier in told:
         try:
             notice.send(notifier, context)
         except Exception as error:
-            failures.append(undelivered(notifier, error))
-    if failures:
-        raise UnreachableError(" ".join(failures))
+            # The error's message may hold a webhook's secret address.
+            through = f"{type(notifier).__name__} ({type(error).__name__})"
+            failures[name] = f"A message could not be delivered through {through}."
+    return failures

@@ -10,7 +10,7 @@ from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import alias_asset, champion_asset
 from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
-from mlgate.airflow.notifying import Channel, Notice, channels, undelivered
+from mlgate.airflow.notifying import Channel, Notice, channels, send_to
 from mlgate.errors import MlgateError, UnreachableError, UsageError
 from mlgate.phrases import one_line
 
@@ -64,14 +64,10 @@ class MoveOperator(PolicyOperator):
 
     def missed_by(self, told: Iterable[Channel], notice: Notice, context: Context) -> list[str]:
         """Send it, and give the names of the channels that are down."""
-        missed = []
-        for channel in told:
-            try:
-                notice.send(channel.notifier, context)
-            except Exception as error:
-                self.log.error("%s", undelivered(channel.notifier, error))
-                missed.append(channel.name)
-        return missed
+        failures = send_to(told, notice, context)
+        for failure in failures.values():
+            self.log.error("%s", failure)
+        return list(failures)
 
     def _send_what_was_missed(self, context: Context) -> None:
         own = {each.name: each for severity in ("block", "warn") for each in channels(self.notifiers, severity)}

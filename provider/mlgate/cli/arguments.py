@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,6 +21,7 @@ Version = Annotated[int, Option("--version", metavar="N", help="The registered v
 Reference = Annotated[
     str | None, Option("--reference", metavar="DATA", help="The data that monitoring compares production with.")
 ]
+Labels = Annotated[str | None, Option("--labels", metavar="DATA", help="Labels that came later, joined on `id`.")]
 ModelPython = Annotated[
     str | None, Option("--model-python", metavar="PATH", help="Another interpreter, with the model's libraries.")
 ]
@@ -39,6 +41,14 @@ def connect(policy: Path, model: str | None) -> tuple[Registry, Policy]:
 
     rules = load_policy(policy, model=model)
     return Registry.from_environment(), rules
+
+
+def has_registry(policy: Policy, reference: str | None) -> bool:
+    """Whether windows can be held against the champion's profile. If not, they need a reference."""
+    found = bool(policy.model and os.environ.get("MLFLOW_TRACKING_URI"))
+    if not (found or reference):
+        raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
+    return found
 
 
 def stored_outputs(**columns: str | None) -> dict[str, Any]:

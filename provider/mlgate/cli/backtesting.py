@@ -1,15 +1,13 @@
 """backtest: what a policy would have told over a history."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
 
-from mlgate.cli.arguments import Data, Html, Json, Model, PolicyFile, Reference
+from mlgate.cli.arguments import Data, Html, Json, Labels, Model, PolicyFile, Reference, has_registry
 from mlgate.cli.output import quiet_output, write_page
-from mlgate.errors import UsageError
 
 app = Typer()
 
@@ -19,7 +17,7 @@ def backtest(
     data: Data,
     policy: PolicyFile,
     reference: Reference = None,
-    labels: Annotated[str | None, Option(metavar="DATA", help="Labels that came later, joined on `id`.")] = None,
+    labels: Labels = None,
     every: Annotated[str, Option(metavar="LENGTH", help="Of a window: a duration, or a number of rows.")] = "1d",
     timezone: Annotated[str, Option(metavar="ZONE", help="Whose midnights begin the days.")] = "UTC",
     against: Annotated[Path | None, Option(metavar="OLD_POLICY", help="A policy to set beside it.")] = None,
@@ -33,9 +31,7 @@ def backtest(
 
     rules, other = load_policy(policy, model=model), against and load_policy(against, model=model)
     compared: object = reference
-    if reference is None:
-        if not (rules.model and os.environ.get("MLFLOW_TRACKING_URI")):
-            raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
+    if has_registry(rules, reference) and reference is None:
         from mlgate.registry.connection import Registry
         from mlgate.workflows.promotion.champions import recorded_profile
 

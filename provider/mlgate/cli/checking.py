@@ -1,6 +1,5 @@
 """validate, gate and monitor: the commands that give a report."""
 
-import os
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,12 +11,14 @@ from mlgate.cli.arguments import (
     Data,
     Html,
     Json,
+    Labels,
     Markdown,
     Model,
     ModelPython,
     PolicyFile,
     Reference,
     Tables,
+    has_registry,
     named_tables,
     stored_outputs,
 )
@@ -119,7 +120,7 @@ def gate(
 def monitor(
     data: Data,
     policy: PolicyFile,
-    labels: Annotated[str | None, Option(metavar="DATA", help="Labels that came later, joined on `id`.")] = None,
+    labels: Labels = None,
     reference: Reference = None,
     window: Annotated[
         str | None,
@@ -145,14 +146,16 @@ def monitor(
 
     rules, history, setbacks = load_policy(policy, model=model), None, []
     given: dict[str, Any] = {"data": data, "policy": rules, "reference": reference, "labels": labels, "window": window}
-    if rules.model and os.environ.get("MLFLOW_TRACKING_URI"):
+    if has_registry(rules, reference):
         outcome = perform(Monitor(timeline=timeline, **given))
-        report, setbacks, history = outcome.report, outcome.setbacks, _history(rules.model, outcome) if html else None
-    elif reference:
+        report, setbacks, history = (
+            outcome.report,
+            outcome.setbacks,
+            _history(rules.registered_model, outcome) if html else None,
+        )
+    else:
         with quiet_output():
             report = monitor(**given)
-    else:
-        raise UsageError("Give --reference, or name a `model` and set MLFLOW_TRACKING_URI to use its champion's.")
     show_report(report, as_json=as_json, html=html, markdown=markdown, history=history)
     if setbacks:
         raise UnreachableError(" ".join(setbacks))

@@ -125,11 +125,12 @@ def history(policy: PolicyFile, model: Model = None, as_json: Json = False) -> N
     if as_json or not entries:
         show_result([entry.to_dict() for entry in entries], "Nothing is recorded yet.", as_json=as_json)
         return
-    rows = [(entry.action, f"v{entry.version:<3}" if entry.version else "-", str(entry.actor)) for entry in entries]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for entry, cells in zip(entries, rows, strict=True):
+    width = max(len(entry.action) for entry in entries)
+    for entry in entries:
+        version = f"v{entry.version}" if entry.version else "-"
         why = f"{listed(entry.obstacles)}: {entry.reason}" if entry.obstacles else entry.reason
-        print(one_line(f"{entry.time:%Y-%m-%d %H:%M}Z  {'  '.join(map(str.ljust, cells, widths))}  {why}"))
+        told = f"{why} [{entry.actor}]".strip()
+        print(one_line(f"{entry.time:%Y-%m-%d %H:%M}Z  {entry.action:{width}}  {version:5} {told}"))
 
 
 @app.command()

@@ -11,6 +11,7 @@ from mlgate.cli.arguments import (
     Data,
     Html,
     Json,
+    Labels,
     Model,
     ModelPython,
     PolicyFile,
@@ -26,7 +27,7 @@ app = Typer()
 def rollout(
     data: Data,
     policy: PolicyFile,
-    labels: Annotated[str | None, Option(metavar="DATA", help="Labels that came later, joined on `id`.")] = None,
+    labels: Labels = None,
     window: Annotated[
         str | None, Option(metavar="KEY", help="As for monitor. By default, the span of the rows' times.")
     ] = None,

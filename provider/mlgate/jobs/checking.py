@@ -30,18 +30,21 @@ class Validate(PolicyJob[Checked]):
         return Checked(report, run_id)
 
 
-class Gate(PolicyJob[Checked]):
-    version: int
-    refit_of: int | Scored | None = None
+class _OnTestRows(PolicyJob[Checked]):
     data: Data
     train: Data = None
     labels: Data = None
     tables: dict[str, Data] = Field(default_factory=dict)
     only: str | tuple[str, ...] | None = None
-    candidate: Scored | None = None
-    champion: Scored | None = None
     model_python: str | Path | None = None
     counterexamples: Data = None
+
+
+class Gate(_OnTestRows):
+    version: int
+    refit_of: int | Scored | None = None
+    candidate: Scored | None = None
+    champion: Scored | None = None
 
     def run(self, connections: Connections) -> Checked:
         from mlgate.workflows.gate.recorded import gate_version
@@ -49,19 +52,12 @@ class Gate(PolicyJob[Checked]):
         return gate_version(connections.registry, **self.arguments(connections))
 
 
-class DryRun(PolicyJob[Checked]):
+class DryRun(_OnTestRows):
     """A gate that records nothing. The models are URIs or columns, or a registered `version` and its champion."""
 
     version: int | None = None
     candidate: str | Scored | None = None
     champion: str | Scored | None = None
-    data: Data
-    train: Data = None
-    labels: Data = None
-    tables: dict[str, Data] = Field(default_factory=dict)
-    only: str | tuple[str, ...] | None = None
-    model_python: str | Path | None = None
-    counterexamples: Data = None
 
     def run(self, connections: Connections) -> Checked:
         from mlgate.registry.models import open_under

@@ -7,7 +7,7 @@ from typing import Any, Generic
 
 from pydantic import Field
 
-from mlgate.errors import MlgateError
+from mlgate.errors import told_of
 from mlgate.jobs.job import Connections, Data, Job, Outcome, PolicyJob
 from mlgate.registry.actor import Actor
 from mlgate.registry.latest import note_failure
@@ -54,8 +54,7 @@ class DrillDown(PolicyJob[list[str]]):
             with drafting(connections.locate(self.page)) as draft:
                 draft.write_text(drill_down(**self.arguments(connections, but=("page", "actor"))), encoding="utf-8")
         except Exception as error:
-            cause = error if isinstance(error, MlgateError) else type(error).__name__
-            return [f"The drill-down page could not be written: {cause}"]
+            return [f"The drill-down page could not be written. {told_of(error, 'It')}"]
         return []
 
 

@@ -16,11 +16,10 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entry
-from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.problems import MAX_NAME, Note, ProblemStore, Record, timelines
 from mlgate.registry.runs import find_runs, load_report
 from mlgate.registry.timeline import Timeline
-from mlgate.workflows.monitoring.acknowledging import end_by_hand
+from mlgate.workflows.monitoring.acknowledging import end_by_hand, given_reason
 from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate.workflows.windows import HISTORY
 
@@ -35,7 +34,9 @@ def reset_ledger(registry: Registry, policy: Policy, *, reason: str, actor: Acto
     profile = next((run.info.run_id for run in profiles), None)
     newer = reversed(registry.versions_above(model, champion or 0))
     gated = next((number for number in newer if "mlgate_report" in registry.version(model, number).tags), None)
-    return alias.ledger.reset(alias.entry("reset", champion, reason=_given(reason), profile=profile, last_gated=gated))
+    return alias.ledger.reset(
+        alias.entry("reset", champion, reason=given_reason(reason), profile=profile, last_gated=gated)
+    )
 
 
 def reset_alerts(
@@ -43,7 +44,7 @@ def reset_alerts(
 ) -> list[str]:
     """Replace each lost record of alerts, and end the open alerts of the timeline `close`. Returns those changed."""
     model, changed = policy.registered_model, []
-    note = Note(action="reset", reason=_given(reason), actor=actor or Actor(), time=datetime.now(UTC))
+    note = Note(action="reset", reason=given_reason(reason), actor=actor or Actor(), time=datetime.now(UTC))
     found = {name: kept for (_, name), kept in timelines(registry, model).items()}
     if close is not None and close not in found:
         raise UsageError(unknown("timeline with alerts", close, sorted(found)))
@@ -77,9 +78,3 @@ def _close(note: Note, model: str, record: Record) -> None:
         if problem.is_open:
             problem.subjects = ()
             end_by_hand(record, problem, f"{model}: {problem.title_of_check[:MAX_NAME]} was closed by hand", note)
-
-
-def _given(reason: str) -> str:
-    if not 0 < len(reason.strip()) <= MAX_REASON_LENGTH:
-        raise UsageError(f"A reset records why, so a reason is needed, of up to {MAX_REASON_LENGTH:,} characters.")
-    return reason.strip()

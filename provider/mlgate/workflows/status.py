@@ -21,8 +21,8 @@ from mlgate.registry.overview import Overview, overviews
 from mlgate.registry.problems import MAX_NAME, Acknowledgement, Latest, Note, Problem
 from mlgate.report.contents import window_start
 
-State = Literal["failing", "waiting", "overdue", "warning", "acknowledged", "unclear", "unmonitored", "ok"]
-STATES: tuple[State, ...] = get_args(State)
+ModelState = Literal["failing", "waiting", "overdue", "warning", "acknowledged", "unclear", "unmonitored", "ok"]
+STATES: tuple[ModelState, ...] = get_args(ModelState)
 """The gravest first."""
 
 _UNDER_WAY = timedelta(minutes=1)
@@ -41,7 +41,7 @@ _UNKNOWN = Actor(user="unknown", dag_id="")
 
 @dataclass(frozen=True)
 class Concern:
-    state: State
+    state: ModelState
     text: str
     report: str | None = None
     """The run that holds the report which tells more."""
@@ -55,7 +55,7 @@ class OpenAlert:
     silence: Acknowledgement | None
 
     @property
-    def state(self) -> State:
+    def state(self) -> ModelState:
         if self.silence and not self.silence.is_outgrown:
             return "acknowledged"
         return "failing" if self.problem.severity == "block" else "warning"
@@ -87,13 +87,13 @@ class Status:
         return self.overview.name
 
     @cached_property
-    def states(self) -> list[State]:
+    def states(self) -> list[ModelState]:
         """Of its alerts and concerns, the gravest first."""
         found = {*(each.state for each in self.alerts), *(each.state for each in self.concerns)}
         return sorted(found, key=STATES.index)
 
     @property
-    def state(self) -> State:
+    def state(self) -> ModelState:
         return next(iter(self.states), "ok")
 
     @cached_property

@@ -12,11 +12,11 @@ from mlgate.phrases import figure, percent
 
 MAX_TICKS = 6
 """As many as fit on a phone."""
-_MINUTE, _HOUR, _DAY = 60, 3_600, 86_400
-_MULTIPLES = {_MINUTE: (1, 5, 15), _HOUR: (1, 3, 6, 12), _DAY: (1, 2, 7, 14)}
+_MINUTE, _HOUR, DAY = 60, 3_600, 86_400
+_MULTIPLES = {_MINUTE: (1, 5, 15), _HOUR: (1, 3, 6, 12), DAY: (1, 2, 7, 14)}
 _TIME_STEPS = [unit * times for unit, multiples in _MULTIPLES.items() for times in multiples]
 _MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 600)
-_A_MONDAY = 4 * _DAY
+_A_MONDAY = 4 * DAY
 
 
 class Tick(NamedTuple):
@@ -41,7 +41,7 @@ class Axis:
         known = [value for value in (*values, *self.covers) if value is not None and math.isfinite(value)] or [0.0]
         low, high = min(known), max(known)
         if math.isclose(low, high, rel_tol=1e-12):
-            room = _DAY if self.kind == "time" else abs(high) / 10 or 1
+            room = DAY if self.kind == "time" else abs(high) / 10 or 1
             return Scale(self, 0 if low == 0 and low in self.covers else low - room, high + room)
         room = (high - low) * margin
         return Scale(self, low - room * (low not in self.covers), high + room * (high not in self.covers))
@@ -64,7 +64,7 @@ class Scale:
     def title(self) -> str:
         if self.axis.kind != "time":
             return self.axis.title
-        years = dict.fromkeys(f"{_utc(end):%Y}" for end in (self.low, self.high - 1))
+        years = dict.fromkeys(f"{utc(end):%Y}" for end in (self.low, self.high - 1))
         return f"{self.axis.title}, {' to '.join(years)} (UTC)"
 
     @property
@@ -89,14 +89,14 @@ class Scale:
     def _times(self) -> list[Tick]:
         least = (self.high - self.low) / MAX_TICKS
         if step := next((step for step in _TIME_STEPS if step > least), None):
-            times = map(_utc, self._multiples(step, _A_MONDAY))
+            times = map(utc, self._multiples(step, _A_MONDAY))
             return [
                 Tick(self(time.timestamp()), f"{time:%H:%M}" if time.hour or time.minute else f"{time.day} {time:%b}")
                 for time in times
             ]
         # A month's name is short, so a few more fit.
-        step = next((step for step in _MONTH_STEPS if step * 40 * _DAY > least), _MONTH_STEPS[-1])
-        first, last = (12 * time.year + time.month - 1 for time in map(_utc, (self.low, self.high)))
+        step = next((step for step in _MONTH_STEPS if step * 40 * DAY > least), _MONTH_STEPS[-1])
+        first, last = (12 * time.year + time.month - 1 for time in map(utc, (self.low, self.high)))
         starts = (datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in range(first, last + 1) if n % step == 0)
         return [
             Tick(self(start.timestamp()), f"{start:%Y}" if start.month == 1 else f"{start:%b}")
@@ -109,5 +109,5 @@ class Scale:
         return [origin + count * step for count in range(math.ceil(first - 1e-9), math.floor(last + 1e-9) + 1)]
 
 
-def _utc(seconds: float) -> datetime:
+def utc(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)

@@ -13,10 +13,9 @@ from mlgate.phrases import figure
 from mlgate.report.drawing import Area, Axis, Box, Boxes, Dots, Event, Lane, Line, Plot
 from mlgate.report.history.bands import Bands
 from mlgate.report.history.figures import Bins, Column
-from mlgate.report.history.periods import Period, hover, line, mean, merged, runs, steps
+from mlgate.report.history.periods import MAX_POINTS, Period, hover, line, mean, merged, runs, steps
 
 MAX_LANES = 24
-MAX_POINTS = 200
 _CELLS = 1_500
 _BARS = 900
 """In all the distributions on one page."""

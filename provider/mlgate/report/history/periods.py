@@ -5,18 +5,19 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import groupby, pairwise
 from statistics import fmean, median
 from typing import NamedTuple, TypeVar
 
 from mlgate.report.drawing import Box, Boxes
+from mlgate.report.drawing.axes import DAY, utc
 from mlgate.report.history.figures import Window
 
 T = TypeVar("T")
 
+MAX_POINTS = 200
 TONES = ("pass", "hold", "warn", "fail")
-_DAY = 86_400
 _TIMES = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+Z)(?:/(\d{4}-\d\d-\d\dT[\d:.]+Z))?")
 
 
@@ -53,13 +54,13 @@ def times_in(key: str) -> list[float]:
 
 def period_label(key: str) -> str:
     times = times_in(key)
-    return between(*times) if times[1:] else moment(*times) if times else key
+    return between(*times) if times[1:] else time_label(*times) if times else key
 
 
 def placed(windows: Sequence[Window]) -> list[Period]:
     """One for each window, in order. A window without an end is taken to be as long as the usual step."""
     steps = [later.position - window.position for window, later in pairwise(windows)]
-    usual = median([*filter(None, steps)] or [_DAY if times_in(windows[0].key) else 1])
+    usual = median([*filter(None, steps)] or [DAY if times_in(windows[0].key) else 1])
     periods: list[Period] = []
     for window, step in zip(windows, [*steps, math.inf], strict=True):
         start, times = window.position, times_in(window.key)
@@ -144,20 +145,16 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 def between(start: float, end: float) -> str:
     """Whole days are told by the first and the last."""
-    if start % _DAY or end % _DAY:
-        first, last = (f"{_day(each)} {_utc(each):%H:%M}" for each in (start, end))
+    if start % DAY or end % DAY:
+        first, last = (f"{_day(each)} {utc(each):%H:%M}" for each in (start, end))
         return f"{first} to {last.removeprefix(f'{_day(start)} ')}"
-    first, last = _day(start), _day(end - _DAY)
+    first, last = _day(start), _day(end - DAY)
     return first if first == last else f"{first.removesuffix(last[-5:])} to {last}"
 
 
-def moment(time: float) -> str:
-    return f"{_day(time)} {_utc(time):%H:%M}" if time % _DAY else _day(time)
+def time_label(time: float) -> str:
+    return f"{_day(time)} {utc(time):%H:%M}" if time % DAY else _day(time)
 
 
 def _day(time: float) -> str:
-    return f"{(day := _utc(time)).day} {day:%b %Y}"
-
-
-def _utc(time: float) -> datetime:
-    return datetime.fromtimestamp(time, UTC)
+    return f"{(day := utc(time)).day} {day:%b %Y}"

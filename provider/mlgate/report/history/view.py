@@ -13,10 +13,12 @@ from typing import NamedTuple
 from mlgate.phrases import counted, figure, listed
 from mlgate.report.contents import Contents
 from mlgate.report.drawing import Axis, Band, Box, Boxes, Dots, Event, Lane, Line, Plot
+from mlgate.report.drawing.axes import DAY
 from mlgate.report.drawing.plot import Layer
 from mlgate.report.history.columns import ColumnCharts
 from mlgate.report.history.figures import MAX_NAME, Bins, Figures, Metric, Tone, Window
 from mlgate.report.history.periods import (
+    MAX_POINTS,
     Period,
     band,
     between,
@@ -24,14 +26,13 @@ from mlgate.report.history.periods import (
     line,
     mean,
     merged,
-    moment,
     placed,
     runs,
     steps,
+    time_label,
     times_in,
 )
 
-MAX_POINTS = 200
 MAX_METRICS = 4
 MAX_ALERT_LANES = 8
 MAX_EVENTS = 12
@@ -205,7 +206,9 @@ class History:
             yield Lane("Champion", [Boxes("", boxes[::2], "main s2"), Boxes("", boxes[1::2], "main s4")])
         first, last = self._axis.covers
         rollouts = [
-            Box(max(start, first), end or last, tip=f"Version {version}, from {moment(start // 60 * 60)}: {outcome}")
+            Box(
+                max(start, first), end or last, tip=f"Version {version}, from {time_label(start // 60 * 60)}: {outcome}"
+            )
             for version, start, end, outcome in self.rollouts
             if self._is_timed and start < last and (end or last) > first
         ]
@@ -242,7 +245,7 @@ class History:
         return self.report_url(period.worst.run_id) if self.report_url else ""
 
     def _name(self, key: str) -> str:
-        return moment(times[0]) if (times := times_in(key)) else f"in window {key[:40]}"
+        return time_label(times[0]) if (times := times_in(key)) else f"in window {key[:40]}"
 
     @property
     def _longest_gap(self) -> str:
@@ -261,7 +264,7 @@ class History:
         first, last = self._placed[0].start, self._placed[-1].end
         if not self._is_timed:
             return Axis("Window", "count", (first, last))
-        is_recent = self.now is not None and last < self.now < last + max(last - first, 7 * 86_400)
+        is_recent = self.now is not None and last < self.now < last + max(last - first, 7 * DAY)
         return Axis("Time", "time", (first, self.now if self.now and is_recent else last))
 
     @cached_property

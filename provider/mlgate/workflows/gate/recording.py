@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
-from mlgate.errors import MlgateError, UnreachableError, UsageError
+from mlgate.errors import MlgateError, UnreachableError, UsageError, told_of
 from mlgate.judge import decide
 from mlgate.models.model import Model
 from mlgate.phrases import cut
@@ -22,7 +22,7 @@ from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.promotion.champions import store_profile
 from mlgate.workflows.promotion.standing import Candidacy
 
-MAX_REASON_LENGTH = 500
+_MAX_RESULT_REASON = 500
 """A whole entry must fit in one MLflow parameter, and the report has the rest."""
 
 
@@ -102,10 +102,8 @@ class Recording:
 
     def fail(self, error: Exception) -> None:
         """Record that the gate could not run, which gives the attempt back."""
-        # Other libraries quote rows in their messages.
-        reason = str(error) if isinstance(error, MlgateError) else f"The gate raised {type(error).__name__}."
         with suppress(MlgateError):
-            self.alias.record(self._entry("error", reason))
+            self.alias.record(self._entry("error", told_of(error, "The gate")))
 
     def _with_doubts(self, report: Report) -> Report:
         policy = self.candidacy.policy
@@ -151,7 +149,7 @@ class Recording:
             action,
             self.version,
             previous=self.rival,
-            reason=reason[:MAX_REASON_LENGTH],
+            reason=reason[:_MAX_RESULT_REASON],
             rules_hash=self.candidacy.rules_hash,
             fingerprint=self.fingerprint,
             attempt=self.attempt,

@@ -36,14 +36,13 @@ def acknowledge(
 
     `check` is its name, its type or an alert's key. `shown` is the `extent` of the problem that the person saw.
     """
-    if not 0 < len(reason.strip()) <= MAX_REASON_LENGTH:
-        raise UsageError(f"Why is recorded, so give a reason, of up to {MAX_REASON_LENGTH:,} characters.")
+    reason = given_reason(reason)
     if accept and lasting is not None:
         raise UsageError("A break is accepted for good, so give `--accept` or `--for`, and not both.")
     if lasting is not None and not timedelta() < lasting <= LONGEST:
         raise UsageError(f"An alert can be silenced for more than no time, and for at most {LONGEST.days} days.")
     now = now or datetime.now(UTC)
-    note = Note(action="accept" if accept else "acknowledge", reason=reason.strip(), actor=actor or Actor(), time=now)
+    note = Note(action="accept" if accept else "acknowledge", reason=reason, actor=actor or Actor(), time=now)
     until = None if accept else now + (lasting or USUALLY)
 
     opened = _open_problems(registry, model, timeline)
@@ -61,6 +60,12 @@ def acknowledge(
         )
     answer = partial(_answer, model, note, until, shown)
     return [ProblemStore(registry, model, name).change(partial(answer, key)) for name, key in named]
+
+
+def given_reason(reason: str) -> str:
+    if not 0 < len(reason.strip()) <= MAX_REASON_LENGTH:
+        raise UsageError(f"Why is recorded, so give a reason, of up to {MAX_REASON_LENGTH:,} characters.")
+    return reason.strip()
 
 
 def _open_problems(registry: Registry, model: str, timeline: str | None) -> dict[tuple[str, str], Problem]:

@@ -22,7 +22,7 @@ from mlgate.registry.rules import NotAllowedError, Standing
 from mlgate.workflows.outcomes import Move
 from mlgate.workflows.promotion.promote import Bid, as_it_stands, require_database
 from mlgate.workflows.promotion.standing import Candidacy, alias_of
-from mlgate.workflows.promotion.turns import State, Turn, Turns
+from mlgate.workflows.promotion.turns import RolloutState, Turn, Turns
 
 
 @dataclass(frozen=True)
@@ -214,7 +214,7 @@ class Challengers:
         told = {"turns": self.turns, "setbacks": self.setbacks}
         return {"model": self.model, "version": version, "state": state, "summary": summary, **told}
 
-    def _standing_of(self, version: int | None) -> tuple[State, str]:
+    def _standing_of(self, version: int | None) -> tuple[RolloutState, str]:
         lineup, name = self.lineup, f"Version {version} of {self.model}"
         if self._blocked and self._blocked.version == version:
             return _state_of(self._blocked), self._blocked.reason
@@ -235,5 +235,5 @@ class Challengers:
         )
 
 
-def _state_of(blocked: Standing) -> State:
+def _state_of(blocked: Standing) -> RolloutState:
     return "needs_approval" if blocked.decision == "needs_approval" else "blocked"

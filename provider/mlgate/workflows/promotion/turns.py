@@ -6,7 +6,7 @@ from typing import Any, Literal
 from mlgate.registry.entries import INTENTS, Entry
 from mlgate.workflows.outcomes import Checked, Move
 
-State = Literal[
+RolloutState = Literal[
     "staged", "waiting", "needs_approval", "blocked",
     "promoted", "withdrawn", "expired", "guarded", "rolled_back", "idle",
 ]  # fmt: skip
@@ -16,7 +16,7 @@ State = Literal[
 class Turn:
     """One piece of news. A move's asset is emitted, and what has a title is told."""
 
-    state: State
+    state: RolloutState
     version: int | None
     title: str
     summary: str
@@ -57,7 +57,7 @@ class Turns:
 
     model: str
     version: int | None
-    state: State
+    state: RolloutState
     summary: str
     turns: list[Turn] = field(default_factory=list)
     setbacks: list[str] = field(default_factory=list)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
-from typing import NamedTuple
 
 import polars as pl
 
@@ -21,7 +20,7 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.lineup import Contest, Lineup
 from mlgate.registry.runs import StoredReport
 from mlgate.registry.timeline import MAX_WINDOWS, Timeline
-from mlgate.report import LabelSummary, Report, WindowSummary
+from mlgate.report import Report, WindowSummary
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
 from mlgate.workflows.rollout.outputs import has_values
@@ -57,21 +56,8 @@ def error_in(report: Report) -> str | None:
     return next((found.message for found in decide(report.findings)[1] if found.status == "error"), None)
 
 
-class Rows(NamedTuple):
-    run: RolloutRun
-    """With no model loaded, which is enough to tell where the labels stand."""
-
-    @property
-    def table(self) -> Table:
-        return self.run.table
-
-    @property
-    def labels(self) -> LabelSummary | None:
-        return self.run.arrival.summary if self.run.takes_labels else None
-
-
 @dataclass
-class Evidence(StoredWindows[Rows]):
+class ContestWindows(StoredWindows[RolloutRun]):
     contest: Contest
     lineup: Lineup
     columns: Columns
@@ -90,13 +76,14 @@ class Evidence(StoredWindows[Rows]):
         """In the order in which they were first judged."""
         return sorted(self.windows.newest(MAX_WINDOWS), key=lambda stored: stored.time)
 
-    def judging(self, table: Table, window: WindowSummary, version: int) -> Rows:
+    def judging(self, table: Table, window: WindowSummary, version: int) -> RolloutRun:
+        """With no model loaded, which is enough to tell where the labels stand."""
         rows = self._since_it_began(self._cut(table, window), window)
-        return Rows(RolloutRun(self.policy, *self._models(_LOGGED), rows, window, self._labels, [], self.now))
+        return RolloutRun(self.policy, *self._models(_LOGGED), rows, window, self._labels, [], self.now)
 
-    def report(self, run: Rows, earlier: StoredReport | None, before: Report | None = None) -> Report:
+    def report(self, run: RolloutRun, earlier: StoredReport | None, before: Report | None = None) -> Report:
         """Raises `CheckError` if a version's outputs cannot be had."""
-        unscored = replace(run.run, history=list(self.load_each(self.stored, run.table.notes)))
+        unscored = replace(run, history=list(self.load_each(self.stored, run.table.notes)))
         if run.table.row_count == 0:
             return unscored.report()
         if any(self.columns):

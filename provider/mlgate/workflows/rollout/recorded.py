@@ -30,7 +30,7 @@ from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.promotion.challengers import Challengers, Judgement
 from mlgate.workflows.promotion.standing import alias_of
 from mlgate.workflows.promotion.turns import RolledOut
-from mlgate.workflows.rollout.evidence import Evidence, error_in, no_rows, noted, rules_of, timeline_of
+from mlgate.workflows.rollout.evidence import ContestWindows, error_in, no_rows, noted, rules_of, timeline_of
 from mlgate.workflows.rollout.rollout import span_of
 from mlgate.workflows.windows import WindowLike, awaits_labels, extent, is_cut_by_time, name_window
 
@@ -114,7 +114,7 @@ class Period:
         keep = cache(partial(save_report, self.registry, report, self.actor))
         return Judgement(contest, report.verdict, grounds[0].message, moment, is_overdue, keep) if grounds else None
 
-    def _record(self, evidence: Evidence, live: list[Contest]) -> tuple[Report, datetime, bool]:
+    def _record(self, evidence: ContestWindows, live: list[Contest]) -> tuple[Report, datetime, bool]:
         """The verdict on all rows so far, its moment, and whether `rollout_for` has run out."""
         window, earlier = self._place(evidence)
         table = self._table
@@ -175,16 +175,16 @@ class Period:
             raise CheckError(f"Window {stored.window}: {error}")
         return report
 
-    def _evidence(self, contest: Contest) -> Evidence:
+    def _evidence(self, contest: Contest) -> ContestWindows:
         columns = self.candidate, self.champion
         if contest.is_guard:
             # Whether the two columns followed the aliases or the versions is not known, so neither is guessed.
             columns = (self.champion or Scored(), self.former) if self.former else (None, None)
         windows, rules = timeline_of(self.registry, contest, self.policy), rules_of(contest, self.policy)
         stored = self.registry, rules, windows, self.labels, self.actor, self.now
-        return Evidence(*stored, contest, self._challengers.lineup, columns, self._open)
+        return ContestWindows(*stored, contest, self._challengers.lineup, columns, self._open)
 
-    def _place(self, evidence: Evidence) -> tuple[WindowSummary, StoredReport | None]:
+    def _place(self, evidence: ContestWindows) -> tuple[WindowSummary, StoredReport | None]:
         """The window, and its run if it was judged before. Unchanged files are one window, whatever they are called."""
         window = self._named
         if self.window is None and window.end:

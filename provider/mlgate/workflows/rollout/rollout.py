@@ -21,7 +21,7 @@ from mlgate.policy import Policy, PolicyLike, load_policy
 from mlgate.predictions.task import Task
 from mlgate.profiles.times import in_utc, span, with_times
 from mlgate.registry.connection import Registry
-from mlgate.report import ModelSummary, Report, WindowSummary
+from mlgate.report import LabelSummary, ModelSummary, Report, WindowSummary
 from mlgate.stats.rows import class_key
 from mlgate.tables.sources import open_table
 from mlgate.tables.splitting import EachValue, split
@@ -76,7 +76,7 @@ def rollout(
         open_for(policy, champion, registry, model_python),
         table=table if window is None else rows_in(table, summary, policy.time),
         window=summary,
-        labels=None if labels is None else open_table(labels, policy.read),
+        late_labels=None if labels is None else open_table(labels, policy.read),
         history=history,
         now=in_utc(now or datetime.now(UTC)),
     ).report()
@@ -96,7 +96,7 @@ class RolloutRun:
     champion: Model
     table: Table
     window: WindowSummary
-    labels: Table | None
+    late_labels: Table | None
     history: list[Report]
     """In the order in which they were made."""
     now: datetime
@@ -113,10 +113,14 @@ class RolloutRun:
             candidate=_summary(self.candidate),
             champion=_summary(self.champion),
             window=self.window,
-            labels=self.arrival.summary if self.takes_labels else None,
+            labels=self.labels,
             notes=(*self.table.notes, *self._notes()),
             seconds=time.perf_counter() - started,
         )
+
+    @property
+    def labels(self) -> LabelSummary | None:
+        return self._arrival.summary if self._takes_labels else None
 
     def _findings(self, check: GateCheck) -> Sequence[Finding]:
         def split_with_earlier(column: str) -> dict[EachValue, LiveRows | None]:
@@ -157,7 +161,7 @@ class RolloutRun:
     def _rows_for(self, check: GateCheck) -> LiveRows | None:
         if self.table.row_count == 0:
             return None
-        if check.needs().labels and (obstacle := self.arrival.obstacle):
+        if check.needs().labels and (obstacle := self._arrival.obstacle):
             if isinstance(obstacle, Errored):
                 raise CheckError(obstacle.message)
             return None
@@ -166,7 +170,7 @@ class RolloutRun:
 
     def _measure_all(self, check: GateCheck, windows: dict[str, Counts], label: str | None) -> Iterator[Measurement]:
         if not windows:
-            obstacle = self.arrival.obstacle if self.takes_labels else None
+            obstacle = self._arrival.obstacle if self._takes_labels else None
             yield Unmeasured(check.subject, obstacle.message if obstacle else "There are no rows to judge yet.", n=0)
         elif self._uneven:
             yield Unmeasured(check.subject, self._uneven)
@@ -190,8 +194,8 @@ class RolloutRun:
 
     def _on_arrival(self) -> Iterator[Finding]:
         """Neither is the candidate's fault, so neither withdraws it."""
-        if self.takes_labels and self.arrival.overdue:
-            yield judge(self.arrival.overdue, check="labels", severity="warn")
+        if self._takes_labels and self._arrival.overdue:
+            yield judge(self._arrival.overdue, check="labels", severity="warn")
         if self._uneven:
             yield judge(Unmeasured(None, self._uneven, state=self._balance), check="assignment")
         elif self._balance:
@@ -249,17 +253,17 @@ class RolloutRun:
     @cached_property
     def _live(self) -> LiveRows:
         needs = [(*check.needs().columns, *check.chosen_by) for check in self._checks]
-        table = self.arrival.table if self.takes_labels else self.table
+        table = self._arrival.table if self._takes_labels else self.table
         return live_rows(table, self.policy, self.candidate, self.champion, (name for each in needs for name in each))
 
     @cached_property
-    def arrival(self) -> Arrival:
-        negative = _negative(self.labels or self.table, self.policy)
+    def _arrival(self) -> Arrival:
+        negative = _negative(self.late_labels or self.table, self.policy)
         end = extent(self.table, self.window, self.policy.time)[1]
-        return receive_labels(self.table, self.labels, self.policy, negative, end, self.now)
+        return receive_labels(self.table, self.late_labels, self.policy, negative, end, self.now)
 
     @property
-    def takes_labels(self) -> bool:
+    def _takes_labels(self) -> bool:
         return self.table.row_count > 0 and any(check.needs().labels for check in self._checks)
 
     @cached_property
