@@ -14,8 +14,9 @@ from airflow.sdk import Context, Param
 from airflow.sdk.definitions.param import ParamsDict
 from packaging.version import Version
 
-from mlgate.airflow.base import LINK_KEY, PolicyOperator, as_version
+from mlgate.airflow.base import LINK_KEY, PolicyOperator
 from mlgate.airflow.notifying import inert
+from mlgate.airflow.templated import as_version
 from mlgate.errors import UnreachableError, UsageError
 
 APPROVE, REJECT = "Approve", "Reject"

@@ -11,11 +11,18 @@ from urllib.parse import urlencode
 
 from airflow.providers.common.compat.sdk import AirflowFailException, conf
 from airflow.sdk import Asset, AssetAlias, BaseOperator, BaseOperatorLink, Context, ObjectStoragePath
-from airflow.sdk.definitions.template import literal
 
 from mlgate.airflow.hook import MlflowHook
 from mlgate.airflow.metrics import count_verdict
 from mlgate.airflow.notifying import Notice, Notifiers, channels, route, send_to
+from mlgate.airflow.templated import (
+    find_policy,
+    given,
+    is_given,
+    local_path,
+    only_path_templated,
+    policy_of,
+)
 from mlgate.errors import MlgateError, UnreachableError, UsageError, without_message
 from mlgate.extras import FULL, is_skinny
 from mlgate.garbage import collected_seldom
@@ -288,48 +295,6 @@ def retrying_only_outages() -> Iterator[None]:
         if type(error).__module__.startswith("airflow."):
             raise
         raise without_message(error).with_traceback(error.__traceback__) from None
-
-
-def only_path_templated(policy: PolicyLike | None) -> Any:
-    """A pattern or a column name in a policy is not a template."""
-    return literal(policy) if isinstance(policy, Mapping) else policy
-
-
-def find_policy(task: BaseOperator, policy: Any) -> Any:
-    policy = local_path(getattr(policy, "value", policy))  # Until the task is rendered, a literal is still wrapped.
-    if isinstance(policy, str | Path) and task.has_dag() and Path(task.dag.folder, policy).is_file():
-        return Path(task.dag.folder, policy)
-    return policy
-
-
-def policy_of(task: BaseOperator, policy: Any, model: str | None) -> Policy:
-    from mlgate.policy.loading import load_without_checks
-
-    return load_without_checks(find_policy(task, policy), model=given(model))
-
-
-def is_given(templated: Any) -> bool:
-    """A template whose parameter is null renders as "None"."""
-    return templated is not None and not (isinstance(templated, str) and templated in ("", "None"))
-
-
-def given(templated: Any) -> Any:
-    return templated if is_given(templated) else None
-
-
-def local_path(templated: Any) -> Any:
-    """What must be on the worker's own file system, as Python's libraries take it. Airflow's paths are no `Path`."""
-    if not isinstance(templated, ObjectStoragePath):
-        return given(templated)
-    if templated.protocol not in ("", "file", "local"):
-        raise UsageError(f"{templated.name} must be on the worker's file system, not in {templated.protocol}://.")
-    return Path(templated.path)
-
-
-def as_version(templated: Any) -> int:
-    if not str(templated).strip().isdecimal():
-        raise UsageError(f"`version` must be the number of a registered version, not {str(templated)[:80]!r}.")
-    return int(templated)
 
 
 def _page_url(path: str) -> str:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 from airflow.sdk import Context
 
-from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
+from mlgate.airflow.base import PolicyOperator
+from mlgate.airflow.templated import as_version, is_given, local_path
 from mlgate.phrases import one_line, unknown
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from typing import Any
 
 from airflow.sdk import Context
 
-from mlgate.airflow.base import PolicyOperator, given
+from mlgate.airflow.base import PolicyOperator
 from mlgate.airflow.hook import MlflowHook
+from mlgate.airflow.templated import given
 
 
 class CopyModelVersionOperator(PolicyOperator):

@@ -9,10 +9,10 @@ from airflow.providers.common.compat.sdk import AirflowSkipException
 from airflow.sdk import Context, TaskGroup, XComArg
 
 from mlgate.airflow.approval import ApproveModelOperator
-from mlgate.airflow.base import is_given
 from mlgate.airflow.checking import IfNotPassed, ModelGateOperator, run_gate
 from mlgate.airflow.releasing import PromoteModelOperator
 from mlgate.airflow.rollout import AWAITING_KEY, RolloutOperator
+from mlgate.airflow.templated import is_given
 
 if TYPE_CHECKING:
     from mlgate.models import Scored

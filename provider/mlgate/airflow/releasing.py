@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import AssetAlias, Context
 
 from mlgate.airflow.assets import alias_asset, champion_asset
-from mlgate.airflow.base import PolicyOperator, as_version, is_given, local_path
+from mlgate.airflow.base import PolicyOperator
 from mlgate.airflow.notifying import Channel, Notice, channels, send_to
+from mlgate.airflow.templated import as_version, is_given, local_path
 from mlgate.errors import MlgateError, UnreachableError, UsageError
 from mlgate.phrases import one_line
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
-from mlgate.airflow.base import local_path
 from mlgate.airflow.notifying import channels
 from mlgate.airflow.releasing import MoveOperator
+from mlgate.airflow.templated import local_path
 from mlgate.airflow.windows import WindowOperator
 from mlgate.errors import UnreachableError, UsageError
 from mlgate.phrases import one_line

@@ -13,8 +13,9 @@ from airflow.triggers.base import BaseEventTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from mlgate.airflow.assets import model_asset
-from mlgate.airflow.base import as_version, given, is_given, only_path_templated, policy_of, retrying_only_outages
+from mlgate.airflow.base import retrying_only_outages
 from mlgate.airflow.hook import MlflowHook
+from mlgate.airflow.templated import as_version, given, is_given, only_path_templated, policy_of
 from mlgate.errors import MlgateError, UsageError
 
 if TYPE_CHECKING:

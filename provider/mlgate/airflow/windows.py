@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
-from mlgate.airflow.base import PolicyOperator, is_given
+from mlgate.airflow.base import PolicyOperator
 from mlgate.airflow.intervals import context_for, window_of_run
+from mlgate.airflow.templated import is_given
 
 if TYPE_CHECKING:
     from mlgate.jobs.job import Job
