@@ -218,7 +218,7 @@ def test_names_in_any_language_are_printed_whatever_the_locale(tmp_path):
     ran = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
 
     assert ran.returncode == 0
-    assert "年齢 is blank in none" in ran.stdout.decode()
+    assert "none where 年齢 is blank" in ran.stdout.decode()
 
 
 def test_a_misplaced_url_is_not_repeated_with_its_password(mlgate, policy):

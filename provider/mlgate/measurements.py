@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from mlgate.phrases import figure
@@ -132,6 +132,21 @@ class Rule(Measurement):
     n: int | None = None
     broken_rows: int | None = None
     """How many rows break it, tolerated ones included, if it is about single rows."""
+
+    @classmethod
+    def of(cls, subject: str | None, message: str, value: float, limit: Limit, **more: Any) -> Rule:
+        """That a figure is within a limit."""
+        holds = limit.allows(value) and math.isfinite(value)
+        return cls(subject, message, holds=holds, value=value, threshold=limit.nearest_bound(value), **more)
+
+    @classmethod
+    def stating(
+        cls, subject: str | None, statement: str, value: float, limit: Limit, wanted: str = "", **more: Any
+    ) -> Rule:
+        """The same, with the limit added to a statement: "The mean is 3". `wanted` is the limit in other words."""
+        rule = cls.of(subject, "", value, limit, **more)
+        ending = ", which is" if rule.holds else "; it should be"
+        return replace(rule, message=f"{statement}{ending} {wanted or limit}.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,7 @@ TaskName = Literal["classification", "regression", "ranking", "graded"]
 TaskKind = Literal[TaskName, "forecast", "multilabel", "multioutput"]
 """The policy's `task`, told apart further by its quantiles or its several targets."""
 
+DEFAULT_THRESHOLD = 0.5
 EVERY_TASK: frozenset[TaskKind] = frozenset(get_args(TaskKind))
 WITH_A_TARGET = EVERY_TASK - {"graded"}
 """A graded model's answers are not in the rows, and mlgate never runs it."""
@@ -100,7 +101,7 @@ class Roles(Options):
     )
     scored_by: str | None = Field(None, description="The column with the model version that scored the row.")
     threshold: float | TaggedThreshold | TopShare = Field(
-        0.5,
+        DEFAULT_THRESHOLD,
         description="Where scores become positive labels: a number, `{tag: NAME}` on each version, or `{top: 0.01}`.",
     )
     labels: Labels = Field(default_factory=Labels, description="How labels arrive in production.")

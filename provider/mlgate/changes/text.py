@@ -12,6 +12,7 @@ from pydantic import Field
 from mlgate.changes.base import ColumnChange
 from mlgate.errors import CheckError
 from mlgate.options import Several
+from mlgate.tables.series import holds_text
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,7 +28,7 @@ class TextChange(ColumnChange):
     def alter(self, values: pl.Series, population: pl.Series, rng: np.random.Generator) -> pl.Series:
         import polars as pl
 
-        if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        if not holds_text(values):
             raise CheckError(f"{self.column} does not hold text, so `{self.policy_name()}` cannot change it.")
         # One draw at a time is far quicker from Python's generator than from NumPy's.
         random = Random(int(rng.integers(2**63)))

@@ -11,19 +11,11 @@ from pydantic import Field, model_validator
 from mlgate.changes.base import ColumnChange
 from mlgate.errors import CheckError
 from mlgate.options import Several, Share, Value, mistake
+from mlgate.tables.series import holds_text, is_present
 
 if TYPE_CHECKING:
     import numpy as np
     import polars as pl
-
-
-def is_present(values: pl.Series) -> pl.Series:
-    """False for null, NaN and blank text."""
-    import polars as pl
-
-    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return (values.cast(pl.String).str.strip_chars() != "").fill_null(False)
-    return values.is_not_nan().fill_null(False) if values.dtype.is_float() else values.is_not_null()
 
 
 def as_cells(given: Iterable[Value], column: pl.Series) -> pl.Series:
@@ -36,7 +28,7 @@ def as_cells(given: Iterable[Value], column: pl.Series) -> pl.Series:
         with suppress(pl.exceptions.PolarsError):
             if column.dtype.is_temporal() and isinstance(value, str):
                 typed = typed.str.to_datetime()
-            elif column.dtype in (pl.Categorical, pl.Enum):
+            elif holds_text(column):
                 typed = typed.cast(pl.String)
             if not loses_fraction:
                 return typed.cast(column.dtype)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from mlgate.checks.comparisons import Margin, resolve_margin
+from mlgate.checks.comparisons import Margin, resolve_margin, unless_too_few_clusters
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
+from mlgate.measurements import Comparison, Estimate, Guard, Limit
 from mlgate.options import Confidence
+from mlgate.stats.rows import Truth
 
 
 def _refuse_negative(margin: float | str) -> float | str:
@@ -36,3 +38,10 @@ class GateGuard(GateCheck):
     def confidence_in(self, trial: Trial) -> float:
         """Like any Claim, a proof needs more with each attempt on the same rows."""
         return trial.claim_confidence(self.confidence) if self.proof else self.confidence
+
+    def guard(
+        self, truth: Truth, subject: str, message: str, quantity: str, estimate: Estimate, limit: Limit, **more: Any
+    ) -> Comparison:
+        """`truth` has the units that the estimate rests on."""
+        guard = Guard(subject, message, quantity=quantity, estimate=estimate, limit=limit, proof=self.proof, **more)
+        return unless_too_few_clusters(guard, truth)

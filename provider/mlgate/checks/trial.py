@@ -34,8 +34,6 @@ if TYPE_CHECKING:
     from mlgate.models.scorer import Scorer
     from mlgate.stats.metrics import Metric
 
-_MATCHES = "mlgate matches"
-
 
 class GateCheck(Check):
     """A check on a candidate model. Subclass it, and yield measurements from `measure`."""
@@ -49,6 +47,10 @@ class GateCheck(Check):
 
 class CannotCompareError(UnmeasurableError):
     """The model to compare with cannot be scored."""
+
+    @classmethod
+    def of(cls, role: str, cause: CheckError) -> CannotCompareError:
+        return cls(f"The {role} cannot be compared with, so a person must decide. {cause}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +124,7 @@ class Trial:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns of `rows` that the candidate is given."""
-        return self._rescorer().columns
+        return self.scored.candidate.runnable().columns
 
     @property
     def task(self) -> Task:
@@ -204,7 +206,7 @@ class Trial:
 
     def score(self, rows: pl.DataFrame) -> Outputs:
         """The candidate's outputs for other rows, such as changed ones, at the threshold that the test rows set."""
-        scorer = self._rescorer()
+        scorer = self.scored.candidate.runnable()
         return scorer.score(rows, self.classes, self.scored.outputs(scorer).threshold)
 
     def claim_confidence(self, confidence: float) -> float:
@@ -213,7 +215,7 @@ class Trial:
 
     def matches(self, where: Where) -> Array:
         """True or false for each row."""
-        return self.table.with_columns(**{_MATCHES: where.matches(self.table)}).rows([_MATCHES]).to_series().to_numpy()
+        return self.table.values(where.matches(self.table)).to_numpy() if where.columns else np.ones(len(self), bool)
 
     def subset(self, rows: Array) -> Trial:
         """Some of the rows, by a mask or by their positions. No model is scored again."""
@@ -263,11 +265,6 @@ class Trial:
         outputs = self.scored.outputs(scorer)
         return outputs if self.positions is None else outputs[self.positions]
 
-    def _rescorer(self) -> Scorer:
-        if not self.scored.candidate.can_rescore:
-            raise CheckError("This check must run the model, and only its stored outputs were given.")
-        return self.scored.candidate
-
     def _rival(self, scorer: Scorer, role: str, metric: Metric | None) -> Outputs:
         def usable(outputs: Outputs) -> Outputs:
             if metric and metric.reads == "quantiles" and metric.between:
@@ -280,4 +277,4 @@ class Trial:
         try:
             return usable(self._outputs(scorer))
         except CheckError as error:
-            raise CannotCompareError(f"The {role} cannot be compared with, so a person must decide. {error}") from None
+            raise CannotCompareError.of(role, error) from None

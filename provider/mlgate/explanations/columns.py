@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from mlgate.phrases import figure
+from mlgate.tables.series import commonest
 
 WORD = re.compile(r"\w+(?:'\w+)?")
 MIN_ROWS = 5
@@ -23,8 +24,7 @@ def is_free_text(values: pl.Series) -> bool:
 
 
 def common(values: pl.Series, most: int) -> list[Any]:
-    counts = values.drop_nulls().alias("level").value_counts().filter(pl.col("count") >= MIN_ROWS)
-    return counts.sort("count", "level", descending=[True, False])["level"].head(most).to_list()
+    return commonest(values, most, MIN_ROWS).to_list()
 
 
 def words_in(texts: pl.Series) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from mlgate.explanations.probe import Probe
 from mlgate.explanations.results import Dependence, Effect, FeatureImportance
 from mlgate.identifiers import are_identifiers, pseudonym
 from mlgate.stats.rows import Array
+from mlgate.tables.series import blurred
 
 _EXACT_ROWS = 300
 _KERNEL_ROWS = 20, 100
@@ -27,7 +28,7 @@ _POINTS, _LEVELS = 20, 10
 
 def shap_importance(
     probe: Probe, sample: pl.DataFrame, code: int | None
-) -> tuple[list[FeatureImportance], shapley.Attributions]:
+) -> tuple[list[FeatureImportance], shapley.ShapValues]:
     """Largest first. `sample` is in random order. Of many classes, `code` or else each row's prediction."""
     rows = sample.tail(_EXACT_ROWS)
     if not (found := shapley.exact(probe, rows, sample)):
@@ -100,7 +101,6 @@ def _grid(values: pl.Series) -> pl.Series:
     points = np.unique(numbers := numbers[np.isfinite(numbers)])
     if len(points) > _POINTS:
         points = np.quantile(numbers, np.linspace(0.025, 0.975, _POINTS), method="nearest")
-        if values.n_unique() > 5 * _POINTS and (span := np.ptp(points)):
-            # A quantile is some row's own value until it is rounded.
-            points = points.round(2 - int(np.floor(np.log10(span))))
+        if values.n_unique() > 5 * _POINTS and np.ptp(points):
+            points = blurred(points)
     return pl.Series(values.name, np.unique(points)).cast(values.dtype, strict=False).drop_nulls()

@@ -16,6 +16,7 @@ from scipy.special import expit, softmax
 from mlgate.explanations import pipelines
 from mlgate.explanations.probe import Probe
 from mlgate.explanations.results import Scale, ShapMethod
+from mlgate.explanations.seeding import seeded
 from mlgate.extras import import_extra
 from mlgate.models.classes import match_labels
 from mlgate.progress import tracked
@@ -29,7 +30,7 @@ _SPARE_COALITIONS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Attributions:
+class ShapValues:
     values: Array
     """By row, input and column of `Probe.numbers`."""
     base: Array
@@ -38,7 +39,7 @@ class Attributions:
     scale: Scale
 
 
-def exact(probe: Probe, rows: pl.DataFrame, sample: pl.DataFrame) -> Attributions | None:
+def exact(probe: Probe, rows: pl.DataFrame, sample: pl.DataFrame) -> ShapValues | None:
     """LinearSHAP or TreeSHAP on the last step, summed by input. None unless they add up to the model's own outputs."""
     if probe.estimator is None:
         return None
@@ -55,7 +56,7 @@ def exact(probe: Probe, rows: pl.DataFrame, sample: pl.DataFrame) -> Attribution
     return None
 
 
-def by_kernel(probe: Probe, rows: pl.DataFrame, sample: pl.DataFrame) -> Attributions:
+def by_kernel(probe: Probe, rows: pl.DataFrame, sample: pl.DataFrame) -> ShapValues:
     """KernelSHAP, which takes features to be independent. With up to seven inputs it tries every coalition."""
     background = _background(probe, sample, _KERNEL_BACKGROUND_ROWS)
     pool = pl.concat([background, rows]).select(probe.inputs)
@@ -66,7 +67,7 @@ def by_kernel(probe: Probe, rows: pl.DataFrame, sample: pl.DataFrame) -> Attribu
 
     sources = np.tile(np.arange(len(pool), dtype=float)[:, None], pool.width)
     values, base = kernel_shap(numbers, sources[len(background) :], sources[: len(background)])
-    return Attributions(values, base, "kernel", _own_scale(probe, rows))
+    return ShapValues(values, base, "kernel", _own_scale(probe, rows))
 
 
 def kernel_cells(inputs: int) -> int:
@@ -137,7 +138,7 @@ def _from_trees(explainer: Any, rows: Any, owners: Any) -> _Found:
     return "tree", np.stack([owners @ each for each in values]), np.atleast_1d(explainer.expected_value)
 
 
-def _matched(probe: Probe, method: ShapMethod, values: Array, base: Array, outputs: Array) -> Attributions | None:
+def _matched(probe: Probe, method: ShapMethod, values: Array, base: Array, outputs: Array) -> ShapValues | None:
     """With the estimator's outputs in the order of the classes, on the scale where they give the model's."""
     if probe.task.has_classes:
         codes = match_labels(probe.scorer.declared_classes or probe.classes, probe.classes)
@@ -152,7 +153,7 @@ def _matched(probe: Probe, method: ShapMethod, values: Array, base: Array, outpu
         readings["log-odds"] = expit(totals) if totals.shape[1] == 1 else softmax(totals, axis=1)
     for scale, reading in readings.items():
         if np.allclose(reading, outputs, rtol=0, atol=1e-5 * size):
-            return Attributions(values, base, method, scale)
+            return ShapValues(values, base, method, scale)
     return None
 
 
@@ -163,13 +164,11 @@ def _own_scale(probe: Probe, rows: pl.DataFrame) -> Scale:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """SHAP draws from NumPy's global generator, warns freely, and logs at INFO the values that it works on."""
-    state, logger = np.random.get_state(), logging.getLogger("shap")
+    logger = logging.getLogger("shap")
     level = logger.level
-    np.random.seed(0)
     logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with seeded(0), warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        np.random.set_state(state)
         logger.setLevel(level)

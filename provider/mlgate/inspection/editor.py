@@ -24,6 +24,7 @@ from mlgate.phrases import listed
 from mlgate.policy import Policy
 from mlgate.report import ModelSummary
 from mlgate.stats.rows import class_key
+from mlgate.tables.series import holds_levels
 from mlgate.tables.values import adapt
 from mlgate.workflows.explain import find_ids, find_rows, shuffled_sample
 
@@ -82,7 +83,7 @@ class RowEditor:
         fields = []
         for name in self._columns:
             values, is_long = self._sample[name], is_free_text(self._sample[name])
-            has_levels = values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean) and not is_long
+            has_levels = holds_levels(values) and not is_long
             choices = sorted(map(_as_text, common(values, _MAX_CHOICES))) if has_levels else []
             original = _as_text(self.trial.rows[name][position])
             fields.append(Field(name, original, choices, is_long or "\n" in original))

@@ -42,7 +42,7 @@ def adapt(model: Any) -> Model:
     if isinstance(model, Scored):
         return Model(f"columns {', '.join(model.columns)}" if model.columns else "logged outputs", model, model.version)
     from mlgate.models.networks import is_network
-    from mlgate.models.predictors import explain
+    from mlgate.models.predictors import reason_for
 
     if isinstance(model, type) or not (callable(model) or hasattr(model, "predict") or is_network(model)):
         kinds = "an MLflow URI, a fitted estimator, a network, a function or Scored(...)"
@@ -53,14 +53,14 @@ def adapt(model: Any) -> Model:
     except MissingExtraError as error:
         return Model(name, Unloadable(str(error)))
     except Exception as error:
-        return Model(name, Unloadable(explain(error)))
+        return Model(name, Unloadable(reason_for(error)))
 
 
 def load(folder: Path, name: str, python: Python | None = None) -> Model:
     """An ONNX file, or the MLflow model in a folder, loaded here or in another interpreter. That can run its code."""
     from mlgate.models.interpreter import OtherInterpreter
     from mlgate.models.pipe_server import mismatched_requirements
-    from mlgate.models.predictors import explain_loading
+    from mlgate.models.predictors import reason_for_not_loading
 
     if folder.suffix.lower() == ".onnx" and folder.is_file():
         return replace(adapt(folder), name=name, files=folder)
@@ -75,7 +75,9 @@ def load(folder: Path, name: str, python: Python | None = None) -> Model:
         raise
     except Exception as error:
         advice = "" if python else "; `model_python` can name an interpreter that has its libraries"
-        source = Unloadable(explain_loading(error) + (advice if mismatches or isinstance(error, ImportError) else ""))
+        source = Unloadable(
+            reason_for_not_loading(error) + (advice if mismatches or isinstance(error, ImportError) else "")
+        )
     return Model(name, source, mismatched_requirements=tuple(mismatches), files=folder)
 
 

@@ -119,7 +119,7 @@ def serve(folder: str) -> None:
     try:
         predictor = predictors.predictor_for(mlflow.pyfunc.load_model(folder))
     except Exception as error:
-        return send(replies, predictors.explain_loading(error))
+        return send(replies, predictors.reason_for_not_loading(error))
     send(replies, predictor.facts())
 
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
@@ -128,7 +128,7 @@ def serve(folder: str) -> None:
             answer = predictor.predict(pd.DataFrame({name: unpack_column(*each) for name, each in columns.items()}))
             send(replies, [pack(part) for part in answer])
         except Exception as error:
-            send(replies, predictors.explain(error))
+            send(replies, predictors.reason_for(error))
     return None
 
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import logging
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from mlgate.errors import CheckError
 from mlgate.models.classes import code_labels
-from mlgate.models.predictors import Answer, Predictor, explain
+from mlgate.models.predictors import Answer, Predictor, reason_for
 from mlgate.models.scored import Scored
 from mlgate.phrases import counted
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array
+from mlgate.tables.series import as_plain_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,31 +33,47 @@ class RawOutputs(NamedTuple):
     """The classes that the scores' columns belong to."""
 
 
-def joined(parts: Iterable[RawOutputs]) -> RawOutputs:
-    held = list(parts)
-    if len(held) == 1:
-        return held[0]
-    labels = [part.labels for part in held if part.labels is not None]
-    scores = [part.scores for part in held if part.scores is not None]
-    if {len(labels), len(scores)} - {0, len(held)}:
+class SeveralOutputs(NamedTuple):
+    """Each has a column for each of the policy's `parts`, but for a forecast that is only a point."""
+
+    labels: Array | None
+    scores: Array | None = None
+
+
+Part = TypeVar("Part", RawOutputs, SeveralOutputs)
+
+
+def joined(parts: Iterable[Part]) -> Part:
+    """The outputs for several batches, end to end."""
+    first, *others = held = list(parts)
+    if len({(part.labels is None, part.scores is None) for part in held}) > 1:
         raise CheckError("The model gives labels for some batches of rows and scores for others.")
-    return RawOutputs(pl.concat(labels) if labels else None, np.concatenate(scores) if scores else None, held[0].owners)
+    if not others:
+        return first
+    labels, scores = _end_to_end([part.labels for part in held]), _end_to_end([part.scores for part in held])
+    return first._replace(labels=labels, scores=scores)
+
+
+def _end_to_end(pieces: list[Any]) -> Any:
+    return None if pieces[0] is None else (pl.concat if isinstance(pieces[0], pl.Series) else np.concatenate)(pieces)
+
+
+def as_numbers(values: pl.Series) -> Array:
+    """With NaN for what is no number."""
+    return values.cast(pl.Float64, strict=False).to_numpy()
 
 
 def from_columns(scored: Scored, rows: Mapping[str, pl.Series], has_classes: bool) -> RawOutputs:
-    def numbers(name: str) -> Array:
-        return rows[name].cast(pl.Float64, strict=False).to_numpy()
-
     if isinstance(scored.prediction, Mapping):
         raise CheckError("The stored outputs have several predictions a row, but the policy has one target.")
     labels = as_labels(rows[scored.prediction]) if scored.prediction else None
     if isinstance(scored.score, Mapping):
         return RawOutputs(
-            labels, np.column_stack([numbers(name) for name in scored.score.values()]), list(scored.score)
+            labels, np.column_stack([as_numbers(rows[name]) for name in scored.score.values()]), list(scored.score)
         )
     if scored.score and labels is None and not has_classes:
         return RawOutputs(rows[scored.score])
-    return RawOutputs(labels, numbers(scored.score) if scored.score else None)
+    return RawOutputs(labels, as_numbers(rows[scored.score]) if scored.score else None)
 
 
 def ask(predictor: Predictor, rows: pd.DataFrame, advice: str) -> Answer:
@@ -67,7 +84,7 @@ def ask(predictor: Predictor, rows: pd.DataFrame, advice: str) -> Answer:
         raise
     except Exception as error:
         log.error("The model raised %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-        reason = explain(error)
+        reason = reason_for(error)
         advice = advice if reason.startswith("it raised") else ""
         raise CheckError(f"The model cannot score these rows: {reason}.{advice}") from None
 
@@ -108,9 +125,7 @@ def as_labels(values: Array | pl.Series) -> pl.Series:
 
         values = pl.Series(np.where(pd.isna(values), None, values).tolist(), strict=False)  # type: ignore[call-overload]
     labels = pl.Series(values)
-    if labels.dtype.is_float():
-        return labels.fill_nan(None)
-    return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
+    return labels.fill_nan(None) if labels.dtype.is_float() else as_plain_text(labels)
 
 
 def finite(values: Array, what: str) -> Array:

@@ -20,17 +20,16 @@ from mlgate.models.model import Model, Unloadable
 from mlgate.models.networks import Network
 from mlgate.models.originals import Originals
 from mlgate.models.predictors import Answer, Predictor
-from mlgate.models.raw_outputs import ask, finite, from_answer, from_columns, joined
+from mlgate.models.raw_outputs import as_numbers, ask, finite, from_answer, from_columns, joined
 from mlgate.models.scored import Scored
 from mlgate.phrases import counted, unknown
-from mlgate.roles import Roles, TaggedThreshold, TopShare
+from mlgate.roles import DEFAULT_THRESHOLD, Roles, TaggedThreshold, TopShare
 from mlgate.stats.rows import Array, Outputs, class_key
 
 if TYPE_CHECKING:
     import pandas as pd
 
 ROWS_PER_BATCH = 100_000
-DEFAULT_THRESHOLD = 0.5
 
 T = TypeVar("T")
 
@@ -91,6 +90,11 @@ class Scorer:
     def can_rescore(self) -> bool:
         return not isinstance(self._source, Scored)
 
+    def runnable(self) -> Scorer:
+        if not self.can_rescore:
+            raise CheckError("This must run the model, and only its stored outputs were given.")
+        return self
+
     @property
     def declared_classes(self) -> Sequence[Any]:
         if isinstance(self._source, Scored):
@@ -117,7 +121,7 @@ class Scorer:
         if not classes:
             if labels is None:
                 raise CheckError(f"The model gives scores for classes, but the policy has `task: {self._roles.task}`.")
-            return Outputs(finite(labels.cast(pl.Float64, strict=False).to_numpy(), "prediction"))
+            return Outputs(finite(as_numbers(labels), "prediction"))
         if labels is not None and (missing := labels.null_count()):
             raise CheckError(f"The model's label is missing in {counted(missing, 'row')}.")
         own = None if labels is None else code_labels(labels, classes)
@@ -130,7 +134,7 @@ class Scorer:
     def _score_several(self, batches: Iterable[pl.DataFrame], cut: float | None) -> Outputs:
         roles = self._roles
         read = partial(several.from_answer, roles=roles), partial(several.from_columns, roles=roles)
-        own, scores = several.joined(self._parts(batches, *read))
+        own, scores = joined(self._parts(batches, *read))
         own, scores = (None if each is None else finite(each, "output") for each in (own, scores))
         margins = getattr(self._source, "gives_margins", False)
         if own is not None and (scores is None or roles.quantiles or roles.threshold == DEFAULT_THRESHOLD):

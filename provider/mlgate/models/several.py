@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,27 +11,11 @@ import polars as pl
 from mlgate.errors import CheckError, UsageError
 from mlgate.models.classes import flags
 from mlgate.models.predictors import Answer
-from mlgate.models.raw_outputs import as_labels, one_for_each
+from mlgate.models.raw_outputs import SeveralOutputs, as_labels, as_numbers, one_for_each
 from mlgate.models.scored import Scored
 from mlgate.phrases import counted, listed
 from mlgate.roles import Roles
 from mlgate.stats.rows import Array, class_key
-
-
-class Said(NamedTuple):
-    """Each has a column for each of the policy's `parts`, but for a forecast that is only a point."""
-
-    predictions: Array | None
-    scores: Array | None = None
-
-
-def joined(parts: Iterable[Said]) -> Said:
-    held = list(parts)
-    if len({(each.predictions is None, each.scores is None) for each in held}) > 1:
-        raise CheckError("The model gives labels for some batches of rows and scores for others.")
-    if len(held) == 1:
-        return held[0]
-    return Said(*(None if arrays[0] is None else np.concatenate(arrays) for arrays in zip(*held, strict=True)))
 
 
 def by_part(scored: Scored, roles: Roles, has: Callable[[str], object]) -> Scored:
@@ -60,30 +44,32 @@ def _spelled_out(given: str | Mapping[Any, str], roles: Roles) -> dict[Any, str]
     return {part: named[str(part)] for part in roles.parts}
 
 
-def from_columns(scored: Scored, rows: Mapping[str, pl.Series], roles: Roles) -> Said:
+def from_columns(scored: Scored, rows: Mapping[str, pl.Series], roles: Roles) -> SeveralOutputs:
     """Of what `by_part` gave."""
     scores = (
-        _stacked(_numbers(rows[name]) for name in scored.score.values()) if isinstance(scored.score, Mapping) else None
+        _stacked(as_numbers(rows[name]) for name in scored.score.values())
+        if isinstance(scored.score, Mapping)
+        else None
     )
     if isinstance(scored.prediction, Mapping):
-        return Said(_stacked(_coded(rows[name], roles) for name in scored.prediction.values()), scores)
-    return Said(_numbers(rows[scored.prediction]) if scored.prediction else None, scores)
+        return SeveralOutputs(_stacked(_coded(rows[name], roles) for name in scored.prediction.values()), scores)
+    return SeveralOutputs(as_numbers(rows[scored.prediction]) if scored.prediction else None, scores)
 
 
-def from_answer(answer: Answer, rows: int, roles: Roles) -> Said:
+def from_answer(answer: Answer, rows: int, roles: Roles) -> SeveralOutputs:
     """Named outputs go by name. Others are in the order of the policy's targets, or of rising quantiles."""
     if answer.columns and not all(isinstance(name, int) for name in answer.columns):
         return _from_names(answer.columns, rows, roles)
     if roles.quantiles and answer.unnamed is not None:
-        return Said(_numbers(pl.Series(one_for_each(answer.unnamed, rows))))
+        return SeveralOutputs(as_numbers(pl.Series(one_for_each(answer.unnamed, rows))))
     given = _of_each_target(answer, roles) if np.ndim(answer.scores) == 3 else (answer.predictions, answer.scores)
     labels, scores = (None if each is None else _table(each, rows, roles) for each in given)
     if labels is None and scores is None:
         raise CheckError(f"The model gives one output a row, but the policy has {_parts(roles)}.")
-    return _said(labels, scores, roles)
+    return _as_outputs(labels, scores, roles)
 
 
-def _from_names(named: Mapping[Any, Any], rows: int, roles: Roles) -> Said:
+def _from_names(named: Mapping[Any, Any], rows: int, roles: Roles) -> SeveralOutputs:
     columns = {str(name): values for name, values in named.items()}
 
     def under(*spellings: Sequence[Any]) -> Array | None:
@@ -95,17 +81,19 @@ def _from_names(named: Mapping[Any, Any], rows: int, roles: Roles) -> Said:
     if labels is None and scores is None:
         wanted = listed(roles.quantiles.values() or roles.parts)
         raise CheckError(f"The model's outputs are {listed(columns, most=8)}, but the policy needs {wanted}.")
-    return _said(labels, scores, roles)
+    return _as_outputs(labels, scores, roles)
 
 
-def _said(labels: Array | None, scores: Array | None, roles: Roles) -> Said:
+def _as_outputs(labels: Array | None, scores: Array | None, roles: Roles) -> SeveralOutputs:
     """Only a multi-label model has both. Its outputs are labels unless they are floats."""
     given = np.asarray(scores if labels is None else labels)
     if roles.quantiles:
-        return Said(given[:, roles.parts.index(roles.middle)], given)
+        return SeveralOutputs(given[:, roles.parts.index(roles.middle)], given)
     if roles.kind == "multilabel" and labels is None and given.dtype.kind == "f":
-        return Said(None, given)
-    return Said(_stacked(_coded(as_labels(each), roles) for each in given.T), None if labels is None else scores)
+        return SeveralOutputs(None, given)
+    return SeveralOutputs(
+        _stacked(_coded(as_labels(each), roles) for each in given.T), None if labels is None else scores
+    )
 
 
 def _of_each_target(answer: Answer, roles: Roles) -> tuple[Array, Array]:
@@ -132,11 +120,7 @@ def _parts(roles: Roles) -> str:
 
 
 def _coded(values: pl.Series, roles: Roles) -> Array:
-    return flags(values, roles.positive, "The model's output") if roles.kind == "multilabel" else _numbers(values)
-
-
-def _numbers(values: pl.Series) -> Array:
-    return values.cast(pl.Float64, strict=False).to_numpy()
+    return flags(values, roles.positive, "The model's output") if roles.kind == "multilabel" else as_numbers(values)
 
 
 def _stacked(columns: Iterable[Array]) -> Array:

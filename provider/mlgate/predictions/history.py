@@ -19,7 +19,6 @@ from mlgate.tables.table import Table
 if TYPE_CHECKING:
     import polars as pl
 
-_TIME = "mlgate time"
 MAX_WITHOUT_PAST = 0.2
 """Of the test rows. New and constant series are left out, but beyond this share the rest are no fair sample."""
 
@@ -50,7 +49,7 @@ class History:
         A new series gets the mean of the others, since a forecast of 0 would let any model beat the baseline.
         """
         places, series, values = self._past
-        steps = self._steps_of(self._times_of(self.test.table).rows([_TIME])[_TIME].to_numpy())
+        steps = self._steps_of(self.test.table.values(self._times_in(self.test.table)).to_numpy())
         last = np.full((int(self._series.max()) + 1, season + 1), np.nan)
         last[series, places % self._span % season] = last[series, season] = values
         last = np.where(np.isnan(last), last[:, [season]], last)
@@ -78,9 +77,9 @@ class History:
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        roles, train = self.test.roles, self._times_of(self.train)
-        read = {"time": nw.col(_TIME), "value": self.train.numbers(roles.sole_target)}
-        read |= {"key": self.train.text(roles.group)} if roles.group else {}
+        roles, train = self.test.roles, self.train
+        read = {"time": self._times_in(train), "value": train.numbers(roles.sole_target)}
+        read |= {"key": train.text(roles.group)} if roles.group else {}
         rows = train.engine.collect(train.frame.select(**read).drop_nulls())
         return rows.filter(rows["value"].is_finite())
 
@@ -90,7 +89,7 @@ class History:
         rows, series = self._rows, np.zeros(len(self._rows), np.intp)
         if group := self.test.roles.group:
             table, (codes, first) = self.test.table, np.unique(self._series, return_index=True)
-            keys = table.with_columns(**{group: table.text(group)}).rows([group]).to_series()[first]
+            keys = table.values(table.text(group))[first]
             series = rows["key"].replace_strict(keys, codes, default=-1).to_numpy()
         if not (known := series >= 0).any():
             raise CheckError("The training rows hold no value of any series in the test rows.")
@@ -116,7 +115,7 @@ class History:
         before = (np.searchsorted(times, moments, side="right") - 1).clip(0)
         return np.asarray(steps[before] + np.rint((moments - times[before]) / length).astype(np.int64))
 
-    def _times_of(self, table: Table) -> Table:
+    def _times_in(self, table: Table) -> nw.Expr:
         name = str(self.test.roles.time)
         seconds = local_seconds(table, name)
-        return table.with_columns(**{_TIME: table.numbers(name) if seconds is None else seconds})
+        return table.numbers(name) if seconds is None else seconds

@@ -11,11 +11,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from mlgate.errors import CheckError
-from mlgate.roles import Roles, TaskKind, TaskName
+from mlgate.roles import DEFAULT_THRESHOLD, Roles, TaskKind, TaskName
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth, class_code, class_key, class_name
-
-DEFAULT_THRESHOLD = 0.5
 
 Constant = Literal["most_frequent", "mean", "median", "random"]
 Purpose = Literal["skill", "loss", "summary"]

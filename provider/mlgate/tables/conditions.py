@@ -22,6 +22,11 @@ BOUNDS = {
 }
 
 
+def bounds_in(options: Options) -> dict[str, Any]:
+    """Those of `min`, `above`, `max` and `below` that are set."""
+    return {key: bound for key in BOUNDS if (bound := getattr(options, key)) is not None}
+
+
 class Condition(Options):
     """What one column must hold. A bare value or list stands for `in`."""
 
@@ -51,9 +56,8 @@ class Condition(Options):
             yield ~table.is_in(name, self.other_than)
         if self.missing is not None:
             yield table.column(name).is_null() == self.missing
-        for key, (compare, _) in BOUNDS.items():
-            if (bound := getattr(self, key)) is not None:
-                yield table.compare(name, compare, bound)
+        for key, bound in bounds_in(self).items():
+            yield table.compare(name, BOUNDS[key][0], bound)
 
     def spell(self, name: str) -> Iterator[str]:
         for sign, values in (("=", self.among), ("!=", self.other_than)):
@@ -61,9 +65,8 @@ class Condition(Options):
                 yield f"{name}{sign}{'|'.join(map(str, values))}"
         if self.missing is not None:
             yield f"{name} is {'missing' if self.missing else 'present'}"
-        for key, (_, sign) in BOUNDS.items():
-            if (bound := getattr(self, key)) is not None:
-                yield f"{name}{sign}{bound}"
+        for key, bound in bounds_in(self).items():
+            yield f"{name}{BOUNDS[key][1]}{bound}"
 
 
 class Where(RootModel[dict[str, Condition]]):

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mlgate.changes import AnyChange, Change
-from mlgate.changes.values import as_cells, is_present
+from mlgate.changes.values import as_cells
 from mlgate.charts import Response
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import keep_altered
@@ -23,6 +23,7 @@ from mlgate.options import Options, Value, mistake
 from mlgate.phrases import figure
 from mlgate.stats.metrics import ClassName
 from mlgate.stats.rows import Array, Outputs
+from mlgate.tables.series import blurred, is_present
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,11 +54,9 @@ class Sweep(Options):
 
 
 def _steps(grid: pl.Series) -> list[float] | list[str]:
-    """A quantile is some row's own value until it is rounded."""
     if not grid.dtype.is_numeric():
         return [f"{value:%Y-%m-%d}" if isinstance(value, datetime) else str(value) for value in grid]
-    numbers = grid.cast(float).to_numpy()
-    return [*map(float, numbers.round(2 - int(np.floor(np.log10(np.ptp(numbers) or 1)))))]
+    return [*map(float, blurred(grid.cast(float).to_numpy()))]
 
 
 class Direction(Metamorphic):
@@ -110,7 +109,7 @@ class Direction(Metamorphic):
             what, broken = self._violation(sample), sizes > self.tolerance
             chart = self._response(sample.subset(moved), str(change), ["Before", "After"], heights, broken)
         keep_altered(self, sample.subset(moved[broken]), changed[moved[broken]], self._known_answers(sample))
-        return replace(self.tally(self.subject, what, broken, sizes, sample.subset(moved)), chart=chart)
+        return replace(self.rule(self.subject, what, broken, sizes, sample.subset(moved)), chart=chart)
 
     def _swept(self, sample: Trial, sweep: Sweep) -> Measurement:
         subject, rows = self.subject, sample.rows
@@ -126,7 +125,7 @@ class Direction(Metamorphic):
         broken = np.flatnonzero(sizes > self.tolerance)
         worst = rows.with_columns(grid.gather(falls.argmax(axis=0)))
         keep_altered(self, sample.subset(broken), worst[broken], becomes={})
-        rule = self.tally(subject, self._violation(sample), sizes > self.tolerance, sizes, sample)
+        rule = self.rule(subject, self._violation(sample), sizes > self.tolerance, sizes, sample)
         return replace(rule, chart=self._response(sample, sweep.column, _steps(grid), heights, broken))
 
     def _response(

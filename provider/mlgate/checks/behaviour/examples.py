@@ -91,15 +91,9 @@ class Examples(GateCheck):
         places = list(dict.fromkeys(cases[index][0] for index in wrong))
         share, allowed = len(wrong) / len(cases), f"at most {percent(self.max_share)}" if self.max_share else "none"
         where = f" ({listed(places, most=5)})" if places else ""
-        yield Rule(
-            self.subject,
-            f"The model is wrong in {len(wrong):,} of {counted(len(cases), 'example')}{where}; {allowed} may be.",
-            holds=Limit(max=self.max_share).allows(share),
-            value=share,
-            threshold=self.max_share,
-            n=len(cases),
-            details={"violations": len(wrong), "wrong": places[:_MAX_NAMED]},
-        )
+        message = f"The model is wrong in {len(wrong):,} of {counted(len(cases), 'example')}{where}; {allowed} may be."
+        details = {"violations": len(wrong), "wrong": places[:_MAX_NAMED]}
+        yield Rule.of(self.subject, message, share, Limit(max=self.max_share), n=len(cases), details=details)
 
     def _written(self, trial: Trial) -> Iterator[Case]:
         for number, case in enumerate(self.cases, 1):

@@ -58,7 +58,7 @@ class Invariance(Metamorphic):
         keep_altered(self, sample.subset(moved[broken]), changed[moved[broken]])
 
         blind_spot = self._too_few_decisions(sample.candidate.predictions, sample.stands_for) if on_labels else None
-        yield replace(self.tally(subject, what, broken, sizes, sample.subset(moved)), blind_spot=blind_spot)
+        yield replace(self.rule(subject, what, broken, sizes, sample.subset(moved)), blind_spot=blind_spot)
 
     def _too_few_decisions(self, labels: Array, weights: Array | None) -> str | None:
         """Labels that are nearly all the same stay put, whatever the change does to the scores."""

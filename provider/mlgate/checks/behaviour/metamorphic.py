@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.changes import Change
-from mlgate.changes.values import is_present
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind
@@ -19,6 +18,7 @@ from mlgate.phrases import counted, figure, listed, percent
 from mlgate.roles import ROW_BY_ROW
 from mlgate.stats.intervals import share_interval, weighted_mean
 from mlgate.stats.rows import Array, Truth
+from mlgate.tables.series import is_present
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,7 +73,7 @@ class Metamorphic(GateCheck):
     max_share: Share = Field(0, description="The share of changed rows that may break the relation.")
     sample_size: int = Field(10_000, ge=10, description="The most rows to change and score again.")
 
-    def tally(self, subject: str, what: str, broken: Array, sizes: Array | None, tried: Trial) -> Rule:
+    def rule(self, subject: str, what: str, broken: Array, sizes: Array | None, tried: Trial) -> Rule:
         """`what` says what a violation is, and `sizes` how far each row's score or predicted value moved."""
         truth = tried.grouped(Truth(broken, weights=tried.stands_for))
         weights, count, rows = truth.row_weights, int(broken.sum()), len(broken)
@@ -89,12 +89,4 @@ class Metamorphic(GateCheck):
             details |= {"mean_size": mean, "largest_size": largest}
             message += f", with a mean move of {figure(mean)} and a largest of {figure(largest)}"
         allowed = f"at most {percent(self.max_share)} may" if self.max_share else "none may"
-        return Rule(
-            subject,
-            f"{message}; {allowed}.",
-            holds=Limit(max=self.max_share).allows(share),
-            value=share,
-            threshold=self.max_share,
-            n=rows,
-            details=details,
-        )
+        return Rule.of(subject, f"{message}; {allowed}.", share, Limit(max=self.max_share), n=rows, details=details)

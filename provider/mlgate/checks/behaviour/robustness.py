@@ -12,10 +12,10 @@ from mlgate.changes import AnyChange
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import keep_altered
 from mlgate.checks.behaviour.metamorphic import alter, inputs_among, not_an_input
-from mlgate.checks.comparisons import resolve_margin, share_in, unless_too_few_clusters
+from mlgate.checks.comparisons import resolve_margin, share_in
 from mlgate.checks.guards import GateGuard, MaxDrop
 from mlgate.checks.trial import Trial
-from mlgate.measurements import Estimate, Guard, Limit, Measurement
+from mlgate.measurements import Estimate, Limit, Measurement
 from mlgate.phrases import counted, figure
 from mlgate.roles import WITH_A_TARGET
 from mlgate.stats.metrics import Metric
@@ -53,14 +53,11 @@ class Robustness(GateGuard):
             keep_altered(self, trial.subset(spoilt), changed[spoilt])
         confidence, margin = self.confidence_in(trial), share_in(self.max_drop)
         new, old, gain = metric.compare(truth, after, before, confidence, relative_margin=-margin)
-        guard = Guard(
-            self.subject,
+        message = (
             f"{metric.heading} goes from {figure(old)} to {figure(new)} under the change ({self.change}), which "
-            f"altered {len(moved):,} of {counted(len(trial), 'row')}.",
-            estimate=Estimate(0 - gain.value, 0 - gain.high, 0 - gain.low, gain.n, gain.evidence),
-            limit=Limit(max=resolve_margin(self.max_drop, old)),
-            quantity="drop",
-            proof=self.proof,
-            details={"metric": metric.subject, "before": old, "after": new, "changed_rows": len(moved)},
+            f"altered {len(moved):,} of {counted(len(trial), 'row')}."
         )
-        yield unless_too_few_clusters(guard, truth)
+        details = {"metric": metric.subject, "before": old, "after": new, "changed_rows": len(moved)}
+        drop = Estimate(0 - gain.value, 0 - gain.high, 0 - gain.low, gain.n, gain.evidence)
+        limit = Limit(max=resolve_margin(self.max_drop, old))
+        yield self.guard(truth, self.subject, message, "drop", drop, limit, details=details)

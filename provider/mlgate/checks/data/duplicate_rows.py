@@ -31,7 +31,7 @@ class DuplicateRows(Tolerant):
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         rows, shared, sets = batch.table.repeats(self.columns or batch.columns)
         fault = f"An earlier row's {listed(self.columns)} is repeated" if self.columns else "An earlier row is repeated"
-        yield self.tally(batch, fault, broken=shared - sets, checked=rows)
+        yield self.rule(batch, fault, broken=shared - sets, checked=rows)
 
     def broken_rows(self, batch: Batch) -> Table:
         table, keys = batch.table.keyed(self.columns or batch.columns)

@@ -6,7 +6,7 @@ import narwhals as nw
 
 from mlgate.checks.batch import Batch
 from mlgate.checks.data.rules import Bounded, ValueRule
-from mlgate.tables.conditions import BOUNDS
+from mlgate.tables.conditions import BOUNDS, bounds_in
 
 
 class Length(ValueRule, Bounded):
@@ -16,9 +16,7 @@ class Length(ValueRule, Bounded):
 
     def breaks(self, batch: Batch) -> nw.Expr:
         length = batch.table.lengths(self.subject)
-        within = [
-            meets(length, bound) for key, (meets, _) in BOUNDS.items() if (bound := getattr(self, key)) is not None
-        ]
+        within = (BOUNDS[key][0](length, bound) for key, bound in bounds_in(self).items())
         return ~nw.all_horizontal(*within, ignore_nulls=False)
 
     def fault(self, batch: Batch) -> str:

@@ -75,7 +75,7 @@ class NoGaps(DataCheck):
         expected = found["moves"] + found["series"] + found[_LACKING]
         unit = step.calendar.replace("_", " ") if step.calendar else moves.spell(step.size)
         pace = f"one every {unit}" + ("" if self.step else ", as is usual in these rows")
-        message = f"{name} skips none of {counted(expected, 'time')} in {found['series']:,} series ({pace})."
+        message = f"{name} has all {counted(expected, 'time')} in {found['series']:,} series ({pace})."
         if found[_LACKING]:
             allowed = "none may be" if self.mostly == 1 else f"up to {percent(1 - self.mostly)} may be"
             message = (

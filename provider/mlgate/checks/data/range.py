@@ -12,7 +12,7 @@ from mlgate.checks.batch import Batch
 from mlgate.checks.data.rules import ValueRule, one_of, refuse_idle_bounds
 from mlgate.errors import CheckError
 from mlgate.options import Value
-from mlgate.tables.conditions import BOUNDS
+from mlgate.tables.conditions import BOUNDS, bounds_in
 from mlgate.tables.table import Table, count_of
 from mlgate.tables.values import adapt, as_stored
 
@@ -33,16 +33,12 @@ class Range(ValueRule):
 
     @model_validator(mode="after")
     def _need_a_bound(self) -> Self:
-        refuse_idle_bounds((self.min, self.above), (self.max, self.below))
+        refuse_idle_bounds(self)
         return self
-
-    @property
-    def bounds(self) -> dict[str, Any]:
-        return {key: bound for key in BOUNDS if (bound := getattr(self, key)) is not None}
 
     def breaks(self, batch: Batch) -> nw.Expr:
         table, name = batch.table, self.subject
-        bounds = {key: table.bound(name, bound) for key, bound in self.bounds.items()}
+        bounds = {key: table.bound(name, bound) for key, bound in bounds_in(self).items()}
         numeric = all(isinstance(bound, int | float) for bound in bounds.values())
         if numeric and table.kind(name) in ("float", "text", "list") and not table.verbatim:
             if self.min is None:
@@ -77,11 +73,13 @@ class Range(ValueRule):
         return counts
 
     def fault(self, batch: Batch) -> str:
-        ways = [f"{_WORDS[key]} {_spell(bound)}" for key, bound in self.bounds.items()]
+        ways = [f"{_WORDS[key]} {_spell(bound)}" for key, bound in bounds_in(self).items()]
         if infinite := batch.totals.get("infinite"):
             ways = [*ways, "infinite"] if infinite < batch.totals["broken"] else ["infinite"]
         if batch.table.kind(self.subject) == "text":
-            is_time = any(isinstance(batch.table.bound(self.subject, bound), date) for bound in self.bounds.values())
+            is_time = any(
+                isinstance(batch.table.bound(self.subject, bound), date) for bound in bounds_in(self).values()
+            )
             ways.append("text that is no date like 2024-01-31" if is_time else "text that cannot be compared")
         return f"{one_of(batch, self.subject)} is {', or is '.join(ways)}"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from typing import Self
 
 import narwhals as nw
@@ -15,6 +16,7 @@ from mlgate.errors import CheckError
 from mlgate.measurements import Limit, Measurement, Rule
 from mlgate.options import Several, mistake
 from mlgate.phrases import counted, figure, percent
+from mlgate.tables.conditions import bounds_in
 from mlgate.tables.table import Table, count_of
 
 
@@ -48,18 +50,17 @@ class Tolerant(DataCheck):
 
     mostly: float = Field(1.0, ge=0, le=1, description="The least share of the checked rows that must meet the rule.")
 
-    def tally(self, batch: Batch, fault: str, *, broken: int, checked: int) -> Rule:
+    def rule(self, batch: Batch, fault: str, *, broken: int, checked: int) -> Rule:
         """`fault` starts the sentence: "TotalCharges is blank"."""
         if not checked:
             raise nothing_to_check(batch.rows, self.subject)
         most = int(checked * (1 - self.mostly) + 1e-9)
         allowed = "none are allowed" if self.mostly == 1 else f"up to {most:,} ({percent(1 - self.mostly)}) are allowed"
-        found = (
-            f"{broken:,} of {counted(checked, 'row')}; {allowed}" if broken else f"none of {counted(checked, 'row')}"
-        )
+        rows, names = counted(checked, "row"), (*self.needs().columns, *batch.roles.targets)
+        clause = fault if fault.startswith(names) else fault[0].lower() + fault[1:]
         return Rule(
             self.subject,
-            f"{fault} in {found}.",
+            f"{fault} in {broken:,} of {rows}; {allowed}." if broken else f"Of {rows}, there is none where {clause}.",
             holds=(checked - broken) / checked >= self.mostly,
             value=broken,
             threshold=most,
@@ -88,7 +89,7 @@ class RowRule(Tolerant):
         return {"broken": count_of(breaks) if batch.table.in_database else breaks.sum(), "checked": self.checked(batch)}
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
-        yield self.tally(batch, self.fault(batch), broken=batch.totals["broken"], checked=batch.totals["checked"])
+        yield self.rule(batch, self.fault(batch), broken=batch.totals["broken"], checked=batch.totals["checked"])
 
     def broken_rows(self, batch: Batch) -> Table | None:
         return batch.table.filter(self.breaks(batch))
@@ -111,34 +112,25 @@ class Bounded(DataCheck):
 
     @model_validator(mode="after")
     def _need_a_bound(self) -> Self:
-        refuse_idle_bounds((self.min, self.above), (self.max, self.below))
+        refuse_idle_bounds(self)
         return self
 
     @property
     def limit(self) -> Limit:
-        return Limit(min=self.min, max=self.max, above=self.above, below=self.below)
+        return Limit(**bounds_in(self))
 
     def held(self, statement: str, value: float, n: int) -> Rule:
         """`statement` gives the figure: "The mean of tenure is 32.4"."""
-        return within(self.limit, str(self.limit), self.subject, statement, value, n)
+        return Rule.stating(self.subject, statement, value, self.limit, n=n)
 
 
-def within(limit: Limit, wanted: str, subject: str | None, statement: str, value: float, n: int) -> Rule:
-    """`wanted` is the limit in words."""
-    holds = limit.allows(value) and abs(value) != float("inf")
-    message = f"{statement}, which is {wanted}." if holds else f"{statement}; it should be {wanted}."
-    return Rule(subject, message, holds=holds, value=value, threshold=limit.nearest_bound(value), n=n)
-
-
-def refuse_idle_bounds(lower: Iterable[object], upper: Iterable[object]) -> None:
+def refuse_idle_bounds(check: DataCheck) -> None:
     """Refuse bounds that nothing could break, or that nothing could meet."""
-    lows, highs = [low for low in lower if low is not None], [high for high in upper if high is not None]
-    if not lows and not highs:
+    if not (bounds := bounds_in(check)):
         raise mistake("Give at least one of `min`, `max`, `above` and `below`.")
-    for low in lows:
-        for high in highs:
-            if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
-                raise mistake(f"The lower bound, {figure(low)}, is above the upper one, {figure(high)}.")
+    for low, high in product(map(bounds.get, ("min", "above")), map(bounds.get, ("max", "below"))):
+        if isinstance(low, int | float) and isinstance(high, int | float) and low > high:
+            raise mistake(f"The lower bound, {figure(low)}, is above the upper one, {figure(high)}.")
 
 
 def one_of(batch: Batch, name: str) -> str:

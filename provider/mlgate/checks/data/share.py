@@ -11,7 +11,7 @@ from mlgate.checks.data.rules import Bounded, PerColumn, nothing_to_check
 from mlgate.measurements import Measurement
 from mlgate.options import Several, Value, mistake
 from mlgate.phrases import counted, figure, listed
-from mlgate.tables.conditions import BOUNDS
+from mlgate.tables.conditions import bounds_in
 from mlgate.tables.table import count_of
 
 
@@ -23,8 +23,8 @@ class ValueShare(PerColumn, Bounded):
 
     @model_validator(mode="after")
     def _need_shares(self) -> Self:
-        for key in BOUNDS:
-            if not 0 <= (getattr(self, key) or 0) <= 1:
+        for key, bound in bounds_in(self).items():
+            if not 0 <= bound <= 1:
                 raise mistake(f"`{key}` is a share from 0 to 1, so 10% is 0.1.", at=key)
         return self
 

@@ -9,12 +9,12 @@ import narwhals as nw
 from pydantic import BeforeValidator, Field, model_validator
 
 from mlgate.checks.batch import Batch
-from mlgate.checks.data.rules import PerColumn, nothing_to_check, refuse_idle_bounds, within
+from mlgate.checks.data.rules import PerColumn, nothing_to_check, refuse_idle_bounds
 from mlgate.errors import CheckError
-from mlgate.measurements import Limit, Measurement
+from mlgate.measurements import Limit, Measurement, Rule
 from mlgate.options import mistake
 from mlgate.phrases import counted, figure
-from mlgate.tables.conditions import BOUNDS
+from mlgate.tables.conditions import bounds_in
 from mlgate.tables.durations import as_seconds, spell_seconds
 from mlgate.tables.table import Table, count_of
 from mlgate.tables.values import adapt, as_stored
@@ -59,26 +59,22 @@ class Statistic(PerColumn):
     def _need_a_quantile(self) -> Self:
         if (self.of == "quantile") != (self.q is not None):
             raise mistake("`of: quantile` and `q` go together.")
-        refuse_idle_bounds((self.min, self.above), (self.max, self.below))
-        for key, bound in self._bounds.items():
+        refuse_idle_bounds(self)
+        for key, bound in bounds_in(self).items():
             if all(_on_scale(bound, scale) is None for scale in _SCALES):
                 raise mistake(f"{bound!r} is no number, date such as 2024-01-31, or duration such as 60s.", at=key)
         return self
-
-    @property
-    def _bounds(self) -> dict[str, float | str]:
-        return {key: bound for key in BOUNDS if (bound := getattr(self, key)) is not None}
 
     def _scale(self, table: Table) -> _Scale:
         """What the column holds. Of text, the bounds tell."""
         kind = table.kind(self.subject)
         if kind == "text":
-            bound = max(self._bounds.values(), key=lambda each: isinstance(each, str))
+            bound = max(bounds_in(self).values(), key=lambda each: isinstance(each, str))
             return next(scale for scale in _SCALES if _on_scale(bound, scale) is not None)
         return "time" if kind in ("date", "datetime") else "duration" if kind == "duration" else "number"
 
     def _limit(self, scale: _Scale) -> Limit:
-        numbers = {key: _on_scale(bound, scale) for key, bound in self._bounds.items()}
+        numbers = {key: _on_scale(bound, scale) for key, bound in bounds_in(self).items()}
         if None in numbers.values():
             raise CheckError(
                 f"The {self._what} of {self.subject} is {_EXAMPLES[scale]}, and its bounds must be so too."
@@ -119,9 +115,9 @@ class Statistic(PerColumn):
         scale = "duration" if scale == "time" and self.of == "std" else scale
         limit, spell = self._limit(scale), _SPELLINGS[scale]
         value = self._steadied(value, limit, batch.table.dtype(self.subject))
-        wanted = " and ".join(f"{_RELATIONS[key]} {bound}" for key, bound in self._bounds.items())
+        wanted = " and ".join(f"{_RELATIONS[key]} {bound}" for key, bound in bounds_in(self).items())
         statement = f"The {what} of {self.subject} is {spell(value)}"
-        yield within(limit, str(limit) if scale == "number" else wanted, self.subject, statement, value, checked)
+        yield Rule.stating(self.subject, statement, value, limit, "" if scale == "number" else wanted, n=checked)
 
     def _steadied(self, value: float, limit: Limit, dtype: nw.dtypes.DType) -> float:
         """Engines add in whatever order their threads finish, which moves the last digits from run to run."""

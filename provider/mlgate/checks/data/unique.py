@@ -19,7 +19,7 @@ class Unique(PerColumn, Tolerant):
 
     def measure(self, batch: Batch) -> Iterator[Measurement]:
         rows, shared, _ = self._present(batch.table).repeats([self.subject])
-        yield self.tally(batch, f"{self.subject} is shared with another row", broken=shared, checked=rows)
+        yield self.rule(batch, f"{self.subject} is shared with another row", broken=shared, checked=rows)
 
     def broken_rows(self, batch: Batch) -> Table:
         return self._present(batch.table).filter(batch.table.column(self.subject).is_duplicated())

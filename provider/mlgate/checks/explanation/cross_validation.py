@@ -163,7 +163,7 @@ def _units(training: Trial, method: Method) -> Array:
             return np.arange(len(training))
         name, table = training.roles.time, training.table
         in_order = table.numbers(name) if table.kind(name) in ("int", "float") else table.times(name)
-        times = table.with_columns(**{name: in_order}).rows([name]).to_series()
+        times = table.values(in_order)
         if times.has_nulls():
             raise CheckError(f"{name} is missing or not a time in {counted(times.null_count(), 'training row')}.")
         return times.to_numpy()

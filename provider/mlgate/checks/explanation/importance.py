@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from mlgate.charts import Importances
 from mlgate.checks.base import Needs
 from mlgate.checks.explanation.probing import probe_of
-from mlgate.checks.trial import GateCheck, Trial
+from mlgate.checks.trial import CannotCompareError, GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.explanations.permutation import REPEATS, SAMPLE_SIZE, as_shares, permutation_drops
 from mlgate.judge import Kind
@@ -100,13 +100,12 @@ class Importance(GateCheck):
             yield _share_rule(name, shares, Limit(max=self.negligible), rule)
         if self.max_features is not None:
             count = int(np.searchsorted(np.cumsum(list(shares.values())), _NEARLY_ALL)) + 1
-            yield Rule(
+            yield Rule.of(
                 "sparsity",
                 f"It takes {count:,} of {counted(len(shares), 'feature')} to carry {percent(_NEARLY_ALL)} of the "
                 f"importance; at most {self.max_features:,} may be needed.",
-                holds=count <= self.max_features,
-                value=count,
-                threshold=self.max_features,
+                count,
+                Limit(max=self.max_features),
             )
 
     def _agreement(self, trial: Trial, sample: Trial, metric: Metric, ours: Shares) -> Measurement:
@@ -116,17 +115,16 @@ class Importance(GateCheck):
         try:
             theirs = self._shares(trial, sample, trial.scored.champion, metric)
         except CheckError as error:
-            return Unmeasured("ranking", f"The champion cannot be compared with, so a person must decide. {error}")
+            return Unmeasured("ranking", str(CannotCompareError.of("champion", error)))
         agreement = rank_agreement(ours, theirs, self.negligible)
         moved = max(ours | theirs, key=lambda name: abs(ours.get(name, 0) - theirs.get(name, 0)))
-        return Rule(
+        return Rule.of(
             "ranking",
             f"The ranking of features agrees with the champion's at {figure(agreement)}; at least "
             f"{figure(self.min_agreement)} is required. {moved} differs most, with {percent(ours.get(moved, 0))} of "
             f"the importance against the champion's {percent(theirs.get(moved, 0))}.",
-            holds=Limit(min=self.min_agreement).allows(agreement),
-            value=agreement,
-            threshold=self.min_agreement,
+            agreement,
+            Limit(min=self.min_agreement),
             n=len(sample),
             chart=Importances(shares=_largest(ours), champion_shares=_largest(theirs)),
         )
@@ -139,7 +137,7 @@ def _largest(shares: Shares) -> Shares:
 def _share_rule(name: str, shares: Shares, limit: Limit, rule: str) -> Rule:
     share = shares.get(name, 0.0)
     fact = f"{name} carries {percent(share)} of the importance" if name in shares else f"The model does not read {name}"
-    return Rule(name, f"{fact}; {rule}.", holds=limit.allows(share), value=share, threshold=limit.nearest_bound(share))
+    return Rule.of(name, f"{fact}; {rule}.", share, limit)
 
 
 def rank_agreement(ours: Shares, theirs: Shares, negligible: float) -> float:

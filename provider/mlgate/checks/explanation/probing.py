@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from mlgate.checks.trial import Trial
-from mlgate.errors import CheckError
 from mlgate.explanations.probe import Probe
 from mlgate.roles import TopShare
 
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
 
 def probe_of(trial: Trial, scorer: Scorer | None = None) -> Probe:
     """By default of the candidate. All the test rows are scored only where the threshold depends on them."""
-    scorer = scorer or trial.scored.candidate
-    if not scorer.can_rescore:
-        raise CheckError("This must run the model, and only its stored outputs were given.")
+    scorer = (scorer or trial.scored.candidate).runnable()
     depends_on_rows = isinstance(trial.roles.threshold, TopShare)
     return Probe(scorer, trial.task, trial.scored.outputs(scorer).threshold if depends_on_rows else None)

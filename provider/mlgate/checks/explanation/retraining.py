@@ -48,7 +48,7 @@ class Retraining(GateCheck):
 
     def retrain(self, trial: Trial, training: Trial, seed: int) -> Scorer:
         """A model fitted to these rows. It takes the candidate's tags, and so its threshold."""
-        from mlgate.models.predictors import explain
+        from mlgate.models.predictors import reason_for
         from mlgate.models.scorer import Scorer
 
         candidate, inputs = trial.scored.candidate, _inputs(trial)
@@ -63,7 +63,7 @@ class Retraining(GateCheck):
         except CheckError:
             raise
         except Exception as error:
-            raise CheckError(f"Training on {counted(len(training), 'row')} failed: {explain(error)}.") from None
+            raise CheckError(f"Training on {counted(len(training), 'row')} failed: {reason_for(error)}.") from None
         if not (callable(fitted) or hasattr(fitted, "predict")):
             raise CheckError(f"{self.trainer} returned a {type(fitted).__name__}, not a fitted estimator or function.")
         model = replace(adapt(fitted), tags=candidate.model.tags)

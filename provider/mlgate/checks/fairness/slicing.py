@@ -14,6 +14,7 @@ from mlgate.identifiers import are_identifiers, pseudonym
 from mlgate.stats.rows import Array
 from mlgate.stats.slice_search import Binned, Harm, count_slices, search
 from mlgate.tables.conditions import Where
+from mlgate.tables.series import commonest, holds_levels
 
 if TYPE_CHECKING:
     import polars as pl
@@ -83,18 +84,14 @@ def _as_feature(column: pl.Series, min_rows: int) -> _Feature | None:
         if are_identifiers(column):
             return _by_level(column.cast(pl.Int64, strict=False), min_rows)
         return _by_range(column)
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
-        return _by_level(column, min_rows)
-    return None
+    return _by_level(column, min_rows) if holds_levels(column) else None
 
 
 def _by_level(column: pl.Series, min_rows: int) -> _Feature:
     import polars as pl
 
     column = column.cast(pl.String)
-    counts = column.drop_nulls().alias("level").value_counts().filter(pl.col("count") >= min_rows)
-    common = counts.filter(pl.col("count") < len(column)).sort("count", "level", descending=[True, False])
-    levels = common["level"].head(MAX_LEVELS)
+    levels = commonest(column, MAX_LEVELS if column.n_unique() > 1 else 0, min_rows)
     bins = column.cast(pl.Enum(levels), strict=False).to_physical().fill_null(len(levels)).cast(pl.UInt8)
     spans = {(index, index + 1): {"in": pseudonym(level)} for index, level in enumerate(levels)}
     return _with_missing(column, bins.to_numpy(), len(levels) + 1, spans)

@@ -9,11 +9,11 @@ from pydantic import Field, field_validator
 from mlgate.charts import Rivals
 from mlgate.checks.base import Counted, Needs
 from mlgate.checks.champion_figures import for_champion
-from mlgate.checks.comparisons import Margin, resolve_margin, unless_too_few_clusters
+from mlgate.checks.comparisons import Margin, resolve_margin
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
-from mlgate.measurements import Guard, Limit, Measurement
+from mlgate.measurements import Limit, Measurement
 from mlgate.phrases import figure
 from mlgate.stats.intervals import Linearised, student_interval, weighted_mean
 from mlgate.stats.losses import ratio_of_means
@@ -64,16 +64,9 @@ class Bias(GateGuard):
         title = quantity.capitalize() + (f" for {self.where}" if self.where else "")
         theirs = for_champion(trial, lambda other: bias_of(other).value)
         rivals = Rivals(candidate=estimate.value, champion=theirs, title=title)
-        guard = Guard(
-            self.subject,
-            f"The candidate predicts {figure(ours)} on average, where the truth is {figure(actual)}.",
-            estimate=estimate,
-            limit=Limit(min=-most, max=most),
-            quantity=quantity,
-            proof=self.proof,
-            details={"mean_prediction": ours, "mean_target": actual, **rivals.model_dump(exclude_none=True)},
-        )
-        yield unless_too_few_clusters(guard, truth)
+        message = f"The candidate predicts {figure(ours)} on average, where the truth is {figure(actual)}."
+        details = {"mean_prediction": ours, "mean_target": actual, **rivals.model_dump(exclude_none=True)}
+        yield self.guard(truth, self.subject, message, quantity, estimate, Limit(min=-most, max=most), details=details)
 
 
 def _outputs(trial: Trial) -> Array:

@@ -8,10 +8,9 @@ from pydantic import Field
 from mlgate.charts import Reliability
 from mlgate.checks.base import Counted, Needs
 from mlgate.checks.champion_figures import for_champion
-from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
-from mlgate.measurements import Estimate, Guard, Limit, Measurement
+from mlgate.measurements import Estimate, Limit, Measurement
 from mlgate.options import Share
 from mlgate.phrases import percent
 from mlgate.roles import OF_CLASSES
@@ -46,16 +45,9 @@ class Calibration(GateGuard):
         if theirs := for_champion(trial, self._reliability):
             chart = chart.model_copy(update={"champion": theirs[1].model_copy(update={"error": theirs[0].value})})
         promised, seen = max(zip(chart.probability, chart.rate, strict=True), key=lambda pair: abs(pair[0] - pair[1]))
-        guard = Guard(
-            self.subject,
-            f"The widest gap is where the candidate says {percent(promised)} and the rate is {percent(seen)}.",
-            estimate=error,
-            limit=Limit(max=self.max_error),
-            quantity="calibration error",
-            proof=self.proof,
-            chart=chart,
-        )
-        yield unless_too_few_clusters(guard, truth)
+        message = f"The widest gap is where the candidate says {percent(promised)} and the rate is {percent(seen)}."
+        limit = Limit(max=self.max_error)
+        yield self.guard(truth, self.subject, message, "calibration error", error, limit, chart=chart)
 
     def _reliability(self, trial: Trial) -> tuple[Estimate, Reliability]:
         truth = trial.truth

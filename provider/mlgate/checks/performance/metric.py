@@ -11,6 +11,7 @@ from mlgate.checks.trial import Trial
 from mlgate.measurements import Claim, Limit, Measurement
 from mlgate.options import mistake
 from mlgate.phrases import counted
+from mlgate.tables.conditions import bounds_in
 
 
 class MetricCheck(MetricClaim):
@@ -30,7 +31,7 @@ class MetricCheck(MetricClaim):
 
     @property
     def limit(self) -> Limit:
-        return Limit(min=self.min, max=self.max, above=self.above, below=self.below)
+        return Limit(**bounds_in(self))
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
         estimate = self.metric.estimate(trial.truth, trial.candidate, trial.claim_confidence(self.confidence))

@@ -7,11 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Counted, Needs
-from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
-from mlgate.measurements import Guard, Limit, Measurement, Skipped
+from mlgate.measurements import Limit, Measurement, Skipped
 from mlgate.options import Share
 from mlgate.phrases import counted
 from mlgate.stats.intervals import share_interval, weighted_mean
@@ -46,19 +45,15 @@ class NegativeFlips(GateGuard):
         was_right, is_right = self._right(truth, trial.champion), self._right(truth, trial.candidate)
         flipped = was_right & ~is_right
         broken, mended = trial.count(flipped), trial.count(is_right & ~was_right)
-        guard = Guard(
-            self.subject,
+        message = (
             f"Of {counted(truth.rows, 'row')}, the candidate gets {broken:,} wrong that the champion gets right, "
-            f"and {mended:,} right that it gets wrong.",
-            estimate=share_interval(
-                weighted_mean(flipped, truth.row_weights, truth.counts), truth, self.confidence_in(trial)
-            ),
-            limit=Limit(max=self.max_share),
-            quantity="share",
-            proof=self.proof,
-            details={"right_to_wrong": broken, "wrong_to_right": mended},
+            f"and {mended:,} right that it gets wrong."
         )
-        yield unless_too_few_clusters(guard, truth)
+        details = {"right_to_wrong": broken, "wrong_to_right": mended}
+        share = share_interval(
+            weighted_mean(flipped, truth.row_weights, truth.counts), truth, self.confidence_in(trial)
+        )
+        yield self.guard(truth, self.subject, message, "share", share, Limit(max=self.max_share), details=details)
 
     def _right(self, truth: Truth, outputs: Outputs) -> Array:
         right: Array = np.abs(outputs.predictions - truth.values) <= (self.tolerance or 0)

@@ -11,7 +11,7 @@ from mlgate.checks.base import Needs
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import CheckError
 from mlgate.judge import Kind
-from mlgate.measurements import Measurement, Rule
+from mlgate.measurements import Limit, Measurement, Rule
 from mlgate.options import Several, Share
 from mlgate.phrases import counted, listed, percent, unknown
 from mlgate.roles import EVERY_TASK
@@ -59,13 +59,12 @@ class Overlap(GateCheck):
             f"The test rows and the training rows hold {listed(unlike)} in forms that cannot be matched. Read both "
             "in the same way, or name other `columns`."
         )
-        yield Rule(
+        yield Rule.of(
             self.subject,
             f"{count:,} of {counted(len(trial), 'test row')} are also in the training data, "
             f"going by {listed(columns, most=4)}; {allowed} are allowed.",
-            holds=share <= self.max_share,
-            value=share,
-            threshold=self.max_share,
+            share,
+            Limit(max=self.max_share),
             n=len(trial),
             details={"rows": count},
             blind_spot=blind_spot if unlike else None,
@@ -92,7 +91,7 @@ def _in_one_form(test: Table, train: Table, columns: Sequence[str]) -> tuple[Tab
     forms = {name: form for name in columns if (form := _common_form(test, train, name))}
     if not forms:
         return test, train, []
-    tables, unlike = [], []
+    tables, unlike = [], list[str]()
     for table in (test.local(columns), train.local(columns)):
         read = {table.require(name): form(table, name) for name, form in forms.items()}
         lost = table.aggregate({name: table.count(name) > 2 * values.count() for name, values in read.items()})

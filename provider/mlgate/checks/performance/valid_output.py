@@ -9,7 +9,7 @@ from pydantic import Field
 from mlgate.checks.base import Counted, Stage
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
-from mlgate.measurements import Measurement, Rule
+from mlgate.measurements import Limit, Measurement, Rule
 from mlgate.phrases import counted, figure
 from mlgate.predictions.task import Task
 from mlgate.roles import EVERY_TASK, OF_SEVERAL, Roles
@@ -44,19 +44,18 @@ class ValidOutput(GateCheck):
         return Counted("scores", cuts=tuple(cut for cut in (0, 1, self.min, self.max) if cut is not None))
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
+        broken, message = self._first_fault(trial)
+        yield Rule.of(self.subject, message, broken, Limit(max=0), n=trial.count())
+
+    def _first_fault(self, trial: Trial) -> tuple[int, str]:
         outputs, rows = trial.candidate, counted(trial.count(), "row")
         for broken, fault in self._faults(outputs, trial.task):
             if count := trial.count(broken):
-                message = f"The candidate's {fault} in {count:,} of {rows}; none are allowed."
-                yield Rule(self.subject, message, holds=False, value=count, threshold=0, n=trial.count())
-                return
+                return count, f"The candidate's {fault} in {count:,} of {rows}; none are allowed."
         values = outputs.predictions if outputs.scores is None else outputs.scores
         if trial.count() > 1 and not self.allow_constant and (values == values[0]).all():
-            message = f"The candidate gives all {rows} the same output."
-            yield Rule(self.subject, message, holds=False, value=trial.count(), threshold=0, n=trial.count())
-        else:
-            message = f"The candidate gives a valid output for all {rows}."
-            yield Rule(self.subject, message, holds=True, value=0, threshold=0, n=trial.count())
+            return trial.count(), f"The candidate gives all {rows} the same output."
+        return 0, f"The candidate gives a valid output for all {rows}."
 
     def _faults(self, outputs: Outputs, task: Task) -> Iterator[tuple[Array, str]]:
         has_classes, what = task.name == "classification", task.output

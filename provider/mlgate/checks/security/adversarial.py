@@ -10,12 +10,11 @@ from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import keep_altered
-from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
 from mlgate.extras import import_extra
-from mlgate.measurements import Guard, Limit, Measurement
+from mlgate.measurements import Limit, Measurement
 from mlgate.options import Several, Share, mistake
 from mlgate.phrases import counted, figure, percent
 from mlgate.roles import OF_CLASSES
@@ -102,17 +101,12 @@ class Adversarial(GateGuard):
 
         before, noisy = (float(np.average(each, weights=truth.weights)) for each in (right, despite_noise))
         accuracy = share_interval(weighted_mean(despite_attack, truth.row_weights), truth, self.confidence_in(trial))
-        guard = Guard(
-            self.subject,
+        message = (
             f"On {counted(len(sample), 'row')}, accuracy goes from {percent(before)} to {percent(accuracy.value)} "
-            f"under attack ({self.subject}), and to {percent(noisy)} under random noise of the same size.",
-            estimate=accuracy,
-            limit=Limit(min=self.min),
-            quantity="accuracy",
-            proof=self.proof,
-            details={"before": before, "after": accuracy.value, "under_noise": noisy, "largest_change": found.largest},
+            f"under attack ({self.subject}), and to {percent(noisy)} under random noise of the same size."
         )
-        yield unless_too_few_clusters(guard, truth)
+        details = {"before": before, "after": accuracy.value, "under_noise": noisy, "largest_change": found.largest}
+        yield self.guard(truth, self.subject, message, "accuracy", accuracy, Limit(min=self.min), details=details)
 
     def _space(self, targets: Trial) -> Space:
         from mlgate.checks.security.spaces import ImageSpace, TableSpace, image_column

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import numpy as np
 from mlgate.changes.images import moved
 from mlgate.checks.explanation.probing import probe_of
 from mlgate.checks.security.spaces import Space, TableSpace
+from mlgate.explanations.seeding import seeded
 from mlgate.extras import import_extra
 from mlgate.stats.rows import Array
 
@@ -39,7 +39,7 @@ class Found:
 
 
 def run_attack(name: str, space: Space, budget: Budget, rng: np.random.Generator) -> Found:
-    with _seeded(int(rng.integers(2**32))):
+    with seeded(int(rng.integers(2**32))):
         if name == "pixel":
             return _pixel(space, budget, rng)
         if name == "spatial":
@@ -54,19 +54,6 @@ def run_attack(name: str, space: Space, budget: Budget, rng: np.random.Generator
 
 def _furthest(space: Space, points: Array) -> float:
     return float(np.abs((points - space.start) * space.free).max())
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """ART draws from the global generators."""
-    states = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
 
 
 @contextmanager

@@ -9,14 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.security.learning import FOLDS, chances, draw_folds
 from mlgate.checks.training import plain_sample
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
-from mlgate.measurements import Guard, Limit, Measurement
+from mlgate.measurements import Limit, Measurement
 from mlgate.phrases import counted, figure
+from mlgate.stats.binning import levels_of
 from mlgate.stats.metrics import Metric
 from mlgate.stats.rows import Array, Outputs, Truth
 
@@ -60,18 +60,13 @@ class AttributeInference(GateGuard):
         blind, informed = _guesses(sample.table.rows(columns), sample.candidate, groups, draw_folds(sample, rng))
         truth = sample.grouped(Truth(groups, tuple(map(str, range(groups.max() + 1)))))
         with_output, without, gain = Metric(name="roc_auc").compare(truth, informed, blind, self.confidence_in(trial))
-        guard = Guard(
-            self.subject,
+        message = (
             f"On {counted(len(sample), 'row')}, an attacker who knows {counted(len(columns), 'other column')} infers "
-            f"{self.column} with a ROC AUC of {figure(without)}, and of {figure(with_output)} given the output.",
-            estimate=gain,
-            limit=Limit(max=self.max_gain),
-            quantity="gain",
-            proof=self.proof,
-            too_few_rows=len(sample) < MIN_ROWS,
-            details={"without_output": without, "with_output": with_output},
+            f"{self.column} with a ROC AUC of {figure(without)}, and of {figure(with_output)} given the output."
         )
-        yield unless_too_few_clusters(guard, truth)
+        details = {"without_output": without, "with_output": with_output}
+        limit, is_small = Limit(max=self.max_gain), len(sample) < MIN_ROWS
+        yield self.guard(truth, self.subject, message, "gain", gain, limit, too_few_rows=is_small, details=details)
 
 
 def _groups(values: pl.Series) -> Array:
@@ -79,7 +74,7 @@ def _groups(values: pl.Series) -> Array:
     if values.dtype.is_numeric() and values.n_unique() > _MAX_GROUPS:
         above = values > values.median()
         values = above if above.any() else values >= values.median()
-    codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    codes = levels_of(values)
     counts = np.bincount(codes)
     large = [code for code in np.argsort(-counts, kind="stable")[:_MAX_GROUPS] if counts[code] >= _MIN_GROUP_ROWS]
     is_large = np.isin(codes, large)
@@ -92,11 +87,11 @@ def _groups(values: pl.Series) -> Array:
 
 def _guesses(known: pl.DataFrame, outputs: Outputs, groups: Array, folds: Array) -> list[Outputs]:
     """Out of fold, without the model's outputs and with them."""
-    from mlgate.checks.security.encoding import as_columns, bins_of, most_related
+    from mlgate.checks.security.encoding import as_columns, deciles_of, most_related
 
     columns, said = as_columns(known), outputs.predictions if outputs.scores is None else outputs.scores
     # What explains the output is kept too, since allowing for it lays bare the secret's part.
-    targets = groups, bins_of(said) if said.ndim == 1 else outputs.predictions
+    targets = groups, deciles_of(said) if said.ndim == 1 else outputs.predictions
     blind, informed = np.ones((2, len(groups), groups.max() + 1))
     for held_out in (folds == fold for fold in range(FOLDS)):
         features = most_related(columns, targets, among=~held_out)

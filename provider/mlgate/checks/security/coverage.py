@@ -57,13 +57,12 @@ class Coverage(GateCheck):
         covered, neurons = sum(int(each.sum()) for each in layers.values()), sum(map(len, layers.values()))
         least = sorted(layers, key=lambda name: layers[name].mean())[:_MAX_SHOWN]
         how = "past the threshold" if self.of == "neurons" else f"into their layer's top {self.top}"
-        yield Rule(
+        yield Rule.of(
             self.subject,
             f"{counted(len(sample), 'row')} drive {covered:,} of {counted(neurons, 'neuron')} {how} "
             f"({percent(covered / neurons)}); at least {percent(self.min)} should be. Coverage is weak evidence.",
-            holds=Limit(min=self.min).allows(covered / neurons),
-            value=covered / neurons,
-            threshold=self.min,
+            covered / neurons,
+            Limit(min=self.min),
             n=len(sample),
             details={"least_covered_layers": {name: layers[name].mean() for name in least}},
         )

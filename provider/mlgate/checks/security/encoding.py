@@ -18,6 +18,7 @@ from mlgate.errors import CheckError
 from mlgate.explanations.columns import common, is_free_text, words_in
 from mlgate.images import ImageColumn, cells_of, holds_images
 from mlgate.stats.rows import Array
+from mlgate.tables.series import holds_text
 
 _MAX_LEVELS = 100
 _THUMBNAIL_SIDE = 8
@@ -40,13 +41,13 @@ def most_related(columns: Sequence[Array], targets: Sequence[Array], among: Arra
     """
     kept, judged = np.full(len(columns), len(columns) <= _ALWAYS_KEPT), [codes[among] for codes in targets]
     if not kept.all():
-        for p_values in np.array([_chances_of_no_relation(bins_of(column)[among], judged) for column in columns]).T:
+        for p_values in np.array([_chances_of_no_relation(deciles_of(column)[among], judged) for column in columns]).T:
             kept |= p_values < _RELATED_BELOW
             kept[np.argsort(p_values, kind="stable")[:_ALWAYS_KEPT]] = True
     return np.column_stack([np.empty((len(targets[0]), 0)), *compress(columns, kept)])
 
 
-def bins_of(column: Array) -> Array:
+def deciles_of(column: Array) -> Array:
     """Codes for about ten ranges of equal size. The least value and the missing ones each have a code of their own."""
     known = column[~np.isnan(column)]
     edges = np.quantile(known[:: len(known) // _ROWS_FOR_EDGES + 1], np.linspace(0, 1, _BINS + 1)[:-1])
@@ -79,7 +80,7 @@ def _numbers(values: pl.Series) -> Iterator[Array]:
         yield from (column for field in values.struct.unnest() for column in _numbers(field))
     elif isinstance(values.dtype, pl.List | pl.Array):
         yield from _elements(values.cast(pl.List(values.dtype.inner)))
-    elif values.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    elif not holds_text(values):
         yield values.to_physical().cast(pl.Float64).to_numpy()
     else:
         yield from _from_text(values.cast(pl.String))

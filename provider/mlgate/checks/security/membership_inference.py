@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from operator import attrgetter
 from typing import Literal
 
@@ -10,12 +11,11 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.checks.base import Needs
-from mlgate.checks.comparisons import unless_too_few_clusters
 from mlgate.checks.guards import GateGuard
 from mlgate.checks.training import plain_sample, training_sample
 from mlgate.checks.trial import Trial
 from mlgate.errors import CheckError
-from mlgate.measurements import Guard, Limit, Measurement
+from mlgate.measurements import Limit, Measurement
 from mlgate.options import Share
 from mlgate.phrases import counted, figure, percent
 from mlgate.stats.metrics import Metric
@@ -71,19 +71,11 @@ class MembershipInference(GateGuard):
             "false positives."
         )
         judged = (self.subject, auc, self.max_auc, "ROC AUC"), ("tpr", tpr, self.max_tpr, "true positive rate")
+        details = {"roc_auc": auc.value, "tpr": tpr.value, "fpr": FALSE_POSITIVES}
+        guard = partial(self.guard, too_few_rows=min(len(members), len(others)) < MIN_ROWS, details=details)
         for subject, estimate, most, quantity in judged:
             if most is not None:
-                guard = Guard(
-                    subject,
-                    message,
-                    estimate=estimate,
-                    limit=Limit(max=most),
-                    quantity=quantity,
-                    proof=self.proof,
-                    too_few_rows=min(len(members), len(others)) < MIN_ROWS,
-                    details={"roc_auc": auc.value, "tpr": tpr.value, "fpr": FALSE_POSITIVES},
-                )
-                yield unless_too_few_clusters(guard, truth)
+                yield guard(truth, subject, message, quantity, estimate, Limit(max=most))
 
     def _outputs(self, members: Trial, threshold: float | None) -> Outputs:
         """Only the sample is scored, as there may be many more training rows."""

@@ -96,13 +96,12 @@ class Poisoning(GateCheck):
             f"{rows}, too few to check the labels by. The task is hard, or very many labels are wrong. A lower "
             "`certainty` would check more."
         )
-        return Rule(
+        return Rule.of(
             self.subject,
             f"In {len(flagged):,} of {rows} ({percent(share)}), a model that did not see the row is "
             f"{percent(self.certainty)} sure of another label; at most {percent(self.max_share)} may be so.",
-            holds=Limit(max=self.max_share).allows(share),
-            value=share,
-            threshold=self.max_share,
+            share,
+            Limit(max=self.max_share),
             n=len(training),
             details=details,
             blind_spot=blind_spot if is_sure.mean() < _MIN_SURE_SHARE else None,

@@ -14,6 +14,7 @@ from mlgate.errors import CheckError
 from mlgate.images import ImageColumn, cells_of, holds_images, stacked
 from mlgate.models.networks import Network
 from mlgate.stats.rows import Array
+from mlgate.tables.series import commonest, holds_levels
 
 _MAX_LEVELS = 50
 _SLACK = 1e-4
@@ -108,9 +109,9 @@ class TableSpace(Space):
         held = set(map(trial.table.require, fixed))
         self._numbers = [name for name in trial.inputs if population[name].dtype.is_numeric()]
         self.categories = {
-            name: _commonest(population[name])
+            name: commonest(population[name], _MAX_LEVELS)
             for name in trial.inputs
-            if swaps and name not in held and _is_category(population[name])
+            if swaps and name not in held and holds_levels(population[name]) and population[name].count()
         }
         self._own = _matrix(trial.rows, self._numbers)
         own = trial.rows.select(self._numbers)
@@ -175,12 +176,3 @@ def _extent(values: pl.Series) -> tuple[float, float, bool]:
 
 def _survives_as_floats(values: pl.Series) -> bool:
     return not values.has_nulls() and values.cast(pl.Float64).cast(values.dtype, strict=False).equals(values)
-
-
-def _is_category(values: pl.Series) -> bool:
-    return values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean) and values.count() > 0
-
-
-def _commonest(values: pl.Series) -> pl.Series:
-    counts = values.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])
-    return counts["level"].head(_MAX_LEVELS).alias(values.name)

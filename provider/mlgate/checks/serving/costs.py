@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -66,12 +67,13 @@ class CostCheck(GateCheck):
         models, doubt = [self._served(trial, trial.scored.candidate)], None
         if self.max_ratio and trial.scored.champion:
             try:
-                models.append(self._champion(trial, trial.scored.champion))
-            except CannotCompareError as error:
-                doubt = error
+                models.append(self._served(trial, trial.scored.champion))
+            except CheckError as error:
+                doubt = CannotCompareError.of("champion", error)
         ours, *theirs = self.costs(models)
+        held = partial(Rule.stating, n=ours.n, details=ours.details)
         if (limit := self.limit) != Limit():
-            yield self._held(self.subject, ours.said, ours.value, limit, ours)
+            yield held(self.subject, ours.said, ours.value, limit)
         if doubt:
             raise doubt
         if self.max_ratio and theirs:
@@ -79,28 +81,12 @@ class CostCheck(GateCheck):
             said = (
                 f"{ours.said}, against the champion's {figure(theirs[0].value)}. The cost is {figure(ratio)} times that"
             )
-            yield self._held(f"{self.subject} ratio", said, ratio, Limit(max=self.max_ratio), ours)
+            yield held(f"{self.subject} ratio", said, ratio, Limit(max=self.max_ratio))
         elif self.max_ratio:
             yield Skipped(f"{self.subject} ratio", f"{ours.said}. There is no champion yet.", details=ours.details)
 
     def _served(self, trial: Trial, scorer: Scorer) -> Served:
         from mlgate.checks.serving.served import Served
 
-        if not scorer.can_rescore:
-            raise CheckError("This check must run the model, and only its stored outputs were given.")
-        trial.scored.outputs(scorer)  # A model that cannot score says why here.
+        trial.scored.outputs(scorer.runnable())  # A model that cannot score says why here.
         return Served(scorer, trial.within_memory(self.rng()).rows, self.rng())
-
-    def _champion(self, trial: Trial, scorer: Scorer) -> Served:
-        try:
-            return self._served(trial, scorer)
-        except CheckError as error:
-            raise CannotCompareError(
-                f"The champion cannot be compared with, so a person must decide. {error}"
-            ) from None
-
-    def _held(self, subject: str | None, said: str, value: float, limit: Limit, cost: Cost) -> Rule:
-        holds = limit.allows(value)
-        message = f"{said}, which is {limit}." if holds else f"{said}; it should be {limit}."
-        threshold = limit.nearest_bound(value)
-        return Rule(subject, message, holds=holds, value=value, threshold=threshold, n=cost.n, details=cost.details)

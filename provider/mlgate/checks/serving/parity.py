@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
-from mlgate.checks.comparisons import resolve_margin, unless_too_few_clusters
+from mlgate.checks.comparisons import resolve_margin
 from mlgate.checks.fairness.slice_comparison import SliceComparison
 from mlgate.checks.fairness.slicing import SliceSearch
 from mlgate.checks.guards import GateGuard, MaxDrop
 from mlgate.checks.pinned import Pinned
 from mlgate.checks.trial import CannotCompareError, Trial
 from mlgate.errors import CheckError
-from mlgate.measurements import Estimate, Guard, Limit, Measurement, Search
+from mlgate.measurements import Estimate, Limit, Measurement, Search
 from mlgate.options import Several, Share, mistake
 from mlgate.phrases import counted, figure, percent
 from mlgate.stats.intervals import share_interval, student_interval, weighted_mean
@@ -91,15 +91,7 @@ class Parity(GateGuard):
         rows = trial.grouped(Truth(np.zeros(len(trial)), weights=trial.weights))
         gaps = list(self._gaps(trial, rows, ours, theirs))
         for gap in gaps:
-            guard = Guard(
-                gap.subject,
-                gap.message,
-                estimate=gap.estimate,
-                limit=Limit(max=gap.most),
-                quantity=gap.quantity,
-                proof=self.proof,
-            )
-            yield unless_too_few_clusters(guard, rows)
+            yield self.guard(rows, gap.subject, gap.message, gap.quantity, gap.estimate, Limit(max=gap.most))
 
         if (sample := trial.within_memory(self.rng())) is not trial:
             trial, theirs = sample, self._source(sample)

@@ -12,7 +12,7 @@ from .answers import Answer, interpret
 from .base import Function, Predictor
 from .estimators import Estimator
 from .pyfuncs import Pyfunc
-from .refusals import Refusal, explain, explain_loading
+from .refusals import Refusal, reason_for, reason_for_not_loading
 from .statistical import StatisticalModel, is_statistical
 
 __all__ = [
@@ -22,10 +22,10 @@ __all__ = [
     "Predictor",
     "Pyfunc",
     "Refusal",
-    "explain",
-    "explain_loading",
     "interpret",
     "predictor_for",
+    "reason_for",
+    "reason_for_not_loading",
 ]
 
 

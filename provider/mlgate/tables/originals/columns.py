@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from mlgate.images import as_frame
+from mlgate.tables.series import as_plain_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,12 +83,12 @@ class Categories(Original):
 
     def __init__(self, dtype: pd.CategoricalDtype, held: pl.Series) -> None:
         """`held` is each level as the table holds it."""
-        self._dtype, self._held = dtype, _plain(held)
+        self._dtype, self._held = dtype, as_plain_text(held)
 
     def restore(self, values: pl.Series, form: Form) -> pd.Series[Any]:
         import pandas as pd
 
-        dtype, held, values = self._dtype, self._held, _plain(values)
+        dtype, held, values = self._dtype, self._held, as_plain_text(values)
         values = values.cast(held.dtype, strict=False) if len(held) else values
         held = held.cast(values.dtype)
         if len(new := values.filter(~values.is_in(held.implode())).unique().sort()):
@@ -163,7 +164,3 @@ class Mixed(Original):
     def reading(self) -> pl.Expr:
         cells = pl.col(self._cells.name)
         return cells.replace_strict(self._pairs["cell"], self._pairs["value"], default=None)
-
-
-def _plain(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String) if values.dtype in (pl.Categorical, pl.Enum) else values

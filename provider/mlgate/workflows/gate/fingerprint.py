@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from mlgate.changes.values import is_present
 from mlgate.checks.row_hashes import content_hash, stable_hashes
 from mlgate.checks.scored_rows import ScoredRows
 from mlgate.errors import CheckError, DataError
@@ -16,6 +15,7 @@ from mlgate.models.classes import MAX_CLASSES
 from mlgate.predictions.predictions import only_labelled
 from mlgate.registry.sketch import BUCKET_BITS, KEY_BITS, LABEL_BITS, Sketch
 from mlgate.stats.rows import Array, class_key
+from mlgate.tables.series import is_present
 from mlgate.tables.table import Table
 
 _FIRST_ROWS = 1_000

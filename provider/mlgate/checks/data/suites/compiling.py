@@ -18,7 +18,7 @@ from mlgate.checks.data.row_count import RowCount
 from mlgate.checks.data.statistic import Statistic
 from mlgate.checks.data.suites.conditions import NotCompiled, require_like
 from mlgate.checks.data.suites.reading import is_parameter
-from mlgate.checks.data.suites.shape import Columns, OfType
+from mlgate.checks.data.suites.shape import HasColumns, OfType
 from mlgate.checks.data.unique import Unique
 from mlgate.measurements import Limit
 from mlgate.tables.table import Table
@@ -84,13 +84,13 @@ def _of_table(kind: str, options: dict[str, Any]) -> DataCheck:
         case "row_count_to_be_between" | "row_count_to_equal":
             return RowCount(**_bounds(options))
         case "column_count_to_be_between" | "column_count_to_equal":
-            return Columns(check=kind, count=Limit(**_bounds(options)))
+            return HasColumns(check=kind, count=Limit(**_bounds(options)))
         case "columns_to_match_ordered_list":
-            return Columns(check=kind, ordered=options.pop("column_list"), exactly=True)
+            return HasColumns(check=kind, ordered=options.pop("column_list"), exactly=True)
         case "columns_to_match_set":
-            return Columns(check=kind, including=options.pop("column_set"), exactly=options.pop("exact_match", True))
+            return HasColumns(check=kind, including=options.pop("column_set"), exactly=options.pop("exact_match", True))
         case "expect_column_to_exist":
-            return Columns(check=kind, including=[options.pop("column")])
+            return HasColumns(check=kind, including=[options.pop("column")])
     raise NotCompiled
 
 

@@ -39,7 +39,7 @@ _TYPE_NAMES = {
 _NARROW = (nw.Int8, nw.Int16, nw.Int32, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64, nw.Float32)
 
 
-class Columns(DataCheck):
+class HasColumns(DataCheck):
     """What the table's columns must be; None asks nothing."""
 
     ordered: Several[str] | None = None
