@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Protocol
 
 import narwhals as nw
@@ -107,8 +107,13 @@ def _from_counts(metric: Metric, rows: Predictions) -> Realised:
 
 
 def _estimator(metric: Metric, rows: Usable) -> Estimator:
+    truth = cache(partial(_truth, rows))
+    figure = cache(lambda: metric.linearised(rows.truth, logged(rows.outputs)))
+
     def at(confidence: float, *, in_time: bool = True) -> Estimate:
-        return metric.estimate(_truth(rows, in_time), logged(rows.outputs), confidence)
+        if metric.is_custom:
+            return metric.estimate(truth(in_time), logged(rows.outputs), confidence)
+        return metric.interval(figure(), truth(in_time), confidence)
 
     return at
 

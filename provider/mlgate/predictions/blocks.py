@@ -38,7 +38,10 @@ def find_blocks(table: Table, column: str) -> Blocks | None:
     None if the rows are all of one moment.
     """
     if (seconds := local_seconds(table, column)) is not None:
-        return _by_the_clock(table, seconds)
+        read = None
+        if table.is_small and table.kind(column) not in ("int", "float"):
+            read = table.read(column, Table.times).to_numpy() + _utc_offset(table, column)
+        return _by_the_clock(_Clock(table, seconds, read))
     if table.kind(column) not in ("int", "float"):
         return _as_periods(table, table.column(column))
     numbers = table.numbers(column)
@@ -58,8 +61,7 @@ def local_seconds(table: Table, column: str) -> nw.Expr | None:
     return seconds + _utc_offset(table, column)
 
 
-def _by_the_clock(table: Table, seconds: nw.Expr) -> Blocks | None:
-    clock = _Clock(table, seconds, table.values(seconds).to_numpy() if table.is_small else None)
+def _by_the_clock(clock: _Clock) -> Blocks | None:
     _, daily = clock.counts(_DAY)
     if len(daily) > MAX_DAYS:
         return clock.blocks("week", 7 * _DAY, start=_FIRST_MONDAY * _DAY)

@@ -112,10 +112,10 @@ class Predictions:
     def values(self, name: str) -> Array:
         """Labels or predictions. A missing class is -1, and a missing number NaN."""
         if self.task.kind == "multilabel":
-            return flags(self.table.rows([name]).to_series(), self.roles.positive, name)
+            return flags(self.table.read(name), self.roles.positive, name)
         if not self.task.has_classes:
             return read_numbers(self.table, name)
-        values, classes = self.table.rows([name]).to_series(), self.task.classes
+        values, classes = self.table.read(name), self.task.classes
         if self.is_coded:
             return values.to_numpy()
         try:
@@ -141,6 +141,8 @@ class Predictions:
         are_equal = counts is None and not (weights is not None and kept.any() and np.ptp(weights[kept]))
         truth = replace(self.units.grouped(task.truth(labels, None if are_equal else weights)), counts=counts)
         truth, outputs = _with_new_class(truth, outputs) if task.has_classes else (truth, outputs)
+        if kept.all():
+            return Usable(kept, truth, outputs)
         return Usable(kept, truth[kept], None if outputs is None else outputs[kept])
 
     def _outputs(self) -> Outputs | None:

@@ -29,7 +29,7 @@ COUNT = "mlgate count"
 
 def read_numbers(table: Table, name: str) -> NDArray[Any]:
     """The column as floats, with NaN for missing."""
-    return table.values(table.numbers(name)).to_numpy()
+    return table.read(name, Table.numbers).to_numpy()
 
 
 def has_sound_weight(table: Table, weight: str) -> nw.Expr:
@@ -78,7 +78,7 @@ class Units:
         """Each row's series or query, as a small whole number."""
         if (name := self.roles.group) is None:
             return None
-        keys = self.table.rows([name]).to_series()
+        keys = self.table.read(name)
         if missing := keys.null_count():
             raise CheckError(f"The group, {name}, is missing in {counted(missing, 'row')}.")
         return numbered(keys)

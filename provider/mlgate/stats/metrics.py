@@ -229,7 +229,11 @@ class Metric(Options):
         if self.is_custom:
             value = self.value(truth, outputs)
             return bootstrap(value, lambda rows: self._call(truth[rows], outputs[rows]), truth, confidence)
-        metric, (least, most) = self.linearised(truth, outputs), self.definition.bounds
+        return self.interval(self.linearised(truth, outputs), truth, confidence)
+
+    def interval(self, metric: Linearised, truth: Truth, confidence: float) -> Estimate:
+        """`estimate`, for a caller that wants several of one built-in metric."""
+        least, most = self.definition.bounds
         if math.isinf(span := most - least):
             return _within(student_interval(metric, truth, confidence), least, most)
         share = Linearised((metric.value - least) / span, metric.influence / span, metric.support)

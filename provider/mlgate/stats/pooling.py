@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,7 @@ _RECOVERED_SHARE = 1 / 3
 _RECOVERED_Z = 2.5
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(NamedTuple):
     """The latest windows, added up and compared with the reference."""
 
     windows: int
@@ -32,25 +32,30 @@ class Pool:
     excess: float
     p_value: float
     """Corrected for the number of pools."""
-
-    @property
-    def rows(self) -> int:
-        return round(float(self.counts.sum()))
+    rows: int
 
 
 def pools(test_for: ShiftTestFor, windows: Floats, level: float) -> list[Pool]:
     """The pools of these windows (newest first), smallest first. They reach back no further than a recovery."""
     windows = windows[: POOLS[-1]]
-    totals = np.concatenate([np.zeros_like(windows[:1]), windows.cumsum(axis=0)])
-    sizes = pool_sizes(len(windows))
-    # The pools come first, and then the stretches by which a larger one goes beyond a smaller.
-    newest, whole = np.array(list(combinations([0, *sizes], 2))).T
-    shift_test, counts = test_for(whole - newest), totals[whole] - totals[newest]
+    sizes, (newest, lengths, members) = pool_sizes(len(windows)), _stretches(len(windows))
+    shift_test, counts = test_for(lengths), members @ windows
     shift = shift_test.compare(counts)
     most = min(newest[_have_recovered(shift_test, shift, counts, newest, level / len(POOLS))], default=sizes[-1])
     corrected = np.minimum(shift.p_value * len(POOLS), 1)
-    figures = zip(sizes, counts, shift.size.tolist(), shift.excess.tolist(), corrected.tolist(), strict=False)
-    return [Pool(*each) for each in figures if each[0] <= most]
+    figures = (each.tolist() for each in (shift.size, shift.excess, corrected, counts.sum(axis=1).round().astype(int)))
+    return [Pool(*each) for each in zip(sizes, counts, *figures, strict=False) if each[0] <= most]
+
+
+@cache
+def _stretches(windows: int) -> tuple[Array, Array, Floats]:
+    """The pools, and then the stretches by which a larger one goes beyond a smaller.
+
+    For each: how many windows are newer, how many it has, and which.
+    """
+    newest, whole = np.array(list(combinations([0, *pool_sizes(windows)], 2))).T
+    places = np.arange(windows)
+    return newest, whole - newest, ((newest[:, None] <= places) & (places < whole[:, None])).astype(float)
 
 
 def batch_key(evidence: bytes) -> str:

@@ -113,7 +113,7 @@ class Truth:
             return (self, new), (self, old)
         return (self[served], new[served]), (self[~served], old[~served])
 
-    @property
+    @cached_property
     def beyond_commonest(self) -> int:
         """How many rows are not of the commonest class."""
         return self.rows - int(np.bincount(self.values, self.counts).max(initial=0))

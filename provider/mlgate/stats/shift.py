@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,15 +60,17 @@ class ShiftTest:
         """Two-sample tests joined by weighted Bonferroni. Assumes independent rows, but for the design effect."""
         from scipy.special import ndtr
 
-        counts = counts / self.design_effect
-        observed, centre, usual = self.statistics(counts), self._centre, self.usual
-        expected = centre if usual is None else _clip(observed, centre - usual.below, centre + usual.above)
-        z = self.standardise(counts, expected, self._reference_rows)
-        p_value = (2 * ndtr(-np.abs(z)) / self.budget).min(axis=-1)
+        counts, observed = counts / self.design_effect, self.statistics(counts)
+        expected = _clip(observed, *self._usual_ends)
+        z = self.standardise(counts, observed, expected, self._reference_rows)
+        # The shares have equal budgets, so the furthest stands for them all.
+        shares, budget = self._share_count, self.budget[self._share_count - 1 :]
+        furthest = np.maximum.reduceat(np.abs(z), [0, *range(shares, len(self.budget))], axis=-1)
+        p_value = (2 * ndtr(-furthest) / budget).min(axis=-1)
         if self.layout != "ranges":
             p_value = np.minimum(p_value, self._all_levels_at_once(counts, z) / self._family_budget)
         gaps = observed - expected
-        return Shift(self._size(observed - centre), self._size(gaps), np.minimum(p_value, 1), gaps, z)
+        return Shift(self._size(observed - self._centre), self._size(gaps), np.minimum(p_value, 1), gaps, z)
 
     def statistics(self, counts: Floats) -> Floats:
         return _shares(counts) @ self.scores
@@ -78,7 +81,11 @@ class ShiftTest:
 
     def _variances(self, counts: Floats) -> Floats:
         shares = _shares(counts)
-        return shares @ self.scores**2 - (shares @ self.scores) ** 2
+        return shares @ self._squares - (shares @ self.scores) ** 2
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.scores**2
 
     @cached_property
     def _least_variances(self) -> Floats:
@@ -88,13 +95,21 @@ class ShiftTest:
     def _centre(self) -> Floats:
         return self.statistics(self.reference)
 
-    def standardise(self, counts: Floats, expected: Floats, expected_rows: float | Floats) -> Floats:
+    @cached_property
+    def _usual_ends(self) -> tuple[Floats, Floats]:
+        below, above = self.usual[:2] if self.usual else (0, 0)
+        return self._centre - below, self._centre + above
+
+    def standardise(self, counts: Floats, observed: Floats, expected: Floats, expected_rows: float | Floats) -> Floats:
         """Z-scores that stay honest far into the tail, where a rare level in few rows would fool Pearson's."""
-        rows, observed = np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12), self.statistics(counts)
-        z: Floats = (observed - expected) / np.sqrt(self.variances(counts) * (1 / rows + 1 / expected_rows))
-        shares = np.s_[..., : self._share_count]
-        z[shares] = signed_root_deviance(observed[shares], rows, expected[shares], expected_rows)
-        return z
+        rows = np.maximum(counts.sum(axis=-1, keepdims=True), 1e-12)
+        shares, ranks = np.s_[..., : self._share_count], np.s_[..., self._share_count :]
+        z = signed_root_deviance(observed[shares], rows, expected[shares], expected_rows)
+        if self.layout == "levels":
+            return z
+        variances = counts @ self._squares[ranks] / rows - observed[ranks] ** 2
+        errors = np.sqrt(np.maximum(variances, self._least_variances[ranks]) * (1 / rows + 1 / expected_rows))
+        return np.concatenate([z, (observed[ranks] - expected[ranks]) / errors], axis=-1)
 
     @cached_property
     def budget(self) -> Floats:
@@ -161,23 +176,24 @@ class Ruler:
     def step(self, counts: Floats, others: Floats) -> float:
         """The distance to the nearest of the others, less twice what sampling alone would give."""
         rows = others.sum(axis=1)
-        others, rows = others[rows > 0], rows[rows > 0]
-        distances = np.sqrt((((others / rows[:, None] - _shares(counts)) @ self._scores) ** 2).sum(axis=1))
+        if not rows.all():
+            return self.step(counts, others[rows > 0])
+        distances = np.sqrt(self._measured(others / rows[:, None] - _shares(counts)) ** 2 @ self._weights)
         noise = np.sqrt(self._variance * (1 / max(counts.sum(), 1) + 1 / rows))
         return max(float((distances - 2 * noise).min()), 0.0)
 
+    def _measured(self, shares: Floats) -> Floats:
+        return shares if self.layout == "levels" else shares[..., :-1].cumsum(axis=-1)
+
     @cached_property
-    def _scores(self) -> Floats:
+    def _weights(self) -> Floats:
         shares = _shares(self.reference)
-        if self.layout == "levels":
-            return np.eye(len(shares)) / 2**0.5
-        scores: Floats = np.tri(len(shares) - 1, len(shares)).T * np.sqrt((shares[:-1] + shares[1:]) / 2) * 4 / 3
-        return scores
+        return np.full(len(shares), 1 / 2) if self.layout == "levels" else (shares[:-1] + shares[1:]) / 2 * 16 / 9
 
     @cached_property
     def _variance(self) -> float:
-        shares = _shares(self.reference)
-        return max(float((shares @ self._scores**2 - (shares @ self._scores) ** 2).sum()), 0.0)
+        shares = self._measured(_shares(self.reference))
+        return max(float(shares * (1 - shares) @ self._weights), 0.0)
 
 
 def _shares(counts: Floats) -> Floats:
@@ -210,13 +226,14 @@ def usual_range(periods: Floats, layout: Layout, reference: Floats) -> tuple[Usu
 
     shift_test, count = ShiftTest(reference, layout), len(periods)
     rest = periods.sum(axis=0) - periods
-    z = shift_test.standardise(periods, shift_test.statistics(rest), rest.sum(axis=1, keepdims=True))
+    observed = shift_test.statistics(periods)
+    z = shift_test.standardise(periods, observed, shift_test.statistics(rest), rest.sum(axis=1, keepdims=True))
     mean_square = (z**2).mean(axis=0)
     p_value = (chdtrc(count - 1, mean_square * (count - 1)) / shift_test.budget).min()
 
     real = 1 - 1 / np.maximum(mean_square, 1)
     centre = shift_test.statistics(reference)
-    strays = (shift_test.statistics(periods) - centre) * np.sqrt(real)
+    strays = (observed - centre) * np.sqrt(real)
     below, above = (-strays).max(axis=0, initial=0), strays.max(axis=0, initial=0)
     return Usual(below, above, float(real.max() * (1 / periods.sum(axis=1)).mean())), min(float(p_value), 1.0)
 
@@ -253,7 +270,7 @@ def effective_counts(layout: Layout, weights: Floats, squares: Floats) -> Floats
 
 def population_stability_index(reference: Floats, counts: Floats) -> float:
     """The symmetric Kullback-Leibler divergence. A share under 0.0001 counts as that, so that it stays finite."""
-    before, after = (np.maximum(_shares(each), 1e-4) for each in (reference, counts))
+    before, after = np.maximum(_shares(np.array([reference, counts])), 1e-4)
     return float((after - before) @ np.log(after / before))
 
 
@@ -261,5 +278,5 @@ def jensen_shannon_distance(reference: Floats, counts: Floats) -> float:
     """In base 2, so from 0 to 1."""
     from scipy.special import rel_entr
 
-    both = _shares(np.stack([reference, counts]))
-    return float(np.sqrt(max(rel_entr(both, both.mean(axis=0)).sum() / (2 * np.log(2)), 0)))
+    both = _shares(np.array([reference, counts]))
+    return math.sqrt(max(rel_entr(both, (both[0] + both[1]) / 2).sum() / (2 * math.log(2)), 0))

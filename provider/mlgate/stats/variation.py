@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from operator import add, mul
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +30,9 @@ class Reading(NamedTuple):
 
 def pooled(readings: Sequence[Reading]) -> Reading:
     """Their mean by size. Assumes that their sampling errors are independent."""
-    size = sum(each.size for each in readings)
-    value = sum(each.value * each.size for each in readings) / size
-    return Reading(value, math.hypot(*(each.error * each.size for each in readings)) / size, size)
+    values, errors, sizes = zip(*readings, strict=True)
+    size = sum(sizes)
+    return Reading(sum(map(mul, values, sizes)) / size, math.hypot(*map(mul, errors, sizes)) / size, size)
 
 
 def rarity(days: float, false_alarms: float = 0.05) -> float:
@@ -81,8 +82,7 @@ class Usual(NamedTuple):
 
     def then(self, later: Usual) -> Usual:
         """With the windows of a later time."""
-        sums = (ours + theirs for ours, theirs in zip(self[:-1], later[:-1], strict=True))
-        return Usual._make([*sums, (later if later.windows else self).last])
+        return Usual._make([*map(add, self[:-1], later), (later if later.windows else self).last])
 
     @property
     def mean(self) -> float:

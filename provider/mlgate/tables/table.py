@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import narwhals as nw
 
@@ -63,6 +63,11 @@ class Table(Columns, Remembers):
         vars(self)["row_count"] = rows
         return self
 
+    def cut_from(self, whole: Table, rows: slice) -> Table:
+        """For a table that holds these rows of another. It can then `read` a column with no query of its own."""
+        vars(self).update(schema=whole.schema, whole=(whole, rows))
+        return self
+
     @property
     def engine(self) -> Engine:
         from mlgate.tables.polars_engine import PolarsEngine
@@ -102,7 +107,7 @@ class Table(Columns, Remembers):
         """The rows that have a value in this column."""
 
         def kept() -> Table:
-            rows = int(self.aggregate({name: self.count(name)})[name] or 0)
+            rows = self.read(name).count() if self.is_small else int(self.aggregate({0: self.count(name)})[0] or 0)
             return self if rows == self.row_count else self.filter(~self.is_missing(name)).counted_as(rows)
 
         return self.once(("having", name), kept)
@@ -187,6 +192,13 @@ class Table(Columns, Remembers):
     def rows(self, columns: Iterable[str]) -> pl.DataFrame:
         """Read these columns into memory, under the names that were asked for."""
         return self.engine.collect(self.frame.select(self.column(name) for name in dict.fromkeys(columns)))
+
+    def read(self, name: str, how: Callable[[Columns, str], nw.Expr] = Columns.column) -> pl.Series:
+        """Read one column into memory, as it is or as its `numbers` or `times`."""
+        if "whole" not in vars(self):
+            return self.values(how(self, name))
+        whole, rows = cast("tuple[Table, slice]", vars(self)["whole"])
+        return whole.once((how, name), lambda: whole.read(name, how))[rows]
 
     def values(self, expression: nw.Expr) -> pl.Series:
         """Read its value for each row into memory."""

@@ -227,7 +227,7 @@ class Inspection:
         """Names only the old spelling, since the new one could be anything."""
         if not self._gone.any():
             return ""
-        level = level_names(self.distribution.binning)[self._gone.argmax()]
+        level = level_names(self.distribution)[self._gone.argmax()]
         return f" No row holds {level}, which may have a new spelling."
 
     def _factor(self) -> str:

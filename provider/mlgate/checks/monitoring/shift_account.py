@@ -65,7 +65,7 @@ def describe(distribution: Distribution, counts: Floats, like: str = "") -> str:
         moved = np.abs(gaps[:OTHER])
         tied = np.flatnonzero(moved >= 0.999 * moved.max())
         level = tied[before[tied].argmin()]
-        return f"{name} is {level_names(binning)[level]} in {against(level)}."
+        return f"{name} is {level_names(distribution)[level]} in {against(level)}."
 
     below = gaps[:OTHER].cumsum()[:-1]
     most, least = int(below.argmax()), int(below.argmin())
@@ -88,12 +88,11 @@ def chart(distribution: Distribution, counts: Floats) -> tuple[Shares, dict[str,
         names, starts, edges = distribution.once("deciles", lambda: _deciles(binning, both[0]))
         bars = np.add.reduceat(both, starts, axis=1)
     else:
-        edges, (names, bars) = [], _largest_levels(distribution.once("names", lambda: level_names(binning)), both)
-    shown = np.flatnonzero(bars.any(axis=0))
-    shares = (bars / bars.sum(axis=1, keepdims=True)).round(4)[:, shown]
+        edges, (names, bars) = [], _largest_levels(level_names(distribution), both)
+    shown = bars.any(axis=0).nonzero()[0].tolist()
+    before, after = (bars / bars.sum(axis=1, keepdims=True)).round(4).take(shown, axis=1).tolist()
     # Other tools compute both figures on deciles, or on all levels.
     compared = bars if binning.layout == "ranges" else both
-    before, after = shares.tolist()
     edges = [edges[index] for index in shown if index < len(edges)]
     return Shares(bins=[names[index] for index in shown], reference=before, window=after, edges=edges), {
         "aspect": binning.aspect,
@@ -115,13 +114,17 @@ def _deciles(binning: Binning, counts: Floats) -> tuple[list[str], list[int], li
 
 def _largest_levels(names: list[str], both: Floats) -> tuple[list[str], Floats]:
     largest = (both / both.sum(axis=1, keepdims=True))[:, :OTHER].max(axis=0)
-    kept = np.sort(np.argsort(-largest, kind="stable")[:_BARS])
-    rest = both[:, :MISSING].sum(axis=1) - both[:, kept].sum(axis=1)
-    bars = np.column_stack([both[:, kept], rest, both[:, MISSING]])
+    kept = sorted((-largest).argsort(kind="stable")[:_BARS].tolist())
+    bars = both.take([*kept, OTHER, MISSING], axis=1)
+    bars[:, OTHER] = both[:, :MISSING].sum(axis=1) - bars[:, :OTHER].sum(axis=1)
     return [*(names[index] for index in kept), "(other)", "(missing)"], bars
 
 
-def level_names(binning: Binning) -> list[str]:
+def level_names(distribution: Distribution) -> list[str]:
+    return distribution.once("names", lambda: _names(distribution.binning))
+
+
+def _names(binning: Binning) -> list[str]:
     if binning.aspect == "presence":
         return ["(present)"]
     # A profile of format 1 may hold identifiers.

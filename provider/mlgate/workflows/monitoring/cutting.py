@@ -164,4 +164,10 @@ def _place(seconds: nw.Expr, edges: Sequence[float], length: float) -> nw.Expr:
 def _windows_in(rows: pl.DataFrame, source: Table) -> Callable[[int], Table]:
     """What gives the window at a place, from rows in the order of their windows."""
     places, rows = rows[_PLACE].to_numpy(), rows.drop(_PLACE)
-    return lambda place: as_table(rows[slice(*places.searchsorted([place, place + 1]).tolist())], source)
+    whole = as_table(rows, source)
+
+    def window_at(place: int) -> Table:
+        own = slice(*places.searchsorted([place, place + 1]).tolist())
+        return as_table(rows[own], source).cut_from(whole, own)
+
+    return window_at
