@@ -137,15 +137,15 @@ def pseudonym(value: Any) -> Any:
 def masked(given: Any) -> Any:
     """Text with a pseudonym in place of each identifier in it. Lists and mappings are masked throughout."""
     if isinstance(given, str):
-        return _masked_text(given) if _HINT.search(given) else given
+        return _masked_text(given)
     if isinstance(given, list):
-        return [item if type(item) in _NO_TEXT else masked(item) for item in given]
+        return given if _NO_TEXT.issuperset(map(type, given)) else list(map(masked, given))
     if isinstance(given, Mapping):
         return {masked(key): item if type(item) in _NO_TEXT else masked(item) for key, item in given.items()}
     return given
 
 
-@lru_cache(256)  # The findings of one window, and of the next, repeat their keys and their names of bins.
+@lru_cache(1024)  # The findings of one window, and of the next, repeat their keys and their names of bins.
 def _masked_text(given: str) -> str:
     parts, done = [], 0
     for start, end, kind in _found_in(given):
@@ -196,8 +196,10 @@ def without_identifiers(texts: pl.Series) -> pl.Series:
 
 def _found_in(text: str) -> list[tuple[int, int, PiiKind]]:
     """From the left, and the longest first."""
+    if not _HINT.search(text):
+        return []
     found = ((*span, each.kind) for each in IDENTIFIERS for span in each.spans(text))
-    return sorted(found, key=lambda each: (each[0], -each[1])) if _HINT.search(text) else []
+    return sorted(found, key=lambda each: (each[0], -each[1]))
 
 
 def _named(kind: PiiKind, text: str) -> str:

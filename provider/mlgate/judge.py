@@ -111,8 +111,6 @@ def _names_in(kind: Any) -> frozenset[str]:
 
 def _plain(value: Any) -> Any:
     """NumPy's values as Python's, and NaN and infinity as None."""
-    if type(value) in _PLAIN:
-        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, float):
@@ -120,7 +118,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [item if type(item) in _PLAIN else _plain(item) for item in value]
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): item if type(item) in _PLAIN else _plain(item) for key, item in value.items()}
     return value
 
 

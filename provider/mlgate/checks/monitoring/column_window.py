@@ -13,7 +13,8 @@ from mlgate.checks.monitoring.breaks import MARGIN, Break, Inspection
 from mlgate.checks.monitoring.change import Change, Pace
 from mlgate.checks.monitoring.variation import MIN_ROWS, Variation
 from mlgate.checks.window import Window
-from mlgate.measurements import Limit, Search, State
+from mlgate.judge import Finding
+from mlgate.measurements import Limit, Search
 from mlgate.profiles.columns.binning import stored
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.scale import split
@@ -29,12 +30,6 @@ _LINGERS = 0.01
 """The p-value under which a shift that no longer stands out is not yet gone."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Counts(State):
-    counts: Mapping[str, Sequence[float]]
-    """A column's rows in each bin, by aspect."""
-
-
 class Steps(NamedTuple):
     """How far windows have lain from the nearest earlier one, beyond sampling noise."""
 
@@ -46,9 +41,11 @@ class Steps(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memory(Counts, Change):
+class Memory(Change):
     """Each window hands on all that was learned before it, so the last one is enough."""
 
+    counts: Mapping[str, Sequence[float]]
+    """The column's rows in each bin, by aspect."""
     broken_share: float
     days_since_slow: float | None
     records: Mapping[str, float]
@@ -169,8 +166,9 @@ class ColumnWindow:
         for variation, counts in zip(self._variations, self.counts, strict=True):
             aspect, before = variation.distribution.binning.aspect, self._steps_before(variation)
             step = round(variation.step(counts, self._recent[aspect], self._start), 5)
-            lately = max([before.known, *(Steps(*each.steps[aspect]).last for each in self._memories if each.steps)])
-            known = before.known if step > max(MARGIN * lately, self.min_shift / 2) else max(before.known, step)
+            lately = (Steps(*each.steps[aspect]).last for each in self._memories() if each.steps)
+            is_jump = step > max(MARGIN * before.known, self.min_shift / 2) and step > MARGIN * max(lately, default=0)
+            known = before.known if is_jump else max(before.known, step)
             steps[aspect] = Steps(step, before.quiet if has_shifted else max(before.quiet, step), known)
         return steps
 
@@ -202,7 +200,9 @@ class ColumnWindow:
     @cached_property
     def _recent(self) -> dict[str, Floats]:
         """By aspect, a row of counts for each window. A broken one is no part of the column's history."""
-        sound = [each.counts for each in self._earlier if not getattr(each, "broken", None)]
+        # The first release stored the counts, but not the rest of a Memory.
+        past = (each.details for each in self._earlier)
+        sound = [each["counts"] for each in past if "counts" in each and not each.get("broken")]
         sizes = {each.binning.aspect: len(each.counts) for each in self.aspects}
         return {key: np.array([each[key] for each in sound], float).reshape(-1, size) for key, size in sizes.items()}
 
@@ -215,18 +215,16 @@ class ColumnWindow:
         return [Variation.of(each, self.window.days) for each in self.aspects]
 
     @cached_property
-    def _earlier(self) -> list[Counts]:
-        """Newest first. The first release stored only the counts."""
-        states = (each.state(Memory) or each.state(Counts) for each in self.window.earlier(self.name, self.batch))
-        return [each for each in states if each]
-
-    @cached_property
-    def _memories(self) -> list[Memory]:
-        return [each for each in self._earlier if isinstance(each, Memory)]
+    def _earlier(self) -> list[Finding]:
+        return self.window.earlier(self.name, self.batch)
 
     @cached_property
     def _last(self) -> Memory | None:
-        return next(iter(self._memories), None)
+        return next(self._memories(), None)
+
+    def _memories(self) -> Iterator[Memory]:
+        """Newest first."""
+        return filter(None, (each.state(Memory) for each in self._earlier))
 
     @property
     def _start(self) -> float | None:
