@@ -15,6 +15,7 @@ import tempfile
 import time
 import warnings
 from datetime import datetime, timedelta
+from importlib import import_module
 from pathlib import Path
 
 STREAMS = {"electricity": ("1997-09-01", "1997-11-03", 7), "flights": ("2013-03-04", "2013-04-29", 1)}
@@ -23,14 +24,13 @@ ROWS_A_DAY, SHIFTED_DAYS = 100_000, 3
 
 
 def mlgate():
-    import scipy.optimize
-    import scipy.special  # noqa: F401  (imports are not timed)
-    import sklearn.ensemble  # noqa: F401
-
-    from mlgate.policy import load_policy
+    from mlgate.checks import FAMILIES
     from mlgate.workflows.monitoring.backtest import backtest
 
-    load_policy({"target": "y", "monitor": [{"check": "concept_drift"}]})
+    # NannyML imports all of itself at once, and mlgate each part when it is first needed.
+    ours = [*(f"mlgate.checks.{family}" for family in FAMILIES), "mlgate.checks.monitoring.sighting"]
+    for name in [*ours, "narwhals._polars.dataframe", "pyarrow.parquet", "scipy.special", "sklearn.ensemble"]:
+        import_module(name)
 
     def run(folder, policy, days):
         result = backtest(folder / "history", policy, folder / "reference.parquet", every=f"{days}d")
