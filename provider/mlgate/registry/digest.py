@@ -23,7 +23,7 @@ from mlgate.phrases import cut
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.names import metric_names
-from mlgate.registry.runs import Files, downloaded, find_runs, store_files, stored_report
+from mlgate.registry.runs import Files, downloaded, find_runs, store_files, stored_report, upload
 from mlgate.report.history.figures import MAX_REASON, Figures, Window, from_mlflow, tone_of
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def refresh_digest(registry: Registry, model: str, actor: Actor) -> None:
 
 
 def _refresh(registry: Registry, model: str, actor: Actor) -> None:
-    run_id, figures = _digest(registry, model)
+    place, figures = _digest(registry, model)
     _bring_up_to_date(registry, figures, {"model": model}, MAX_WINDOWS)
     if len(figures.windows) < REFRESH_EVERY:
         return
@@ -76,10 +76,13 @@ def _refresh(registry: Registry, model: str, actor: Actor) -> None:
     kept = Figures.model_construct(windows=windows, bins={key: figures.bins[key] for key in used if key})
     with TemporaryDirectory() as folder:
         Path(folder, _FILE).write_bytes(gzip.compress(kept.model_dump_json().encode(), compresslevel=3))
-        store_files(registry, f"digest {model}", {"kind": "digest", "model": model}, actor, folder, run_id=run_id)
+        if place:
+            upload(registry, place, folder)
+        else:
+            store_files(registry, f"digest {model}", {"kind": "digest", "model": model}, actor, folder)
 
 
-def _digest(registry: Registry, model: str) -> tuple[str | None, Figures]:
+def _digest(registry: Registry, model: str) -> tuple[Files | None, Figures]:
     if (run := next(find_runs(registry, {"kind": "digest", "model": model}, page_size=1), None)) is None:
         return None, Figures()
     # Whatever is wrong with it, the runs have the same figures.
@@ -87,8 +90,8 @@ def _digest(registry: Registry, model: str) -> tuple[str | None, Figures]:
         suppress(MlgateError, OSError, EOFError, ValueError, ZlibError),
         downloaded(registry, Files.of(run), _FILE) as path,
     ):
-        return run.info.run_id, Figures.model_validate_json(gzip.decompress(path.read_bytes()))
-    return run.info.run_id, Figures()
+        return Files.of(run), Figures.model_validate_json(gzip.decompress(path.read_bytes()))
+    return Files.of(run), Figures()
 
 
 def _bring_up_to_date(registry: Registry, figures: Figures, tags: Mapping[str, str], most_runs: int) -> bool:

@@ -88,6 +88,8 @@ class Ledger:
         self.model = model
         self._runs = runs
         self.registered = registered or registry.model(model)
+        if name := self.registered.tags.get(NAME_TAG):
+            registry.recorded_names.setdefault(model, name)
         self._start = self.registered.tags.get(POINTER)
         self._head: Page | None = None
         self._full_pages: dict[str, Page] = {}

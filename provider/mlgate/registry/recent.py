@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from mlgate.errors import MlgateError
 from mlgate.registry.connection import Registry
-from mlgate.registry.runs import Files, StoredReport, downloaded
+from mlgate.registry.runs import Files, StoredReport, downloaded, upload
 from mlgate.report import Report
 
 log = logging.getLogger(__name__)
@@ -38,9 +38,9 @@ def write_recent(registry: Registry, place: Files, reports: Iterable[tuple[Store
     """Only speed depends on it, so a failure is only logged."""
     lines = b"\n".join(_edition(stored) + b" " + report.to_json().encode() for stored, report in reports)
     try:
-        with TemporaryDirectory() as folder, registry.calling():
+        with TemporaryDirectory() as folder:
             Path(folder, _FILE).write_bytes(gzip.compress(lines, compresslevel=1))
-            registry.artifacts(place.uri).log_artifacts(folder)
+            upload(registry, place, folder)
     except MlgateError as fault:
         log.warning("The copy of the recent reports was not brought up to date. %s", fault)
 

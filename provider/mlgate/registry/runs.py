@@ -224,8 +224,7 @@ def store_files(
 
     tags = {**tags, **actor.model_dump(), "key": actor.key}
     run = get_run(registry, run_id).info if run_id else start_run(registry, name, tags, actor.user)
-    with registry.calling(failed=f"The files of the MLflow run {run.run_id} could not be uploaded."):
-        registry.artifacts(run.artifact_uri).log_artifacts(folder)
+    upload(registry, Files(run.run_id, run.artifact_uri), folder)
     if metrics or run_id:
         values = [Metric(key, value, _now(), 0) for key, value in metrics.items()]
         with registry.calling(failed=f"The MLflow run {run.run_id} could not be changed."):
@@ -234,6 +233,11 @@ def store_files(
     if finish:
         finish_run(registry, run.run_id)
     return str(run.run_id)
+
+
+def upload(registry: Registry, place: Files, folder: str) -> None:
+    with registry.calling(failed=f"The files of the MLflow run {place.run_id} could not be uploaded."):
+        registry.artifacts(place.uri).log_artifacts(folder)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import json
 import logging
 import posixpath
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -197,6 +197,7 @@ class _ServedArtifacts(HttpArtifactRepository):
         super().__init__(uri)
         self._credentials, self._may_presign = credentials, presigns
         self._failures: list[Exception] = []
+        self._listing: Callable[[str | None], list[FileInfo]] = self._list
 
     def _presigns(self, *questions: str) -> bool:
         """MLflow's presigned transfers know only the environment's credentials. Early MLflow has none of these."""
@@ -214,11 +215,14 @@ class _ServedArtifacts(HttpArtifactRepository):
         return not posixpath.splitext(artifact_path)[1]
 
     def download_artifacts(self, artifact_path: str, dst_path: str | None = None) -> Any:
+        self._listing = cache(self._list)  # MLflow lists a model's folder twice.
         try:
             return super().download_artifacts(artifact_path, dst_path)
         except MlflowException as summary:
             # MLflow sums up its threads' failures in a text, which loses their status.
             raise next(iter(self._failures), summary) from None
+        finally:
+            self._listing = self._list
 
     def _download_file(self, remote_file_path: str, local_path: str) -> None:
         if self._presigns("_is_artifacts_presigned_only", "_is_multipart_download_enabled"):
@@ -234,6 +238,9 @@ class _ServedArtifacts(HttpArtifactRepository):
         return request(self._credentials(self.artifact_uri), quote(f"/{path}"), method, **options)
 
     def list_artifacts(self, path: str | None = None) -> list[FileInfo]:
+        return self._listing(path)
+
+    def _list(self, path: str | None) -> list[FileInfo]:
         server, _, root = self.artifact_uri.partition(_ARTIFACTS)
         folder = posixpath.join(root, path or "").strip("/")
         listing = request(self._credentials(server), _ARTIFACTS, "GET", params={"path": folder})

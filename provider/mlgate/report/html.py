@@ -27,6 +27,7 @@ def templates(*packages: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        optimized=False,  # Most processes draw one page, and compiling takes longer than drawing.
     )
     environment.filters.update(counted=counted, figure=figure, listed=listed, percent=percent, moment=moment)
     environment.filters.update(period=period_label, window=window_label)

@@ -78,13 +78,15 @@ class Monitoring:
             return known
         timeline = self.timeline + BY_HAND * (window is None)
         history = self._history(timeline)
+        # Asked first, since its ledger tells under which name the windows are recorded.
+        champion = history.champion.version
         named = name_window(self.now if window is None else window, history.latest)
         alerts = window is not None and not backfill
         while not (recorded := self._record(history, data, located, named, alerts, scheduled and alerts)):
             log.info("Another run has just stored this window.")
         report, run_id = recorded
         moment = min(in_utc(named.end or named.start or self.now), self.now)
-        outcome = Monitored(report, run_id, timeline, history.champion.version, moment, alerts)
+        outcome = Monitored(report, run_id, timeline, champion, moment, alerts)
         if not backfill:
             self._revisit(
                 history, LateLabels(history, self.login, data, address_of(data, located), earlier_data), outcome
