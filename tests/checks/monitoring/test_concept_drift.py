@@ -30,6 +30,13 @@ def test_other_inputs_are_not_a_new_concept(task, inputs):
     assert (finding.status, finding.subject, finding.details["features"]) == ("pass", "y", [])
 
 
+def test_with_no_change_small_p_values_are_as_rare_as_they_claim():
+    p_values = [judged(known.rows(2_000, seed, **known.OTHER_INPUTS)).details["p_value"] for seed in range(1, 21)]
+
+    # Four or more of twenty sound ones would come less than once in fifty.
+    assert sum(each < 0.05 for each in p_values) < 4
+
+
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("change", known.CHANGES)
 def test_a_new_concept_is_found_and_only_its_feature_is_named(task, change):

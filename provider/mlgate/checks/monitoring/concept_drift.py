@@ -86,7 +86,8 @@ class ConceptDrift(SearchOverTime):
             value=size,
             effect=size if change else 0,
             limit=Limit(max=self.max_size),
-            p_value=max(inquiry.p_value, change.p_value if change else 0),
+            # The quick look can only rule a change out, so its own p-value would overstate the evidence.
+            p_value=max(inquiry.p_value, change.p_value) if change else 1,
             level=inquiry.level,
             doubt=doubt and sentences(doubt, remarks),
             blind_spot=remarks if warning and inquiry.is_costly else _weakness(comparison),
