@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from mlgate.measurements import Comparison
-from mlgate.phrases import counted
+from mlgate.measurements import Comparison, Limit
+from mlgate.phrases import counted, figure
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters
 from mlgate.stats.rows import Truth
 
@@ -33,6 +33,14 @@ def share_in(margin: float | str) -> float:
 
 def resolve_margin(margin: float | str, reference: float) -> float:
     return share_in(margin) * abs(reference) if isinstance(margin, str) else margin
+
+
+class LeastGain(Limit):
+    """A limit on a gain. One below 0 is told as the loss that it allows."""
+
+    def __str__(self) -> str:
+        least = self.span[0] or 0
+        return f"no worse than the allowed loss of {figure(-least)}" if least < 0 else super().__str__()
 
 
 def unless_too_few_clusters(measured: Comparison, truth: Truth) -> Comparison:

@@ -65,3 +65,9 @@ def test_a_week_of_nearly_one_class_only_warns_once_there_is_a_champion():
     report = gated(lopsided, retraining=True)
 
     assert (report.verdict, "warn") in [("pass", each.severity) for each in report.findings if each.status == "fail"]
+
+
+def test_a_negative_margin_is_told_as_an_allowed_loss():
+    found = next(each for each in gated(week(), retraining=True).findings if each.check == "beats_champion")
+
+    assert "is no worse than the allowed loss of 0.03" in found.message

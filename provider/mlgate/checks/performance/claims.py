@@ -9,10 +9,10 @@ from pydantic import Field
 
 from mlgate.charts import Rivals
 from mlgate.checks.base import Counted, Needs
-from mlgate.checks.comparisons import Margin, resolve_margin, share_in, unless_too_few_clusters
+from mlgate.checks.comparisons import LeastGain, Margin, resolve_margin, share_in, unless_too_few_clusters
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.judge import Kind
-from mlgate.measurements import Claim, Guard, Limit, Measurement
+from mlgate.measurements import Claim, Guard, Measurement
 from mlgate.options import Confidence
 from mlgate.phrases import figure
 from mlgate.roles import EVERY_TASK
@@ -69,7 +69,7 @@ class GainClaim(MetricClaim):
             metric.subject,
             f"{metric.heading} is {figure(ours)} against {whose} {figure(theirs)}.",
             estimate=gain,
-            limit=Limit(above=resolve_margin(self.by, theirs)),
+            limit=LeastGain(above=resolve_margin(self.by, theirs)),
             quantity="gain",
             details=self.rivals(ours, **{role: theirs}),
         )

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from mlgate.checks.base import Needs
-from mlgate.checks.comparisons import unless_too_few_clusters
+from mlgate.checks.comparisons import LeastGain, unless_too_few_clusters
 from mlgate.checks.performance import Overlap
 from mlgate.checks.performance.claims import MetricClaim
 from mlgate.checks.trial import GateCheck, Trial
 from mlgate.errors import UsageError
 from mlgate.judge import Finding, Kind, judge
-from mlgate.measurements import Guard, Limit, Measurement, Rule
+from mlgate.measurements import Guard, Measurement, Rule
 from mlgate.phrases import figure
 from mlgate.policy import Policy
 from mlgate.registry.entries import Entries, answers_to, last_move
@@ -75,7 +75,7 @@ class NoWorseThanOriginal(GateCheck):
                 metric.subject,
                 f"{metric.heading} is {figure(ours)} for the refit, against {figure(theirs)} for {self.original}.",
                 estimate=gain,
-                limit=Limit(min=-TOLERANCE * abs(theirs)),
+                limit=LeastGain(min=-TOLERANCE * abs(theirs)),
                 quantity="gain",
                 details={"candidate": ours, "original": theirs},
             )
