@@ -80,8 +80,11 @@ def test_ids_that_are_whole_decimals_stay_apart(request, host):
 
 
 @pytest.mark.parametrize("first", [10**18, 10**19])
-def test_whole_decimals_in_a_frame_stay_exact(first, tmp_path):
-    rows = pl.DataFrame({"id": pl.Series([Decimal(first + 1), Decimal(first + 2)], dtype=pl.Decimal(20, 0))})
+@pytest.mark.parametrize("scale", [0, 9])
+def test_whole_decimals_in_a_frame_stay_exact(first, scale, tmp_path):
+    rows = pl.DataFrame(
+        {"id": pl.Series([Decimal(first + 1), Decimal(first + 2)], dtype=pl.Decimal(20 + scale, scale))}
+    )
     rules = [dict(check="unique", column="id"), dict(check="references", column="id", table="known")]
 
     report = mlgate.validate(rows, {"data": rules}, tables={"known": rows.tail(1)}, broken_rows=tmp_path / "broken.csv")
@@ -146,8 +149,9 @@ def test_many_rows_leave_spark_a_partition_at_a_time(spark, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("first", [2**53, 10**19])
-def test_long_ids_stay_apart_in_a_numeric_column_with_no_scale(postgresql, first):
-    data = f"{postgresql.url}#SELECT CAST({first} AS NUMERIC) + step AS id FROM generate_series(0, 3) step"
+@pytest.mark.parametrize("declared", ["NUMERIC", "NUMERIC(38, 9)"])
+def test_long_ids_stay_apart_in_a_numeric_column_that_could_hold_fractions(postgresql, first, declared):
+    data = f"{postgresql.url}#SELECT CAST({first} + step AS {declared}) AS id FROM generate_series(0, 3) step"
     rules = [dict(check="unique", column="id"), dict(check="references", column="id", table="known")]
 
     report = mlgate.validate(data, {"data": rules}, tables={"known": pl.DataFrame({"id": [str(first)]})})
@@ -161,3 +165,13 @@ def test_amounts_in_a_numeric_column_with_no_scale_keep_a_fraction_that_comes_la
     data = f"{postgresql.url}#SELECT {amounts} AS x FROM generate_series(1, 5000) step"
 
     assert findings(data, dict(check="statistic", column="x", of="min", min=0)) == [("pass", 0.25)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("amount", ["CAST({} AS NUMERIC(10, 2))", "{} + 0.5"])
+def test_amounts_are_not_scanned_when_their_table_is_opened(postgresql, amount):
+    raises_late = amount.format("1 / (5000 - step)")
+
+    table = open_table(f"{postgresql.url}#SELECT {raises_late} AS x FROM generate_series(1, 5000) step")
+
+    assert table.kind("x") == "float"

@@ -18,6 +18,7 @@ from mlgate.errors import DataError, UsageError
 from mlgate.phrases import listed
 from mlgate.tables.arrow_types import with_known_zones, with_uuids_as_text
 from mlgate.tables.spool import spooled
+from mlgate.tables.values import FLOAT_DIGITS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,13 +68,23 @@ def _recast(rows: pl.LazyFrame, values: pl.Expr, dtype: pl.DataType) -> pl.Expr 
         return values.ext.storage()
     if dtype == pl.Object and isinstance(rows.select(values.drop_nulls().first()).collect().item(), UUID):
         return values.map_elements(str, pl.String)
-    if not isinstance(dtype, pl.Decimal) or dtype.scale:
+    if not isinstance(dtype, pl.Decimal) or (dtype.scale and not _holds_long_ids(rows, values, dtype)):
         return values.cast(pl.String) if dtype == pl.Null else None
     # Ids are often decimals with no fraction, which floats would merge. Those too long for 64 bits become text.
-    fits = values.cast(pl.Int128).is_between(-(2**63), 2**63 - 1).all()
+    values = values.cast(pl.Int128)
+    fits = values.is_between(-(2**63), 2**63 - 1).all()
     return values.cast(
         pl.Int64 if dtype.precision <= 18 or rows.select(fits).collect(engine="streaming").item() else pl.String
     )
+
+
+def _holds_long_ids(rows: pl.LazyFrame, values: pl.Expr, dtype: pl.Decimal) -> bool:
+    """BigQuery and Spark give a fraction's digits to any NUMERIC. Amounts mostly show one in their first rows."""
+    is_whole = (values == values.floor()).all()
+    if dtype.precision - dtype.scale <= FLOAT_DIGITS or not rows.head(_GLANCE).select(is_whole).collect().item():
+        return False
+    is_long = (values.cast(pl.Float64).abs() >= 10**FLOAT_DIGITS).any()
+    return bool(rows.select(is_whole & is_long).collect(engine="streaming").item())
 
 
 def with_quoted_names(rows: Rows) -> Rows:

@@ -18,6 +18,8 @@ ColumnKind = Literal["int", "float", "bool", "text", "date", "datetime", "durati
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
 MISSING_MARKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "NaN", "nan", "NaT", "\\N")
 """Missing among numbers, times and booleans. In a text column they are text."""
+FLOAT_DIGITS = 15
+"""Floats hold every whole number of so many digits, and would merge longer ids."""
 TRUE_WORDS = ("true", "yes", "y", "t", "1")
 FALSE_WORDS = ("false", "no", "n", "f", "0")
 

@@ -19,6 +19,7 @@ from mlgate.extras import import_extra
 from mlgate.tables.sql.databases import DbApi
 from mlgate.tables.sql.dialect import WHITE_SPACE, Dialect
 from mlgate.tables.sql.regexes import RegexSyntax
+from mlgate.tables.values import FLOAT_DIGITS
 
 # PostgreSQL's \x takes all the hexadecimal digits that follow it.
 _BYTES = {rf"\x{byte:02{case}}": rf"\u{byte:04x}" for byte in range(256) for case in "xX"}
@@ -26,8 +27,6 @@ _KNOWS_LETTERS = re.compile(r"\\[wdsb]|\(\?i", re.IGNORECASE)
 _IN_UNICODE = ':x COLLATE "und-x-icu"'
 """In the C locale, only ASCII has letters."""
 _GLANCE = 1_000
-_LONG = 10**15
-"""Floats hold every whole number with fewer digits."""
 _WHOLE, _LONG_WHOLE = dt.Decimal(38, 0), dt.Decimal(1_000, 0)
 
 
@@ -79,6 +78,10 @@ class PostgreSQL(Dialect, PostgresCompiler):
     interval_micros = to_micros[0]
     row_hash = "HASH_RECORD_EXTENDED(ROW(:x), 0)"
 
+    def column_type(self, column: Sequence[Any], driver: Any) -> Any:
+        dtype, (precision, scale) = super().column_type(column, driver), column[4:6]
+        return dt.Decimal(precision, scale) if dtype.is_decimal() and scale and 0 < scale <= precision else dtype
+
     def read(self, column: Any, dtype: Any) -> tuple[Any, Any]:
         if dtype == _LONG_WHOLE:
             return super().read(self.cast(self.f.anon.trunc(column), dt.string), dt.string)
@@ -115,12 +118,13 @@ DIALECT = PostgreSQL()
 
 class PostgresDatabase(DbApi):
     def describe(self, query: str) -> ibis.Schema:
-        """A NUMERIC need not declare its scale, so only its values tell amounts from ids, which floats would merge."""
+        """A NUMERIC need not declare its scale, so its values must tell amounts from ids, which floats would merge."""
         schema = dict(super().describe(query))
-        unscaled = [name for name, dtype in schema.items() if dtype.is_decimal() and dtype.scale is None]
+        decimals = {name: dtype for name, dtype in schema.items() if dtype.is_decimal() and dtype.scale != 0}
+        wide = [name for name, each in decimals.items() if not each.scale or each.precision - each.scale > FLOAT_DIGITS]
         # The first rows mostly show a fraction, which saves the scan.
-        whole = self._whole(f"SELECT * FROM ({query}) glanced LIMIT {_GLANCE}", unscaled)
-        long = {name: most for name, most in self._whole(query, list(whole)).items() if most >= _LONG}
+        whole = self._whole(f"SELECT * FROM ({query}) glanced LIMIT {_GLANCE}", wide)
+        long = {name: most for name, most in self._whole(query, list(whole)).items() if most >= 10**FLOAT_DIGITS}
         return ibis.schema(schema | {name: _WHOLE if most < 2**63 else _LONG_WHOLE for name, most in long.items()})
 
     def _whole(self, query: str, names: list[str]) -> dict[str, Any]:
