@@ -174,6 +174,14 @@ def test_a_row_of_another_length_is_named_however_far_down_it_is(read, small_bat
         read("n,x\n" + "1,\n" * 30_000 + f"{late}\n" + "1,2\n" * 100)
 
 
+@pytest.mark.parametrize("cell", ["a\nb", 'a ""b""\n\nc'])
+@pytest.mark.parametrize("padding", range(0, 12, 2))
+def test_a_long_file_may_have_a_cell_of_several_lines_in_every_row(read, cell, padding):
+    table = read("n,x\n" + f'1,"{cell}"\n' * 100 + f'2,"{" " * padding}c"\n' + f'1,"{cell}"\n' * 9000)
+
+    assert table.rows(["x"])["x"].to_list()[101:] == [cell.replace('""', '"')] * 9000
+
+
 def test_polars_parses_only_what_pythons_parser_reads_alike():
     rng, taken = random.Random(0), 0
     cells = ["x^2", "b c", "", '""', '"a,b"', '"a""b"', '"a"'] * 6 + ['"', 'a"b', '"a"b', "\r", "\n", '"a\nb"', ","]

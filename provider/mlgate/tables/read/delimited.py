@@ -43,10 +43,7 @@ class Dialect:
 def read_delimited(file: Location, options: ReadOptions, notes: list[str]) -> Iterator[pl.DataFrame]:
     with file.open_text(options) as text:
         above = sum(1 for _ in islice(_lines(text, file.name), options.skip_rows or 0))
-        lines, size = list(islice(_lines(text, file.name), MAX_TITLE_ROWS + 20)), 0
-        while size < _SAMPLE_CHARACTERS and (line := next(_lines(text, file.name), "")):
-            lines.append(line)
-            size += len(line)
+        lines = _sample(_lines(text, file.name), options.quote or '"')
     if not any(line.strip() for line in lines):
         return
     if "\0" in lines[0]:
@@ -80,6 +77,21 @@ def _lines(text: IO[str], source: str) -> Iterator[str]:
         if len(line) > MAX_ROW_CHARACTERS + 1:
             raise DataError(f"{source} has a row beyond the limit of {MAX_ROW_CHARACTERS:,} characters.")
         yield line
+
+
+def _sample(coming: Iterator[str], quote: str) -> list[str]:
+    """The first lines. They do not end inside a quoted cell, which would look like a fault."""
+    lines, size = list(islice(coming, MAX_TITLE_ROWS + 20)), 0
+    while size < _SAMPLE_CHARACTERS and (line := next(coming, "")):
+        lines.append(line)
+        size += len(line)
+    unclosed = re.sub(f"{quote}[^{quote}]*{quote}", "", "".join(lines)) if quote != "none" else ""
+    is_open = bool(re.search(rf"[,;\t|\n] *{quote}", unclosed))
+    while is_open and size < MAX_ROW_CHARACTERS and (line := next(coming, "")):
+        lines.append(line)
+        size += len(line)
+        is_open = line.count(quote) % 2 == 0
+    return lines
 
 
 def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
