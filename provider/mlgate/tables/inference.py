@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, takewhile
 
@@ -27,6 +26,7 @@ from mlgate.tables.read.cells import (
 from mlgate.tables.read.grid import UNNAMED
 from mlgate.tables.spool import size_of, spooled
 from mlgate.tables.table import SPELLING, Table
+from mlgate.tables.threads import one_ahead, side_by_side
 
 LARGE_BYTES = 4 * 2**20
 """Of a first batch. Below it, leaving columns out would save no time worth the loss of their types and notes."""
@@ -124,15 +124,6 @@ def _origin(
     return origin
 
 
-def _one_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The next batch is read while this one is worked on."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = thread.submit(next, batches, None)
-            yield batch
-
-
 class _Gatherer:
     """Keeps columns of plain numbers as numbers, which take a fraction of the room and time that their text would."""
 
@@ -145,7 +136,7 @@ class _Gatherer:
         """What holds every batch so far. Later ones can add a column, or widen one from int to float to text."""
 
     def gather(self, read: Callable[[], Iterator[pl.DataFrame]]) -> pl.LazyFrame:
-        batches = map(self._conformed, _one_ahead(read()))
+        batches = map(self._conformed, one_ahead(read()))
         if (first := next(batches, None)) is None:
             return pl.LazyFrame()
         schema = self.schema
@@ -155,7 +146,7 @@ class _Gatherer:
         # The earlier rows' text is gone, so learn the final types from the rest, and start again.
         deque(batches, maxlen=0)
         self.rows = 0
-        return spooled(map(self._conformed, _one_ahead(read())))
+        return spooled(map(self._conformed, one_ahead(read())))
 
     def _conformed(self, batch: pl.DataFrame) -> pl.DataFrame:
         is_first = not self.schema
@@ -165,9 +156,10 @@ class _Gatherer:
             batch = batch[[name for name in batch.columns if name in self.only or name == UNNAMED.format(1)]]
         self.rows += batch.height
         words = only_words(batch.head(20).select(pl.selectors.string()), self.options) if is_first else ()
-        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            narrowed = threads.map(self._narrowed, (column for column in batch if column.name not in words))
-            batch = pl.DataFrame([column if column.name in words else next(narrowed) for column in batch])
+        narrowed = side_by_side(
+            lambda cells: cells if cells.name in words else self._narrowed(cells), batch, len(batch)
+        )
+        batch = pl.DataFrame(narrowed)
         if batch.schema != self.schema:
             try:
                 batch = pl.concat([pl.DataFrame(schema=self.schema), batch], how="diagonal_relaxed")

@@ -7,9 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from mlgate.errors import DataError
 from mlgate.phrases import counted, listed
+from mlgate.tables.engine import FEW_ROWS
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.values import MISSING_MARKS
 
@@ -74,7 +76,7 @@ def plain_numbers(text: pl.Series, options: ReadOptions) -> pl.Series | None:
     values = numbers.to_numpy()
     is_whole, is_missing = values == np.floor(values), np.isnan(values)
     whole = text.filter(is_whole) if is_whole.any() else text.clear()
-    if len(whole) and whole.str.contains(_CODE).any():
+    if len(whole) and _has_codes(whole, values[is_whole]):
         return None
     if len(whole) + (missing := is_missing.sum()) < len(text):
         return numbers.fill_nan(None) if missing > numbers.null_count() else numbers
@@ -85,16 +87,31 @@ def plain_numbers(text: pl.Series, options: ReadOptions) -> pl.Series | None:
     return numbers.fill_nan(None) if whole.str.contains("[.eEiI]").any() else None
 
 
+def _has_codes(whole: pl.Series, values: NDArray[np.float64]) -> bool:
+    """Few cells start with a sign or a needless zero, or are so long, and only those need the slower search."""
+    suspects = whole if values.max() >= 1e19 else whole.filter((whole < "1") & (whole != "0"))
+    return len(suspects) > 0 and suspects.str.contains(_CODE).any()
+
+
 def only_words(cells: pl.DataFrame, options: ReadOptions) -> set[str]:
     """The columns of text that need no judging: each cell starts with a letter, and spells no value and no mark."""
     if options.date_format or cells.is_empty():
         return set()
     marks = "|".join(map(pl.escape_regex, (*MISSING_MARKS, *(options.missing or ()))))
-    others = rf"^(?:\P{{L}}|(?:|{marks}|(?i:true|false|inf|infinity|nan))$|[A-Za-z]+ \d+, \d)|\s$"
+    others = rf"^(?:\P{{L}}|(?:|{marks}|(?i:true|false|inf|infinity|nan))$|[A-Za-z]+ \d+, \d)"
+    # Each end has a search of its own, or all that lies between would be searched too.
+    is_odd = pl.first().str.contains(others) | pl.first().str.contains(r"\s$")
+    columns = [column.unique() if _repeats_itself(column) else column for column in cells]
     # One query for all columns, since each takes a while to set up.
-    stacked = pl.concat(cells.get_columns(), rechunk=False).str.contains(others).fill_null(False)
-    by_column = zip(cells, stacked.to_numpy().reshape(cells.width, -1), strict=True)
-    return {column.name for column, is_other in by_column if column.count() and not is_other.any()}
+    stacked = _evaluated(is_odd.fill_null(False), pl.concat(columns, rechunk=False)).to_numpy()
+    has_others = np.logical_or.reduceat(stacked, np.cumsum([0, *map(len, columns[:-1])]))
+    return {
+        column.name for column, is_mixed in zip(columns, has_others, strict=True) if column.count() and not is_mixed
+    }
+
+
+def _repeats_itself(column: pl.Series) -> bool:
+    return len(column) > FEW_ROWS and column.head(10 * _SAMPLE).n_unique() < _SAMPLE
 
 
 def could_be_thousands(text: pl.Series) -> bool:
@@ -245,9 +262,15 @@ def _likely_formats(sample: pl.Series) -> list[list[str]]:
 
 def _parsed(text: pl.Series, formats: list[str]) -> pl.Series:
     try:
-        return text.to_frame().select(_parse_times(pl.first(), formats)).to_series()
+        return _evaluated(_parse_times(pl.first(), formats), text)
     except pl.exceptions.PolarsError:
         raise DataError(f"`read.date_format` is not a whole date such as %d/%m/%Y: {formats}.") from None
+
+
+def _evaluated(values: pl.Expr, column: pl.Series) -> pl.Series:
+    """Only the streaming engine shares one column among the cores, but it takes longer to start."""
+    query = column.to_frame().lazy().select(values)
+    return query.collect(engine="streaming" if len(column) > FEW_ROWS else "in-memory").to_series()
 
 
 def _parse_times(text: pl.Expr, formats: list[str]) -> pl.Expr:

@@ -18,7 +18,7 @@ from mlgate.tables.options import ReadOptions
 from mlgate.tables.read.files import Location
 from mlgate.tables.read.grid import MAX_TITLE_ROWS
 from mlgate.tables.read.regular import BLOCK_BYTES, regular_blocks
-from mlgate.tables.read.sniffing import csv_shape
+from mlgate.tables.read.sniffing import SEPARATORS, csv_shape
 
 MAX_ROW_CHARACTERS = 2_000_000
 """Arrow reads up to 32 blocks ahead, and each must be able to hold a row."""
@@ -86,7 +86,7 @@ def _sample(coming: Iterator[str], quote: str) -> list[str]:
         lines.append(line)
         size += len(line)
     unclosed = re.sub(f"{quote}[^{quote}]*{quote}", "", "".join(lines)) if quote != "none" else ""
-    is_open = bool(re.search(rf"[,;\t|\n] *{quote}", unclosed))
+    is_open = bool(re.search(rf"[{SEPARATORS}\n] *{quote}", unclosed))
     while is_open and size < MAX_ROW_CHARACTERS and (line := next(coming, "")):
         lines.append(line)
         size += len(line)
@@ -97,7 +97,7 @@ def _sample(coming: Iterator[str], quote: str) -> list[str]:
 def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
     # The sniffer needs memory for each column, so the header is counted first.
     header = re.sub(r'"[^"]*"?', "", next(line for line in lines if line.strip()))
-    _require_few_columns(1 + max(map(header.count, options.separator or ",;\t|")), source)
+    _require_few_columns(1 + max(map(header.count, options.separator or SEPARATORS)), source)
     sample = "".join(line if line.strip() else "\n" for line in lines)
     if (found := csv_shape(sample, options, 4 * MAX_ROW_CHARACTERS)) is None:
         raise _uneven(source)
@@ -109,7 +109,7 @@ def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
     table = [line for line in bare[skip:] if line.strip()] or [""]
     # Faced with uneven rows, the sniffer takes the first of them for a title, or each line for one cell.
     skips_rows = skip > MAX_TITLE_ROWS or any(line.count(separator) + 1 > max(width / 2, 2) for line in bare[:skip])
-    split = [any(mark in line for mark in ",;\t|") for line in table]
+    split = [any(mark in line for mark in SEPARATORS) for line in table]
     if skips_rows or (width == 1 and not options.separator and (split[0] or 2 * sum(split) > len(split))):
         raise _uneven(source)
     is_spaced = quote != "none" and f"{separator} " in table[0] and f"{separator} {quote}" in sample

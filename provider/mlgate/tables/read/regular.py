@@ -5,6 +5,7 @@ Polars fills a short row with nulls and has its own view of a stray quote, so it
 
 from __future__ import annotations
 
+import io
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import IO, Any
@@ -14,6 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 BLOCK_BYTES = 16 * 2**20
+_PIECE_BYTES = 2**19
 _LINE_FEED, _RETURN = b"\n\r"
 
 
@@ -23,11 +25,19 @@ def regular_blocks(
     """The rows of UTF-8 text, some at a time. None stands for a block that another parser must read."""
     # Without a header of ours, Polars would drop blank lines at the start, and take `x^` for a sign of compression.
     header = f"{separator.join(names)}\n".encode()
-    lines = file.read(BLOCK_BYTES).removeprefix(BOM_UTF8)
-    while lines:
-        block = b"".join([header, lines, file.readline(longest_line + 1)])
-        yield _parsed(block if block.endswith(b"\n") else block + b"\n", names, separator, quote, longest_line)
-        lines = file.read(BLOCK_BYTES)
+    # Fresh memory costs more than the reading, so one buffer serves all blocks. `getvalue` lends it without a copy.
+    block, size = io.BytesIO(header), min(BLOCK_BYTES, _PIECE_BYTES)
+    piece = file.read(size).removeprefix(BOM_UTF8)
+    while piece:
+        block.seek(len(header))
+        while block.tell() + len(piece) < BLOCK_BYTES and (following := file.read(size)):
+            block.write(piece)
+            piece = following
+        piece += file.readline(longest_line + 1)
+        block.write(piece if piece.endswith(b"\n") else piece + b"\n")
+        block.truncate()
+        yield _parsed(block.getvalue(), names, separator, quote, longest_line)
+        piece = file.read(size)
 
 
 def _parsed(block: bytes, names: list[str], separator: str, quote: str | None, longest: int) -> pl.DataFrame | None:

@@ -1,8 +1,9 @@
-"""What DuckDB can tell of text without unpacking it."""
+"""The shape of text, told without unpacking it."""
 
 from __future__ import annotations
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,11 @@ import polars as pl
 
 from mlgate.tables.options import ReadOptions
 
+SEPARATORS = ",;\t|"
+_QUOTED_CELL = re.compile(rf'(?<![^{SEPARATORS}\n])"[^"]*+(?:""[^"]*+)*+"(?![^{SEPARATORS}\n])')
+
+Shape = tuple[str, bool, int, int]
+
 
 def offline_duckdb() -> Any:
     import duckdb
@@ -20,11 +26,27 @@ def offline_duckdb() -> Any:
     return duckdb.connect(config=settings).execute("SET enable_progress_bar = false")
 
 
-def csv_shape(sample: str, options: ReadOptions, longest_line: int) -> tuple[str, bool, int, int] | None:
+def csv_shape(sample: str, options: ReadOptions, longest_line: int) -> Shape | None:
     """The separator, whether any cell is quoted, the lines above the table, and its width.
 
     The types are not taken, since they would turn Yes into true and misread decimal commas.
     """
+    return _evident_shape(sample, options) or _sniffed_shape(sample, options, longest_line)
+
+
+def _evident_shape(sample: str, options: ReadOptions) -> Shape | None:
+    """Where just one separator is seen, as often in every row. DuckDB takes longer to start than most files to read."""
+    bare = _QUOTED_CELL.sub("\0", sample) if '"' in sample else sample
+    seen = [mark for mark in options.separator or SEPARATORS if mark in bare]
+    if len(seen) != 1 or options.quote not in (None, '"') or '"' in bare:
+        return None
+    if "\n'" in "\n" + bare.replace(seen[0], "\n"):  # Single quotes may be around cells.
+        return None
+    counts = {row.count(seen[0]) for row in bare.rstrip("\n").split("\n")}
+    return (seen[0], bare != sample, 0, counts.pop() + 1) if len(counts) == 1 else None
+
+
+def _sniffed_shape(sample: str, options: ReadOptions, longest_line: int) -> Shape | None:
     import duckdb
 
     quote = "" if options.quote == "none" else options.quote
