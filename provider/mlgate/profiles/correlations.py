@@ -17,6 +17,7 @@ from mlgate.roles import Roles
 from mlgate.stats.correlation import Pairs, correlate, variance_between
 from mlgate.stats.shift import Floats
 from mlgate.tables.holding import as_table
+from mlgate.tables.threads import small_matrices
 
 if TYPE_CHECKING:
     import polars as pl
@@ -124,4 +125,5 @@ def _named(table: Table, terms: Sequence[Term], weight: str | None) -> dict[str,
 
 def _pairs(rows: pl.DataFrame) -> Pairs:
     weights = rows[_WEIGHT].to_numpy() if _WEIGHT in rows.columns else np.ones(len(rows))
-    return correlate(rows.drop(_WEIGHT, strict=False).to_numpy(), weights)
+    with small_matrices():
+        return correlate(rows.drop(_WEIGHT, strict=False).to_numpy(), weights)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import narwhals as nw
@@ -15,10 +14,10 @@ from numpy.typing import NDArray
 from mlgate.tables.bins import MISSING, OTHER, Bins, Levels
 from mlgate.tables.columns import Columns
 from mlgate.tables.engine import Frame
+from mlgate.tables.threads import ROWS_FOR_THREADS, side_by_side
 
 _MANY_ROWS = 2_000
 """Smaller groups are counted all at once, by finding the bin of each row."""
-_ROWS_FOR_THREADS = 20_000
 _FEW_LEVELS = 8
 """Comparing each row with so many is quicker than hashing it."""
 
@@ -37,13 +36,11 @@ def histograms(
     selected = {key: each for key, each in {"by": by, "weight": weight}.items() if each is not None}
     selected |= {key: each for counter in counters for key, each in counter.reads.items()}
     totals: dict[Any, dict[str, Any]] = defaultdict(lambda: dict.fromkeys(bins, 0))
-    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        for batch in batches(table.frame.select(**selected)):
-            keys, count = _in_groups(batch)
-            counted = (threads.map if len(batch) >= _ROWS_FOR_THREADS else map)(count, counters)
-            for name, of_groups in zip(bins, counted, strict=True):
-                for key, sums in zip(keys, of_groups, strict=True):
-                    totals[key][name] += sums
+    for batch in batches(table.frame.select(**selected)):
+        keys, count = _in_groups(batch)
+        for name, of_groups in zip(bins, side_by_side(count, counters, len(batch)), strict=True):
+            for key, sums in zip(keys, of_groups, strict=True):
+                totals[key][name] += sums
     return dict(totals)
 
 
@@ -59,7 +56,7 @@ class _OfNumbers:
 
     def histogram(self, rows: pl.DataFrame) -> NDArray[Any]:
         counts = np.zeros(self.size, np.int64)
-        counts[:OTHER] = ends = _rows_up_to(rows[self._values].to_numpy(), self._edges)
+        counts[:OTHER] = ends = _rows_up_to(rows[self._values], self._edges)
         counts[1:OTHER] -= ends[:-1]
         counts[OTHER] = rows[self._is_other].sum() if self._is_other in self.reads else 0
         counts[MISSING] = len(rows) - ends[-1] - counts[OTHER]
@@ -82,7 +79,7 @@ class _OfLevels:
     def histogram(self, rows: pl.DataFrame) -> NDArray[Any]:
         values = rows[self._values]
         seen, counts = [None], [values.null_count()]
-        if len(values) >= _ROWS_FOR_THREADS and len(self._codes) <= _FEW_LEVELS and values.dtype == pl.String:
+        if len(values) >= ROWS_FOR_THREADS and len(self._codes) <= _FEW_LEVELS and values.dtype == pl.String:
             seen, counts = [*seen, *self._codes], [*counts, *(int((values == each).sum()) for each in self._codes)]
         if sum(counts) < len(values):
             seen, counts = (each.to_list() for each in values.value_counts())
@@ -126,17 +123,19 @@ def _parts(batch: pl.DataFrame) -> dict[Any, pl.DataFrame]:
     return {key: batch.slice(end - rows, rows) for key, rows, end in zip(keys, lengths, lengths.cum_sum(), strict=True)}
 
 
-def _rows_up_to(numbers: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.intp]:
+def _rows_up_to(numbers: pl.Series, edges: NDArray[np.float64]) -> NDArray[np.intp]:
     """NumPy's vectorised sort is several times quicker than finding each row's bin, and twice that again in 32 bits.
 
     Rounding keeps the order, so only an edge that then ties with a row needs all 64.
     """
+    is_in_large_pieces = len(numbers) >= ROWS_FOR_THREADS * numbers.n_chunks()  # Joining them would take a copy.
+    pieces = [piece.to_numpy() for piece in (numbers.get_chunks() if is_in_large_pieces else [numbers])]
     with np.errstate(over="ignore"):
-        rounded, marks = numbers.astype(np.float32), edges.astype(np.float32)
+        rounded, marks = np.concatenate(pieces, dtype=np.float32), edges.astype(np.float32)
     rounded.sort()
     ends = rounded.searchsorted(marks, "right")
     for place in np.flatnonzero(ends != rounded.searchsorted(marks, "left")):
-        ends[place] = np.count_nonzero(numbers <= edges[place])
+        ends[place] = sum(np.count_nonzero(piece <= edges[place]) for piece in pieces)
     return ends
 
 

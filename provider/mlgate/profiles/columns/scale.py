@@ -80,8 +80,9 @@ class Scale(BaseModel):
 
 def typical_size(numbers: Floats) -> float:
     """The median size of those that are not zero."""
-    sizes = np.sort(np.abs(numbers[numbers != 0]))  # That is quicker than `np.median`.
-    return float(sizes[(len(sizes) - 1) // 2] / 2 + sizes[len(sizes) // 2] / 2)
+    sizes = np.abs(numbers[numbers != 0])
+    sizes.partition(len(sizes) // 2)  # That is quicker than `np.median`.
+    return float(sizes[: (len(sizes) + 1) // 2].max() / 2 + sizes[len(sizes) // 2] / 2)
 
 
 class Gauge(Binning):
