@@ -185,3 +185,18 @@ def test_a_registered_network_is_gated_and_promoted(registry, tmp_path):
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert registry.model("digits").aliases == {"champion": number}
+
+
+def test_the_order_of_a_tables_columns_is_not_taken_for_the_order_of_training():
+    import torch
+
+    first_only = torch.nn.Linear(2, 1)
+    first_only.load_state_dict({"weight": torch.tensor([[1.0, 0.0]]), "bias": torch.zeros(1)})
+    rows = pl.DataFrame({"b": 0.0, "a": np.arange(50.0), "y": np.arange(50.0)})
+    rules = {"task": "regression", "target": "y", "gate": [{"check": "metric", "metric": "mae", "max": 1}]}
+
+    (guessed,), (told,) = (
+        mlgate.gate(first_only, rules | more, rows).findings for more in ({}, {"features": ["a", "b"]})
+    )
+
+    assert (guessed.status, "`features`" in guessed.message, told.value) == ("error", True, 0)

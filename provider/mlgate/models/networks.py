@@ -52,6 +52,7 @@ class Network(Predictor):
             raise UsageError(f"A network's `outputs` are 'logits' or 'probabilities', not {outputs!r}.")
         self.runtime: Any = TorchRuntime(model) if _is_a(model, "torch.nn", "Module") else OnnxRuntime(model)
         self.inputs = [inputs] if isinstance(inputs, str) else inputs or self.runtime.inputs
+        self.goes_by_position = not self.inputs
         self.classes = None if classes is None else np.asarray(classes).tolist()
         self.size = self.runtime.size if size is None else (size, size) if isinstance(size, int) else (size[0], size[1])
         self.mean, self.std = (np.asarray(each, np.float32).reshape(-1, 1, 1) for each in (mean, std))
@@ -151,5 +152,5 @@ def network_in(model: Any) -> Network | None:
     has_columns = schema and schema.has_input_names() and not schema.is_tensor_spec()
     network = Network(model.get_raw_model(), **(model.metadata.metadata or {}).get("mlgate", {}))
     if has_columns and not network.inputs and all(isinstance(name, str) for name in schema.input_names()):
-        network.inputs = schema.input_names()
+        network.inputs, network.goes_by_position = schema.input_names(), False
     return network

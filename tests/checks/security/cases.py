@@ -24,7 +24,7 @@ def _coverage(entry, scenario):
 
     layer = torch.nn.Linear(2, 2)
     layer.load_state_dict({"weight": torch.eye(2), "bias": torch.tensor([0, 5.0 * (scenario == "fail")])})
-    return _gate(entry, scenario, layer)
+    return _gate(entry, scenario, mlgate.Network(layer, inputs=["x", "z"]))
 
 
 def _poisoning(entry, scenario):

@@ -114,6 +114,7 @@ def test_a_table_attack_finds_the_worst_case_and_keeps_types_ranges_and_fixed_co
 
         candidate = torch.nn.Linear(3, 1)
         candidate.load_state_dict({"weight": torch.tensor(model.coef_), "bias": torch.tensor(model.intercept_)})
+        candidate = mlgate.Network(candidate, inputs=rows.drop("y").columns)
 
     finding, found = attack(candidate, loan_policy(attack=name, steps=5), rows, tmp_path)
 
@@ -176,9 +177,9 @@ def test_coverage_agrees_with_a_count_by_hand(options, expected):
     layer = torch.nn.Linear(4, 4)
     layer.load_state_dict({"weight": torch.eye(4), "bias": torch.zeros(4)})
     rows = pl.DataFrame({"a": [2, 0], "b": [0, 2], "c": [1, 1], "d": [0, 0]})
-    check = {"check": "coverage", "min": 0.7} | options
+    rules = {"features": rows.columns, "gate": [{"check": "coverage", "min": 0.7} | options]}
 
-    (finding,) = mlgate.gate(torch.nn.Sequential(layer, torch.nn.Linear(4, 1)), {"gate": [check]}, rows).findings
+    (finding,) = mlgate.gate(torch.nn.Sequential(layer, torch.nn.Linear(4, 1)), rules, rows).findings
 
     assert finding.value == expected
     assert not layer._forward_hooks

@@ -91,7 +91,8 @@ class TestOnnx:
 
         def report(module):
             export = quantised(exported(module, features.to_numpy()[:2], tmp_path))
-            return mlgate.gate(export, {"target": "y", "gate": [PARITY]}, features.assign(y=labels), champion=model)
+            rules = {"target": "y", "features": list(features), "gate": [PARITY]}
+            return mlgate.gate(export, rules, features.assign(y=labels), champion=model)
 
         faithful, exchanged = report(model), report(Exchanged(model))
 
