@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mlgate.charts import Shares
-from mlgate.judge import Finding, judge, verdict
+from mlgate.judge import Finding, decide, judge
 from mlgate.measurements import Claim, Estimate, Guard, Limit, Rule, Search, State, Worst
 
 
@@ -106,7 +106,7 @@ def finding(status, check="check", **fields):
     ],
 )
 def test_the_verdict_follows_from_the_blocking_findings(findings, expected):
-    assert verdict(findings) == expected
+    assert decide(findings)[0] == expected
 
 
 def test_an_exact_figure_has_no_interval_in_its_message():

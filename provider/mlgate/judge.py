@@ -266,13 +266,8 @@ def _gravity(decided: Mapping[str, Any], measured: Measurement) -> tuple[bool, b
     return decided["status"] in ("fail", "error"), blocks, doubtful, -value if has_floor else value
 
 
-def verdict(findings: Iterable[Finding]) -> Verdict:
-    """The verdict on a stage, from its blocking findings."""
-    return decide(findings)[0]
-
-
 def decide(findings: Iterable[Finding]) -> tuple[Verdict, list[Finding]]:
-    """The verdict, and the findings that stand in the way of a pass."""
+    """The verdict on a stage, from its blocking findings, and those that stand in the way of a pass."""
     blocking = [finding for finding in findings if finding.severity == "block"]
     if problems := [finding for finding in blocking if finding.is_problem]:
         return "fail", problems
