@@ -55,6 +55,26 @@ def test_growth_and_traffic_that_always_swings_are_quiet():
     assert heard(swinging[28:], rows(swinging[:28])) == []
 
 
+@pytest.mark.parametrize("part", [0.07, 0.5, 0.68])
+@pytest.mark.parametrize("sampled", [None, 1, 0.2])
+def test_a_log_that_begins_within_a_window_has_not_gained_rows_in_the_next(part, sampled):
+    log = rows([5000] * 10, 28).slice(round(5000 * (1 - part)))
+
+    assert mlgate.backtest(log, POLICY, sampled and rows([5000 * sampled] * 14)).alerts == []
+
+
+def test_a_first_window_that_begins_late_but_agrees_with_the_reference_lets_the_second_fail():
+    result = mlgate.backtest(rows([1000, 500], 28).slice(200), POLICY, rows(np.tile(WEEK, 4)))
+
+    assert [report.verdict for report in result.reports] == ["pass", "fail"]
+
+
+def test_a_weekday_that_is_first_seen_during_a_change_does_not_take_it_for_the_usual():
+    sizes = [*[500] * 6, 0, *[500] * 3, *[200] * 9, *[500] * 8]
+
+    assert heard(sizes) == [(6, "trigger"), (7, "resolve"), (10, "trigger"), (19, "resolve")]
+
+
 def test_a_history_that_ends_within_a_window_has_not_lost_rows():
     assert heard([500] * 23, every="7d") == []
 

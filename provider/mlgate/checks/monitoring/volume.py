@@ -3,6 +3,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from statistics import NormalDist, median
 from typing import ClassVar, Literal
 
@@ -15,6 +16,7 @@ from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Limit, Measurement, Rule, Search, Skipped, State, Unmeasured
 from mlgate.phrases import counted, figure, percent
 from mlgate.profiles.columns.periods import DAY, HOUR, WEEK, cut
+from mlgate.profiles.times import span, with_times
 
 _LIKE_WINDOWS = 5
 """Their median forgets a holiday or two, and follows growth."""
@@ -38,6 +40,11 @@ class Traffic(State):
     """How far the last windows were from what was expected, in logarithms."""
     days_off: float
     """How long the volume has been wrong."""
+
+    def having_seen(self, rate: float, place: str, in_reference: float | None) -> Traffic:
+        rates = {**self.rates, place: _newest([rate], self.rates.get(place, ()), _LIKE_WINDOWS)}
+        scales = _newest([rate / in_reference] if in_reference else [], self.scales, _LIKE_WINDOWS)
+        return replace(self, rates=rates, scales=scales)
 
 
 class Volume(SearchOverTime):
@@ -68,6 +75,7 @@ class Volume(SearchOverTime):
         days = window.days if window.is_bounded else max(round(window.days), 1)
         week, rate = _Week(window, days), max(window.rows, 0.5) / days
         before = next(iter(window.states(Traffic, self.subject, None)), None)
+        may_be_partial = before is None and _may_have_begun_late(window)
         accepted = window.accepted_sizes(self.subject, "volume")
         was_accepted = any(each.value in accepted for each in window.earlier(self.subject)[:1])
         if before is None or before.days_off >= _NEW_NORMAL_DAYS or (before.days_off and was_accepted):
@@ -82,13 +90,14 @@ class Volume(SearchOverTime):
             yield Rule(self.subject, normal, holds=True, value=window.rows, n=window.rows, state=before)
             return
         swings = [abs(math.log(rate / median(expected)))] if expected and not before.days_off else []
-        after = replace(
-            before, swings=_newest(swings, before.swings, _SWINGS), days_off=is_off * (before.days_off + days)
-        )
-        if not is_off:
-            scales = [rate / known] if (known := week.in_reference(week.place)) else []
-            rates = {**before.rates, week.place: _newest([rate], before.rates.get(week.place, ()), _LIKE_WINDOWS)}
-            after = replace(after, rates=rates, scales=_newest(scales, before.scales, _LIKE_WINDOWS))
+        after = replace(before, swings=_newest(swings, before.swings, _SWINGS), days_off=0)
+        known = week.in_reference(week.place)
+        if is_off or (before.days_off and not expected):
+            after = replace(after, days_off=before.days_off + days)
+        elif not may_be_partial:
+            after = after.having_seen(rate, week.place, known)
+        elif known and measured and not measured.stands_out:
+            after = after.having_seen(max(rate, known), week.place, known)
         # The reference alone can agree with a window, but it may be too small a sample to convict one.
         if measured is None or (measured.stands_out and not expected):
             unknown = f"The window has {counted(window.rows, 'row')}. How many are usual{week.like} is not yet known."
@@ -151,6 +160,15 @@ class _Week:
         groups = (np.log(rates) for rates in self._reference.values() if len(rates) > 1 and all(rates))
         swings = [each for logs in groups for each in np.abs(logs - np.median(logs)) * (1 + 1 / (len(logs) - 1))]
         return np.quantile(swings, np.linspace(0.1, 0.9, _SWINGS // 2)).round(3).tolist() if swings else []
+
+
+def _may_have_begun_late(window: Window) -> bool:
+    """Logging seldom begins on a window's edge. Taken for the usual, half a day would make every whole one a fault."""
+    if not (window.is_bounded and window.start):
+        return False
+    dated = with_times(window.table, window.roles.time)
+    seen = dated and span(dated, str(window.roles.time))
+    return not seen or seen[0] > window.start + timedelta(days=window.days / 10)
 
 
 def _expected(before: Traffic, week: _Week, place: str) -> float | None:
