@@ -16,6 +16,7 @@ from mlgate.tables.options import ReadOptions
 from mlgate.tables.read.files import Location
 from mlgate.tables.read.sniffing import json_shape, offline_duckdb
 from mlgate.tables.spool import spooled
+from mlgate.tables.threads import one_ahead
 
 MAX_LINE_CHARACTERS = 16_000_000
 MAX_DEPTH = 32
@@ -23,7 +24,7 @@ MAX_KEYS = 10_000
 MAX_CELLS_PER_CHARACTER = 4
 """Each key takes a cell in every row, so lines that share few keys would fill far more memory than their file."""
 
-_BATCH_CHARACTERS = 2**23
+_BATCH_CHARACTERS = 2**22
 _BATCH_CELLS = 5_000_000
 _WHOLE = ("BIGINT", "UBIGINT", "HUGEINT")
 _NOT_STRICT = r"[:\[,]\s*(?:NaN|-?Infinity)\s*[,}\]]"
@@ -75,18 +76,28 @@ class JsonLines:
             return None
 
     def _survey(self, file: Location, options: ReadOptions, database: Any) -> Iterator[pl.DataFrame]:
+        for done, lines in one_ahead(self._screened(file, options)):
+            strict = lines
+            if (shapes := json_shape(lines, database)) is None:
+                shapes = json_shape(strict := _as_strict_json(lines, done, file.name), database)
+            if shapes is None:
+                raise DataError(f"{file.name} holds JSON that cannot be read.")
+            self._add(shapes, strict, file)
+            yield strict.to_frame()
+
+    def _screened(self, file: Location, options: ReadOptions) -> Iterator[tuple[int, pl.Series]]:
+        """Some lines at a time, within the limits and without NaN, and how many came before them."""
         done = 0
         with file.open_text(options) as text:
             while chunk := text.read(_BATCH_CHARACTERS) + text.readline(MAX_LINE_CHARACTERS + 1):
                 lines = pl.Series("line", [chunk.removesuffix("\n")]).str.split("\n").explode()
                 _require_limits(lines, done, file.name)
-                if lines.str.contains(_NOT_STRICT).any() or (shapes := json_shape(lines, database)) is None:
-                    shapes = json_shape(lines := _as_strict_json(lines, done, file.name), database)
-                if shapes is None:
-                    raise DataError(f"{file.name} holds JSON that cannot be read.")
-                self._add(shapes, lines, file)
+                # The search for mere words is several times quicker.
+                if lines.str.contains("NaN|Infinity").any() and lines.str.contains(_NOT_STRICT).any():
+                    lines = _as_strict_json(lines, done, file.name)
+                self._has_long_numbers |= lines.str.contains(_LONG_WHOLE_NUMBER).any()
+                yield done, lines
                 done += len(lines)
-                yield lines.to_frame()
 
     def _add(self, shapes: dict[str, Any], lines: pl.Series, file: Location) -> None:
         self._shapes = _merged(self._shapes, shapes)
@@ -95,7 +106,6 @@ class JsonLines:
         self._places[file.path].append(range(self._count, self._count + len(lines)))
         self._count += len(lines)
         self._characters += int(lines.str.len_bytes().sum())
-        self._has_long_numbers |= lines.str.contains(_LONG_WHOLE_NUMBER).any()
         if any(isinstance(shape, dict | list) for shape in shapes.values()):
             self._listed_objects += int(lines.str.count_matches(r"[\[,]\s*\{").sum())
 
