@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -16,13 +17,16 @@ ROWS_FOR_THREADS = 20_000
 
 
 def side_by_side(work: Callable[[Given], Made], parts: Iterable[Given], rows: int) -> list[Made]:
-    """What the work makes of each part, in their order. Each has about so many rows."""
+    """What the work makes of each part, in their order. Each has about so many rows. The work must not call this."""
+    return list((map if rows < ROWS_FOR_THREADS else _workers(os.getpid()).map)(work, parts))
+
+
+@cache
+def _workers(process: int) -> ThreadPoolExecutor:
+    """They last, since a new thread must first be given memory. A forked process inherits no threads."""
     import polars as pl
 
-    if rows < ROWS_FOR_THREADS:
-        return list(map(work, parts))
-    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        return list(threads.map(work, parts))
+    return ThreadPoolExecutor(pl.thread_pool_size())
 
 
 def one_ahead(batches: Iterator[Made]) -> Iterator[Made]:
@@ -36,11 +40,11 @@ def one_ahead(batches: Iterator[Made]) -> Iterator[Made]:
 
 def small_matrices() -> AbstractContextManager[Any]:
     """Multiply on one thread. The others would go on spinning long afterwards, on cores that Polars needs."""
-    return cast("AbstractContextManager[Any]", _pools().limit(limits=1, user_api="blas"))
+    return cast("AbstractContextManager[Any]", _blas().limit(limits=1, user_api="blas"))
 
 
 @cache
-def _pools() -> Any:
+def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
