@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from mlgate.identifiers import pseudonym
 from mlgate.predictions.units import refuse_broken_weights
-from mlgate.profiles.columns.distribution import Distribution
+from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.seasons import Period, periods
 from mlgate.roles import Roles
 from mlgate.stats.correlation import Pairs, correlate, variance_between
@@ -68,13 +68,12 @@ class Correlations(BaseModel):
     wanderings: tuple[PeriodVariance, ...] = ()
 
     @classmethod
-    def of(cls, sample: Table, distributions: Sequence[Distribution], roles: Roles) -> Correlations | None:
+    def of(cls, sample: Table, binnings: Sequence[Binning], roles: Roles) -> Correlations | None:
         """Among the first of these features that have values to correlate. None if there are not two."""
-        binnings = [each.binning for each in distributions if each.binning.aspect == "value"]
         terms = [
             Term(column=each.column, level=each.levels[0] if each.levels else None)
             for each in binnings
-            if each.levels or each.points
+            if each.aspect == "value" and (each.levels or each.points)
         ][:MAX_COLUMNS]
         if len(terms) < 2:
             return None

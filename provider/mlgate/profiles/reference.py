@@ -38,6 +38,7 @@ from mlgate.tables.holding import as_table
 from mlgate.tables.sampling import draw, sample_size
 from mlgate.tables.splitting import EachValue, split
 from mlgate.tables.table import Table
+from mlgate.tables.threads import meanwhile, side_by_side
 
 MAX_SCORED_ROWS = 1_000_000
 MAX_SCORED_CELLS = 50_000_000
@@ -127,11 +128,14 @@ class Reference:
 
         columns = {name: vector_distributions(rows[name], sample, roles) for name in watched}
         plain = (name for name in watched if not columns[name] or extra_cells(sample, [name]) <= MAX_ITEMS)
-        binnings = [binning for name in plain for binning in choose_for_feature(rows[name], sample)]
-        for distribution in distributions(whole, sample, binnings, roles):
-            columns[distribution.binning.column].append(distribution)
+        chosen = side_by_side(lambda name: choose_for_feature(rows[name], sample), plain, len(rows))
+        binnings = [binning for own in chosen for binning in own]
         importance = self.importance or self._associations(rows)
-        by_importance = sorted(self.features, key=lambda name: -importance.get(name, 0))
+        of_features = (each for each in binnings if each.column in self.features)
+        by_importance = sorted(of_features, key=lambda each: -importance.get(each.column, 0))
+        with meanwhile(Correlations.of, sample, by_importance, roles) as correlations:
+            for distribution in distributions(whole, sample, binnings, roles):
+                columns[distribution.binning.column].append(distribution)
         binned = [columns[name][0] for name in self.features]
         drawn, counted = Predictions(sample, roles, task), Predictions(whole, roles, task)
         outputs = self._outputs(table, sample, said)
@@ -144,7 +148,7 @@ class Reference:
             columns=columns,
             importance=importance,
             attributions=Attributions.of(drawn, binned) if attribute else None,
-            correlations=Correlations.of(sample, [columns[name][0] for name in by_importance], roles),
+            correlations=correlations.result(),
             prediction=outputs.pop(said[0], None),
             score=outputs.pop(said[-1], None),
             more_outputs=tuple(outputs.values()),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -27,6 +27,13 @@ def _workers(process: int) -> ThreadPoolExecutor:
     import polars as pl
 
     return ThreadPoolExecutor(pl.thread_pool_size())
+
+
+@contextmanager
+def meanwhile(work: Callable[..., Made], *arguments: Any) -> Iterator[Future[Made]]:
+    """The work is done while the block runs."""
+    with ThreadPoolExecutor(1) as thread:
+        yield thread.submit(work, *arguments)
 
 
 def one_ahead(batches: Iterator[Made]) -> Iterator[Made]:
