@@ -70,9 +70,11 @@ def test_a_first_window_that_begins_late_but_agrees_with_the_reference_lets_the_
 
 
 def test_a_weekday_that_is_first_seen_during_a_change_does_not_take_it_for_the_usual():
-    sizes = [*[500] * 6, 0, *[500] * 3, *[200] * 9, *[500] * 8]
+    log = rows([*[500] * 7, 0, 500, 500, *[200] * 9, *[500] * 3]).slice(250)
 
-    assert heard(sizes) == [(6, "trigger"), (7, "resolve"), (10, "trigger"), (19, "resolve")]
+    statuses = [report.findings[0].status for report in mlgate.replay(log, POLICY)]
+
+    assert statuses[10:20] == [*["fail"] * 4, "inconclusive", *["fail"] * 4, "pass"]
 
 
 def test_a_history_that_ends_within_a_window_has_not_lost_rows():

@@ -89,7 +89,7 @@ def chart(distribution: Distribution, counts: Floats) -> tuple[Shares, dict[str,
         bars = np.add.reduceat(both, starts, axis=1)
     else:
         edges, (names, bars) = [], _largest_levels(level_names(distribution), both)
-    shown = bars.any(axis=0).nonzero()[0].tolist()
+    shown = np.nonzero(bars.sum(axis=0))[0].tolist()
     before, after = (bars / bars.sum(axis=1, keepdims=True)).round(4).take(shown, axis=1).tolist()
     # Other tools compute both figures on deciles, or on all levels.
     compared = bars if binning.layout == "ranges" else both
