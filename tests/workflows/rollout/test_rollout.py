@@ -112,6 +112,33 @@ class TestFigures:
         assert len(large) < min(2 * len(small), 300_000)
         assert "s3cr3t" not in large
 
+    @pytest.mark.parametrize(("common", "seldom", "lone"), [("plain", "pastafarian", "jedi"), (1.0, 7077.0, 8088.0)])
+    def test_a_rare_group_is_kept_under_a_tag_and_still_adds_up(self, common, seldom, lone):
+        sizes = [3, 9, 0, 4]
+        row = pl.int_range(pl.len())
+        faiths = (pl.when(row < n).then(pl.lit(seldom)).when(row == 10).then(pl.lit(lone)) for n in sizes)
+        days = [day(number).with_columns(faith=each.otherwise(pl.lit(common))) for number, each in enumerate(faiths)]
+
+        history = roll(days, policy({"check": "fairness", "by": "faith"}))
+
+        seldom, lone = (str(each).removesuffix(".0") for each in (seldom, lone))
+        stored = [{str(value) for each in report.findings for value in _faiths(each)} for report in history]
+        assert [seldom in each for each in stored] == [False, True, False, False]
+        assert not any(lone in value for each in stored for value in each)
+        rows = {each.subject: each.n for each in history[-1].findings}
+        assert (rows[f"faith={seldom}"], "faith=(withheld)" in rows) == (sum(sizes), True)
+
+    def test_of_an_attribute_in_bands_only_the_band_is_kept(self):
+        rows = day(0).with_columns(income=pl.when(pl.int_range(pl.len()) == 0).then(987_654).otherwise(20_000))
+
+        (report,) = roll([rows], policy({"check": "fairness", "by": "income", "bands": {"income": [30_000, 90_000]}}))
+
+        assert "987654" not in report.to_json()
+
+
+def _faiths(finding):
+    return finding.details.get("counts", {}).get("faith", ())
+
 
 class TestVerdicts:
     def test_a_better_model_waits_five_days_and_is_then_promoted(self):

@@ -68,8 +68,8 @@ class Cells:
         if self._cells.is_empty():
             raise CheckError("There are no rows to compare groups on.")
         for name in by:
-            if name not in bands and needs_bands(self._cells[f"mlgate by {name}"]):
-                raise CheckError(f"{name} has too many values to compare; cut it with `bands: {{{name}: [...]}}`.")
+            if name not in bands:
+                refuse_unbanded(name, self._cells[f"mlgate by {name}"])
 
     @property
     def labels(self) -> Array:
@@ -154,6 +154,11 @@ class Cells:
 
 def needs_bands(values: pl.Series) -> bool:
     return values.dtype.is_numeric() and values.n_unique() > MAX_UNBANDED
+
+
+def refuse_unbanded(name: str, values: pl.Series) -> None:
+    if needs_bands(values):
+        raise CheckError(f"{name} has too many values to compare; cut it with `bands: {{{name}: [...]}}`.")
 
 
 def _attribute(table: Table, name: str, edges: Sequence[float] | None) -> nw.Expr:

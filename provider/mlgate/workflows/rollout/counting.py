@@ -9,8 +9,10 @@ from __future__ import annotations
 import json
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import narwhals as nw
@@ -32,6 +34,7 @@ from mlgate.stats.intervals import MIN_CLUSTERS
 from mlgate.stats.pooling import batch_key
 from mlgate.tables.table import Table
 from mlgate.workflows.rollout.outputs import ARM, BY_PEOPLE, LiveRows, has_values
+from mlgate.workflows.rollout.rare_groups import under_tags
 
 DAY, WEIGHT = "mlgate day", "mlgate total weight"
 MAX_COUNTS = 500_000
@@ -90,6 +93,7 @@ def count(live: LiveRows, roles: Roles, wanted: Counted, *, labelled: bool) -> C
             " of labels; with an attribute of many values, give it `bands`."
         )
     kept = counts.drop(name for name in counts.columns if name.startswith("mlgate step"))
+    kept = reduce(under_tags, (name for name, edges in wanted.groups.items() if not edges), kept)
     outputs = [{"prediction": each.prediction, "score": each.score} for each in models]
     return as_counts(kept.drop(() if roles.weight else WEIGHT), outputs, table.row_count)
 
@@ -178,11 +182,7 @@ class _Grid:
         for model in {each.columns: each for each in models}.values():
             yield from self._keys_of(model, steps)
         for name, edges in self.wanted.groups.items():
-            if edges:
-                self.means[name] = self.table.numbers(name)
-                steps += [self.table.numbers(name) >= edge for edge in edges]
-            else:
-                yield name, self.table.column(name)
+            yield name, _within_band(self.table.numbers(name), edges) if edges else self.table.column(name)
         yield from ((f"mlgate step {index}", step) for index, step in enumerate(steps))
 
     def _keys_of(self, model: Scored, steps: list[nw.Expr]) -> Iterator[tuple[str, nw.Expr]]:
@@ -220,6 +220,14 @@ class _Grid:
         steps = _STEPS_FOR_FEW if self.table.row_count <= _FEW_ROWS else _STEPS
         step = 2.0 ** math.floor(math.log2(max(self._spread[name, scale] or 0, 1e-6) / steps))
         return min(step, _MAX_LOG_ODDS_STEP) if scale == "log odds" else step
+
+
+def _within_band(values: nw.Expr, edges: Sequence[float]) -> nw.Expr:
+    """One number for each band. The mean of a count of one row would be that row's own age or income."""
+    ends = [edges[0] - abs(edges[0]) - 2, *edges, edges[-1] + abs(edges[-1]) + 2]
+    first, *middles = ((low + high) / 2 for low, high in pairwise(ends))
+    above = [nw.when(values >= edge).then(middle) for edge, middle in zip(edges, middles, strict=True)]
+    return nw.coalesce(*reversed(above), nw.when(values < edges[0]).then(first)).cast(nw.Float64)
 
 
 def _log_odds(chances: nw.Expr) -> nw.Expr:

@@ -22,6 +22,7 @@ from mlgate.stats.rows import Truth, class_key
 from mlgate.tables.sources import open_table
 from mlgate.workflows.rollout.counting import BUCKETS, DAY, WEIGHT, Counts
 from mlgate.workflows.rollout.outputs import ARM, BY_PEOPLE
+from mlgate.workflows.rollout.rare_groups import by_name_where_known
 
 
 class _Arms(Trial):
@@ -52,6 +53,7 @@ class Pool:
             if (each.outputs, ARM in each.counts) == form
         }
         entries = pl.concat(alike.values(), how="diagonal_relaxed").with_columns(pl.col(WEIGHT).cast(pl.Float64))
+        entries = by_name_where_known(entries)
         models = [Scored(**each) for each in newest.outputs]
         if roles.task != "classification" and roles.target in entries.columns:
             errors = {name for model in models for name in model.columns}
