@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mlgate.predictions.predictions import Predictions, logged
 from mlgate.predictions.task import Task
 from mlgate.profiles.coding import Coding, encode
+from mlgate.profiles.columns.periods import DAY, MAX_PERIODS, unit_of
 from mlgate.stats.codes import Codes
 from mlgate.stats.rows import Array, Outputs, Truth
 
@@ -21,13 +22,11 @@ _PERIODS = 3 * FOLDS
 _MAX_TWINS = 50
 """More rows than this that are alike are a common case, and not one record repeated."""
 _ENOUGH_STRETCHES = 8
-_MAX_STRETCHES = 400
-"""The days of a year, and some to spare."""
 
 
 def whole_hours(days: float) -> int:
     """A window's length, in whole days if it is about a day or more."""
-    return 24 * round(days) if days >= 0.75 else max(round(24 * days), 1)
+    return 24 * round(days) if unit_of(days) == DAY else max(round(24 * days), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ class CodedRows:
         dated = dated[np.argsort(self.hours[dated], kind="stable")]
         longest = 24 * max((int(self.hours[dated[-1]]) // 24 + 1) // _ENOUGH_STRETCHES, 1)
         starts = np.flatnonzero(np.diff(self.hours[dated] // min(whole_hours(days), longest))) + 1
-        return np.split(dated, starts)[-_MAX_STRETCHES:]
+        return np.split(dated, starts)[-MAX_PERIODS:]
 
     def require_outputs(self) -> Outputs:
         return logged(self.outputs)

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from mlgate.errors import DataError
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
 from mlgate.predictions.units import read_numbers
@@ -89,7 +88,7 @@ class LabelledSample:
 
     @classmethod
     def load(cls, folder: Path) -> LabelledSample | None:
-        """None if the profile in this folder has no labelled sample."""
+        """None if the profile in this folder has no labelled sample. `Profile.load` tells of any damage."""
         if not (folder / FILE).exists():
             return None
         try:
@@ -103,8 +102,8 @@ class LabelledSample:
             task = Task.of(description.classes, description.kind, description.parts)
             truth = task.truth(columns["label"], columns.get("weight"), columns.get("cluster"))
             truth = replace(truth, groups=columns.get("query"))
-        except (pl.exceptions.PolarsError, ValueError, LookupError):
-            raise DataError(f"The profile in {folder} is damaged; build it again from the reference.") from None
+        except pl.exceptions.PolarsError:
+            raise ValueError(f"{FILE} is not Parquet.") from None
         said = columns.get("prediction")
         outputs = None if said is None else Outputs(said, columns.get("score"), human=columns.get("human"))
         return cls(

@@ -9,7 +9,6 @@ from itertools import chain, takewhile
 
 import polars as pl
 
-from mlgate.errors import DataError
 from mlgate.tables.frames import as_lazy
 from mlgate.tables.options import ReadOptions
 from mlgate.tables.originals.columns import Origin, Original
@@ -24,6 +23,7 @@ from mlgate.tables.read.cells import (
     trimmed,
 )
 from mlgate.tables.read.grid import UNNAMED
+from mlgate.tables.read.json_lines import differing_shapes
 from mlgate.tables.spool import size_of, spooled
 from mlgate.tables.table import SPELLING, Table
 from mlgate.tables.threads import one_ahead, side_by_side
@@ -164,7 +164,7 @@ class _Gatherer:
             try:
                 batch = pl.concat([pl.DataFrame(schema=self.schema), batch], how="diagonal_relaxed")
             except pl.exceptions.PolarsError:
-                raise DataError(f"A key in {self.source} holds lists or objects of differing shapes.") from None
+                raise differing_shapes(self.source) from None
             self.schema = batch.schema
         return batch
 

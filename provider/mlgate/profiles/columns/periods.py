@@ -20,7 +20,9 @@ from mlgate.tables.table import Table
 
 HOUR, DAY, WEEK, YEAR = 3_600, 86_400, 604_800, 31_556_952
 
-_MOST = {DAY: 400, HOUR: 14 * 24}
+MAX_PERIODS = 400
+"""The days of a year, and some to spare."""
+_MOST = {DAY: MAX_PERIODS, HOUR: 14 * 24}
 """The newest are kept: enough to see each season, and each hour of the week twice."""
 _MAX_CELLS = 600_000
 """A wide table keeps fewer periods, so that its profile stays at a few megabytes."""
@@ -83,11 +85,15 @@ class Periods(BaseModel):
         return {}
 
 
+def unit_of(days: float) -> int:
+    """What a window of this length is counted in: days if it is about a day or more, and else hours."""
+    return DAY if days >= 0.75 else HOUR
+
+
 def cut(periods: Sequence[Periods], days: float) -> Stretches | None:
     """The reference as windows of this length, if it has times and is long enough."""
-    unit = DAY if days >= 0.75 else HOUR
-    own = next((each for each in periods if each.seconds == unit), None)
-    return own.stretches(max(round(days * DAY / unit), 1)) if own else None
+    own = next((each for each in periods if each.seconds == unit_of(days)), None)
+    return own.stretches(max(round(days * DAY / own.seconds), 1)) if own else None
 
 
 def count_rows(sample: Table, roles: Roles, rows: int) -> tuple[Periods, ...]:

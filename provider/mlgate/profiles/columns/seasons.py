@@ -11,6 +11,7 @@ import numpy as np
 
 from mlgate.profiles.columns.binning import count_by
 from mlgate.profiles.columns.distribution import Distribution, Season
+from mlgate.profiles.columns.periods import MAX_PERIODS
 from mlgate.profiles.times import span
 from mlgate.roles import Roles
 from mlgate.stats.shift import Usual, usual_range
@@ -18,8 +19,6 @@ from mlgate.tables.table import Table
 
 _MIN_ROWS = 20
 """A period with fewer shows only noise."""
-_MAX_PERIODS = 400
-"""The days of a year, and some to spare."""
 _PATTERN_LEVEL = 0.004
 """An allowance for a pattern that is not there costs power, so the reference as a whole must show it clearly."""
 _COLUMN_LEVEL = 0.5
@@ -59,7 +58,7 @@ def _periods(sample: Table, column: str) -> list[Period]:
         ("month", None, year * 12 + time.dt.month()),
     ):
         sizes = sample.grouped({"key": key}, {"rows": nw.len()}).drop_nulls()
-        keys = sizes.filter(sizes["rows"] >= _MIN_ROWS)["key"].tail(_MAX_PERIODS).to_list()
+        keys = sizes.filter(sizes["rows"] >= _MIN_ROWS)["key"].tail(MAX_PERIODS).to_list()
         found.append(Period(name, cycle_days, (last - first) / timedelta(days=1), key, keys))
     return [period for period in found if len(period.keys) > 1]
 

@@ -24,6 +24,7 @@ MAX_ROW_CHARACTERS = 2_000_000
 """Arrow reads up to 32 blocks ahead, and each must be able to hold a row."""
 MAX_COLUMNS = 50_000
 _SAMPLE_CHARACTERS = 2**16
+_QUOTED = re.compile(r'"[^"]*"?')
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _sample(coming: Iterator[str], quote: str) -> list[str]:
 
 def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
     # The sniffer needs memory for each column, so the header is counted first.
-    header = re.sub(r'"[^"]*"?', "", next(line for line in lines if line.strip()))
+    header = _QUOTED.sub("", next(line for line in lines if line.strip()))
     _require_few_columns(1 + max(map(header.count, options.separator or SEPARATORS)), source)
     sample = "".join(line if line.strip() else "\n" for line in lines)
     if (found := csv_shape(sample, options, 4 * MAX_ROW_CHARACTERS)) is None:
@@ -105,7 +106,7 @@ def _sniff(lines: list[str], source: str, options: ReadOptions) -> Dialect:
     _require_few_columns(width, source)
     # Where the sample shows no quoted cell, a later row may still have one.
     quote = options.quote or ("none" if not has_quotes and separator == "\t" and '"' in sample else '"')
-    bare = lines if quote == "none" else [re.sub(r'"[^"]*"?', '""', line) for line in lines]
+    bare = lines if quote == "none" else [_QUOTED.sub('""', line) for line in lines]
     table = [line for line in bare[skip:] if line.strip()] or [""]
     # Faced with uneven rows, the sniffer takes the first of them for a title, or each line for one cell.
     skips_rows = skip > MAX_TITLE_ROWS or any(line.count(separator) + 1 > max(width / 2, 2) for line in bare[:skip])

@@ -63,7 +63,7 @@ class JsonLines:
             for rows in self._lines.slice(places.start, len(places)).collect().iter_slices(size):
                 batch = self._unpacked(lines := rows.to_series())
                 if batch is None and (batch := self._unpacked(_as_strict_json(lines, done, file.name))) is None:
-                    raise DataError(f"A key in {file.name} holds lists or objects of differing shapes.")
+                    raise differing_shapes(file.name)
                 done += len(lines)
                 yield with_quoted_names(batch).cast({pl.selectors.float() | pl.selectors.boolean(): pl.String})
 
@@ -123,6 +123,10 @@ class JsonLines:
         if shape in _WHOLE:
             return pl.Int128 if self._has_long_numbers else pl.Int64
         return {"BOOLEAN": pl.Boolean, "DOUBLE": pl.Float64}.get(shape, pl.String)
+
+
+def differing_shapes(source: str) -> DataError:
+    return DataError(f"A key in {source} holds lists or objects of differing shapes.")
 
 
 def _merged(known: Any, new: Any) -> Any:
