@@ -215,3 +215,17 @@ def test_mape_refuses_a_target_of_zero():
 def test_a_mistyped_metric_is_explained(given, said):
     with pytest.raises(ValidationError, match=said):
         metric(given)
+
+
+@pytest.mark.parametrize("name", ["mae", "sklearn.metrics.mean_absolute_error"])
+def test_an_interval_on_forecasts_allows_for_what_series_share_and_for_what_days_share(name):
+    rng, size = np.random.default_rng(0), 30
+    series, days = np.divmod(np.arange(size * size), size)
+    of_series, of_days = rng.normal(size=(2, size))
+    truth = Truth(np.zeros(size * size), task="regression", groups=series, blocks=days)
+
+    found = metric(name).estimate(truth, Outputs(10 + of_series[series] + of_days[days]), 0.95)
+
+    # The mean error is the mean of the series' plus the mean of the days', which are independent.
+    error = np.sqrt((of_series.var(ddof=1) + of_days.var(ddof=1)) / size)
+    assert found.high - found.value == pytest.approx(2.045 * error, rel=0.1)

@@ -10,7 +10,7 @@ from mlgate.errors import CheckError
 from mlgate.outcomes.comparison import Comparison, FittedReference
 from mlgate.outcomes.departure import Departure, departures
 from mlgate.profiles.coded_rows import CodedRows, whole_hours
-from mlgate.stats.intervals import standard_error
+from mlgate.stats.intervals import uncertainty
 from mlgate.stats.metrics import Metric
 from mlgate.stats.shift import Floats
 from mlgate.stats.variation import Reading, Usual
@@ -58,7 +58,7 @@ def loss_of(metric: Metric, rows: CodedRows) -> Reading | None:
     with suppress(CheckError):
         figure = metric.linearised(rows.truth, rows.require_outputs())
         if math.isfinite(figure.value):
-            return Reading(-metric.sign * figure.value, standard_error(figure, rows.truth)[0], len(rows))
+            return Reading(-metric.sign * figure.value, uncertainty(figure, rows.truth).error, len(rows))
     return None
 
 

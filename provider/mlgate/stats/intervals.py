@@ -104,10 +104,14 @@ class Uncertainty(NamedTuple):
         reach = max(student_quantile(confidence, self.degrees) * self.error, least_reach) if self.degrees else math.inf
         return Estimate(value, value - reach, value + reach, rows, self.evidence(confidence, least_reach))
 
-    def and_in_time(self, by_blocks: Uncertainty) -> Uncertainty:
-        """The larger variance, since a few blocks can agree by chance, with Student's t on the blocks."""
+    def and_in_time(self, by_blocks: Uncertainty, by_cells: Uncertainty | None = None) -> Uncertainty:
+        """The larger variance, since a few blocks can agree by chance, with Student's t on the blocks.
+
+        Given the cells, what a cluster's rows share across blocks comes on top (Cameron, Gelbach and Miller).
+        """
+        across = max(self.variance - by_cells.variance, 0) if by_cells else 0
         counts_most = self if self.name and self.variance > by_blocks.variance * 1.001 else by_blocks
-        variance, degrees = max(self.variance, by_blocks.variance), min(self.degrees, by_blocks.degrees)
+        variance, degrees = max(self.variance, by_blocks.variance + across), min(self.degrees, by_blocks.degrees)
         return counts_most._replace(variance=variance, degrees=degrees)
 
 
@@ -142,26 +146,21 @@ def uncertainty(figure: Linearised, truth: Truth) -> Uncertainty:
     if truth.blocks is None:
         return timeless
     by_blocks = between(truth.blocks, figure.influence, _resting_on(figure, truth), truth.block_name)
-    both = timeless.and_in_time(by_blocks)
     if truth.clusters is None:
-        return both
-    # Cameron, Gelbach and Miller: what a cluster's rows share across blocks comes on top.
-    cells = truth.clusters * (truth.blocks.max() + 1) + truth.blocks
-    if cells.max() > _SPARSE * len(cells):
-        cells = np.unique(cells, return_inverse=True)[1]
-    across = timeless.variance - between(cells, figure.influence, _resting_on(figure, truth), "cell").variance
-    return both._replace(variance=max(both.variance, by_blocks.variance + across))
+        return timeless.and_in_time(by_blocks)
+    by_cells = between(cells_of(truth.clusters, truth.blocks), figure.influence, _resting_on(figure, truth), "cell")
+    return timeless.and_in_time(by_blocks, by_cells)
+
+
+def cells_of(clusters: Array, blocks: Array) -> Array:
+    """Small whole numbers, alike for the rows of one cluster in one block."""
+    cells: Array = clusters * (blocks.max() + 1) + blocks
+    return np.unique(cells, return_inverse=True)[1] if cells.max() > _SPARSE * len(cells) else cells
 
 
 def _resting_on(figure: Linearised, truth: Truth) -> Array | None:
     """The rows' weights. A day on which people graded nothing is no evidence of how the judge errs."""
     return truth.weights if figure.checked is None else truth.row_weights * figure.checked
-
-
-def standard_error(figure: Linearised, truth: Truth) -> tuple[float, float]:
-    """With its degrees of freedom."""
-    found = uncertainty(figure, truth)
-    return found.error, found.degrees
 
 
 def _apart_from_time(figure: Linearised, truth: Truth) -> Uncertainty:

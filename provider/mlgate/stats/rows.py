@@ -130,7 +130,7 @@ class Outputs:
     predictions: Array
     """Coded like `Truth.values`. A class that the truth does not have gets an index past its last."""
     scores: Array | None = None
-    """For two classes the positive one's score, and and else a column for each class, target or quantile."""
+    """For two classes the positive one's score, and else a column for each class, target or quantile."""
     threshold: float | None = None
     """The score from which a row was labelled positive, unless the model gave labels of its own."""
     are_margins: bool = False
