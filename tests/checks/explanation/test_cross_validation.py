@@ -1,9 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import LeaveOneOut, TimeSeriesSplit, cross_val_score
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, TimeSeriesSplit, cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from tests.checks.explanation.simulated import FEATURES, findings, known
 
@@ -47,6 +56,69 @@ def test_time_ordered_folds_follow_the_time_column_and_not_the_rows():
     )
 
     assert finding.details["folds"] == pytest.approx(theirs)
+
+
+def weighted_rows():
+    """The heavy rows follow the opposite rule, so that a fit without weights is far off."""
+    rows, heavy = known(300), np.arange(300) % 4 == 0
+    return rows.assign(
+        exposure=np.where(heavy, 30.0, 1.0), amount=rows.amount.mask(heavy, -rows.amount), label=rows.label ^ heavy
+    )
+
+
+def by_scikit_learn(estimator, rows, target, metric, parameter=None):
+    for train, test in TimeSeriesSplit().split(rows):
+        past, later = rows.iloc[train], rows.iloc[test]
+        fitted = clone(estimator).fit(past[FEATURES], past[target], **({parameter: past.exposure} if parameter else {}))
+        yield metric(later[target], fitted.predict(later[FEATURES]), sample_weight=later.exposure)
+
+
+def scaled(estimator):
+    return Pipeline([("scale", StandardScaler()), ("last", estimator)])
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    ("estimator", "parameter"),
+    [
+        (LinearRegression(), "sample_weight"),
+        (scaled(LinearRegression()), "last__sample_weight"),
+        (scaled(scaled(LinearRegression())), "last__last__sample_weight"),
+        (GridSearchCV(scaled(LinearRegression()), {"last__fit_intercept": [True]}, cv=2), "last__sample_weight"),
+        (TransformedTargetRegressor(scaled(LinearRegression())), "last__sample_weight"),
+        (VotingRegressor([("only", LinearRegression())]), "sample_weight"),
+    ],
+)
+def test_each_fold_is_trained_with_the_policys_weight(estimator, parameter, routing):
+    train = weighted_rows()
+    theirs = list(by_scikit_learn(estimator, train, "amount", r2_score, parameter))
+
+    with config_context(enable_metadata_routing=routing):
+        finding = validated(estimator, train, policy=REGRESSION | {"weight": "exposure"}, metric="r2", method="time")
+
+    assert finding.details["folds"] == pytest.approx(theirs)
+    assert "weights" not in finding.message
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        KNeighborsClassifier(),
+        make_pipeline(StandardScaler(), KNeighborsClassifier()),
+        VotingClassifier([("linear", LogisticRegression()), ("near", KNeighborsClassifier())]),
+        OneVsRestClassifier(LogisticRegression()),
+        CalibratedClassifierCV(KNeighborsClassifier(), cv=2),
+    ],
+)
+def test_an_estimator_that_takes_no_weights_is_trained_without_and_the_finding_says_so(estimator):
+    train = weighted_rows()
+    theirs = list(by_scikit_learn(estimator, train, "label", accuracy_score))
+
+    finding = validated(estimator, train, policy={"weight": "exposure"}, method="time")
+
+    assert finding.details["folds"] == pytest.approx(theirs)
+    assert "Training did not use exposure, since the estimator takes no weights." in finding.message
+    assert "weights" not in validated(estimator, train, method="time").message
 
 
 def test_grouped_folds_keep_a_model_from_being_tested_on_what_it_memorised():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -38,6 +39,25 @@ def test_it_reports_disagreement_and_a_line_for_each_seed():
     assert finding.details["chart"]["seeds"]["test rows"] == pytest.approx((labels == test.label.to_numpy()).mean(1))
     assert finding.details["test_disagreement"] == pytest.approx((np.ptp(labels, axis=0) > 0).mean())
     assert finding.details["disagreement"] > 0.4
+
+
+def test_each_seed_is_trained_with_the_policys_weight_or_the_finding_says_that_it_was_not():
+    features, exposure = ["signal", "other", "copy"], np.random.default_rng(0).exponential(size=1000)
+    train, test = (twins(1000, seed, interchangeable=True).assign(exposure=exposure) for seed in (0, 1))
+    models = [tree().set_params(decisiontreeclassifier__random_state=seed) for seed in range(5)]
+    for model in models:
+        model.fit(train[features], train.label, decisiontreeclassifier__sample_weight=exposure)
+    entry = {"check": "seed_stability", "metric": "accuracy", "stress": STRESS, "seeds": 5}
+
+    (weighted,), (plain,) = (
+        findings(model, entry, test, policy={"weight": "exposure"}, train=train)
+        for model in (models[0], KNeighborsClassifier().fit(train[features], train.label))
+    )
+
+    theirs = [model.score(test[features], test.label, sample_weight=exposure) for model in models]
+    assert weighted.details["chart"]["seeds"]["test rows"] == pytest.approx(theirs)
+    assert "weights" not in weighted.message
+    assert "Training did not use exposure, since the estimator takes no weights." in plain.message
 
 
 def test_a_small_stress_set_is_allowed_the_spread_that_its_size_explains():

@@ -68,11 +68,11 @@ class CrossValidation(Retraining):
             "time" if trial.roles.time else "stratified" if training.clusters is None else "grouped"
         )
         folds = self._split(training, method)
-        outputs = self._held_out(training, folds, "Cross-validating")
+        outputs, is_weighted = self._held_out(training, folds, "Cross-validating")
         estimate, values = self._estimate(training, method, folds, outputs, trial.claim_confidence(self.confidence))
         message = (
             f"The model was trained again for {counted(len(folds), _TITLES[method])} of "
-            f"{counted(len(training), 'training row')}."
+            f"{counted(len(training), 'training row')}.{self.on_weights(trial, is_weighted)}"
         )
         claim = Claim(
             self.metric.subject,
@@ -85,7 +85,7 @@ class CrossValidation(Retraining):
         if self.learning_curve:
             if method == "leave_one_out":
                 folds = self._split(training, "stratified" if training.clusters is None else "grouped")
-                outputs = self._held_out(training, folds, "Drawing the learning curve")
+                outputs, _ = self._held_out(training, folds, "Drawing the learning curve")
             claim = self._with_curve(claim, trial, training, folds, outputs)
         yield unless_too_few_clusters(claim, training.truth)
 
@@ -106,11 +106,14 @@ class CrossValidation(Retraining):
             raise CheckError("Fewer than two folds have any rows to score.")
         return folds
 
-    def _held_out(self, training: Trial, folds: Sequence[Fold], work: str) -> list[Outputs]:
-        return [
-            self.retrain(training, training.subset(fold.train), 0).score(training.rows[fold.test], training.classes)
-            for fold in tracked(folds, work)
-        ]
+    def _held_out(self, training: Trial, folds: Sequence[Fold], work: str) -> tuple[list[Outputs], bool]:
+        """Each fold's outputs, and whether all were trained with weights."""
+        outputs, are_weighted = [], True
+        for fold in tracked(folds, work):
+            model, is_weighted = self.retrain(training, training.subset(fold.train), 0)
+            outputs.append(model.score(training.rows[fold.test], training.classes))
+            are_weighted &= is_weighted
+        return outputs, are_weighted
 
     def _estimate(
         self, training: Trial, method: Method, folds: Sequence[Fold], outputs: Sequence[Outputs], confidence: float
@@ -136,7 +139,7 @@ class CrossValidation(Retraining):
         for share in _SMALLER_SIZES:
             parts = [Fold(np.sort(fold.train[: int(share * len(fold.train))]), fold.test) for fold in shuffled]
             try:
-                smaller = self._held_out(training, parts, "Drawing the learning curve")
+                smaller, _ = self._held_out(training, parts, "Drawing the learning curve")
             except CheckError:
                 break  # So few rows lack a class or a category, and the curve starts further on.
             curve[round(share * size)] = _pooled(folds, smaller)[1]

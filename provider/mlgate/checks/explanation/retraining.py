@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
+import re
+import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +20,7 @@ from mlgate.models.model import adapt
 from mlgate.options import imported
 from mlgate.phrases import counted
 from mlgate.stats.metrics import Metric
+from mlgate.stats.rows import Array
 
 if TYPE_CHECKING:
     from mlgate.models.scorer import Scorer
@@ -46,8 +50,8 @@ class Retraining(GateCheck):
             raise CheckError(f"The training data lacks {absent[0]}, which the model needs.")
         return training
 
-    def retrain(self, trial: Trial, training: Trial, seed: int) -> Scorer:
-        """A model fitted to these rows. It takes the candidate's tags, and so its threshold."""
+    def retrain(self, trial: Trial, training: Trial, seed: int) -> tuple[Scorer, bool]:
+        """A model fitted to these rows, and whether it took weights. It has the candidate's tags, and so its cut."""
         from mlgate.models.predictors import reason_for
         from mlgate.models.scorer import Scorer
 
@@ -57,9 +61,9 @@ class Retraining(GateCheck):
                 rows = training.rows[list(map(training.table.require, inputs))]
                 features = training.scored.candidate.handover.frame(rows)
                 labels = training.column(trial.roles.sole_target).to_pandas()
-                fitted = imported(self.trainer)(features, labels, seed)
+                fitted, is_weighted = imported(self.trainer)(features, labels, seed), False
             else:
-                fitted = _fit_clone(training, seed)
+                fitted, is_weighted = _fit_clone(training, seed)
         except CheckError:
             raise
         except Exception as error:
@@ -67,14 +71,20 @@ class Retraining(GateCheck):
         if not (callable(fitted) or hasattr(fitted, "predict")):
             raise CheckError(f"{self.trainer} returned a {type(fitted).__name__}, not a fitted estimator or function.")
         model = replace(adapt(fitted), tags=candidate.model.tags)
-        return Scorer(model, trial.roles, candidate.handover, inputs)
+        return Scorer(model, trial.roles, candidate.handover, inputs), is_weighted
+
+    def on_weights(self, trial: Trial, is_weighted: bool) -> str:
+        """A sentence to add to a message, if the models were trained without the policy's `weight`."""
+        if is_weighted or not trial.roles.weight:
+            return ""
+        return f" Training did not use {trial.roles.weight}, since {self.trainer or 'the estimator'} takes no weights."
 
 
 def _inputs(trial: Trial) -> tuple[str, ...]:
     return trial.inputs if trial.scored.candidate.can_rescore else trial.features
 
 
-def _fit_clone(training: Trial, seed: int) -> Any:
+def _fit_clone(training: Trial, seed: int) -> tuple[Any, bool]:
     from sklearn.base import clone
 
     scorer = training.scored.candidate
@@ -87,4 +97,34 @@ def _fit_clone(training: Trial, seed: int) -> Any:
         # As the candidate spells them, which its `class_weight` may rely on.
         spelling = dict(zip(match_labels(own, training.classes), own, strict=True))
         labels = np.array([spelling.get(code, name) for code, name in enumerate(training.classes)])[labels]
-    return estimator.set_params(**dict.fromkeys(seeded, seed)).fit(probe.as_fitted(training.rows), labels)
+    estimator.set_params(**dict.fromkeys(seeded, seed))
+    features = probe.as_fitted(training.rows)
+    if training.weights is not None and _fit_weighted(weighted := clone(estimator), features, labels, training.weights):
+        return weighted, True
+    return estimator.fit(features, labels), False
+
+
+def _fit_weighted(estimator: Any, features: Any, labels: Array, weights: Array) -> bool:
+    """False if it takes no weights. Only trying tells, since an ensemble's `fit` hands on whatever it is given."""
+    from sklearn import config_context
+
+    try:
+        # With routing on, each part would have had to ask for the weights.
+        with config_context(enable_metadata_routing=False), warnings.catch_warnings():
+            warnings.filterwarnings("error", ".* does not appear to accept sample_weight")
+            estimator.fit(features, labels, **{_weight_parameter(estimator): weights})
+    except (TypeError, ValueError, UserWarning) as error:
+        if re.search("sample[ _]weight", str(error)):
+            return False
+        raise
+    return True
+
+
+def _weight_parameter(estimator: Any) -> str:
+    """A pipeline's weights go to its last step, also from within a search or a transformed target."""
+    if hasattr(estimator, "steps"):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_parameter(last)}"
+    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    hands_on = inner is not None and "sample_weight" not in inspect.signature(estimator.fit).parameters
+    return _weight_parameter(inner) if hands_on else "sample_weight"

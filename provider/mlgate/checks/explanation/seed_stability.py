@@ -140,8 +140,9 @@ class SeedStability(Retraining):
         sample = trial.sample(self.sample_size, rng)
         sets = {_ORDINARY: _Set(sample.rows, sample.scored.candidate.handover, sample.truth, self.metric, [])}
         sets |= {name: self._stressed(trial, name, rng) for name in self.stress}
-        for model in self._models(trial, rng):
-            threshold = None
+        remark = ""
+        for model, on_weights in self._models(trial, rng):
+            threshold, remark = None, remark or on_weights
             for each in sets.values():
                 each.outputs.append(model.beside(each.handover).score(each.rows, each.truth.classes, threshold))
                 threshold = sets[_ORDINARY].outputs[-1].threshold
@@ -156,7 +157,7 @@ class SeedStability(Retraining):
                 doubt = f"The set {few[0]!r} has {counted(rows, 'row')}, too few independent ones to compare seeds on."
                 yield Unmeasured(name, doubt, n=rows)
             else:
-                yield self._compare(name, sets[name], sets[_ORDINARY], chart)
+                yield self._compare(name, sets[name], sets[_ORDINARY], chart, remark)
 
     def _stressed(self, trial: Trial, name: str, rng: np.random.Generator) -> _Set:
         stress = self.stress[name]
@@ -172,16 +173,19 @@ class SeedStability(Retraining):
         rows = alter(sample, stress.change, rng)[0] if stress.change else sample.rows
         return _Set(rows, sample.scored.candidate.handover, sample.truth, self.metric, [])
 
-    def _models(self, trial: Trial, rng: np.random.Generator) -> Iterator[Scorer]:
+    def _models(self, trial: Trial, rng: np.random.Generator) -> Iterator[tuple[Scorer, str]]:
+        """Each with what must be said of its weights."""
         if self.retrained:
-            yield from tracked([trial.scored.others[name] for name in dict.fromkeys(self.retrained)], "Scoring seeds")
+            for name in tracked(list(dict.fromkeys(self.retrained)), "Scoring seeds"):
+                yield trial.scored.others[name], ""
             return
         training = self.training_rows(trial)
         for seed in tracked(range(self.seeds), "Training with each seed"):
             rows = np.sort(rng.integers(len(training), size=len(training))) if self.resample else None
-            yield self.retrain(trial, training if rows is None else training.subset(rows), seed)
+            model, is_weighted = self.retrain(trial, training if rows is None else training.subset(rows), seed)
+            yield model, self.on_weights(trial, is_weighted)
 
-    def _compare(self, name: str, stressed: _Set, ordinary: _Set, chart: Seeds) -> Search:
+    def _compare(self, name: str, stressed: _Set, ordinary: _Set, chart: Seeds, remark: str) -> Search:
         excess, p_value = excess_spread(stressed.spread, ordinary.spread)
         limit = resolve_margin(self.max_spread, max(abs(fmean(each.spread.values)) for each in (stressed, ordinary)))
         facts = (
@@ -194,9 +198,9 @@ class SeedStability(Retraining):
             calm = "The seed changes nothing in training; `resample: true` would vary the rows too."
         return Search(
             name,
-            f"{facts} {calm}",
+            f"{facts} {calm}{remark}",
             if_found=f"{facts} The pipeline is underspecified: stress adds a spread of {figure(excess)}, which should "
-            f"be at most {figure(limit)}.",
+            f"be at most {figure(limit)}.{remark}",
             value=excess,
             p_value=p_value,
             level=(1 - self.confidence) / len(self.stress),
