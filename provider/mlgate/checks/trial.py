@@ -16,7 +16,7 @@ from mlgate.errors import CheckError, UnmeasurableError
 from mlgate.measurements import Measurement
 from mlgate.models import Scored
 from mlgate.phrases import counted, listed
-from mlgate.predictions.history import History
+from mlgate.predictions.history import SeriesHistory
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Task
 from mlgate.predictions.units import COUNT, Units
@@ -73,7 +73,7 @@ class Trial:
     """In a sample, how many rows each one stands for. The weights include it."""
     other_units: Units | None = None
     """In place of those that the policy gives."""
-    history: History | None = None
+    history: SeriesHistory | None = None
 
     def __len__(self) -> int:
         return len(self.scored if self.positions is None else self.positions)

@@ -24,7 +24,7 @@ MAX_WITHOUT_PAST = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class SeriesHistory:
     """Series are numbered as the test rows' `groups` are. A season is counted in steps of time, so gaps do no harm."""
 
     train: Table

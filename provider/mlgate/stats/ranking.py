@@ -13,7 +13,7 @@ from mlgate.stats.intervals import Linearised
 from mlgate.stats.rows import Array, Outputs, Truth, rows_with
 
 
-class Ranking:
+class RankedScores:
     """The share of the positives' weight, and of the negatives', at each distinct score, highest first."""
 
     def __init__(self, is_positive: Array, scores: Array, weights: Array, counts: Array | None = None) -> None:
@@ -44,7 +44,7 @@ def _dense_ranks(scores: Array) -> Array:
     return ranks
 
 
-def roc_auc(ranking: Ranking) -> Linearised:
+def roc_auc(ranking: RankedScores) -> Linearised:
     """The influences are DeLong's placement values, so their squares sum to his variance, single or paired."""
     negatives_below = 1 - np.cumsum(ranking.negatives) + ranking.negatives / 2
     positives_above = np.cumsum(ranking.positives) - ranking.positives / 2
@@ -58,7 +58,7 @@ def roc_auc(ranking: Ranking) -> Linearised:
     return ranking.linearised(area, negatives_below, positives_above)
 
 
-def average_precision(ranking: Ranking) -> Linearised:
+def average_precision(ranking: RankedScores) -> Linearised:
     """The mean precision at each positive's score, without interpolation."""
     hits = np.cumsum(ranking.positives) * ranking.positive_weight
     flagged = hits + np.cumsum(ranking.negatives) * ranking.negative_weight
@@ -71,7 +71,7 @@ def average_precision(ranking: Ranking) -> Linearised:
     return ranking.linearised(value, (precision - value) / ranking.positive_weight + lifts, -drags)
 
 
-def recall_at_fpr(ranking: Ranking, fpr: float) -> Linearised:
+def recall_at_fpr(ranking: RankedScores, fpr: float) -> Linearised:
     """The highest recall within the false positive rate. Assumes that the ROC curve is smooth near that rate.
 
     The threshold is itself estimated. Its error enters by the curve's slope, taken over Woodruff's band.
@@ -90,7 +90,7 @@ def recall_at_fpr(ranking: Ranking, fpr: float) -> Linearised:
 
 
 def one_against_rest(
-    figure: Callable[[Ranking], Linearised], truth: Truth, outputs: Outputs, over: int | Average
+    figure: Callable[[RankedScores], Linearised], truth: Truth, outputs: Outputs, over: int | Average
 ) -> Linearised:
     """The figure for one class, or its average over the classes that the rows have."""
     outputs.require_scores()
@@ -100,7 +100,7 @@ def one_against_rest(
         raise CheckError("The rows have only one class, so there is nothing to rank it against.")
 
     def of_class(code: int) -> Linearised:
-        return figure(Ranking(truth.values == code, outputs.scores_of(code), weights, truth.counts))
+        return figure(RankedScores(truth.values == code, outputs.scores_of(code), weights, truth.counts))
 
     if isinstance(over, int):
         if totals[over] == 0:

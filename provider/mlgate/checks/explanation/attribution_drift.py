@@ -10,7 +10,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from mlgate.checks.monitoring.column_window import Look
+from mlgate.checks.monitoring.column_window import PooledShift
 from mlgate.checks.monitoring.pooled import PooledDrift, rows_worth
 from mlgate.checks.monitoring.shift_account import chart
 from mlgate.checks.window import Window
@@ -68,7 +68,7 @@ class AttributionDrift(PooledDrift):
             Errored(name, unknown("column", name, window.table.schema)) for name in names if name not in present
         )
 
-    def _weighed(self, attributions: Attributions, total: float, look: Look, window: Window) -> Search:
+    def _weighed(self, attributions: Attributions, total: float, look: PooledShift, window: Window) -> Search:
         shift, distribution, pool = look.shift, look.distribution, look.pool
         name, before, after = shift.subject or "", np.array(distribution.counts), pool.counts
         moved = attributions.distance(name, before, after) / total

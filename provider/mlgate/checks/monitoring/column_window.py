@@ -53,7 +53,7 @@ class Memory(Change):
     """`Steps`, by aspect."""
 
 
-class Look(NamedTuple):
+class PooledShift(NamedTuple):
     """One aspect of a column, over one pool of windows."""
 
     shift: Search
@@ -107,7 +107,7 @@ class ColumnWindow:
         return next((each for each in accepted if each.kind != "missing" or not has_rows), None)
 
     @cached_property
-    def look(self) -> Look:
+    def look(self) -> PooledShift:
         """The fewest windows that show a shift describe it best. Failing any with enough rows, the largest pool."""
         enough = [look for look in self._looks if min(look.pool.rows, sum(look.distribution.counts)) >= MIN_ROWS]
         return min(enough, key=lambda look: (not look.shift.stands_out, look.pool.windows), default=self._looks[-1])
@@ -138,11 +138,11 @@ class ColumnWindow:
         return [_with_usual_gaps(*each) for each in zip(counts, self.aspects, strict=True)]
 
     @cached_property
-    def _looks(self) -> list[Look]:
+    def _looks(self) -> list[PooledShift]:
         level = self.level * (1 - _FOR_BREAKS) / len(self.aspects)
         return [look for own in zip(self._variations, self.counts, strict=True) for look in self._look(*own, level)]
 
-    def _look(self, variation: Variation, counts: Floats, level: float) -> Iterator[Look]:
+    def _look(self, variation: Variation, counts: Floats, level: float) -> Iterator[PooledShift]:
         distribution = variation.distribution
         stride = MARGIN * self._steps_before(variation).quiet
 
@@ -153,13 +153,13 @@ class ColumnWindow:
         windows = np.concatenate([counts[None], self._recent[distribution.binning.aspect]])
         for pool in pools(partial(self._shift_test, distribution), windows, level):
             least = self.least_shift(distribution, pool.counts)
-            yield Look(search(pool, max(least, stride)), distribution, pool, stride if stride > least else 0)
+            yield PooledShift(search(pool, max(least, stride)), distribution, pool, stride if stride > least else 0)
         if like := variation.unlike(counts, self._start, max(self.min_shift, stride)):
             kept = {"cluster_size": distribution.cluster_size, "likeness": distribution.likeness}
             alike = Distribution(binning=distribution.binning, counts=stored(like.counts), **kept)
             (pool,) = pools(partial(self._shift_test, alike), counts[None], level)
             if (shift := search(pool, self.min_shift)).stands_out:
-                yield Look(shift, alike, pool, like=like.name)
+                yield PooledShift(shift, alike, pool, like=like.name)
 
     def _steps(self, has_shifted: bool) -> dict[str, Steps]:
         steps = {}

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from mlgate.charts import Shares
 from mlgate.checks.monitoring.change import Change, change_in
-from mlgate.checks.monitoring.column_window import ColumnWindow, Look
+from mlgate.checks.monitoring.column_window import ColumnWindow, PooledShift
 from mlgate.checks.monitoring.shift_account import chart, describe
 from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.window import SearchOverTime, Window
@@ -34,7 +34,7 @@ _GAPS = "Its missing values were accepted as normal, and are left out."
 _PACES = {"sudden": " It came suddenly.", "slow": " No single step towards it stood out."}
 
 
-def _in_words(look: Look, window: Window) -> Search:
+def _in_words(look: PooledShift, window: Window) -> Search:
     shift, distribution, pool = look.shift, look.distribution, look.pool
     rows = rows_worth(pool.rows, window) + (f" from the last {pool.windows} windows" if pool.windows > 1 else "")
     size, allowed = f"{figure(pool.size)} in {rows}", ""
@@ -59,7 +59,7 @@ def _in_words(look: Look, window: Window) -> Search:
     )
 
 
-def _allowance(look: Look, window: Window) -> str:
+def _allowance(look: PooledShift, window: Window) -> str:
     pool = look.pool
     periods = look.distribution.main_periods(pool.windows * window.days) if pool.excess < pool.size else []
     seasons = [f"how the reference varies by {listed(periods)}"] if periods else []
@@ -94,7 +94,7 @@ class PooledDrift(SearchOverTime):
         self,
         window: Window,
         columns: Mapping[str, Sequence[Distribution]],
-        tell: Callable[[Look, Window], Search] = _in_words,
+        tell: Callable[[PooledShift, Window], Search] = _in_words,
     ) -> Iterator[Measurement]:
         """One measurement for each column, from one scan."""
         gauges = [each.gauge for aspects in columns.values() for each in aspects]
@@ -119,7 +119,7 @@ class PooledDrift(SearchOverTime):
             known = {"importance": window.profile.importance[name]} if name in window.profile.importance else {}
             yield replace(measured, state=state, details={**measured.details, **known})
 
-    def _measure_column(self, column: ColumnWindow, tell: Callable[[Look, Window], Search]) -> Measurement:
+    def _measure_column(self, column: ColumnWindow, tell: Callable[[PooledShift, Window], Search]) -> Measurement:
         name, window = column.name, column.window
         rows = round(float(column.counts[0].sum()))
         if found := column.broken and column.inspection.found:

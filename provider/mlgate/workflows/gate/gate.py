@@ -25,7 +25,7 @@ from mlgate.models.scorer import Scorer
 from mlgate.options import read_beside_policy
 from mlgate.phrases import listed
 from mlgate.policy import Policy, PolicyLike, load_policy
-from mlgate.predictions.history import History
+from mlgate.predictions.history import SeriesHistory
 from mlgate.registry.connection import Registry
 from mlgate.registry.models import open_model, open_version
 from mlgate.report import ModelSummary, Report
@@ -138,7 +138,7 @@ class GateRun:
         self._trial = Trial(
             self.scored,
             train=train,
-            history=train and History(train, self.scored.units),
+            history=train and SeriesHistory(train, self.scored.units),
             tables={name: open_table(table, policy.read) for name, table in named.items()},
             documents={path: read_beside_policy(path) for need in needs for path in need.documents},
         )

@@ -71,7 +71,7 @@ class Cut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class History:
+class WindowedTable:
     table: Table
     windows: Sequence[WindowSummary] = ()
     sizes: Sequence[int] = ()
@@ -114,19 +114,19 @@ class History:
         return Cut(self.windows[place], rows, self.ends_early and place == len(self.windows) - 1, place, group)
 
 
-def by_rows(table: Table, size: int) -> History:
+def by_rows(table: Table, size: int) -> WindowedTable:
     """Windows of so many rows, in the table's order. The last may be shorter."""
     sizes = [min(size, table.row_count - start) for start in range(0, table.row_count, size)]
-    return History(table, [*map(name_window, range(len(sizes)))], sizes, ends_early=table.row_count % size > 0)
+    return WindowedTable(table, [*map(name_window, range(len(sizes)))], sizes, ends_early=table.row_count % size > 0)
 
 
-def by_time(table: Table, column: str | None, length: timedelta, zone: tzinfo) -> History:
+def by_time(table: Table, column: str | None, length: timedelta, zone: tzinfo) -> WindowedTable:
     """Windows from the midnight before the first row, empty ones included. Whole days follow the zone's clocks."""
     if column is None:
         raise PolicyError("Windows of time need the policy's `time` column. Without one, give a number of rows.")
     table = with_dates(table, column)
     if (seen := span(table, column)) is None:
-        return History(table)
+        return WindowedTable(table)
     has_dates = table.kind(column) == "date"
     first, last = seen[0], seen[1] - timedelta(days=has_dates)
     if (last - first) / length > MAX_WINDOWS:
@@ -139,7 +139,9 @@ def by_time(table: Table, column: str | None, length: timedelta, zone: tzinfo) -
         table.note(f"{column} is missing in {undated:,} of the rows, which are in no window.")
     windows = [name_window(bounds) for bounds in pairwise(edges)]
     ends_early = seen[1] < edges[-2] + 0.9 * length
-    return History(table, windows, [sizes.get(each, 0) for each in range(len(windows))], ends_early, column, place)
+    return WindowedTable(
+        table, windows, [sizes.get(each, 0) for each in range(len(windows))], ends_early, column, place
+    )
 
 
 def _edges(first: datetime, last: datetime, length: timedelta, zone: tzinfo) -> list[datetime]:

@@ -23,7 +23,7 @@ from mlgate.report import Report, WindowSummary
 from mlgate.tables.sampling import MAX_ROWS
 from mlgate.tables.sources import open_table
 from mlgate.tables.table import Table
-from mlgate.workflows.monitoring.cutting import Cut, History, by_rows, by_time
+from mlgate.workflows.monitoring.cutting import Cut, WindowedTable, by_rows, by_time
 from mlgate.workflows.monitoring.window_run import Watch, WindowRun, split_by_version
 from mlgate.workflows.profile import as_profile
 from mlgate.workflows.windows import (
@@ -129,7 +129,7 @@ def _judge(watch: Watch, table: Table, summary: WindowSummary, history: list[Rep
     return WindowRun(watch, table, summary, parts, cut).report(history)
 
 
-def _in_turn(watch: Watch, history: History) -> Iterator[Report]:
+def _in_turn(watch: Watch, history: WindowedTable) -> Iterator[Report]:
     in_place = _stays_in_place(watch, history)
     if watch.labels and watch.labels.in_database and not in_place:
         watch = replace(watch, labels=watch.labels.local())
@@ -140,7 +140,7 @@ def _in_turn(watch: Watch, history: History) -> Iterator[Report]:
         yield reports[-1]
 
 
-def _stays_in_place(watch: Watch, history: History) -> bool:
+def _stays_in_place(watch: Watch, history: WindowedTable) -> bool:
     """If one scan can count all that the checks need, or a database's windows are too large to be worth fetching."""
     if history.time is None:
         return False
