@@ -8,11 +8,14 @@ PYTEST := $(BIN)/python -m pytest
 demo: .venv/.product
 	@$(BIN)/mlgate demo
 
+# Many tests start a process, and where Python may not write bytecode, each would compile the package again.
 test: .venv/.test
+	@$(BIN)/python -m compileall -q provider plugins
 	$(PYTEST) -m "not slow" -n 2 --dist loadfile
 
 # The same tests, on the lowest version of each package that pyproject.toml allows.
 test-oldest: .venv-oldest/.test
+	@.venv-oldest/bin/python -m compileall -q provider plugins
 	.venv-oldest/bin/python -m pytest -m "not slow" -n 2 --dist loadfile
 
 # Needs PostgreSQL, MariaDB, Chromium, Java and Docker Compose.
