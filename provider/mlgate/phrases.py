@@ -5,6 +5,11 @@ from datetime import timedelta
 from difflib import get_close_matches
 
 
+def significant(value: float, digits: int) -> float:
+    """Rounded to so many significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
 def figure(value: float) -> str:
     """A number as a person would quote it: 7,043 or 19.25 or 0.846 or 0.00004."""
     if abs(value) >= 1e15 or value != value:
@@ -13,14 +18,14 @@ def figure(value: float) -> str:
         return f"{round(value):,}"
     if abs(value) >= 0.001:
         return f"{value:.3f}".rstrip("0").rstrip(".")
-    return f"{value:.1g}" if abs(value) < 1e-6 else f"{float(f'{value:.2g}'):.7f}".rstrip("0")
+    return f"{value:.1g}" if abs(value) < 1e-6 else f"{significant(value, 2):.7f}".rstrip("0")
 
 
 def percent(share: float) -> str:
     """A share as 13% or 0.35%, never rounded to all or nothing."""
     if 0.99 < share < 1:
         return f"{min(share * 100, 99.99):.4g}%"
-    return f"{figure(float(f'{share * 100:.2g}')) if abs(share) < 0.1 else f'{share * 100:,.0f}'}%"
+    return f"{figure(significant(share * 100, 2)) if abs(share) < 0.1 else f'{share * 100:,.0f}'}%"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -43,6 +48,11 @@ def listed(names: Iterable[object], *, most: int = 8, joiner: str = "and") -> st
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def sentences(*parts: str) -> str:
+    """One after another, without those that are empty."""
+    return " ".join(filter(None, parts))
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:

@@ -17,7 +17,7 @@ from mlgate.column_names import unquoted
 from mlgate.errors import UsageError
 from mlgate.judge import Finding, Kind, S
 from mlgate.measurements import Measurement
-from mlgate.predictions.predictions import only_labelled
+from mlgate.predictions.predictions import Predictions, only_labelled
 from mlgate.profiles import Profile
 from mlgate.profiles.columns.binning import Binning, count
 from mlgate.profiles.columns.clusters import cluster_size
@@ -74,6 +74,11 @@ class Window:
     def labelled(self) -> Window:
         """Only the rows that have a label."""
         return replace(self, table=only_labelled(self.table, self.roles), counter=None)
+
+    @property
+    def predictions(self) -> Predictions:
+        """The rows, read for the reference's task."""
+        return Predictions(self.table, self.roles, self.profile.task)
 
     def count(self, binnings: Sequence[Binning]) -> list[Floats]:
         """The rows in each bin, by their weights."""

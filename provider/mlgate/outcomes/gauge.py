@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -138,12 +137,9 @@ class Gauge:
         return commonest * (rows - commonest) / rows if rows else 0
 
 
-_GAUGES: WeakKeyDictionary[FittedReference, dict[str, Gauge]] = WeakKeyDictionary()
-
-
 def gauge_for(metric: Metric, reference: FittedReference) -> Gauge:
     """The same one for every window."""
-    return _GAUGES.setdefault(reference, {}).setdefault(metric.model_dump_json(), Gauge(metric, reference.rows))
+    return reference.once(("gauge", metric.model_dump_json()), lambda: Gauge(metric, reference.rows))
 
 
 def share_of_enough(truth: Truth) -> float:

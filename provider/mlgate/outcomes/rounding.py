@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import narwhals as nw
 
+from mlgate.phrases import significant
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.tally import Tally
 from mlgate.stats.metrics import Metric
@@ -86,7 +87,7 @@ def _mean(rows: Predictions, values: nw.Expr) -> float:
     """Without the last digits, which vary from run to run."""
     terms = rows.table.with_columns(**{"mlgate total": values * rows.units.weight, "mlgate weight": rows.units.weight})
     total, weight = terms.aggregate({name: nw.col(f"mlgate {name}").sum() for name in ("total", "weight")}).values()
-    return float(f"{total / weight:.12g}") if weight else 0.0
+    return significant(total / weight, 12) if weight else 0.0
 
 
 def rounded(values: nw.Expr, steps: int) -> nw.Expr:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from mlgate.phrases import significant
 from mlgate.predictions.predictions import Predictions
 from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.distribution import Distribution
@@ -121,4 +122,4 @@ def _centred(terms: Array, distribution: Distribution) -> list[list[float]]:
     """A bin that the reference never filled is taken to tell the model nothing."""
     counts = np.array(distribution.counts)
     centred = np.where(counts > 0, terms - np.average(terms, axis=1, weights=counts)[:, None], 0)
-    return [[float(f"{effect:.5g}") for effect in own] for own in centred]
+    return [[significant(effect, 5) for effect in own] for own in centred]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pydantic import Field
 
 from mlgate.explanations.results import Case, Dependence, FeatureImportance, Result, Scale, ShapMethod, Surrogate
-from mlgate.phrases import counted, figure, listed, one_line, percent
+from mlgate.phrases import counted, figure, listed, one_line, percent, significant
 from mlgate.report.contents import DataSummary, ModelSummary
 
 _MAX_TOLD = 10
@@ -51,7 +51,7 @@ class Explanation(Result):
         lines = [f"{self.model} on {counted(self.data.rows, 'row')}", "", heads]
         for each in shown:
             share = "" if each.share is None else percent(round(each.share, 3))
-            size = figure(float(f"{each.shap:.3g}")) if each.shap > 1e-4 * shown[0].shap else "0"
+            size = figure(significant(each.shap, 3)) if each.shap > 1e-4 * shown[0].shap else "0"
             effects = "; ".join(map(str, each.effects))
             lines.append(f"{each.feature:{width}}{size:>9}  {share:>11}  {effects}".rstrip())
         for case in self.cases:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mlgate.explanations.results import Contribution, Dependence, TrainingRow
-from mlgate.phrases import counted, figure
+from mlgate.phrases import counted, figure, significant
 from mlgate.report.charts import axis_of
 from mlgate.report.drawing import Axis, Line, Mark, Plot, Row, Rows
 
@@ -36,7 +36,7 @@ def pulls(rows: Sequence[TrainingRow]) -> list[Contribution]:
 
 def rounded(amount: float, largest: float) -> float:
     """To three figures, or 0 where it is only rounding error."""
-    return float(f"{amount:.3g}") if abs(amount) > 1e-4 * largest else 0
+    return significant(amount, 3) if abs(amount) > 1e-4 * largest else 0
 
 
 def curves(dependences: Sequence[Dependence], output: str) -> list[Plot]:

@@ -14,7 +14,7 @@ from mlgate.checks.data.rows_per_group import MAX_NAMED, spell_value
 from mlgate.errors import CheckError
 from mlgate.measurements import Measurement, Rule
 from mlgate.options import Duration, Several, spell_duration
-from mlgate.phrases import counted, figure, percent
+from mlgate.phrases import counted, figure, percent, significant
 from mlgate.tables.table import Table, count_of
 
 _DAY = 86_400
@@ -154,7 +154,7 @@ class _Moves:
         usual = sizes.row(sizes["rows"].to_list().index(max(sizes["rows"])), named=True)
         mean = usual["mean"]
         if not self.is_dated:
-            return Step(float(f"{mean:.3g}"))
+            return Step(significant(mean, 3))
         weeks = (max(sizes["last"]) + 3) // 7 - (min(sizes["first"]) + 3) // 7
         if abs(mean / _DAY - 1) < 0.05 and weeks >= 2 and not sizes["weekends"].sum():
             return Step(_DAY, "business_day")

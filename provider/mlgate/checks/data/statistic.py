@@ -13,7 +13,7 @@ from mlgate.checks.data.rules import PerColumn, nothing_to_check, refuse_idle_bo
 from mlgate.errors import CheckError
 from mlgate.measurements import Limit, Measurement, Rule
 from mlgate.options import mistake
-from mlgate.phrases import counted, figure
+from mlgate.phrases import counted, figure, significant
 from mlgate.tables.conditions import bounds_in
 from mlgate.tables.durations import as_seconds, spell_seconds
 from mlgate.tables.table import Table, count_of
@@ -125,7 +125,7 @@ class Statistic(PerColumn):
         for bound in (limit.min, limit.max, limit.above, limit.below):
             if bound is not None and math.isclose(value, as_stored(bound, dtype), rel_tol=1e-13 if is_rough else 0):
                 return bound
-        return float(f"{value:.12g}") if is_rough else value
+        return significant(value, 12) if is_rough else value
 
 
 def _on_scale(bound: float | str, scale: _Scale) -> float | None:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from mlgate.checks.monitoring.shift_account import level_names, missing_in
+from mlgate.checks.monitoring.shift_account import level_names, missing_in, unseen_in
 from mlgate.checks.window import Window
-from mlgate.phrases import figure, percent
+from mlgate.phrases import figure, percent, significant
 from mlgate.profiles.columns.binning import MAIN_DIRECTION, with_aspects
 from mlgate.profiles.columns.choosing import finite_numbers
 from mlgate.profiles.columns.distribution import Distribution
@@ -139,8 +139,7 @@ class Inspection:
         if binning.aspect not in _PLAIN:
             return
         if self._stands_out("unseen"):
-            what = "text that is not a number" if binning.layout == "ranges" else "a value that was rare or unseen"
-            yield self._share_of_rows("unseen", f"{name} holds {what}", self._respelt())
+            yield self._share_of_rows("unseen", unseen_in(binning), self._respelt())
         if self._is_stuck():
             at_zero = " zero" if self._sizes and self._sizes.zeros else " the same value"
             yield Break("stuck", 1.0, f"{name} is stuck: it holds{at_zero} in every row, which it never has before.")
@@ -233,7 +232,7 @@ class Inspection:
     def _factor(self) -> str:
         typical = cast(Gauge, self.distribution.gauge).scale.typical
         factor = typical_size(self._numbers) / typical if self._numbers.any() else 1
-        size = figure(float(f"{max(factor, 1 / factor):.1g}"))
+        size = figure(significant(max(factor, 1 / factor), 1))
         return f"{size} times {'larger' if self._signs['larger'] > self._usual['larger'] else 'smaller'} than before"
 
     def _goes_on(self, kind: str) -> bool:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mlgate.checks.monitoring.metric_over_time import sentences
-from mlgate.phrases import figure, listed, percent
+from mlgate.phrases import figure, listed, percent, sentences, significant
 from mlgate.stats.metrics import Metric
 
 if TYPE_CHECKING:
@@ -77,4 +76,4 @@ def _beside(of: str, realised: float, estimate: float) -> str:
 
 
 def _rounded(value: float) -> str:
-    return figure(float(f"{value:.3g}"))
+    return figure(significant(value, 3))

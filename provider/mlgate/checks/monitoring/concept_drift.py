@@ -11,11 +11,10 @@ from pydantic import Field
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.clocks import left_out, without_clocks
 from mlgate.checks.monitoring.concept_account import account_of
-from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, labelled_sample, sentences, too_little
+from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, labelled_sample, too_little
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Limit, Measurement, Search, Unmeasured
-from mlgate.phrases import counted, figure
-from mlgate.predictions.predictions import Predictions
+from mlgate.phrases import counted, figure, sentences
 from mlgate.roles import ROW_BY_ROW
 from mlgate.stats.pooling import batch_key
 
@@ -54,9 +53,9 @@ class ConceptDrift(SearchOverTime):
         from mlgate.outcomes.label_coverage import uneven_labels
 
         target, sample = window.roles.sole_target, labelled_sample(window)
-        reference, whole = fitted_to(sample), Predictions(window.table, window.roles, window.profile.task)
-        rows = sample.window(replace(whole, table=window.labelled.table), labelled=True)
-        uneven = uneven_labels(whole, reference.rows)
+        reference = fitted_to(sample)
+        rows = sample.window(window.labelled.predictions, labelled=True)
+        uneven = uneven_labels(window.predictions, reference.rows)
         if reason := uneven or too_little(reference.rows.truth, rows.truth, "labelled row"):
             yield Unmeasured(target, reason, n=len(rows))
             return

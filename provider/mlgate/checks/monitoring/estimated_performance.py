@@ -14,12 +14,11 @@ from mlgate.checks.monitoring.metric_over_time import (
     charted,
     chiefly,
     labelled_sample,
-    sentences,
     too_little,
 )
 from mlgate.checks.window import Window
 from mlgate.measurements import Estimate, Limit, Measurement, Search, Unmeasured
-from mlgate.phrases import figure
+from mlgate.phrases import figure, sentences
 from mlgate.roles import ROW_BY_ROW, Roles
 from mlgate.stats.variation import Reading, rarity
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from mlgate.checks.monitoring.metric_over_time import MetricOverTime, chiefly, labelled_sample, sentences
+from mlgate.checks.monitoring.metric_over_time import MetricOverTime, chiefly, labelled_sample
 from mlgate.checks.window import Window
 from mlgate.measurements import Estimate
-from mlgate.phrases import figure
+from mlgate.phrases import figure, sentences
 
 if TYPE_CHECKING:
     from mlgate.outcomes.comparison import Comparison

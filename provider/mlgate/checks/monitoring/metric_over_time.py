@@ -17,7 +17,6 @@ from mlgate.errors import CheckError, UnmeasurableError
 from mlgate.measurements import Estimate, Limit
 from mlgate.options import Confidence
 from mlgate.phrases import counted, figure, listed
-from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Binary, Task
 from mlgate.stats.harm import MIN_ROWS
 from mlgate.stats.intervals import MIN_CLUSTERS, has_too_few_clusters, normal_quantile
@@ -63,9 +62,7 @@ class MetricOverTime(SearchOverTime):
         from mlgate.outcomes.comparison import Comparison
 
         sample, stratify = labelled_sample(window), self._takes_weights(window)
-        rows = sample.window(
-            Predictions(window.table, window.roles, window.profile.task), labelled=labelled, stratify=stratify
-        )
+        rows = sample.window(window.predictions, labelled=labelled, stratify=stratify)
         return without_clocks(Comparison(self.reference(window), rows), window)
 
     def _takes_weights(self, window: Window) -> bool:
@@ -76,7 +73,7 @@ class MetricOverTime(SearchOverTime):
         """Refuse a window in which the outputs that the metric reads were not logged, or too often not."""
         from mlgate.outcomes.realised import as_arrays
 
-        rows, table, roles = Predictions(window.table, window.roles, window.profile.task), window.table, window.roles
+        rows, table, roles = window.predictions, window.table, window.roles
         if rows.task != (Task.named_by(roles) or rows.task):
             raise CheckError(
                 "The profile was built for another task, targets or quantiles than the policy's. Build it again."
@@ -166,7 +163,3 @@ def charted(metric: Metric, limit: float | None, normal: Span = (None, None), **
 
 def chiefly(columns: list[str]) -> str:
     return f", chiefly through {listed(columns)}" if columns else ""
-
-
-def sentences(*parts: str) -> str:
-    return " ".join(filter(None, parts))

@@ -11,11 +11,11 @@ from pydantic import Field, model_validator
 
 from mlgate.checks.base import Needs
 from mlgate.checks.monitoring.loss_cause import diagnose
-from mlgate.checks.monitoring.metric_over_time import MetricOverTime, sentences, too_little
+from mlgate.checks.monitoring.metric_over_time import MetricOverTime, too_little
 from mlgate.checks.window import Window
 from mlgate.measurements import Errored, Measurement, Search, State, Unmeasured
 from mlgate.options import mistake
-from mlgate.phrases import counted
+from mlgate.phrases import counted, sentences
 from mlgate.roles import ROW_BY_ROW
 from mlgate.stats.harm import LONG_BLIND, Phase, Step
 from mlgate.stats.variation import Reading, Usual

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlgate.charts import Shares
 from mlgate.identifiers import pseudonym
-from mlgate.phrases import figure, percent
+from mlgate.phrases import figure, percent, significant
 from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.stats.shift import Floats, jensen_shannon_distance, population_stability_index
@@ -38,6 +38,12 @@ def missing_in(binning: Binning) -> str:
     return f"{_TOPICS[what].format(binning.column, place) if what in ('mean', 'item') else binning.column} is missing"
 
 
+def unseen_in(binning: Binning) -> str:
+    """The same for the rows whose value has no bin."""
+    what = "text that is not a number" if binning.layout == "ranges" else "a value that was rare or unseen"
+    return f"{binning.column} holds {what}"
+
+
 def describe(distribution: Distribution, counts: Floats, like: str = "") -> str:
     """The plainest account of the difference, in a sentence. `like` says which of the reference's rows these are."""
     binning = distribution.binning
@@ -55,8 +61,7 @@ def describe(distribution: Distribution, counts: Floats, like: str = "") -> str:
     if abs(gaps[MISSING]) >= notable:
         return f"{missing_in(binning)} in {against(MISSING)}."
     if abs(gaps[OTHER]) >= notable:
-        what = "text that is not a number" if binning.layout == "ranges" else "a value that was rare or unseen"
-        return f"{binning.column} holds {what} in {against(OTHER)}."
+        return f"{unseen_in(binning)} in {against(OTHER)}."
     if what == "holds":
         return f"{name} holds {binning.words[0][:_LONGEST_LEVEL]} in {against(1)}."
     if binning.aspect == "ending":
@@ -134,7 +139,7 @@ def _names(binning: Binning) -> list[str]:
 
 def _rounded_edge(binning: Binning, index: int) -> float:
     # An edge is a quantile, so some row's own value until it is rounded.
-    return float(f"{round(binning.points[index], 10):.4g}")
+    return significant(round(binning.points[index], 10), 4)
 
 
 def _edge(binning: Binning, index: int) -> str:

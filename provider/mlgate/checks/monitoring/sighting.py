@@ -11,7 +11,7 @@ import narwhals as nw
 import numpy as np
 
 from mlgate.charts import Span
-from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, MetricOverTime, charted, sentences, too_little
+from mlgate.checks.monitoring.metric_over_time import MIN_EVENTS, MetricOverTime, charted, too_little
 from mlgate.checks.window import Window
 from mlgate.errors import CheckError, UnmeasurableError
 from mlgate.measurements import Estimate, Limit, Measurement, Search, Unmeasured
@@ -19,7 +19,7 @@ from mlgate.outcomes.comparison import FittedReference
 from mlgate.outcomes.gauge import ONE_ERROR, Gauge, gauge_for, share_of_enough
 from mlgate.outcomes.label_coverage import could_be_of_one_class, uneven_labels
 from mlgate.outcomes.realised import Realised, realise
-from mlgate.phrases import counted, figure
+from mlgate.phrases import counted, figure, sentences, significant
 from mlgate.predictions.predictions import Predictions
 from mlgate.roles import OF_VALUES
 from mlgate.stats.harm import MIN_ROWS, Course, Look, Standard, Step
@@ -75,7 +75,7 @@ class Sighting:
         """None for so few rows that others could well give the same figures."""
         if self._reading is None or self.measured.rows < MIN_ROWS:
             return None
-        return batch_key(repr([float(f"{each:.9g}") for each in (*self._reading, self.measured.rows)]).encode())
+        return batch_key(repr([significant(each, 9) for each in (*self._reading, self.measured.rows)]).encode())
 
     def step(self, quiet_before: Usual) -> Step:
         return Step(self._reading, share_of_enough(self.measured.labels), quiet_before)
@@ -134,7 +134,7 @@ class Sighting:
 
     @cached_property
     def _labelled(self) -> Predictions:
-        return Predictions(self.window.labelled.table, self.window.roles, self.window.profile.task)
+        return self.window.labelled.predictions
 
     @cached_property
     def _standard(self) -> Standard:
@@ -149,7 +149,7 @@ class Sighting:
     def _uneven(self) -> str | None:
         if self.window.labelled.rows == self.window.rows:
             return None
-        return uneven_labels(replace(self._labelled, table=self.window.table), self.fitted.rows)
+        return uneven_labels(self.window.predictions, self.fitted.rows)
 
     @cached_property
     def _is_beyond(self) -> bool:

@@ -14,7 +14,7 @@ from mlgate.charts import RowCount
 from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Limit, Measurement, Rule, Search, Skipped, State, Unmeasured
-from mlgate.phrases import counted, figure, percent
+from mlgate.phrases import counted, figure, percent, significant
 from mlgate.profiles.columns.periods import DAY, HOUR, WEEK, cut
 from mlgate.profiles.times import span, with_times
 
@@ -180,4 +180,4 @@ def _expected(before: Traffic, week: _Week, place: str) -> float | None:
 
 
 def _newest(new: Sequence[float], old: Sequence[float], most: int) -> list[float]:
-    return [*(float(f"{each:.4g}") for each in new), *old][:most]
+    return [*(significant(each, 4) for each in new), *old][:most]

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from mlgate.charts import Performance, RowCount, Shares, Span
 from mlgate.judge import Finding
-from mlgate.phrases import cut
+from mlgate.phrases import cut, significant
 from mlgate.report.contents import Contents
 
 MAX_COLUMNS = 100
@@ -201,4 +201,4 @@ def _plain(name: str) -> str:
 
 
 def _short(value: float | None) -> float | None:
-    return None if value is None else float(f"{value:.6g}")
+    return None if value is None else significant(value, 6)

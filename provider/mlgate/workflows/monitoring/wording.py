@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from mlgate.charts import Performance
 from mlgate.checks.monitoring.change import change_in
-from mlgate.checks.monitoring.metric_over_time import sentences
 from mlgate.checks.window import MonitorCheck
 from mlgate.judge import Finding
-from mlgate.phrases import cut, figure, listed
+from mlgate.phrases import cut, figure, listed, sentences
 from mlgate.registry.problems import ADVICE, MAX_NAME, MAX_TITLE, STATISTICS, Problem
 from mlgate.report import Report
 from mlgate.report.contents import window_start

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mlgate.errors import CheckError, DataError, UsageError
+from mlgate.phrases import significant
 from mlgate.roles import Roles
 from mlgate.tables.table import Table
 from mlgate.workflows.starting_policy.spelling import entry
@@ -17,8 +18,8 @@ def graded_gate_checks(table: Table, roles: Roles, *, retraining: bool) -> Itera
     elif isinstance(roles.human, str):
         yield "  # To compare two models, name a column for each, as in `human: {new: new_human, old: old_human}`."
     yield entry("valid_output")
-    yield entry("metric", metric="mean_grade", min=float(f"{mean - spread:.2g}"))
-    margin = {"by": -float(f"{spread / 10:.1g}"), "require": "estimate"} if retraining else {}
+    yield entry("metric", metric="mean_grade", min=significant(mean - spread, 2))
+    margin = {"by": -significant(spread / 10, 1), "require": "estimate"} if retraining else {}
     yield entry("beats_champion", metric="mean_grade", **margin)
 
 
