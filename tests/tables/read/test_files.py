@@ -13,7 +13,7 @@ from mlgate import validate
 from mlgate.errors import CheckError, DataError, UnreachableError, UsageError
 from mlgate.tables import spool
 from mlgate.tables.options import ReadOptions
-from mlgate.tables.read import delimited, json_lines, regular
+from mlgate.tables.read import delimited, json_lines, regular, sniffing
 from mlgate.tables.sources import open_table
 
 CLEAN = "id,fee,day\n007,1234.5,2024-01-31\n008,,2024-02-01\n009,-2.25,2024-02-02\n"
@@ -180,6 +180,18 @@ def test_a_long_file_may_have_a_cell_of_several_lines_in_every_row(read, cell, p
     table = read("n,x\n" + f'1,"{cell}"\n' * 100 + f'2,"{" " * padding}c"\n' + f'1,"{cell}"\n' * 9000)
 
     assert table.rows(["x"])["x"].to_list()[101:] == [cell.replace('""', '"')] * 9000
+
+
+def test_a_shape_that_is_taken_as_evident_is_the_one_that_duckdb_finds():
+    rng, options, taken = random.Random(0), ReadOptions(), 0
+    cells = ["1", "a b", "", "it's", '"a,b"', '"a;b"', '"a""b"', '"a\nb"', "'a,b'", "a;b", '5"']
+    for _ in range(80):
+        separator, some = rng.choice(",;\t|"), rng.sample(cells, 3)
+        text = "".join(f"x{separator}{separator.join(rng.choices(some, k=2))}\n" for _ in range(4))
+        if shape := sniffing._evident_shape(text, options):
+            taken += 1
+            assert shape == sniffing._sniffed_shape(text, options, 1000), text
+    assert 20 < taken < 70
 
 
 def test_polars_parses_only_what_pythons_parser_reads_alike():

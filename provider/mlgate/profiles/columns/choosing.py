@@ -84,8 +84,9 @@ def _spells_numbers(text: pl.Series) -> bool:
 
 def _spells_durations(text: pl.Series) -> bool:
     """A bare 09:30:00 is more often the time of day, and a few values such as 12m are categories."""
-    is_duration = text.str.contains(DURATION) & text.str.contains("[a-z]")
-    return text.n_unique() > MAX_LEVELS and is_duration.sum() > 0.9 * len(text)
+    if text.n_unique() <= MAX_LEVELS:
+        return False
+    return (text.str.contains(DURATION) & text.str.contains("[a-z]")).sum() > 0.9 * len(text)
 
 
 def _are_ids(numbers: Floats) -> bool:

@@ -46,7 +46,8 @@ class Scale(BaseModel):
     @classmethod
     def of(cls, numbers: Floats) -> Scale | None:
         """Takes sorted numbers."""
-        nonzero = numbers[np.abs(numbers) > _ZERO]
+        zeros = slice(numbers.searchsorted(-_ZERO), numbers.searchsorted(_ZERO, "right"))
+        nonzero = np.delete(numbers, zeros) if zeros.stop > zeros.start else numbers
         if not len(nonzero):
             return None
         low, high = nonzero[len(nonzero) // 100], nonzero[-1 - len(nonzero) // 100]
@@ -80,7 +81,7 @@ class Scale(BaseModel):
 
 def typical_size(numbers: Floats) -> float:
     """The median size of those that are not zero."""
-    sizes = np.abs(numbers[numbers != 0])
+    sizes = np.abs(numbers if numbers.all() else numbers[numbers != 0])
     sizes.partition(len(sizes) // 2)  # That is quicker than `np.median`.
     return float(sizes[: (len(sizes) + 1) // 2].max() / 2 + sizes[len(sizes) // 2] / 2)
 
