@@ -17,7 +17,7 @@ Layout = Literal["ranges", "values", "levels"]
 """Ranges and values are in order, and levels are not. All end with two more counts: other and missing."""
 
 
-class Usual(NamedTuple):
+class UsualRange(NamedTuple):
     """How far each statistic of a ShiftTest strays from one period of the reference to the next."""
 
     below: Floats
@@ -50,7 +50,7 @@ class ShiftTest:
 
     reference: Floats
     layout: Layout
-    usual: Usual | None = None
+    usual: UsualRange | None = None
     design_effect: float = 1.0
     """How many of the compared rows are worth one independent row."""
     as_other: Sequence[int] = ()
@@ -217,7 +217,7 @@ def signed_root_deviance(share: Floats, rows: Floats, other: Floats, other_rows:
     return z
 
 
-def usual_range(periods: Floats, layout: Layout, reference: Floats) -> tuple[Usual, float]:
+def usual_range(periods: Floats, layout: Layout, reference: Floats) -> tuple[UsualRange, float]:
     """The extremes among the reference's periods, and the p-value of there being any difference between them.
 
     Each extreme is shrunk by the part of the spread that sampling explains (from Cochran's Q).
@@ -235,7 +235,7 @@ def usual_range(periods: Floats, layout: Layout, reference: Floats) -> tuple[Usu
     centre = shift_test.statistics(reference)
     strays = (observed - centre) * np.sqrt(real)
     below, above = (-strays).max(axis=0, initial=0), strays.max(axis=0, initial=0)
-    return Usual(below, above, float(real.max() * (1 / periods.sum(axis=1)).mean())), min(float(p_value), 1.0)
+    return UsualRange(below, above, float(real.max() * (1 / periods.sum(axis=1)).mean())), min(float(p_value), 1.0)
 
 
 def intraclass_correlation(shift_test: ShiftTest, clusters: Floats) -> float:

@@ -11,7 +11,7 @@ from mlgate.profiles.columns.binning import Binning
 from mlgate.profiles.columns.periods import Periods
 from mlgate.profiles.columns.scale import Gauge, Scale
 from mlgate.remembering import Remembers
-from mlgate.stats.shift import Floats, ShiftTest, Usual, design_effect
+from mlgate.stats.shift import Floats, ShiftTest, UsualRange, design_effect
 from mlgate.tables.bins import OTHER
 
 
@@ -28,7 +28,7 @@ class Season(BaseModel):
     above: tuple[float, ...]
     noise: float
 
-    def usual(self, days: Floats) -> Usual:
+    def usual(self, days: Floats) -> UsualRange:
         """For stretches of these lengths, in which only what is left over from whole cycles shows."""
         showing = np.ones((len(days), 1))
         if self.cycle_days is None:
@@ -41,7 +41,7 @@ class Season(BaseModel):
             showing[:, 0] = np.minimum(parts[:-1] + parts[-1], 1)
         below, above = np.array(self.below), np.array(self.above)
         reach = showing * (below + above)
-        return Usual(np.minimum(below, reach), np.minimum(above, reach), showing**2 * self.noise)
+        return UsualRange(np.minimum(below, reach), np.minimum(above, reach), showing**2 * self.noise)
 
 
 class Past(BaseModel):
@@ -93,5 +93,5 @@ class Distribution(BaseModel, Remembers):
         # The reference chose its own values, so it has no others. Those that it saw once stand for them (Good-Turing).
         lone = np.flatnonzero(counts[:OTHER] <= 1).tolist() if self.binning.layout == "values" else []
         seasons = [season.usual(days) for season in self.seasons]
-        usual = Usual(*(np.max(each, axis=0) for each in zip(*seasons, strict=True))) if seasons else None
+        usual = UsualRange(*(np.max(each, axis=0) for each in zip(*seasons, strict=True))) if seasons else None
         return ShiftTest(counts, self.binning.layout, usual, design_effect(cluster_size, self.likeness), lone)

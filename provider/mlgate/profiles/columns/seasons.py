@@ -14,7 +14,7 @@ from mlgate.profiles.columns.distribution import Distribution, Season
 from mlgate.profiles.columns.periods import MAX_PERIODS
 from mlgate.profiles.times import span
 from mlgate.roles import Roles
-from mlgate.stats.shift import Usual, usual_range
+from mlgate.stats.shift import UsualRange, usual_range
 from mlgate.tables.table import Table
 
 _MIN_ROWS = 20
@@ -82,7 +82,7 @@ def with_seasons(distributions: Sequence[Distribution], sample: Table, roles: Ro
 
 def _patterns(
     distributions: Sequence[Distribution], sample: Table, period: Period, weight: str | None
-) -> Iterator[tuple[int, Usual]]:
+) -> Iterator[tuple[int, UsualRange]]:
     from scipy.special import chdtrc
 
     in_periods = sample.filter(period.key.is_in(period.keys))
