@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
 import polars as pl
 
 from mlgate.column_names import quoted, unquoted
 from mlgate.errors import CheckError
 from mlgate.models import several
-from mlgate.models.classes import code_labels, in_order, match_labels
+from mlgate.models.classes import code_labels, in_order
 from mlgate.models.handover import Handover
 from mlgate.models.model import Model, Unloadable
 from mlgate.models.networks import Network
@@ -22,9 +20,10 @@ from mlgate.models.originals import Originals
 from mlgate.models.predictors import Answer, Predictor
 from mlgate.models.raw_outputs import as_numbers, ask, finite, from_answer, from_columns, joined
 from mlgate.models.scored import Scored
+from mlgate.models.thresholds import Labeller
 from mlgate.phrases import counted, unknown
-from mlgate.roles import DEFAULT_THRESHOLD, Roles, TaggedThreshold, TopShare
-from mlgate.stats.rows import Array, Outputs, class_key
+from mlgate.roles import DEFAULT_THRESHOLD, Roles
+from mlgate.stats.rows import Outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,7 +127,9 @@ class Scorer:
         if scores is None:
             assert own is not None
             return Outputs(own)
-        outputs = self._label(finite(scores, "score"), owners, own, classes, threshold)
+        if owners is None and scores.ndim == 2:
+            owners = self._sorted(classes)
+        outputs = self._labeller.label(finite(scores, "score"), owners, own, classes, threshold)
         return replace(outputs, are_margins=getattr(self._source, "gives_margins", False))
 
     def _score_several(self, batches: Iterable[pl.DataFrame], cut: float | None) -> Outputs:
@@ -140,7 +141,7 @@ class Scorer:
         if own is not None and (scores is None or roles.quantiles or roles.threshold == DEFAULT_THRESHOLD):
             return Outputs(own, scores, are_margins=margins)
         assert scores is not None
-        cut = self._threshold(scores.ravel()) if cut is None else cut
+        cut = self._labeller.threshold(scores.ravel()) if cut is None else cut
         return Outputs((scores >= cut).astype(float), scores, cut, margins)
 
     def _parts(
@@ -195,68 +196,9 @@ class Scorer:
         is_text = any(map(self.handover.source.holds_text, self._targets))
         return sorted(classes) if is_text and not isinstance(self._source, Network) else in_order(classes)
 
-    def _label(
-        self,
-        scores: Array,
-        owners: Sequence[Any] | None,
-        own: Array | None,
-        classes: tuple[str, ...],
-        cut: float | None,
-    ) -> Outputs:
-        likeliest = None
-        if scores.ndim == 2:
-            codes = match_labels(self._sorted(classes) if owners is None else list(owners), classes)
-            if len(codes) != scores.shape[1]:
-                raise CheckError(f"The model gives {scores.shape[1]:,} scores a row, for {len(codes):,} classes.")
-            if len(classes) > 2:
-                return Outputs(codes[scores.argmax(axis=1)] if own is None else own, _by_class(scores, codes, classes))
-            likeliest = np.where(scores[:, -1] > scores[:, 0], codes[-1], codes[0])
-            scores = scores[:, codes.argmax()].copy() if 1 in codes else np.zeros(len(scores))
-        elif len(classes) > 2:
-            if own is not None:
-                return Outputs(own)
-            raise CheckError(f"The model gives one score a row, but the target has {len(classes):,} classes.")
-        elif owners is not None and class_key(owners[0]) == class_key(classes[0]):
-            scores = 1 - scores
-
-        if self._roles.threshold == DEFAULT_THRESHOLD and own is not None:
-            return Outputs(own, scores)
-        if self._roles.threshold == DEFAULT_THRESHOLD and likeliest is not None:
-            return Outputs(likeliest, scores, DEFAULT_THRESHOLD)  # A tie goes the way of the model's own `predict`.
-        cut = self._threshold(scores) if cut is None else cut
-        return Outputs((scores >= cut).astype(np.intp), scores, cut)
-
-    def _threshold(self, scores: Array) -> float:
-        rule = self._roles.threshold
-        if isinstance(rule, TopShare):
-            return top_threshold(scores, rule.top)
-        if not isinstance(rule, TaggedThreshold):
-            return rule
-        try:
-            if math.isfinite(tagged := float(self.model.tags[rule.tag])):
-                return tagged
-        except (KeyError, ValueError):
-            pass
-        raise CheckError(
-            f"The policy takes the threshold from the tag {rule.tag!r}, but the model has no number there."
-        )
-
-
-def _by_class(scores: Array, codes: Array, classes: tuple[str, ...]) -> Array:
-    """The columns in the order of the target's classes. One that the model does not know scores 0."""
-    if np.array_equal(codes, np.arange(len(classes))):
-        return scores
-    by_class = np.zeros((len(scores), max(len(classes), codes.max() + 1)))
-    by_class[:, codes] = scores
-    return by_class
-
-
-def top_threshold(scores: Array, share: float) -> float:
-    """The cut that flags the number of rows nearest to the share. Rows with equal scores stay together."""
-    levels, counts = np.unique(scores, return_counts=True)
-    cuts = np.concatenate([[np.nextafter(levels[-1], np.inf)], levels[::-1]])
-    flagged = np.concatenate([[0], np.cumsum(counts[::-1])])
-    return float(cuts[np.abs(flagged - share * len(scores)).argmin()])
+    @property
+    def _labeller(self) -> Labeller:
+        return Labeller(self._roles.threshold, self.model.tags)
 
 
 def logged_as(scored: Scored, roles: Roles, columns: Sequence[str]) -> Scored:

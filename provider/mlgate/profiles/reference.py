@@ -13,7 +13,8 @@ from mlgate.identifiers import pseudonym
 from mlgate.models.classes import MAX_CLASSES, find_classes, in_order
 from mlgate.models.model import Model
 from mlgate.models.originals import Originals
-from mlgate.models.scorer import Scorer, top_threshold
+from mlgate.models.scorer import Scorer
+from mlgate.models.thresholds import top_threshold
 from mlgate.predictions.human import human_grades
 from mlgate.predictions.predictions import Predictions
 from mlgate.predictions.task import Binary, Regression, Task
