@@ -11,6 +11,7 @@ import numpy as np
 
 from mlgate.checks.monitoring.breaks import MARGIN, Break, Inspection
 from mlgate.checks.monitoring.change import Change, Pace
+from mlgate.checks.monitoring.coverage import share_not_covered
 from mlgate.checks.monitoring.variation import MIN_ROWS, Variation
 from mlgate.checks.window import Window
 from mlgate.judge import Finding
@@ -28,6 +29,10 @@ _SETTLING_DAYS = 90
 """A column that wanders has not come back until it has stayed for a season."""
 _LINGERS = 0.01
 """The p-value under which a shift that no longer stands out is not yet gone."""
+_NEGLIGIBLE = 0.05
+"""Leaving out a share of the rows shifts a column by at most that share."""
+_AS_AT_NIGHT = ("stuck", "unit", "zeroed")
+"""The breaks that sound values can mimic, when they are those of a few hours only."""
 
 
 class Steps(NamedTuple):
@@ -51,6 +56,8 @@ class Memory(Change):
     records: Mapping[str, float]
     steps: Mapping[str, Sequence[float]]
     """`Steps`, by aspect."""
+    is_partial: bool = False
+    """The window was not judged, as its rows covered too little of it."""
 
 
 class PooledShift(NamedTuple):
@@ -112,9 +119,26 @@ class ColumnWindow:
         enough = [look for look in self._looks if min(look.pool.rows, sum(look.distribution.counts)) >= MIN_ROWS]
         return min(enough, key=lambda look: (not look.shift.stands_out, look.pool.windows), default=self._looks[-1])
 
+    @cached_property
+    def not_covered(self) -> float:
+        """The share of the window that has no rows, where that may be all that is new in the column. Otherwise 0.
+
+        An evening is unlike a whole day. It is excused once, so rows that keep to the evenings are told next time.
+        """
+        last = self._last
+        if last and (last.is_partial or last.broken or last.pace not in (None, "settling")):
+            return 0
+        if self.excused or not (self.broken.kind in _AS_AT_NIGHT if self.broken else self.look.shift.stands_out):
+            return 0
+        share, recent = share_not_covered(self.window), self._recent[self.aspects[0].binning.aspect]
+        # A nightly batch has all of a day's rows within minutes.
+        has_all_rows = len(recent) and self.counts[0].sum() > (1 - share / 2) * np.median(recent.sum(axis=1))
+        return share if share > _NEGLIGIBLE and not has_all_rows else 0
+
     def memory(self, *, has_shifted: bool) -> Memory:
-        last, broken = self._last, self.broken or self.excused
-        teaches = broken is None and self.counts[0].sum() >= MIN_ROWS
+        last, is_partial = self._last, bool(self.not_covered)
+        broken = None if is_partial else self.broken or self.excused
+        teaches = not (broken or is_partial) and self.counts[0].sum() >= MIN_ROWS
         steps = self._steps(has_shifted) if teaches else {}
         is_sudden = any(each.last > each.known for each in steps.values())
         pace = None if broken else self._pace(has_shifted, is_sudden)
@@ -124,7 +148,8 @@ class ColumnWindow:
             broken=broken and broken.kind,
             broken_share=round(broken.share, 5) if broken else 0,
             pace=pace,
-            is_first=last is None,
+            is_first=last is None or (last.is_first and last.is_partial),
+            is_partial=is_partial,
             days_since_slow=0 if pace == "slow" else self._days_since_slow,
             records=self.inspection.learned() if teaches else self.inspection.records,
             steps=steps or (last.steps if last else {}),
@@ -199,10 +224,11 @@ class ColumnWindow:
 
     @cached_property
     def _recent(self) -> dict[str, Floats]:
-        """By aspect, a row of counts for each window. A broken one is no part of the column's history."""
+        """By aspect, a row of counts for each window. A broken or partial one is no part of the column's history."""
         # The first release stored the counts, but not the rest of a Memory.
         past = (each.details for each in self._earlier)
-        sound = [each["counts"] for each in past if "counts" in each and not each.get("broken")]
+        whole = (each for each in past if not each.get("is_partial"))
+        sound = [each["counts"] for each in whole if "counts" in each and not each.get("broken")]
         sizes = {each.binning.aspect: len(each.counts) for each in self.aspects}
         return {key: np.array([each[key] for each in sound], float).reshape(-1, size) for key, size in sizes.items()}
 

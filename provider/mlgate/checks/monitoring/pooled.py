@@ -18,7 +18,7 @@ from mlgate.checks.window import SearchOverTime, Window
 from mlgate.judge import Finding
 from mlgate.measurements import Measurement, Rule, Search, Skipped, Unmeasured
 from mlgate.options import Share
-from mlgate.phrases import counted, figure, listed
+from mlgate.phrases import counted, figure, listed, percent
 from mlgate.profiles.columns.distribution import Distribution
 from mlgate.profiles.columns.scale import split
 from mlgate.stats.pooling import batch_key
@@ -122,6 +122,12 @@ class PooledDrift(SearchOverTime):
     def _measure_column(self, column: ColumnWindow, tell: Callable[[PooledShift, Window], Search]) -> Measurement:
         name, window = column.name, column.window
         rows = round(float(column.counts[0].sum()))
+        if column.not_covered:
+            message = (
+                f"{name} looks different, but the rows cover only part of the window. "
+                f"The rest usually has {percent(column.not_covered)} of them. The next window will tell."
+            )
+            return Unmeasured(name, message, n=rows, doubt_only_warns=True)
         if found := column.broken and column.inspection.found:
             shares, figures = chart(column.aspects[0], column.counts[0])
             details = {"windows": 1, **figures}
