@@ -121,7 +121,7 @@ IDENTIFIERS = (
     Identifier("national_id", rf"[1-8][0-9]{{5}}{_BIRTH_DATE}[0-9]{{3}}[0-9X]", _chinese, by_chance=1 / 11),
 )
 
-_HINT = re.compile(r"@|[0-9](?:[^0-9A-Za-z]{0,3}[0-9]){5}")
+_HINT = re.compile(r"@|[0-9](?:[^0-9A-Za-z,]{0,3}[0-9]){5}")
 """Every identifier has this, and most other text has not."""
 _PSEUDONYM = re.compile(r"\([a-z ]+ #([0-9a-f]{5})\)")
 _GLANCE = 1_000

@@ -15,7 +15,7 @@ from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Limit, Measurement, Rule, Search, Skipped, State, Unmeasured
 from mlgate.phrases import counted, figure, percent, significant
-from mlgate.profiles.columns.periods import DAY, HOUR, WEEK, cut
+from mlgate.profiles.columns.periods import DAY, HOUR, WEEK, cut, unit_of
 from mlgate.profiles.times import span, with_times
 
 _LIKE_WINDOWS = 5
@@ -138,7 +138,7 @@ class _Week:
 
     def __init__(self, window: Window, days: float) -> None:
         has_places = window.start is not None and days < 14 and round(days, 1) != 7
-        unit = DAY if days >= 0.75 else HOUR
+        unit = unit_of(days)
         count = WEEK // unit if has_places else 1
         place = round(window.start.timestamp() / unit) if window.start else 0
         self.place = str(place % count)
