@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import polars as pl
 
-_PART_OF_AN_HOUR = re.compile(r"[+-]\d\d:?(?!00)\d\d")
-
 
 def with_known_zones(dtype: Any) -> Any:
-    """Polars knows offsets of whole hours only, so times at one such as +05:30 are held in UTC."""
+    """Times in a zone that Polars does not know, such as +05:30 or Z, are the same moments in UTC."""
     import pyarrow as pa
 
     if isinstance(dtype, pa.Schema):
         return pa.schema([each.with_type(with_known_zones(each.type)) for each in dtype], dtype.metadata)
     if pa.types.is_struct(dtype):
         return pa.struct(with_known_zones(pa.schema(dtype)))
-    is_unknown = pa.types.is_timestamp(dtype) and _PART_OF_AN_HOUR.fullmatch(dtype.tz or "")
+    if pa.types.is_list(dtype) or pa.types.is_large_list(dtype):
+        items = with_known_zones(dtype.value_type)
+        return dtype if items == dtype.value_type else pa.large_list(items)
+    is_unknown = pa.types.is_timestamp(dtype) and dtype.tz and not _is_known(dtype.tz)
     return pa.timestamp(dtype.unit, "UTC") if is_unknown else dtype
+
+
+@cache
+def _is_known(zone: str) -> bool:
+    try:
+        pl.Series(dtype=pl.Datetime).dt.convert_time_zone(zone)
+    except pl.exceptions.ComputeError:
+        return False
+    return True
 
 
 def with_uuids_as_text(rows: pl.LazyFrame, declared: Iterable[Any]) -> pl.LazyFrame:
