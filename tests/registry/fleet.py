@@ -6,7 +6,7 @@ from mlgate.judge import Finding
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.latest import note_window
-from mlgate.registry.problems import ProblemStore
+from mlgate.registry.problem_store import ProblemStore
 from mlgate.registry.timeline import Timeline
 from mlgate.report import DataSummary, Report
 from mlgate.workflows.monitoring.alerts import Evidence

@@ -9,7 +9,7 @@ from mlgate.judge import Finding
 from mlgate.policy import Policy, load_policy
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
-from mlgate.registry.problems import timelines
+from mlgate.registry.problem_store import timelines
 from mlgate.report import DataSummary, Report
 from mlgate.workflows.gate.recording import Recording
 from mlgate.workflows.promotion.challengers import Challengers, Judgement, release

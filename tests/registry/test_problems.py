@@ -12,7 +12,8 @@ from mlgate.errors import UsageError
 from mlgate.registry.access import Access
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
-from mlgate.registry.problems import Note, ProblemStore
+from mlgate.registry.problem_store import ProblemStore
+from mlgate.registry.problems import Note
 from mlgate.registry.runs import finish_run, start_run
 from mlgate.registry.timeline import Timeline
 from mlgate.workflows.monitoring.delivery import enrol, post

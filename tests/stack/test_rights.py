@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from mlgate.demo.stack import SETTINGS, on_loopback
 from mlgate.registry.connection import Registry
-from mlgate.registry.problems import ProblemStore
+from mlgate.registry.problem_store import ProblemStore
 from mlgate.registry.runs import find_reports
 from tests.registry.fleet import monitor
 from tests.registry.project import Project, task

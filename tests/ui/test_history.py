@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import mlgate
-from mlgate.registry.problems import ProblemStore
+from mlgate.registry.problem_store import ProblemStore
 from mlgate.registry.timeline import Timeline
 from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate_ui.app import app

@@ -15,7 +15,7 @@ from fastapi.testclient import TestClient
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.digest import refresh_digest
-from mlgate.registry.problems import ProblemStore
+from mlgate.registry.problem_store import ProblemStore
 from mlgate.registry.runs import find_reports, find_runs, get_run, save_report
 from mlgate.registry.timeline import Timeline
 from mlgate.workflows.monitoring.alerts import Evidence

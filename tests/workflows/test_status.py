@@ -8,7 +8,7 @@ from mlgate.judge import Finding
 from mlgate.registry import ledger
 from mlgate.registry.actor import Actor
 from mlgate.registry.latest import note_failure, note_validation
-from mlgate.registry.problems import ProblemStore
+from mlgate.registry.problem_store import ProblemStore
 from mlgate.workflows.status import statuses
 from tests.registry.fleet import NOW, counting, monitor, report
 from tests.registry.project import Project, task

@@ -18,7 +18,8 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.digest import refresh_digest
 from mlgate.registry.latest import note_window
-from mlgate.registry.problems import ProblemStore, Record
+from mlgate.registry.problem_store import ProblemStore
+from mlgate.registry.problems import Record
 from mlgate.registry.timeline import Timeline
 from mlgate.report import Report
 from mlgate.workflows.gate.recorded import gate_version

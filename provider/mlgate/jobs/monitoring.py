@@ -11,7 +11,8 @@ from mlgate.errors import told_of
 from mlgate.jobs.job import Connections, Data, Job, Outcome, PolicyJob
 from mlgate.registry.actor import Actor
 from mlgate.registry.latest import note_failure
-from mlgate.registry.problems import Alert, Latest, Message, Problem, ProblemStore, Record
+from mlgate.registry.problem_store import ProblemStore
+from mlgate.registry.problems import Alert, Latest, Message, Problem, Record
 from mlgate.registry.timeline import Timeline, hashed
 from mlgate.report import Report, WindowSummary
 from mlgate.workflows.monitoring import delivery

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from mlgate.errors import MissingError
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
-from mlgate.registry.problems import Latest, ProblemStore, Record
+from mlgate.registry.problem_store import ProblemStore
+from mlgate.registry.problems import Latest, Record
 from mlgate.registry.runs import StoredReport
 from mlgate.report import Report, WindowSummary
 

@@ -13,7 +13,8 @@ from mlgate.registry.entries import Entry
 from mlgate.registry.latest import latest_of
 from mlgate.registry.ledger import Ledger, recent_entries
 from mlgate.registry.names import models_with_ledgers
-from mlgate.registry.problems import Latest, Record, timelines
+from mlgate.registry.problem_store import timelines
+from mlgate.registry.problems import Latest, Record
 from mlgate.registry.runs import describe_report, find_reports
 from mlgate.registry.timeline import newest_windows
 

@@ -15,7 +15,7 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.digest import Read, read_figures
 from mlgate.registry.entries import MOVES, RETREATS, Entries
-from mlgate.registry.problems import ProblemStore
+from mlgate.registry.problem_store import ProblemStore
 from mlgate.registry.runs import StoredReport
 from mlgate.registry.timeline import BY_HAND, MAX_WINDOWS, newest_windows
 from mlgate.report.drawing import Event

@@ -16,7 +16,8 @@ from mlgate.registry.actor import Actor
 from mlgate.registry.alias import Alias
 from mlgate.registry.connection import Registry
 from mlgate.registry.entries import Entry
-from mlgate.registry.problems import MAX_NAME, Note, ProblemStore, Record, timelines
+from mlgate.registry.problem_store import ProblemStore, timelines
+from mlgate.registry.problems import MAX_NAME, Note, Record
 from mlgate.registry.runs import find_runs, load_report
 from mlgate.registry.timeline import Timeline
 from mlgate.workflows.monitoring.acknowledging import end_by_hand, given_reason

@@ -11,7 +11,8 @@ from mlgate.phrases import cut, listed
 from mlgate.registry.actor import Actor
 from mlgate.registry.connection import Registry
 from mlgate.registry.ledger import MAX_REASON_LENGTH
-from mlgate.registry.problems import MAX_TITLE, Acknowledgement, Note, Problem, ProblemStore, Record, timelines
+from mlgate.registry.problem_store import ProblemStore, timelines
+from mlgate.registry.problems import MAX_TITLE, Acknowledgement, Note, Problem, Record
 from mlgate.workflows.monitoring.delivery import post
 
 USUALLY = timedelta(days=7)

@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
-from mlgate.registry.problems import Alert, Message, Problem, ProblemStore, Record, Retraining
+from mlgate.registry.problem_store import ProblemStore
+from mlgate.registry.problems import Alert, Message, Problem, Record, Retraining
 
 HOLD = timedelta(minutes=2)
 """How long a sender has to deliver a message before another may."""

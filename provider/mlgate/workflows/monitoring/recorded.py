@@ -23,7 +23,8 @@ from mlgate.registry.connection import Registry
 from mlgate.registry.digest import REFRESH_EVERY, refresh_digest
 from mlgate.registry.latest import note_verdict, note_window
 from mlgate.registry.once import discard
-from mlgate.registry.problems import ProblemStore, Record
+from mlgate.registry.problem_store import ProblemStore
+from mlgate.registry.problems import Record
 from mlgate.registry.runs import StoredReport
 from mlgate.registry.timeline import BY_HAND, Timeline
 from mlgate.report import Report, WindowSummary
