@@ -72,7 +72,7 @@ class FindWaiting(TimelineJob[list[WindowSummary]]):
 
     def run(self, connections: Connections) -> list[WindowSummary]:
         """This window, and then the earlier ones that a `Monitor` would now read again for their labels."""
-        from mlgate.workflows.monitoring.late_labels import waiting_windows
+        from mlgate.workflows.late_labels import waiting_windows
         from mlgate.workflows.stored_windows import summary_of
         from mlgate.workflows.windows import name_window
 

@@ -31,10 +31,10 @@ from mlgate.report import Report, WindowSummary
 from mlgate.tables.logins import Login, locate
 from mlgate.tables.sources import open_table
 from mlgate.tables.stamps import stamp_of
+from mlgate.workflows.late_labels import LateLabels, address_of
 from mlgate.workflows.monitoring import delivery
 from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate.workflows.monitoring.history import History
-from mlgate.workflows.monitoring.late_labels import LateLabels, address_of
 from mlgate.workflows.outcomes import Monitored
 from mlgate.workflows.windows import WindowLike, awaits_labels, is_cut_by_time, name_window
 

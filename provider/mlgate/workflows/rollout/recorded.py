@@ -25,7 +25,7 @@ from mlgate.tables.logins import Login, locate
 from mlgate.tables.sources import open_table
 from mlgate.tables.stamps import stamp_of
 from mlgate.tables.table import Table
-from mlgate.workflows.monitoring.late_labels import LateLabels, address_of, waiting_windows
+from mlgate.workflows.late_labels import LateLabels, address_of, waiting_windows
 from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.promotion.challengers import Challengers, Judgement
 from mlgate.workflows.promotion.standing import alias_of
