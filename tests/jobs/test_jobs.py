@@ -34,7 +34,7 @@ from mlgate.jobs.releasing import Answer, Copy, Promote, Rollback, Weigh
 from mlgate.jobs.rollout import FindUnlabelled, Rollout
 from mlgate.registry.problems import Alert, Message
 from mlgate.workflows.monitoring.delivery import TASK
-from mlgate.workflows.outcomes import Refusal
+from mlgate.workflows.results import Refusal
 from tests import churn
 from tests.registry.project import task
 from tests.registry_fixtures import add_version

@@ -87,7 +87,7 @@ class ApproveModelOperator(PolicyOperator, HITLOperator):  # type: ignore[misc] 
         """Write an answer to the ledger, and wait with it while MLflow is down. A retry would forget it."""
         from mlgate.jobs.releasing import Answer
         from mlgate.registry.ledger import MAX_REASON_LENGTH
-        from mlgate.workflows.outcomes import Refusal
+        from mlgate.workflows.results import Refusal
 
         self.report_url = _own_xcom(context, LINK_KEY)
         try:

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from mlgate.registry.problems import Alert
     from mlgate.report import Report
     from mlgate.tables.logins import Login
-    from mlgate.workflows.outcomes import Checked
+    from mlgate.workflows.results import Checked
 
 T = TypeVar("T")
 

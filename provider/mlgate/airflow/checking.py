@@ -14,7 +14,7 @@ from mlgate.phrases import one_line, unknown
 
 if TYPE_CHECKING:
     from mlgate.models import Scored
-    from mlgate.workflows.outcomes import Checked
+    from mlgate.workflows.results import Checked
 
 IfNotPassed = Literal["fail", "skip", "record"]
 

@@ -17,8 +17,8 @@ from mlgate.airflow.templated import is_given
 if TYPE_CHECKING:
     from mlgate.models import Scored
     from mlgate.policy import PolicyLike
-    from mlgate.workflows.outcomes import Move, Refusal
     from mlgate.workflows.promotion.turns import Turns
+    from mlgate.workflows.results import Move, Refusal
 
 
 def gate_and_promote(
@@ -84,7 +84,7 @@ class ApproveAfterRollout(ApproveModelOperator):
 
 class PromoteAfterRollout(PromoteModelOperator):
     def promote(self, context: Context) -> Move | Turns | Refusal:
-        from mlgate.workflows.outcomes import Refusal
+        from mlgate.workflows.results import Refusal
 
         if isinstance(outcome := super().promote(context), Refusal):
             raise AirflowSkipException(outcome.reason)
@@ -107,7 +107,7 @@ class PromoteAfterGate(PromoteModelOperator):
         self.inputs = inputs
 
     def promote(self, context: Context) -> Move | Turns | Refusal:
-        from mlgate.workflows.outcomes import Refusal
+        from mlgate.workflows.results import Refusal
 
         summary = self.gated
         while isinstance(outcome := super().promote(context), Refusal) and (standing := outcome.standing):

@@ -19,7 +19,7 @@ from mlgate.errors import UnreachableError, told_of
 from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
-    from mlgate.workflows.outcomes import Monitored
+    from mlgate.workflows.results import Monitored
 
 
 class DriftMonitorOperator(WindowOperator):

@@ -17,8 +17,8 @@ from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.registry.problems import Message
-    from mlgate.workflows.outcomes import Move, Refusal
     from mlgate.workflows.promotion.turns import Turns
+    from mlgate.workflows.results import Move, Refusal
 
 
 class MoveOperator(PolicyOperator):
@@ -118,8 +118,8 @@ class PromoteModelOperator(MoveOperator):
         self.model_python = model_python
 
     def run(self, context: Context) -> dict[str, Any]:
-        from mlgate.workflows.outcomes import Refusal
         from mlgate.workflows.promotion.turns import Turns
+        from mlgate.workflows.results import Refusal
 
         if isinstance(move := self.promote(context), Refusal):
             raise UsageError(move.reason)

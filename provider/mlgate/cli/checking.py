@@ -28,7 +28,7 @@ from mlgate.phrases import one_line
 
 if TYPE_CHECKING:
     from mlgate.report.history import History
-    from mlgate.workflows.outcomes import Monitored
+    from mlgate.workflows.results import Monitored
 
 app = Typer()
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mlgate.registry.connection import Registry
     from mlgate.report import Report
     from mlgate.report.history import History
-    from mlgate.workflows.outcomes import Refusal
+    from mlgate.workflows.results import Refusal
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ def exit_by_verdict(report: Report) -> NoReturn:
 
 
 def unless_refused(outcome: T | Refusal) -> T:
-    from mlgate.workflows.outcomes import Refusal
+    from mlgate.workflows.results import Refusal
 
     if isinstance(outcome, Refusal):
         print(one_line(f"Not promoted. {outcome.reason}"), file=sys.stderr)

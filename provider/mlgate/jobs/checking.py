@@ -7,7 +7,7 @@ from pydantic import Field
 
 from mlgate.jobs.job import Connections, Data, PolicyJob
 from mlgate.models import Scored
-from mlgate.workflows.outcomes import Checked
+from mlgate.workflows.results import Checked
 
 
 class Validate(PolicyJob[Checked]):

@@ -16,7 +16,7 @@ from mlgate.registry.problems import Alert, Latest, Message, Problem, Record
 from mlgate.registry.timeline import Timeline, hashed
 from mlgate.report import Report, WindowSummary
 from mlgate.workflows.monitoring import delivery
-from mlgate.workflows.outcomes import Monitored
+from mlgate.workflows.results import Monitored
 
 
 class Monitor(PolicyJob[Monitored]):

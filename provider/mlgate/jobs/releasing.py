@@ -5,9 +5,9 @@ from typing import Literal
 
 from mlgate.jobs.job import Connections, Data, PolicyJob
 from mlgate.registry.rules import NotAllowedError, Standing
-from mlgate.workflows.outcomes import Copied, Move, Refusal
 from mlgate.workflows.promotion.standing import answer, standing
 from mlgate.workflows.promotion.turns import Turns
+from mlgate.workflows.results import Copied, Move, Refusal
 
 
 class Weigh(PolicyJob[Standing]):

@@ -23,9 +23,9 @@ from mlgate.workflows.gate.fingerprint import sketch
 from mlgate.workflows.gate.gate import GateRun
 from mlgate.workflows.gate.recording import Recording
 from mlgate.workflows.gate.refit import Original, recorded_original
-from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.profile import profiled_columns
 from mlgate.workflows.promotion.standing import Candidacy
+from mlgate.workflows.results import Checked
 
 
 def gate_version(

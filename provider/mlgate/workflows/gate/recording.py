@@ -18,9 +18,9 @@ from mlgate.registry.rules import Standing, doubts_on_first_promotion, why_wait
 from mlgate.registry.runs import save_report
 from mlgate.registry.sketch import Sketch
 from mlgate.report import Report
-from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.promotion.champions import store_profile
 from mlgate.workflows.promotion.standing import Candidacy
+from mlgate.workflows.results import Checked
 
 _MAX_RESULT_REASON = 500
 """A whole entry must fit in one MLflow parameter, and the report has the rest."""

@@ -35,7 +35,7 @@ from mlgate.workflows.late_labels import LateLabels, address_of
 from mlgate.workflows.monitoring import delivery
 from mlgate.workflows.monitoring.alerts import Evidence
 from mlgate.workflows.monitoring.history import History
-from mlgate.workflows.outcomes import Monitored
+from mlgate.workflows.results import Monitored
 from mlgate.workflows.windows import WindowLike, awaits_labels, is_cut_by_time, name_window
 
 log = logging.getLogger(__name__)

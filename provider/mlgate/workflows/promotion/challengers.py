@@ -19,10 +19,10 @@ from mlgate.registry.entries import INTENTS, Action, Entries, Entry, basis_in, s
 from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.lineup import Contest, Lineup
 from mlgate.registry.rules import NotAllowedError, Standing
-from mlgate.workflows.outcomes import Move
 from mlgate.workflows.promotion.promote import Bid, as_it_stands, require_database
 from mlgate.workflows.promotion.standing import Candidacy, alias_of
 from mlgate.workflows.promotion.turns import RolloutState, Turn, Turns
+from mlgate.workflows.results import Move
 
 
 @dataclass(frozen=True)

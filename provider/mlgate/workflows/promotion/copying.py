@@ -15,7 +15,7 @@ from mlgate.registry.copies import Origin, register_copy
 from mlgate.registry.faults import DeniedError
 from mlgate.registry.models import download, named_version
 from mlgate.registry.runs import get_run
-from mlgate.workflows.outcomes import Copied
+from mlgate.workflows.results import Copied
 
 
 def copy_version(

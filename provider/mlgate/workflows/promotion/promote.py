@@ -17,9 +17,9 @@ from mlgate.registry.entries import Action, Entries, Entry, champion_in, earlier
 from mlgate.registry.ledger import MAX_REASON_LENGTH
 from mlgate.registry.models import open_under
 from mlgate.registry.rules import NotAllowedError, Standing
-from mlgate.workflows.outcomes import Move
 from mlgate.workflows.promotion.champions import store_profile
 from mlgate.workflows.promotion.standing import Candidacy
+from mlgate.workflows.results import Move
 
 
 def promote(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mlgate.registry.entries import INTENTS, Entry
-from mlgate.workflows.outcomes import Checked, Move
+from mlgate.workflows.results import Checked, Move
 
 RolloutState = Literal[
     "staged", "waiting", "needs_approval", "blocked",

@@ -26,10 +26,10 @@ from mlgate.tables.sources import open_table
 from mlgate.tables.stamps import stamp_of
 from mlgate.tables.table import Table
 from mlgate.workflows.late_labels import LateLabels, address_of, waiting_windows
-from mlgate.workflows.outcomes import Checked
 from mlgate.workflows.promotion.challengers import Challengers, Judgement
 from mlgate.workflows.promotion.standing import alias_of
 from mlgate.workflows.promotion.turns import RolledOut
+from mlgate.workflows.results import Checked
 from mlgate.workflows.rollout.evidence import ContestWindows, error_in, no_rows, noted, rules_of, timeline_of
 from mlgate.workflows.rollout.rollout import span_of
 from mlgate.workflows.windows import WindowLike, awaits_labels, extent, is_cut_by_time, name_window
