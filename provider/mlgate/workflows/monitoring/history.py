@@ -31,7 +31,7 @@ _AT_ONCE = 4
 
 
 @dataclass
-class History(StoredWindows[WindowRun]):
+class MonitoredWindows(StoredWindows[WindowRun]):
     reference: Any = None
     accepted: Accepted = field(default_factory=dict)
     copy_at: Files | None = None

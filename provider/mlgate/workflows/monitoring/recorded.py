@@ -34,7 +34,7 @@ from mlgate.tables.stamps import stamp_of
 from mlgate.workflows.late_labels import LateLabels, address_of
 from mlgate.workflows.monitoring import delivery
 from mlgate.workflows.monitoring.alerts import Evidence
-from mlgate.workflows.monitoring.history import History
+from mlgate.workflows.monitoring.history import MonitoredWindows
 from mlgate.workflows.results import Monitored
 from mlgate.workflows.windows import WindowLike, awaits_labels, is_cut_by_time, name_window
 
@@ -104,9 +104,9 @@ class Monitoring:
     def store(self) -> ProblemStore:
         return ProblemStore(self.registry, self.policy.registered_model, self.timeline)
 
-    def _history(self, timeline: str) -> History:
+    def _history(self, timeline: str) -> MonitoredWindows:
         windows = Timeline(self.registry, self.policy.registered_model, timeline)
-        return History(self.registry, self.policy, windows, self.labels, self.actor, self.now, self.reference)
+        return MonitoredWindows(self.registry, self.policy, windows, self.labels, self.actor, self.now, self.reference)
 
     def _look_again(self, located: Any) -> Monitored | None:
         """By hand, on the very files of a recorded window. That is judged as it was served, and stays as it is."""
@@ -119,7 +119,7 @@ class Monitoring:
         return Monitored(report, known.run_id, self.timeline, history.champion.version, self.now, alerts=False)
 
     def _record(
-        self, history: History, data: Any, located: Any, named: WindowSummary, alerts: bool, scheduled: bool
+        self, history: MonitoredWindows, data: Any, located: Any, named: WindowSummary, alerts: bool, scheduled: bool
     ) -> tuple[Report, str] | None:
         """None if another run stored the window first."""
         kept = self.store.read()
@@ -174,7 +174,7 @@ class Monitoring:
         history.remember(run_id, report)
         return report, run_id
 
-    def _revisit(self, history: History, late: LateLabels, outcome: Monitored) -> None:
+    def _revisit(self, history: MonitoredWindows, late: LateLabels, outcome: Monitored) -> None:
         """An earlier window that cannot be reached holds up nothing else."""
         for stored in late.due(but=outcome.run_id):
             try:
@@ -187,11 +187,11 @@ class Monitoring:
             except MlgateError as fault:
                 outcome.setbacks.append(f"The window {stored.window} could not be judged again. {fault}")
 
-    def _hear_again(self, history: History, evidence: Evidence, report: Report, record: Record) -> None:
+    def _hear_again(self, history: MonitoredWindows, evidence: Evidence, report: Report, record: Record) -> None:
         note_verdict(record, report, evidence.run_id)
         self._hear(history, evidence, record)
 
-    def _hear(self, history: History, evidence: Evidence, record: Record, *, is_whole: bool = False) -> None:
+    def _hear(self, history: MonitoredWindows, evidence: Evidence, record: Record, *, is_whole: bool = False) -> None:
         news = evidence.apply(record) if is_whole else [*evidence.open(record), *evidence.resolve(record)]
         if any(alert.action == "trigger" for alert in news):
             # Windows that were judged before this one, and lie after it, may show that it is over.
