@@ -11,7 +11,7 @@ import numpy as np
 
 from mlgate.checks.monitoring.breaks import MARGIN, Break, Inspection
 from mlgate.checks.monitoring.change import Change, Pace
-from mlgate.checks.monitoring.coverage import share_not_covered
+from mlgate.checks.monitoring.coverage import share_not_covered, straddles_days
 from mlgate.checks.monitoring.variation import MIN_ROWS, Variation
 from mlgate.checks.window import Window
 from mlgate.judge import Finding
@@ -31,8 +31,8 @@ _LINGERS = 0.01
 """The p-value under which a shift that no longer stands out is not yet gone."""
 _NEGLIGIBLE = 0.05
 """Leaving out a share of the rows shifts a column by at most that share."""
-_AS_AT_NIGHT = ("stuck", "unit", "zeroed")
-"""The breaks that sound values can mimic, when they are those of a few hours only."""
+_MIMICKED = ("stuck", "unit", "zeroed")
+"""The breaks that sound values can mimic, when they are those of a few hours or of one weekday."""
 
 
 class Steps(NamedTuple):
@@ -103,8 +103,15 @@ class ColumnWindow:
         if not self.names_breaks:
             return None
         inspection = self.inspection
+        if inspection.found and inspection.found.kind in _MIMICKED and self.is_local_weekday:
+            return None
         was = inspection.was if inspection.was and not inspection.is_accepted(inspection.was) else None
         return inspection.found or (was if was and not (inspection.is_mended or inspection.accepted) else None)
+
+    @cached_property
+    def is_local_weekday(self) -> bool:
+        """A local day holds one weekday, and each of the reference's days holds two."""
+        return self._variations[0].tells_weekday and self._straddles
 
     @cached_property
     def excused(self) -> Break | None:
@@ -128,7 +135,9 @@ class ColumnWindow:
         last = self._last
         if last and (last.is_partial or last.broken or last.pace not in (None, "settling")):
             return 0
-        if self.excused or not (self.broken.kind in _AS_AT_NIGHT if self.broken else self.look.shift.stands_out):
+        if self.is_local_weekday or self.excused:
+            return 0
+        if not (self.broken.kind in _MIMICKED if self.broken else self.look.shift.stands_out):
             return 0
         share, recent = share_not_covered(self.window), self._recent[self.aspects[0].binning.aspect]
         # A nightly batch has all of a day's rows within minutes.
@@ -179,7 +188,8 @@ class ColumnWindow:
         for pool in pools(partial(self._shift_test, distribution), windows, level):
             least = self.least_shift(distribution, pool.counts)
             yield PooledShift(search(pool, max(least, stride)), distribution, pool, stride if stride > least else 0)
-        if like := variation.unlike(counts, self._start, max(self.min_shift, stride)):
+        unlike = partial(variation.unlike, counts, self._start, max(self.min_shift, stride))
+        if (like := unlike()) and (not self._straddles or unlike(straddles=True)):
             kept = {"cluster_size": distribution.cluster_size, "likeness": distribution.likeness}
             alike = Distribution(binning=distribution.binning, counts=stored(like.counts), **kept)
             (pool,) = pools(partial(self._shift_test, alike), counts[None], level)
@@ -251,6 +261,10 @@ class ColumnWindow:
     def _memories(self) -> Iterator[Memory]:
         """Newest first."""
         return filter(None, (each.state(Memory) for each in self._earlier))
+
+    @cached_property
+    def _straddles(self) -> bool:
+        return straddles_days(self.window)
 
     @property
     def _start(self) -> float | None:

@@ -1,4 +1,4 @@
-"""Windows whose rows begin late or end early, as when logging starts or stops, or another version takes over."""
+"""Windows that do not cover what the reference's do: their rows begin late or end early, or their days are local."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from mlgate.checks.window import Window
-from mlgate.profiles.columns.periods import DAY, WEEK
+from mlgate.profiles.columns.periods import DAY, WEEK, unit_of
 from mlgate.profiles.times import span, with_times
 
 _BY_CHANCE = 0.001
@@ -35,3 +35,15 @@ def share_not_covered(window: Window) -> float:
     rows = usual[places % cycle]
     share = float(rows[~is_covered].sum() / (rows.sum() or 1))
     return share if (1 - share) ** window.rows < _BY_CHANCE else 0
+
+
+def straddles_days(window: Window) -> bool:
+    """Whether its days begin at another hour than the reference's, which are UTC's. Dates have no zone."""
+    time = window.roles.time
+    if not (window.start and time and unit_of(window.days) == DAY):
+        return False
+    start = window.start.timestamp() / DAY
+    if math.ceil(round(start + window.days, 6)) - math.floor(start) <= math.ceil(window.days - 0.1):
+        return False
+    dated = with_times(window.table, time)
+    return dated is not None and dated.kind(time) == "datetime"

@@ -136,6 +136,8 @@ class PooledDrift(SearchOverTime):
             return Unmeasured(name, f"{name} was broken, and {rows_worth(rows, window)} cannot show it mended.", n=rows)
         if column.excused:
             return Skipped(name, f"{column.excused.message} {_NOT_COMPARED}")
+        if column.is_local_weekday:
+            return Skipped(name, f"{name} follows the weekday, and this window's days are not the reference's, in UTC.")
         if (rows := min(column.look.pool.rows, int(sum(column.look.distribution.counts)))) < MIN_ROWS:
             message = f"{name} has {rows_worth(rows, window)} to compare; it takes at least {MIN_ROWS}."
             return Unmeasured(name, message, n=rows)

@@ -14,6 +14,7 @@ from mlgate.profiles.columns.periods import DAY, HOUR, WEEK, Stretches, cut
 from mlgate.profiles.columns.scale import split
 from mlgate.stats.pooling import POOLS
 from mlgate.stats.shift import Floats, Ruler
+from mlgate.tables.bins import MISSING
 
 MIN_ROWS = 20
 """With fewer, even a large shift would not show."""
@@ -73,11 +74,25 @@ class Variation:
             earlier += [self._counts if season is None else self._counts[season]]
         return self.ruler.step(counts, np.concatenate(earlier))
 
-    def unlike(self, counts: Floats, start: float | None, least: float) -> Like | None:
-        """The reference's windows of its weekday, hour and season, if the window is far from every one of them."""
+    @cached_property
+    def tells_weekday(self) -> bool:
+        """It has about a value for each day of the week, so that a UTC weekday holds those of two local ones."""
+        if self.own is None or self.own.seconds != DAY or len(self.own.starts) < 2 * WEEK // DAY:
+            return False
+        weekdays = self.own.starts % WEEK
+        held = np.array([self._counts[weekdays == each, :MISSING].any(axis=0) for each in np.unique(weekdays)])
+        return bool(held.sum(axis=1).max() <= 2 and 4 <= held.any(axis=0).sum() <= 7)
+
+    def unlike(self, counts: Floats, start: float | None, least: float, *, straddles: bool = False) -> Like | None:
+        """The reference's windows of its weekday, hour and season, if the window is far from every one of them.
+
+        A window that `straddles` the reference's days may resemble either.
+        """
         if self.own is None or start is None or not self.distribution.seasons or self._like_stride is None:
             return None
         phase, season = self.own.in_phase(start), self.own.in_season(start)
+        if straddles:
+            phase = self.own.in_phase(start // DAY * DAY) | self.own.in_phase(start // DAY * DAY + DAY)
         alike = phase if season is None else phase & season
         if alike.all() or not alike.any():
             return None

@@ -111,8 +111,11 @@ def is_usually_empty(volume: Sequence[Periods], start: float, days: float) -> bo
     if (own := cut(volume, days)) is None:
         return False
     rows, unit = own.tallies[:, 0], DAY if own.seconds >= DAY else HOUR
-    alike = rows[(own.starts - round(start / unit) * unit) % WEEK == 0]
-    return bool(len(alike) and np.median(alike) == 0 and rows.any() and np.median(rows[rows > 0]) >= _BUSY)
+    apart = own.starts - round(start / unit) * unit
+    # The clocks may have changed since the reference.
+    alike = (rows[(apart + change) % WEEK == 0] for change in (0, -HOUR, HOUR))
+    is_empty = any(len(each) and np.median(each) == 0 for each in alike)
+    return bool(is_empty and rows.any() and np.median(rows[rows > 0]) >= _BUSY)
 
 
 def count_periods(sample: Table, binnings: Sequence[Binning], roles: Roles) -> list[tuple[Periods, ...]]:
