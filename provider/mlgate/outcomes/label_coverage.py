@@ -20,12 +20,14 @@ _MIN_Z = 4
 _NO_CHANCE = 1e-8
 _MAX_CLASSES = 20
 """Each costs the query a few more sums."""
+_ADVICE = "See which rows get labels; if the others come later, set `labels: {mature_after: ...}`."
 
 
 def uneven_labels(window: Predictions, reference: CodedRows) -> str | None:
     """Sentences on which rows have labels, if their outputs are unlike the rest's and the reference's.
 
     That shows labels that come only for flagged rows, and also positives that come first, since those score higher.
+    Under a weak model they hardly do, and the sign is that the labels so far are all of one class.
     A reference whose labels were picked in the same way is a fair comparison, and nothing is said.
     """
     outputs = _outputs(window, reference)
@@ -52,8 +54,12 @@ def uneven_labels(window: Predictions, reference: CodedRows) -> str | None:
             return (
                 f"Only {percent(some / rows)} of the rows have labels, and they are no fair sample: their mean {name} "
                 f"is {figure(own)}, against {figure(rest)} in the rows without.{_positives(window, reference)} "
-                "See which rows get labels; if the others come later, set `labels: {mature_after: ...}`."
+                f"{_ADVICE}"
             )
+    if _is_of_one_class(window, reference):
+        some = percent(window.labelled.table.row_count / table.row_count)
+        positives = _positives(window, reference)
+        return f"Only {some} of the rows have labels, and they are no fair sample.{positives} {_ADVICE}"
     return None
 
 
@@ -87,10 +93,24 @@ def _outputs(window: Predictions, reference: CodedRows) -> dict[str, float]:
     return dict(zip(window.score_columns[:_MAX_CLASSES], means, strict=False))
 
 
+def _is_of_one_class(window: Predictions, reference: CodedRows) -> bool:
+    """Beyond chance."""
+    if not isinstance(window.task, Binary):
+        return False
+    share, usual = _shares_positive(window, reference)
+    return share in (0, 1) and (usual if share else 1 - usual) ** window.labelled.table.row_count < _NO_CHANCE
+
+
 def _positives(window: Predictions, reference: CodedRows) -> str:
     if not isinstance(window.task, Binary):
         return ""
+    share, usual = _shares_positive(window, reference)
+    return f" Of the labels, {percent(share)} are positive, against {percent(usual)} in the reference."
+
+
+def _shares_positive(window: Predictions, reference: CodedRows) -> tuple[float, float]:
+    """Of the window's labels, and of the reference's."""
+    assert isinstance(window.task, Binary)
     labelled = window.labelled.table
     share = labelled.filter(labelled.is_in(window.target, [window.task.spelled[1]])).row_count / labelled.row_count
-    usual = float(np.average(reference.truth.values, weights=reference.truth.weights))
-    return f" Of the labels, {percent(share)} are positive, against {percent(usual)} in the reference."
+    return share, float(np.average(reference.truth.values, weights=reference.truth.weights))

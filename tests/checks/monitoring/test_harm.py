@@ -343,3 +343,14 @@ def test_weeks_that_agree_by_chance_still_vary_if_their_days_do():
     (finding,) = findings(mlgate.backtest(days([0.74] * 7, 200), policy(), reference, every="7d"))
 
     assert "Windows ordinarily vary" in finding.message
+
+
+def test_positives_that_come_first_are_no_new_concept_even_where_the_scores_hardly_tell_them_apart():
+    reference = days([0.56] * 28, 500, seed=0, first=0)
+    window = days([0.56], 500).with_columns(y=pl.when(pl.col("y") == 1).then(1))
+
+    (finding,) = mlgate.monitor(window, policy({"check": "concept_drift"}), reference).findings
+
+    assert finding.status == "inconclusive"
+    assert "100% are positive" in finding.message
+    assert "mature_after" in finding.message
