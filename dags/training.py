@@ -11,7 +11,9 @@ def read(data, policy):
 
     rows, policy = pd.read_csv(data), mlgate.load_policy(Path(__file__).parent / policy)
     if policy.time in rows:
-        rows = rows.assign(**{policy.time: pd.to_datetime(rows[policy.time])}).sort_values(policy.time, kind="stable")
+        # In UTC, since local times change their offset twice a year.
+        times = pd.to_datetime(rows[policy.time], utc=True, format="ISO8601").dt.tz_localize(None)
+        rows = rows.assign(**{policy.time: times}).sort_values(policy.time, kind="stable")
     return rows, policy
 
 

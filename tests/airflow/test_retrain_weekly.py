@@ -1,3 +1,4 @@
+import runpy
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -56,3 +57,12 @@ def test_a_person_hears_of_a_failing_champion_whose_better_rival_is_held(run_dag
     assert run.returned("release.gate")["verdict"] == "hold"
     (mail,) = mailbox.messages
     assert "The champion itself is worse than the baseline" in mail.get_body().get_content()
+
+
+def test_the_stand_in_for_training_reads_local_times_across_a_change_of_clocks(tmp_path):
+    read = runpy.run_path(str(DAG_FOLDERS["examples"] / "training.py"))["read"]
+    (tmp_path / "rows.csv").write_text("as_of\n2026-03-08 03:00:00.5-04:00\n2026-03-08 01:59:00-05:00\n")
+
+    rows, _ = read(tmp_path / "rows.csv", "policies/weekly.yaml")
+
+    assert rows["as_of"].tolist() == [datetime(2026, 3, 8, 6, 59), datetime(2026, 3, 8, 7, 0, 0, 500_000)]
