@@ -119,3 +119,10 @@ def test_an_id_that_repeats_is_kept_and_a_category_that_is_named_like_one_is_not
 
     assert policy["id"] == "customer_id"
     assert "unique" not in [each["check"] for each in policy["data"]]
+
+
+def test_where_no_column_is_named_like_an_id_a_comment_asks_for_one():
+    rows = pl.DataFrame({"instant": range(300), "y": [0, 1] * 150})
+
+    assert "\n# id: COLUMN  # " in starting_policy(rows, target="y")
+    assert "# id:" not in starting_policy(rows.rename({"instant": "row_id"}), target="y")

@@ -92,3 +92,14 @@ def test_lint_names_what_an_older_policy_lacks(command, files):
 
     assert code == 0
     assert [("`time`" in each, "check: volume" in each) for each in (old, new)] == [(True, True), (False, False)]
+
+
+def test_a_quiet_backtest_says_in_how_many_windows_a_check_had_no_labels():
+    rows = pl.concat(traffic(400, seed=day, day=day) for day in range(7, 12))
+    rules, reference = policy("feature_drift", {"check": "performance", "metric": "roc_auc"}), traffic(2800, 0, days=7)
+
+    def notes(labelled):
+        return mlgate.backtest(rows.drop("churn"), rules, reference, rows[:labelled].select("id", "churn")).notes
+
+    assert notes(2000) == []
+    assert notes(800) == ["In 3 of 5 windows there were no labels to judge, so the checks that need them saw nothing."]

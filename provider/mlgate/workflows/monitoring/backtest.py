@@ -54,7 +54,11 @@ class Backtest:
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for report in self.reports for note in report.notes))
+        notes = list(dict.fromkeys(note for report in self.reports for note in report.notes))
+        if unlabelled := sum(bool(report.labels and not report.labels.were_judged) for report in self.reports):
+            windows = f"{unlabelled:,} of {counted(len(self.reports), 'window')}"
+            notes += [f"In {windows} there were no labels to judge, so the checks that need them saw nothing."]
+        return notes
 
     def side_by_side(self) -> list[tuple[str, list[Alert], list[Alert]]]:
         """Each window in which anything was told, with this policy's alerts and the other's."""

@@ -43,6 +43,7 @@ _RECOVERIES = {
     "labels": "Labels are arriving again.",
     "volume": "The number of rows is back to normal.",
     "performance": "Performance has recovered.",
+    "concept_drift": "The way that the label follows from the features is back to normal.",
     "estimated_performance": "Estimated performance has recovered.",
 }
 

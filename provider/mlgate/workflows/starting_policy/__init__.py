@@ -73,6 +73,7 @@ def starting_policy(
         f"# A starting policy, from a sample of {table.row_count:,} rows. Its limits are loose: tighten them.",
         *([] if model else ["# model: NAME  # The registered model in MLflow."]),
         *(f"{key}: {spell(value)}" for key, value in keys.items()),
+        *([] if ids else ["# id: COLUMN  # What names a row. Labels that come in another table are joined on it."]),
         *([] if time else hint_on_time(table)),
         "",
         "data:",
