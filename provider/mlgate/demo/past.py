@@ -5,12 +5,11 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 from importlib import import_module
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 import time_machine
 
-from mlgate.checks.window import MonitorCheck
 from mlgate.demo import candidates
 from mlgate.demo.customers import today
 from mlgate.policy import load_policy
@@ -71,7 +70,7 @@ class Past:
             if report.data.rows and report.window and (ended := report.window.end):
                 with time_machine.travel(ended):
                     stored.append((report, windows.record(report, ACTOR, labels_due=None, tags=tags), ended))
-        checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
+        checks = self.policy.checks("monitor")
 
         def hear(record: Record) -> None:
             for report, run_id, ended in stored:

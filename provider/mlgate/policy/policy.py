@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast, overload
 
 from pydantic import (
     BeforeValidator,
@@ -26,6 +26,11 @@ from mlgate.phrases import listed, unknown
 from mlgate.policy.catalogue import STAGES, built_in_checks, parse_check
 from mlgate.roles import ROW_BY_ROW, Roles
 from mlgate.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from mlgate.checks.batch import DataCheck
+    from mlgate.checks.trial import GateCheck
+    from mlgate.checks.window import MonitorCheck
 
 
 def _parse_entry(given: Any, info: ValidationInfo) -> Check:
@@ -126,6 +131,12 @@ class Policy(Roles):
             for check in checks
         ]
 
+    @overload
+    def checks(self, stage: Literal["data"], only: Iterable[str] | None = None) -> tuple[DataCheck, ...]: ...
+    @overload
+    def checks(self, stage: Literal["gate", "rollout"], only: Iterable[str] | None = None) -> tuple[GateCheck, ...]: ...
+    @overload
+    def checks(self, stage: Literal["monitor"], only: Iterable[str] | None = None) -> tuple[MonitorCheck, ...]: ...
     def checks(self, stage: Stage, only: Iterable[str] | None = None) -> tuple[Check, ...]:
         """The checks of a stage, or of some of its families. Refuses a stage that could never stop anything."""
         checks: tuple[Check, ...] = getattr(self, stage)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from mlgate.checks.base import Needs
 from mlgate.checks.behaviour.counterexamples import gathered
@@ -102,7 +102,7 @@ class GateRun:
         also_read: Iterable[str] = (),
     ) -> None:
         self._started, self._policy = time.perf_counter(), policy
-        checks = cast(tuple[GateCheck, ...], policy.checks("gate", only))
+        checks = policy.checks("gate", only)
         # Training rows among the test rows spoil every figure, so they are looked for even if the policy does not ask.
         is_unasked = train is not None and only is None and not any(isinstance(check, Overlap) for check in checks)
         unasked = [Overlap(severity="warn")] if is_unasked and not original else []

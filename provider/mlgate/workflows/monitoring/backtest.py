@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import Any
 
-from mlgate.checks.window import MonitorCheck
 from mlgate.phrases import counted, one_line
 from mlgate.policy import PolicyLike
 from mlgate.registry.problems import Alert, Record
@@ -139,7 +138,7 @@ def backtest(
 
 
 def _told(watch: Watch, reports: list[Report]) -> Backtest:
-    checks = cast(tuple[MonitorCheck, ...], watch.policy.checks("monitor"))
+    checks = watch.policy.checks("monitor")
     record, result = Record(), Backtest(reports, alerts=[], open=[])
     for report in reports:
         result.alerts.extend(Evidence(report=report, checks=checks, now=watch.now).apply(record))

@@ -8,10 +8,9 @@ from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from mlgate.checks.accepted import Accepted
-from mlgate.checks.window import MonitorCheck
 from mlgate.profiles import Profile
 from mlgate.registry.entries import moves, profile_in
 from mlgate.registry.models import open_version
@@ -106,7 +105,7 @@ class MonitoredWindows(StoredWindows[WindowRun]):
         reference = self.reference
         if reference is not None:
             reference, model = open_reference(reference, self.policy), None
-            checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
+            checks = self.policy.checks("monitor")
             # The champion is loaded only to score a reference that logged no outputs, for checks that need them.
             if lacks_outputs(reference, self.policy) and any(check.about_model for check in checks):
                 model = open_version(self.registry, self.policy.registered_model, self.champion.version)

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any, cast
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
 
-from mlgate.checks.window import MonitorCheck
 from mlgate.errors import PolicyError, UsageError
 from mlgate.options import Duration
 from mlgate.policy import PolicyLike, load_policy
@@ -144,7 +143,7 @@ def _stays_in_place(watch: Watch, history: WindowedTable) -> bool:
     """If one scan can count all that the checks need, or a database's windows are too large to be worth fetching."""
     if history.time is None:
         return False
-    checks = cast(Iterable[MonitorCheck], watch.policy.checks("monitor"))
+    checks = watch.policy.checks("monitor")
     if watch.versions or any(check.reads_rows or check.chosen_by or check.needs().labels for check in checks):
         return history.table.in_database and max(history.sizes) > MAX_ROWS
     return True

@@ -14,7 +14,6 @@ from typing import Any, cast
 
 import polars as pl
 
-from mlgate.checks.window import MonitorCheck
 from mlgate.errors import MlgateError
 from mlgate.policy import Policy
 from mlgate.profiles.times import in_utc
@@ -201,6 +200,6 @@ class Monitoring:
         delivery.post(record, news)
 
     def _evidence(self, report: Report, run_id: str, version: int) -> Evidence:
-        checks = cast(tuple[MonitorCheck, ...], self.policy.checks("monitor"))
+        checks = self.policy.checks("monitor")
         about: dict[str, Any] = {"version": version, "run_id": run_id, "actor": self.actor}
         return Evidence(report=report, checks=checks, now=self.now, timeline=self.timeline, **about)

@@ -123,7 +123,7 @@ class WindowRun:
         for each in (each for report in self._earlier for each in report.findings):
             self._past[each.identity, each.name].setdefault(each.details.get("each"), []).append(each)
         started, policy, labels = time.perf_counter(), self.watch.policy, self.watch.labels
-        checks = cast(tuple[MonitorCheck, ...], policy.checks("monitor"))
+        checks = policy.checks("monitor")
         with suppress(CheckError):
             self._extent  # noqa: B018  (it counts the rows on the way, which saves a scan)
         if self.cut is None:

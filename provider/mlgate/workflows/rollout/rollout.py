@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from mlgate.charts import Progress
 from mlgate.checks.trial import GateCheck
@@ -268,7 +268,7 @@ class RolloutRun:
 
     @cached_property
     def _checks(self) -> tuple[GateCheck, ...]:
-        return cast(tuple[GateCheck, ...], self.policy.checks("rollout"))
+        return self.policy.checks("rollout")
 
     @cached_property
     def _rules_hash(self) -> str:

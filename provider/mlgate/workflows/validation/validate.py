@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from mlgate.checks.batch import Batch, DataCheck
 from mlgate.checks.data import Expectations, RowCount
@@ -43,7 +43,7 @@ def validate(
     """
     started = time.perf_counter()
     policy = load_policy(policy)
-    checks = cast(Sequence[DataCheck], policy.checks("data"))
+    checks = policy.checks("data")
     files = [path for check in checks for path in check.needs().files]
     refuse_bad_destinations([data, *(tables or {}).values(), *files], broken_rows, clean_rows)
     now = now or datetime.now(UTC)
