@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -19,10 +20,7 @@ def share_not_covered(window: Window) -> float:
     0 if that is not known, or if so few rows could leave such a gap by chance.
     """
     periods = min(window.profile.volume, key=lambda each: each.seconds, default=None)
-    if not (periods and window.is_bounded and window.start):
-        return 0
-    dated = with_times(window.table, window.roles.time)
-    if not (seen := dated and span(dated, str(window.roles.time))):
+    if not (periods and window.is_bounded and window.start and (seen := _span_of_rows(window))):
         return 0
     unit, start = periods.seconds, window.start.timestamp()
     cycle = (WEEK if len(periods.places) * unit >= WEEK else DAY) // unit
@@ -37,6 +35,14 @@ def share_not_covered(window: Window) -> float:
     return share if (1 - share) ** window.rows < _BY_CHANCE else 0
 
 
+def may_have_begun_late(window: Window) -> bool:
+    """By its own rows alone, for where there may be no reference."""
+    if not (window.is_bounded and window.start):
+        return False
+    seen = _span_of_rows(window)
+    return not seen or seen[0] > window.start + timedelta(days=window.days / 10)
+
+
 def straddles_days(window: Window) -> bool:
     """Whether its days begin at another hour than the reference's, which are UTC's. Dates have no zone."""
     time = window.roles.time
@@ -47,3 +53,8 @@ def straddles_days(window: Window) -> bool:
         return False
     dated = with_times(window.table, time)
     return dated is not None and dated.kind(time) == "datetime"
+
+
+def _span_of_rows(window: Window) -> tuple[datetime, datetime] | None:
+    dated = with_times(window.table, window.roles.time)
+    return span(dated, str(window.roles.time)) if dated else None

@@ -3,7 +3,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from statistics import NormalDist, median
 from typing import ClassVar, Literal
 
@@ -11,12 +10,12 @@ import numpy as np
 from pydantic import Field
 
 from mlgate.charts import RowCount
+from mlgate.checks.monitoring.coverage import may_have_begun_late
 from mlgate.checks.monitoring.variation import MIN_ROWS
 from mlgate.checks.window import SearchOverTime, Window
 from mlgate.measurements import Limit, Measurement, Rule, Search, Skipped, State, Unmeasured
 from mlgate.phrases import counted, figure, percent, significant
 from mlgate.profiles.columns.periods import DAY, HOUR, WEEK, cut, unit_of
-from mlgate.profiles.times import span, with_times
 
 _LIKE_WINDOWS = 5
 """Their median forgets a holiday or two, and follows growth."""
@@ -75,7 +74,8 @@ class Volume(SearchOverTime):
         days = window.days if window.is_bounded else max(round(window.days), 1)
         week, rate = _Week(window, days), max(window.rows, 0.5) / days
         before = next(iter(window.states(Traffic, self.subject, None)), None)
-        may_be_partial = before is None and _may_have_begun_late(window)
+        # Taken for the usual, half a first day would make every whole one a fault.
+        may_be_partial = before is None and may_have_begun_late(window)
         accepted = window.accepted_sizes(self.subject, "volume")
         was_accepted = any(each.value in accepted for each in window.earlier(self.subject)[:1])
         if before is None or before.days_off >= _NEW_NORMAL_DAYS or (before.days_off and was_accepted):
@@ -160,15 +160,6 @@ class _Week:
         groups = (np.log(rates) for rates in self._reference.values() if len(rates) > 1 and all(rates))
         swings = [each for logs in groups for each in np.abs(logs - np.median(logs)) * (1 + 1 / (len(logs) - 1))]
         return np.quantile(swings, np.linspace(0.1, 0.9, _SWINGS // 2)).round(3).tolist() if swings else []
-
-
-def _may_have_begun_late(window: Window) -> bool:
-    """Logging seldom begins on a window's edge. Taken for the usual, half a day would make every whole one a fault."""
-    if not (window.is_bounded and window.start):
-        return False
-    dated = with_times(window.table, window.roles.time)
-    seen = dated and span(dated, str(window.roles.time))
-    return not seen or seen[0] > window.start + timedelta(days=window.days / 10)
 
 
 def _expected(before: Traffic, week: _Week, place: str) -> float | None:

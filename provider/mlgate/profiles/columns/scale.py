@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from mlgate.phrases import significant
 from mlgate.profiles.columns.binning import Binning
 from mlgate.stats.rows import Array
 from mlgate.stats.shift import Floats
@@ -53,7 +54,7 @@ class Scale(BaseModel):
         low, high = nonzero[len(nonzero) // 100], nonzero[-1 - len(nonzero) // 100]
         if len(nonzero) < len(numbers):
             low, high = min(low, 0), max(high, 0)
-        typical, low, high = (float(f"{each:.4g}") for each in (typical_size(nonzero), low, high))
+        typical, low, high = (significant(each, 4) for each in (typical_size(nonzero), low, high))
         return cls(typical=typical, low=low, high=high)
 
     @property
