@@ -175,7 +175,9 @@ def test_a_window_with_late_labels_is_judged_alike(engine, reference):
 
     expected = mlgate.monitor(log, WATCH, reference, labels, window=window)
     assert report.data.rows == 37 * 30
-    assert {each.status for each in report.findings} == {"pass", "fail"}
+    assert {each.status for each in report.findings if each.check != "label_drift"} == {"pass", "fail"}
+    # The last hours have no labels yet.
+    assert [each.status for each in report.findings if each.check == "label_drift"] == ["inconclusive"]
     assert said(report) == said(expected)
     assert [each.details.get("counts") for each in report.findings] == [
         each.details.get("counts") for each in expected.findings
