@@ -192,6 +192,7 @@ def test_patterns_for_snowflake_match_where_classes_know_only_ascii():
     assert broken_by_patterns(table) == [broken for _, broken in PATTERNS]
 
 
+@pytest.mark.slow
 @pytest.mark.warehouses
 @pytest.mark.parametrize(("name", "raised"), [("NO_NODES_AVAILABLE", UnreachableError), ("TYPE_MISMATCH", CheckError)])
 def test_a_fault_is_told_by_the_name_that_the_driver_has_for_it(name, raised):
