@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest
+# Left to order the files, xdist would end on those with few tests, which are the longest.
+QUICK := -m "not slow" -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-oldest test-slow test-extras test-warehouses skinny-env lint bench docs constraints
 
@@ -11,12 +13,12 @@ demo: .venv/.product
 # Many tests start a process, and where Python may not write bytecode, each would compile the package again.
 test: .venv/.test
 	@$(BIN)/python -m compileall -q provider plugins
-	$(PYTEST) -m "not slow" -n 2 --dist loadfile
+	$(PYTEST) $(QUICK)
 
 # The same tests, on the lowest version of each package that pyproject.toml allows.
 test-oldest: .venv-oldest/.test
 	@.venv-oldest/bin/python -m compileall -q provider plugins
-	.venv-oldest/bin/python -m pytest -m "not slow" -n 2 --dist loadfile
+	.venv-oldest/bin/python -m pytest $(QUICK)
 
 # Needs PostgreSQL, MariaDB, Chromium, Java and Docker Compose.
 test-slow: .venv/.slow skinny-env

@@ -41,6 +41,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
         sys.modules.pop("example", None)
 
 
+@pytest.mark.slow
 def test_the_tutorial_and_the_guides_work_as_written_and_show_real_output():
     followed = subprocess.run([sys.executable, "-m", "docs.examples"], cwd=ROOT, capture_output=True, text=True)
 
