@@ -87,7 +87,7 @@ def coverage(title, draw, names, trials=TRIALS):
     for _ in range(trials):
         truth, new, old = draw(rng, 2000, (0.4, 0.7))
         for row, metric, (ours, theirs) in zip(covered, metrics, values, strict=True):
-            single, paired = metric.estimate(truth, new), metric.gain(truth, new, old)
+            single, paired = metric.estimate(truth, new, skewed=True), metric.gain(truth, new, old)
             row += single.low <= ours <= single.high, paired.low <= metric.sign * (ours - theirs) <= paired.high
     print(f"Coverage at 2,000 rows, {title} (single, paired; 93% to 97%)")
     for metric, (single, paired) in zip(metrics, covered / trials, strict=True):

@@ -157,6 +157,20 @@ def test_a_gain_in_mean_loss_is_the_paired_t_interval():
     assert (gain.low, gain.high) == pytest.approx(tuple(expected), rel=1e-3)
 
 
+@pytest.mark.parametrize("unit", [None, "clusters", "blocks", "groups"])
+def test_a_skewed_loss_reaches_further_up_by_johnsons_correction(unit):
+    of_units = np.random.default_rng(0).gamma(2, size=400)
+    units = np.repeat(np.arange(400), 5 if unit else 1)
+    truth = Truth(np.zeros(len(units)), task="regression", **({unit: units} if unit else {}))
+
+    found = metric("mae").estimate(truth, Outputs(of_units[units]), skewed=True)
+
+    lean = stats.skew(of_units) / 20 * (2 * 1.96**2 + 1) / 6 * stats.sem(of_units)
+    down, up = found.value - found.low, found.high - found.value
+    assert down == pytest.approx(1.96 * stats.sem(of_units), rel=0.01)
+    assert up - down == pytest.approx(lean, rel=0.01)
+
+
 @pytest.mark.parametrize("name", ["mae", "sklearn.metrics.mean_absolute_error"])
 def test_copies_of_rows_in_one_cluster_add_no_certainty(name):
     truth, outputs = draw(1, 0, rows=200)

@@ -26,7 +26,7 @@ MAX_ROWS_READ = 5_000_000
 
 
 class Estimator(Protocol):
-    def __call__(self, confidence: float, *, in_time: bool = True) -> Estimate:
+    def __call__(self, confidence: float, *, in_time: bool = True, skewed: bool = False) -> Estimate:
         """The metric with its interval. Only `in_time` are the rows of a day or a series taken to err together."""
 
 
@@ -65,8 +65,8 @@ def realise(metric: Metric, rows: Predictions) -> Realised:
 
     counted = _from_counts(metric, rows)
 
-    def at(confidence: float, *, in_time: bool = True) -> Estimate:
-        value, spread = counted.at(confidence).value, sampled.at(confidence, in_time=in_time)
+    def at(confidence: float, *, in_time: bool = True, skewed: bool = False) -> Estimate:
+        value, spread = counted.at(confidence).value, sampled.at(confidence, in_time=in_time, skewed=skewed)
         return _around(value, spread.value - spread.low, spread.high - spread.value, metric, counted.rows)
 
     return Realised(
@@ -110,10 +110,10 @@ def _estimator(metric: Metric, rows: Usable) -> Estimator:
     truth = cache(partial(_truth, rows))
     figure = cache(lambda: metric.linearised(rows.truth, logged(rows.outputs)))
 
-    def at(confidence: float, *, in_time: bool = True) -> Estimate:
+    def at(confidence: float, *, in_time: bool = True, skewed: bool = False) -> Estimate:
         if metric.is_custom:
             return metric.estimate(truth(in_time), logged(rows.outputs), confidence)
-        return metric.interval(figure(), truth(in_time), confidence)
+        return metric.interval(figure(), truth(in_time), confidence, skewed=skewed)
 
     return at
 
@@ -174,7 +174,7 @@ class _ClassByClass:
 
 
 def _added_up(
-    metric: Metric, parts: list[tuple[float, Usable]], confidence: float, *, in_time: bool = True
+    metric: Metric, parts: list[tuple[float, Usable]], confidence: float, *, in_time: bool = True, skewed: bool = False
 ) -> Estimate:
     """A weighted sum of the metric for each class against the rest, with an interval that errs on the wide side.
 
@@ -184,7 +184,7 @@ def _added_up(
     value, squares, in_full = 0.0, np.zeros(2), np.zeros(2)
     for share, rows in parts:
         truth, outputs = _truth(rows, in_time), logged(rows.outputs)
-        part = metric.estimate(truth, outputs, confidence)
+        part = metric.estimate(truth, outputs, confidence, skewed=skewed)
         variances = metric.linearised(truth, outputs).influence ** 2 / truth.counts
         by_negatives = variances[truth.values == 0].sum() / (variances.sum() or 1)
         reach = share * np.array([part.value - part.low, part.high - part.value])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
@@ -197,17 +198,32 @@ def student_quantile(confidence: float, degrees: float) -> float:
     return -float(stdtrit(degrees, (1 - confidence) / 2)) if degrees > 0 else math.inf
 
 
-def student_interval(figure: Linearised, truth: Truth, confidence: float, *, least_reach: float = 0) -> Estimate:
-    """The figure, give or take a t quantile of its standard error. Assumes that it is roughly normal."""
+def student_interval(
+    figure: Linearised, truth: Truth, confidence: float, *, least_reach: float = 0, skewed: bool = False
+) -> Estimate:
+    """The figure, give or take a t quantile of its standard error.
+
+    If it may be `skewed`, as a mean of losses or grades is, the side on which the odd units lie is longer by Johnson's
+    correction: rows that happen to lack such units show both too low a mean and too little spread.
+    """
     least_reach = max(least_reach, figure.step * unseen_share(figure.support, confidence))
-    interval = uncertainty(figure, truth).around(figure.value, confidence, truth.rows, least_reach)
-    if not figure.step:
+    found = uncertainty(figure, truth)
+    interval = found.around(figure.value, confidence, truth.rows, least_reach)
+    if not ((skewed or figure.step) and found.variance):
         return interval
-    # Johnson's correction for skew, which here only lengthens the side on which the odd rows lie.
-    parts = figure.influence if truth.counts is None else figure.influence / truth.counts
-    squares = figure.influence * parts
-    lean = float(squares @ parts / (squares.sum() or 1)) * (2 * normal_quantile(confidence) ** 2 + 1) / 6
-    return replace(interval, low=interval.low + min(lean, 0), high=interval.high + max(lean, 0))
+    factor = (2 * normal_quantile(confidence) ** 2 + 1) / 6 / found.variance
+    leans = [factor * moment for moment in _third_moments(figure, truth)]
+    return replace(interval, low=interval.low + min(0, *leans), high=interval.high + max(0, *leans))
+
+
+def _third_moments(figure: Linearised, truth: Truth) -> Iterator[float]:
+    """Between rows, and between each kind of unit that they come in."""
+    of_one = figure.influence if truth.counts is None else figure.influence / truth.counts
+    yield float((figure.influence * of_one) @ of_one)
+    for units in (by_series(truth).clusters, truth.blocks):
+        if units is not None:
+            parts = np.bincount(units, figure.influence)
+            yield float((parts * parts) @ parts)
 
 
 def share_interval(share: Linearised, truth: Truth, confidence: float, *, counted: bool = True) -> Estimate:

@@ -224,18 +224,21 @@ class Metric(Options):
             return targets.all_right(truth, outputs)
         return targets.averaged(figure, truth, outputs, by_positives=self.average == "weighted")
 
-    def estimate(self, truth: Truth, outputs: Outputs, confidence: float = 0.95) -> Estimate:
-        """The metric with its interval: Wilson's if it is bounded, else Student's. A function's is a bootstrap."""
+    def estimate(self, truth: Truth, outputs: Outputs, confidence: float = 0.95, *, skewed: bool = False) -> Estimate:
+        """The metric with its interval: Wilson's if it is bounded, else Student's. A function's is a bootstrap.
+
+        `skewed` is for an interval that people read or a limit must hold. It would blunt a search for a rise in a loss.
+        """
         if self.is_custom:
             value = self.value(truth, outputs)
             return bootstrap(value, lambda rows: self._call(truth[rows], outputs[rows]), truth, confidence)
-        return self.interval(self.linearised(truth, outputs), truth, confidence)
+        return self.interval(self.linearised(truth, outputs), truth, confidence, skewed=skewed)
 
-    def interval(self, metric: Linearised, truth: Truth, confidence: float) -> Estimate:
+    def interval(self, metric: Linearised, truth: Truth, confidence: float, *, skewed: bool = False) -> Estimate:
         """`estimate`, for a caller that wants several of one built-in metric."""
         least, most = self.definition.bounds
         if math.isinf(span := most - least):
-            return _within(student_interval(metric, truth, confidence), least, most)
+            return _within(student_interval(metric, truth, confidence, skewed=skewed), least, most)
         share = Linearised((metric.value - least) / span, metric.influence / span, metric.support)
         ends = share_interval(share, truth, confidence, counted=self.reads == "labels")
         evidence = ends.evidence and replace(ends.evidence, reach=span * (ends.evidence.reach or 0))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics as sk
 
 import mlgate
@@ -72,6 +73,18 @@ def test_a_gain_is_positive_for_the_better_model_even_over_a_negative_metric(for
 
     assert found.status == "pass"
     assert (found.value, found.threshold) == pytest.approx((sign * (ours - theirs), 0.1 * abs(theirs)))
+
+
+def test_a_few_large_errors_keep_a_loss_from_passing_narrowly():
+    errors = np.random.default_rng(0).lognormal(size=2000)
+    entry = {"check": "metric", "metric": "mae", "max": errors.mean() + 2.02 * stats.sem(errors)}
+
+    found = finding(
+        entry, pd.DataFrame({"y": np.arange(2000), "new": np.arange(2000) + errors}), champion=None, task="regression"
+    )
+
+    assert found.status == "inconclusive"
+    assert found.value - found.interval[0] == pytest.approx(1.96 * stats.sem(errors), rel=0.01)
 
 
 def test_a_champion_whose_metric_is_zero_can_be_beaten():

@@ -120,7 +120,7 @@ class CrossValidation(Retraining):
     ) -> tuple[Estimate, list[float]]:
         """The mean and each fold's figure. Folds that happen to agree are no surer than their rows taken together."""
         rows, together = _pooled(folds, outputs)
-        pooled = self.metric.estimate(training.truth[rows], together, confidence)
+        pooled = self.metric.estimate(training.truth[rows], together, confidence, skewed=True)
         if method == "leave_one_out":
             return pooled, []
         values = [self.metric.value(training.truth[fold.test], each) for fold, each in zip(folds, outputs, strict=True)]

@@ -58,7 +58,7 @@ class Sighting:
     def realised(self) -> Estimate:
         """NaN where the window is too small to define it."""
         try:
-            return self.measured.at(self.check.confidence)
+            return self.measured.at(self.check.confidence, skewed=True)
         except (CheckError, ValueError):
             if self.shortcoming:
                 return Estimate(math.nan, math.nan, math.nan, self.measured.rows)

@@ -34,7 +34,8 @@ class MetricCheck(MetricClaim):
         return Limit(**bounds_in(self))
 
     def measure(self, trial: Trial) -> Iterator[Measurement]:
-        estimate = self.metric.estimate(trial.truth, trial.candidate, trial.claim_confidence(self.confidence))
+        confidence = trial.claim_confidence(self.confidence)
+        estimate = self.metric.estimate(trial.truth, trial.candidate, confidence, skewed=True)
         rows = counted(trial.count(), "test row") + (f" with {self.where}" if self.where else "")
         message = f"The candidate was measured on {rows}."
         theirs = for_champion(trial, lambda other: self.metric.value(other.truth, other.candidate))

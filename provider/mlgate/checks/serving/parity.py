@@ -132,7 +132,7 @@ class Parity(GateGuard):
         ):
             new, old = map(trial.task.numbers, (ours, theirs))
             apart = np.abs(new - old).reshape(len(rows), -1).max(axis=1)
-            size = student_interval(mean := weighted_mean(apart, weights), rows, confidence)
+            size = student_interval(mean := weighted_mean(apart, weights), rows, confidence, skewed=True)
             unit = float(old.std()) if theirs.are_margins or not trial.task.has_classes else 1
             most = _USUAL_DIFFERENCE * unit if self.max_difference is None else self.max_difference
             told = f"Its outputs differ from its source's by at most {figure(apart.max())}."
