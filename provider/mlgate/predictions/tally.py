@@ -52,12 +52,12 @@ class Tally:
         if by_block and (blocks := rows.units.blocks):
             keys, most = {**keys, BLOCK: blocks.key}, most and most * _ROOM_FOR_BLOCKS
         is_counted = nw.col("mlgate weight") > 0
+        of_one = weight / rows.units.count
+        terms = {"weight": weight, "squares": weight * of_one} | {name: each * weight for name, each in totals.items()}
         if name := rows.roles.weight:
             keys = {**keys, _BROKEN: ~has_sound_weight(table, name)}
             is_counted |= keys[_BROKEN]
-        terms = {"weight": weight, "squares": weight * weight / rows.units.count} | {
-            name: each * weight for name, each in totals.items()
-        }
+            terms["cubes"] = weight * of_one * of_one
         terms = {f"mlgate {name}": term for name, term in terms.items()}
         counts = nw.col(COUNT).sum() if COUNT in table.schema else nw.len()
         sums = {"mlgate rows": counts} | {name: nw.col(name).sum() for name in terms}
@@ -77,7 +77,7 @@ class Tally:
         return len(self.counted)
 
     def __getitem__(self, name: str) -> Array:
-        """For each entry its `rows`, its `weight`, the sum of its weights' `squares`, or a weighted total."""
+        """Each entry's `rows`, `weight`, the sum of its weights' `squares` or `cubes`, or a weighted total."""
         return self.counted[f"mlgate {name}"].to_numpy()
 
     @cached_property
@@ -89,11 +89,13 @@ class Tally:
 
     @cached_property
     def usable(self) -> Usable:
-        """With Kish's effective sizes, by which unequal weights give the variance that the rows themselves would."""
-        usable = self.entries.usable(counts=self["weight"] ** 2 / self["squares"])
-        if self.blocks is None or (blocks := self.source.units.blocks) is None:
-            return usable
-        return usable._replace(truth=replace(usable.truth, blocks=self.blocks[usable.kept], block_name=blocks.name))
+        """With effective sizes, by which unequal weights give the variance and skew that the rows themselves would."""
+        kept, truth, outputs = self.entries.usable(counts=self["weight"] ** 2 / self["squares"])
+        if self.source.roles.weight:
+            truth = replace(truth, counts_in_skew=((self["weight"] ** 3 / self["cubes"]) ** 0.5)[kept])
+        if self.blocks is not None and (blocks := self.source.units.blocks) is not None:
+            truth = replace(truth, blocks=self.blocks[kept], block_name=blocks.name)
+        return Usable(kept, truth, outputs)
 
     @cached_property
     def blocks(self) -> Array | None:

@@ -218,7 +218,8 @@ def student_interval(
 
 def _third_moments(figure: Linearised, truth: Truth) -> Iterator[float]:
     """Between rows, and between each kind of unit that they come in."""
-    of_one = figure.influence if truth.counts is None else figure.influence / truth.counts
+    counts = truth.counts if truth.counts_in_skew is None else truth.counts_in_skew
+    of_one = figure.influence if counts is None else figure.influence / counts
     yield float((figure.influence * of_one) @ of_one)
     for units in (by_series(truth).clusters, truth.blocks):
         if units is not None:

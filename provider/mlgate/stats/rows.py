@@ -75,12 +75,14 @@ class Truth:
     parts: tuple[Any, ...] = ()
     """The targets' names, or the levels of a forecast's quantiles."""
     history: Past | None = None
+    counts_in_skew: Array | None = None
+    """Tallied rows of unequal weights count for fewer in a third moment than `counts`, their worth in a variance."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Array | slice) -> Truth:
-        by_row = ("values", "weights", "clusters", "counts", "blocks", "served_by_new", "groups")
+        by_row = ("values", "weights", "clusters", "counts", "counts_in_skew", "blocks", "served_by_new", "groups")
         selected: dict[str, Any] = {name: _select(getattr(self, name), rows) for name in by_row}
         return replace(self, **selected)
 
